@@ -1,0 +1,6 @@
+"""Numerics: arrays in, arrays out. Samples are rows, and features are rows of unit length."""
+
+import lazy_loader
+
+# The public names are listed in __init__.pyi and load on first use, so start-up stays quick.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,12 @@
+from .errors import DivergenceError as DivergenceError
+from .errors import InputError as InputError
+from .knobs import Knob as Knob
+from .knobs import knobs_of as knobs_of
+from .learners.base import Learner as Learner
+from .learners.bip import BIP as BIP
+from .learners.sparse_coding import SparseCoding as SparseCoding
+from .measures import Measures as Measures
+from .measures import measure as measure
+from .overlap import overlap_penalty as overlap_penalty
+from .registry import LEARNERS as LEARNERS
+from .training import TrainingData as TrainingData

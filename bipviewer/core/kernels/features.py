@@ -1,0 +1,105 @@
+"""The closed-form update of the features, and the statistics that it reads."""
+
+import numpy as np
+
+from bipviewer.core.arrays import Array
+from bipviewer.core.kernels.compiler import kernel
+
+
+@kernel
+def blend_statistics(
+    X: Array,
+    codes: Array,
+    sample_weights: Array,
+    weight: np.float32,
+    code_moments: Array,
+    cross_moments: Array,
+    usage: Array,
+) -> None:
+    """Move A, E and `usage` towards CᵀC/n, CᵀX/n and the share of active codes, by `weight`.
+
+    The batch's means are taken with `sample_weights`, which add up to about one.
+    About one code in ten is active, so visiting those alone beats the dense products.
+    """
+    n_samples, n_components = codes.shape
+    n_dimensions = X.shape[1]
+    kept = np.float32(1) - weight
+    for j in range(n_components):
+        # Flushing what has faded keeps slow subnormal numbers out of the loops.
+        fade = kept if usage[j] > 1e-12 else np.float32(0)
+        usage[j] *= fade
+        for k in range(n_components):
+            moment = code_moments[j, k] * fade
+            code_moments[j, k] = moment if abs(moment) > 1e-30 else np.float32(0)
+        for i in range(n_dimensions):
+            cross_moments[j, i] *= fade
+
+    active = np.empty(n_components, np.uint32)
+    for sample in range(n_samples):
+        share = weight * sample_weights[sample]
+        n_active = 0
+        for j in range(n_components):
+            active[n_active] = j
+            n_active += codes[sample, j] != 0
+        for first in range(n_active):
+            j = active[first]
+            scaled = share * codes[sample, j]
+            usage[j] += share
+            for second in range(n_active):
+                code_moments[j, active[second]] += scaled * codes[sample, active[second]]
+            for i in range(n_dimensions):
+                cross_moments[j, i] += scaled * X[sample, i]
+
+
+@kernel
+def update_block(
+    components: Array,
+    start: int,
+    pulls: Array,
+    code_moments: Array,
+    load: Array,
+    overlap: np.float32,
+    base_threshold: Array,
+    movable: Array,
+) -> None:
+    """Give the features from `start` on their exact minimizers, one after another.
+
+    `pulls` holds Eⱼ − AⱼB for the block as it stands, and is used up. `load` holds Σⱼ|Bⱼ| and
+    is kept up to date. Entry i of feature j is thresholded at
+    `base_threshold[i]` + `overlap` · Σ_{l≠j}|Bₗᵢ|.
+    """
+    block_size, n_dimensions = pulls.shape
+    zero = np.float32(0)
+    feature = np.empty(n_dimensions, np.float32)
+    margin = np.empty(n_dimensions, np.float32)
+    for row in range(block_size):
+        j = start + row
+        if not movable[j]:
+            continue
+        own_moment = code_moments[j, j]
+        squared_length = 0.0
+        for i in range(n_dimensions):
+            pull = pulls[row, i] + own_moment * components[j, i]
+            others = max(load[i] - abs(components[j, i]), zero)
+            margin[i] = abs(pull) - base_threshold[i] - overlap * others
+            feature[i] = np.copysign(max(margin[i], zero), pull)
+            squared_length += np.float64(feature[i]) * np.float64(feature[i])
+        if squared_length == 0:
+            # All of it was thresholded away: the best unit vector is the cheapest single pixel.
+            best = 0
+            for i in range(n_dimensions):
+                if margin[i] > margin[best]:
+                    best = i
+            feature[best] = -1 if pulls[row, best] + own_moment * components[j, best] < 0 else 1
+            squared_length = 1.0
+
+        scale = np.float32(1 / np.sqrt(squared_length))
+        for i in range(n_dimensions):
+            new = feature[i] * scale
+            load[i] += abs(new) - abs(components[j, i])
+            feature[i] = new - components[j, i]
+            components[j, i] = new
+        for later in range(row + 1, block_size):
+            moment = code_moments[start + later, j]
+            for i in range(n_dimensions):
+                pulls[later, i] -= moment * feature[i]

@@ -1,0 +1,153 @@
+"""A setting declared once, for validation, sliders, command-line flags and saved files."""
+
+import dataclasses
+import functools
+import math
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any, TypeVar
+
+import numpy as np
+
+from bipviewer.core.errors import InputError
+
+KnobValue = bool | int | float | str
+_Value = TypeVar("_Value", bool, int, float, str)
+
+_GROUPED_THOUSANDS = re.compile(r"[1-9]\d{0,2}([,.]\d{3})+")
+
+
+@dataclass(frozen=True)
+class Knob:
+    """What a setting means and which values it takes. Its type is that of its default.
+
+    Declare it as a dataclass field: ``sparsity: float = SPARSITY.field(2.0)``.
+    """
+
+    label: str
+    help: str
+    _: dataclasses.KW_ONLY
+    symbol: str = ""
+    valid: tuple[float, float] = (0, math.inf)
+    slider: tuple[float, float] | None = None  # None: the valid range
+    log: bool = False  # a logarithmic slider
+    zero: bool = False  # the logarithmic slider has a notch for a true zero
+    choices: tuple[str, ...] = ()
+    live: bool = True  # False: a change starts training again
+    advanced: bool = False
+    shown: bool = True  # False: for Python alone, with no control or flag
+    flag: str = ""  # beside the flag made from the name
+    name: str = ""  # filled in by `knobs_of`, like the default
+    default: KnobValue = 0.0
+
+    def field(self, default: _Value, **changes: Any) -> _Value:
+        """Return a dataclass field for this knob, with `changes` to its declaration."""
+        knob = dataclasses.replace(self, default=default, **changes)
+        return dataclasses.field(default=default, metadata={"knob": knob})
+
+    @property
+    def kind(self) -> type:
+        """One of bool, int, float and str."""
+        return type(self.default)
+
+    @property
+    def title(self) -> str:
+        """The label with its symbol, such as "Overlap α"."""
+        return f"{self.label} {self.symbol}".strip()
+
+    def check(self, value: object) -> KnobValue:
+        """Return `value` as a plain Python value, or raise `InputError`."""
+        if self.kind is str:
+            if isinstance(value, str) and (value in self.choices or not self.choices):
+                return str(value)
+        elif isinstance(value, bool | np.bool_):
+            if self.kind is bool:
+                return bool(value)
+        elif self.kind is not bool and isinstance(value, Integral if self.kind is int else Real):
+            number = self.kind(value)
+            if self.valid[0] <= number <= self.valid[1] and number != math.inf:
+                return number
+        raise self._refusal(value)
+
+    def parse(self, text: str) -> KnobValue:
+        """Return the value that a person means by `text`: 0.01, 1e-2 and 0,01 are alike."""
+        text = text.strip()
+        if self.kind is str:
+            return self.check(text.lower() if self.choices else text)
+        if self.kind is bool:
+            words = {"on": True, "true": True, "off": False, "false": False}
+            return self.check(words.get(text.lower(), text))
+        digits = text.replace(",", ".")
+        if self.kind is int and _GROUPED_THOUSANDS.fullmatch(text):
+            digits = digits.replace(".", "")
+        try:
+            number = float(digits)
+        except ValueError:
+            raise self._refusal(text) from None
+        return self.check(int(number) if self.kind is int and number.is_integer() else number)
+
+    def format(self, value: KnobValue) -> str:
+        """Return `value` as short text that `parse` accepts."""
+        if self.kind is bool:
+            return "on" if value else "off"
+        return f"{value:g}" if self.kind is float else str(value)
+
+    def describe(self, value: KnobValue) -> str:
+        """Return a caption such as "α = 0.01"."""
+        if self.symbol:
+            return f"{self.symbol} = {self.format(value)}"
+        return f"{self.label.lower()}: {self.format(value)}"
+
+    def _refusal(self, value: object) -> InputError:
+        if self.kind is bool:
+            wanted = "on or off"
+        elif self.kind is str:
+            wanted = f"one of {', '.join(self.choices)}" if self.choices else "text"
+        else:
+            low, high = (f"{bound:,.10g}" for bound in self.valid)
+            wanted = "a whole number" if self.kind is int else "a number"
+            wanted += f" from {low} to {high}" if self.valid[1] < math.inf else f", {low} or more"
+        shown = repr(value) if isinstance(value, str) else value
+        return InputError(f"{self.title} ({self.name}) must be {wanted}, not {shown}.")
+
+
+def knobs_of(cls: type) -> Mapping[str, Knob]:
+    """Return the knobs of a dataclass by name, in the order of their declaration."""
+    return _declared_knobs(cls)
+
+
+@functools.cache
+def _declared_knobs(cls: type) -> Mapping[str, Knob]:
+    return {
+        field.name: dataclasses.replace(field.metadata["knob"], name=field.name)
+        for field in dataclasses.fields(cls)
+        if "knob" in field.metadata
+    }
+
+
+def check_knobs(cls: type, values: Mapping[str, object]) -> dict[str, KnobValue]:
+    """Return `values` as plain, valid values for the knobs of `cls`."""
+    knobs = knobs_of(cls)
+    for name in values.keys() - knobs.keys():
+        raise InputError(f"{cls.__name__} has no knob {name!r}. It has {', '.join(knobs)}.")
+    return {name: knobs[name].check(value) for name, value in values.items()}
+
+
+class HasKnobs:
+    """Base of the dataclasses whose fields are knobs."""
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        for base in filter(dataclasses.is_dataclass, cls.__mro__[1:]):
+            for name in knobs_of(base).keys() & vars(cls).keys():
+                if "knob" not in getattr(vars(cls)[name], "metadata", {}):
+                    raise TypeError(
+                        f"{cls.__name__}.{name} overrides a knob with a bare value, which would "
+                        "lose its range and help. Use Knob.field(default)."
+                    )
+
+    def knob_values(self) -> dict[str, Any]:
+        """Return the present value of every knob."""
+        return {name: getattr(self, name) for name in knobs_of(type(self))}

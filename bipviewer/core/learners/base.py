@@ -1,0 +1,219 @@
+"""The contract that every method keeps: a scikit-learn estimator that can take one short step."""
+
+import json
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Literal, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils import Tags, check_array
+from sklearn.utils.validation import check_is_fitted, check_non_negative, validate_data
+
+from bipviewer.core.arrays import Array, random_features, squared_lengths, unit_rows
+from bipviewer.core.errors import DivergenceError, InputError
+from bipviewer.core.knobs import HasKnobs, check_knobs, knobs_of
+from bipviewer.core.learners.common_knobs import MAX_STEPS, N_COMPONENTS
+from bipviewer.core.training import Curve, TrainingData
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class Learner(HasKnobs, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+    """Learns features B, M×D, so that samples X, N×D, are near CB for codes C, N×M.
+
+    A method implements `_start`, `_step` and `encode`. All that it learns lives in attributes
+    that end in an underscore and hold arrays, numbers or text, which makes it resumable.
+
+    Parameters
+    ----------
+    initial_components : array of shape (M, D), optional
+        Features to start from, in place of random ones.
+    random_state : int, Generator, RandomState or None
+        The seed of `rng_`, the only source of chance.
+
+    Attributes
+    ----------
+    components_ : float32 array of shape (M, D)
+    n_steps_ : int
+    finished_ : bool
+        Whether further steps would change nothing. Moving a knob clears it.
+    """
+
+    title: ClassVar[str]  # as on a run's card
+    summary: ClassVar[str]  # one line in plain words
+    formula: ClassVar[str]  # the objective, as plain text
+    input_domain: ClassVar[Literal["signed", "non-negative"]] = "signed"
+    feature_cutoff_scale: ClassVar[float] = 1.0  # times the usual cut-off for feature entries
+    check_interval: ClassVar[int] = 50  # steps between a run's looks at held-out data
+
+    n_components: int = N_COMPONENTS.field(150)
+    max_steps: int = MAX_STEPS.field(500)
+    initial_components: ArrayLike | None = None
+    random_state: int | np.random.Generator | np.random.RandomState | None = None
+
+    components_: Array = field(init=False)
+
+    def _start(self, data: TrainingData) -> None:
+        """Set `components_` and the rest of the method's state."""
+        raise NotImplementedError
+
+    def _step(self, data: TrainingData) -> None:
+        """Learn for a few milliseconds."""
+        raise NotImplementedError
+
+    def _knobs_moved(self, names: Collection[str], data: TrainingData) -> None:
+        """Adapt the state to live knobs that have moved since the last step."""
+
+    def encode(self, X: Array) -> Array:
+        """Return the codes of rows that are known to be valid. It must not use `rng_`."""
+        raise NotImplementedError
+
+    def encode_quickly(self, X: Array) -> Array:
+        """Return codes that are exact enough to measure, where that is quicker than `encode`."""
+        return self.encode(X)
+
+    def decode(self, codes: Array) -> Array:
+        """Return the samples that `codes` describe."""
+        return codes @ self.components_
+
+    def objective(self, X: Array, codes: Array) -> float:
+        """Return the mean over samples of the squared error plus the penalty on the codes."""
+        error = squared_lengths(X - self.decode(codes)).mean(dtype=np.float64)
+        return float(error + self._code_penalty(codes))
+
+    def _code_penalty(self, codes: Array) -> float:
+        return 0.0
+
+    def code_cutoff(self) -> float:
+        """Return the magnitude above which a code counts as active."""
+        return float(np.finfo(np.float64).eps)
+
+    def settles_on_plateau(self) -> bool:
+        """Return whether a run may go idle once validation stops moving, or must wait for
+        `finished_` because the method follows a plan of its own."""
+        return True
+
+    def curve(self) -> Curve | None:
+        """Return a curve that is particular to the method, for the window to show."""
+        return None
+
+    def start(self, data: TrainingData) -> None:
+        """Forget all that was learned, and get ready to step on `data`."""
+        self.applied_knobs_ = check_knobs(type(self), self.knob_values())
+        self.rng_ = np.random.default_rng(self.random_state)
+        self.n_features_in_ = data.train.shape[1]
+        self.n_steps_ = 0
+        self.finished_ = False
+        if self.input_domain == "non-negative":
+            check_non_negative(data.train, type(self).__name__)
+        self._start(data)
+
+    def apply_knobs(self, data: TrainingData) -> None:
+        """Act on the knobs that `set_params` has moved. Every step begins with this."""
+        if self.knob_values() == self.applied_knobs_:
+            return
+        values = check_knobs(type(self), self.knob_values())
+        moved = {name for name in values if values[name] != self.applied_knobs_[name]}
+        if all(knobs_of(type(self))[name].live for name in moved):
+            self.finished_ = False
+            self._knobs_moved(moved, data)
+            self.applied_knobs_ = values
+        else:
+            self.start(data)
+
+    def step(self, data: TrainingData) -> None:
+        """Take one short step. Raises `DivergenceError` if the features stop being finite."""
+        self.apply_knobs(data)
+        if self.finished_:
+            return
+        with np.errstate(over="ignore", invalid="ignore"):
+            self._step(data)
+        self.n_steps_ += 1
+        if not np.isfinite(self.components_).all():
+            raise DivergenceError(
+                f"{self.title} diverged at step {self.n_steps_}: its features overflowed. "
+                "Lower its learning rate, or scale the data to unit variance."
+            )
+
+    def fit(self, X: ArrayLike, y: ArrayLike | None = None) -> Self:
+        """Learn from the rows of `X` until finished, for at most `max_steps` steps."""
+        data = self._training_data(X, y, reset=True)
+        self.start(data)
+        while self.n_steps_ < self.max_steps and not self.finished_:
+            self.step(data)
+        return self
+
+    def partial_fit(self, X: ArrayLike, y: ArrayLike | None = None) -> Self:
+        """Take one step, on a batch drawn from the rows of `X`."""
+        first = not hasattr(self, "n_steps_")
+        data = self._training_data(X, y, reset=first)
+        if first:
+            self.start(data)
+        self.step(data)
+        return self
+
+    def transform(self, X: ArrayLike) -> Array:
+        """Return the codes, N×M, of the rows of `X`."""
+        check_is_fitted(self, "components_")
+        check_knobs(type(self), self.knob_values())
+        rows = validate_data(self, X, dtype=[np.float64, np.float32], reset=False)
+        if self.input_domain == "non-negative":
+            check_non_negative(rows, type(self).__name__)
+        return self.encode(rows).astype(rows.dtype, copy=False)
+
+    def inverse_transform(self, X: ArrayLike) -> Array:
+        """Return the samples, N×D, that the codes `X` describe."""
+        check_is_fitted(self, "components_")
+        codes = check_array(X, dtype=[np.float64, np.float32])
+        if codes.shape[1] != self._n_features_out:
+            raise InputError(f"Expected {self._n_features_out} codes a row, not {codes.shape[1]}.")
+        return self.decode(codes)
+
+    def get_state(self) -> dict[str, Array]:
+        """Return copies of all that was learned, generator included, as named arrays."""
+        learned = {name: value for name, value in vars(self).items() if name.endswith("_")}
+        learned["rng_"] = json.dumps(self.rng_.bit_generator.state, default=np.ndarray.tolist)
+        learned["applied_knobs_"] = json.dumps(self.applied_knobs_)
+        return {name.removesuffix("_"): np.array(value) for name, value in learned.items()}
+
+    def set_state(self, state: Mapping[str, Array]) -> Self:
+        """Restore what `get_state` gave, so that training goes on exactly as it would have."""
+        learned: dict[str, Any] = {
+            f"{name}_": value.copy() if value.ndim else value.item()
+            for name, value in state.items()
+        }
+        generator = json.loads(learned["rng_"])
+        kinds = {kind.__name__: kind for kind in np.random.BitGenerator.__subclasses__()}
+        learned["rng_"] = np.random.Generator(kinds[generator["bit_generator"]]())
+        learned["rng_"].bit_generator.state = generator
+        learned["applied_knobs_"] = self.knob_values() | json.loads(learned["applied_knobs_"])
+        for name, value in learned.items():
+            setattr(self, name, value)
+        return self
+
+    def _training_data(self, X: ArrayLike, y: ArrayLike | None, reset: bool) -> TrainingData:
+        return TrainingData(validate_data(self, X, dtype=np.float32, order="C", reset=reset))
+
+    def _first_features(self, n_dimensions: int) -> Array:
+        """Return `n_components` unit rows: `initial_components` first, then random ones."""
+        features = random_features(self.n_components, n_dimensions, self.rng_)
+        if self.initial_components is not None:
+            given = check_array(self.initial_components, dtype=np.float32)[: self.n_components]
+            if given.shape[1] != n_dimensions:
+                raise InputError(
+                    f"The starting features have {given.shape[1]} entries each, "
+                    f"but the samples have {n_dimensions}."
+                )
+            features[: len(given)] = unit_rows(given)
+        return features
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.components_)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        tags.input_tags.positive_only = self.input_domain == "non-negative"
+        return tags

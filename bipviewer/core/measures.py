@@ -1,0 +1,107 @@
+"""Size and error on held-out samples: the report's counts (§4.2), and the coded size."""
+
+import copy
+import math
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from bipviewer.core.arrays import Array, squared_lengths, unit_rows
+
+if TYPE_CHECKING:
+    from bipviewer.core.learners.base import Learner
+
+BITS_PER_NUMBER = 64
+# Total bits count the codes of this many samples, the size of the report's test set.
+CODED_SAMPLES = 1000
+# Entries are also counted at these multiples of the cut-off, so a plot can vary it afterwards.
+CUTOFF_MULTIPLES = (0, 0.01, 0.03, 0.1, 0.2, 0.3, 0.5, 0.7, 1, 1.4, 2, 3)
+# The quantizer's step, as a share of a unit feature's root-mean-square entry.
+QUANTIZER_STEP = 0.35
+
+
+@dataclass(frozen=True)
+class Measures:
+    """How well some features describe held-out samples, and at what price."""
+
+    objective: float  # mean of the squared error plus the penalty on the codes
+    relative_error: float  # Σ‖x − x̂‖² / Σ‖x‖²
+    active_codes: float  # for each sample
+    cutoff: float
+    entries: tuple[int, ...]  # entries of the unit features above each multiple of the cut-off
+    entries_in_use: tuple[int, ...]  # the same, without features that no sample uses
+    coded_bytes: float | None = None
+    coded_error: float | None = None  # the relative error with the quantized features
+
+    @property
+    def feature_bits(self) -> int:
+        """64 bits for each feature entry above the cut-off."""
+        return self.feature_bits_at(1)
+
+    @property
+    def total_bits(self) -> int:
+        """The bits of the features in use, plus 64 for each active code of 1,000 samples."""
+        return self.total_bits_at(1)
+
+    def feature_bits_at(self, multiple: float) -> int:
+        """Return `feature_bits` for one of `CUTOFF_MULTIPLES`."""
+        return BITS_PER_NUMBER * self.entries[CUTOFF_MULTIPLES.index(multiple)]
+
+    def total_bits_at(self, multiple: float) -> int:
+        """Return `total_bits` for one of `CUTOFF_MULTIPLES`."""
+        entries = self.entries_in_use[CUTOFF_MULTIPLES.index(multiple)]
+        return BITS_PER_NUMBER * (entries + round(CODED_SAMPLES * self.active_codes))
+
+    def figures(self) -> dict[str, float | None]:
+        """Return the figures that tables and JSON show, by name."""
+        names = ("objective", "relative_error", "feature_bits", "active_codes", "total_bits")
+        return {name: getattr(self, name) for name in (*names, "coded_bytes", "coded_error")}
+
+
+def default_cutoff(n_dimensions: int) -> float:
+    """Return 1.4/√D: the report's 0.1 at 14×14, and as strict at any other size."""
+    return 1.4 / math.sqrt(n_dimensions)
+
+
+def relative_error(X: Array, reconstruction: Array) -> float:
+    """Return Σ‖x − x̂‖² / Σ‖x‖²."""
+    energy = squared_lengths(X).sum(dtype=np.float64)
+    return float(squared_lengths(X - reconstruction).sum(dtype=np.float64) / (energy or 1))
+
+
+def measure(
+    learner: "Learner", X: Array, *, cutoff: float | None = None, coded: bool = True
+) -> Measures:
+    """Measure a fitted learner on the rows of `X`. `coded` costs a second encoding."""
+    if cutoff is None:
+        cutoff = learner.feature_cutoff_scale * default_cutoff(X.shape[1])
+    codes = learner.encode_quickly(X)
+    active = np.abs(codes) > learner.code_cutoff()
+    magnitudes = np.abs(unit_rows(learner.components_))
+    coded_bytes, coded_error = coded_size(learner, X) if coded else (None, None)
+    return Measures(
+        objective=learner.objective(X, codes),
+        relative_error=relative_error(X, learner.decode(codes)),
+        active_codes=int(np.count_nonzero(active)) / len(X),
+        cutoff=cutoff,
+        entries=_count_entries(magnitudes, cutoff),
+        entries_in_use=_count_entries(magnitudes[active.any(axis=0)], cutoff),
+        coded_bytes=coded_bytes,
+        coded_error=coded_error,
+    )
+
+
+def coded_size(learner: "Learner", X: Array, step: float = QUANTIZER_STEP) -> tuple[float, float]:
+    """Return the entropy in bytes of the quantized features, and the error with those features."""
+    features = learner.components_
+    levels = np.rint(unit_rows(features) * (math.sqrt(features.shape[1]) / step))
+    counts = np.unique_counts(levels).counts
+    bits = float(counts @ np.log2(levels.size / counts))
+    quantized = copy.copy(learner)
+    quantized.components_ = unit_rows(levels) * np.linalg.norm(features, axis=1, keepdims=True)
+    return bits / 8, relative_error(X, quantized.decode(quantized.encode_quickly(X)))
+
+
+def _count_entries(magnitudes: Array, cutoff: float) -> tuple[int, ...]:
+    return tuple(int(np.count_nonzero(magnitudes > k * cutoff)) for k in CUTOFF_MULTIPLES)

@@ -1,0 +1,46 @@
+"""The Basis Interaction Prior (Chen et al. 2010, §2.1), and the update that minimizes it."""
+
+import numpy as np
+
+from bipviewer.core.arrays import Array
+from bipviewer.core.kernels.features import update_block
+
+# The penalties on the features stand against the data term of this many patches, the report's
+# minibatch. So α means the same at any batch size or N.
+DATA_WEIGHT = 10
+
+# Between blocks the update is a matrix product; inside one it is sequential.
+_BLOCK_SIZE = 32
+
+
+def overlap_penalty(components: Array) -> float:
+    """Return C_BIP = Σᵢ Σⱼ Σ_{l≠j} |Bⱼᵢ||Bₗᵢ|, in O(MD)."""
+    magnitudes = np.abs(components, dtype=np.float64)
+    return float(np.sum(magnitudes.sum(axis=0) ** 2) - np.sum(magnitudes**2))
+
+
+def update_features(
+    components: Array,
+    code_moments: Array,
+    cross_moments: Array,
+    overlap: float,
+    *,
+    entry_penalty: float | Array = 0.0,
+    movable: Array | None = None,
+) -> None:
+    """Sweep once over the float32 `components`, in place, giving each its exact minimizer of
+
+        10·[tr(BᵀAB) − 2·tr(BᵀE)] + α·C_BIP(B) + Σⱼᵢ γᵢ|Bⱼᵢ|,   ‖Bⱼ‖ = 1,
+
+    with A = `code_moments`, E = `cross_moments`, α = `overlap` and γ = `entry_penalty`, one
+    number or one for each pixel. Only `movable` features change; by default, those in use.
+    """
+    if movable is None:
+        movable = code_moments.diagonal() > 0
+    load = np.abs(components).sum(axis=0)
+    base_threshold = np.full(len(load), entry_penalty / (2 * DATA_WEIGHT), dtype=np.float32)
+    rate = np.float32(overlap / DATA_WEIGHT)
+    for start in range(0, len(components), _BLOCK_SIZE):
+        block = slice(start, start + _BLOCK_SIZE)
+        pulls = cross_moments[block] - code_moments[block] @ components
+        update_block(components, start, pulls, code_moments, load, rate, base_threshold, movable)

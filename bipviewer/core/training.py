@@ -1,0 +1,63 @@
+"""What a learner's step is given, and the curve that it may give back."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from bipviewer.core.arrays import Array, squared_lengths
+
+
+@dataclass(frozen=True, eq=False)
+class Batch:
+    """Training rows, with weights under which their sum estimates the mean over all rows."""
+
+    rows: Array
+    weights: Array
+
+
+@dataclass(frozen=True, eq=False)
+class TrainingData:
+    """Float32 rows to learn from and, where there are any, to validate on. Never test rows."""
+
+    train: Array
+    validation: Array | None = None
+    labels: Array | None = None
+    validation_labels: Array | None = None
+
+    def weighted_batch(self, count: int, rng: np.random.Generator) -> Batch:
+        """Draw about `count` rows, each with a chance in proportion to its length.
+
+        Most patches are nearly flat and teach nothing. Favouring the others, and weighting them
+        down again, leaves the objective as it is and nearly halves the steps needed.
+        """
+        n_rows, total = len(self.train), self._cumulative_lengths[-1]
+        if n_rows <= count or not 0 < total < np.inf:
+            rows = self.train[:count]
+            return Batch(rows, np.full(len(rows), 1 / len(rows), np.float32))
+        spacing = total / count
+        points = (np.arange(1, count + 1) - rng.random(count)) * spacing
+        chosen = np.searchsorted(self._cumulative_lengths, np.minimum(points, total))
+        weights = spacing / (n_rows * self._lengths[chosen])
+        return Batch(self.train[chosen], weights.astype(np.float32))
+
+    @cached_property
+    def _lengths(self) -> Array:
+        return np.sqrt(squared_lengths(self.train), dtype=np.float64)
+
+    @cached_property
+    def _cumulative_lengths(self) -> Array:
+        return np.cumsum(self._lengths)
+
+
+@dataclass(frozen=True)
+class Curve:
+    """A method's own account of its progress, such as boosting's validation curve."""
+
+    title: str
+    x_label: str
+    y_label: str
+    x: tuple[float, ...]
+    y: tuple[float, ...]
+    chosen_x: float | None = None  # a point to mark, such as where boosting stopped
+    note: str = ""  # a few words for the run's card
