@@ -1,0 +1,66 @@
+"""The entry point: picks the command, and turns bad input into one plain message."""
+
+import argparse
+import importlib
+import os
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+from bipviewer import __version__
+from bipviewer.core.errors import InputError, describe
+
+# Each is a module here with `add_arguments(parser)` and `run(arguments)`, imported when used.
+COMMANDS = {
+    "train": "learn features without the window, and save the run",
+    "export": "write pictures, plots, animations or arrays of a saved run",
+    "replay": "train a saved session again from its seeds and edits",
+    "sweep": "train every combination of some settings, on all cores",
+    "reproduce": "rerun an experiment of the papers, and write a report",
+    "denoise": "remove noise from a picture",
+    "inpaint": "fill in the masked pixels of a picture",
+}
+
+_BLAS_THREAD_VARIABLES = ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message[0].upper()}{message[1:]}. See `{self.prog} --help`.")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run the command line, and return the exit status."""
+    # Before numpy loads: threads inside BLAS slow these small products, and spoil exact replay.
+    for variable in _BLAS_THREAD_VARIABLES:
+        os.environ.setdefault(variable, "1")
+    words = list(sys.argv[1:] if argv is None else argv)
+    name = words.pop(0) if words and words[0] in COMMANDS else "window"
+    try:
+        command = importlib.import_module(f"bipviewer.cli.{name}")
+        parser = _parser_for(name)
+        command.add_arguments(parser)
+        return command.run(parser.parse_intermixed_args(words)) or 0
+    except (InputError, OSError, MemoryError) as error:
+        print(f"bipviewer: {describe(error)}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 130
+
+
+def _parser_for(name: str) -> argparse.ArgumentParser:
+    if name in COMMANDS:
+        summary = COMMANDS[name]
+        description = f"{summary[0].upper()}{summary[1:]}."
+        return _Parser(prog=f"bipviewer {name}", description=description, allow_abbrev=False)
+    listing = "\n".join(f"  {command:<11}{summary}" for command, summary in COMMANDS.items())
+    parser = _Parser(
+        prog="bipviewer",
+        usage="bipviewer [DATA ...] [options]\n       bipviewer COMMAND ...",
+        description="Explore sparse, localized image features. With no command, open the window."
+        f"\n\ncommands, each with its own --help:\n{listing}",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+    parser.add_argument("--version", action="version", version=f"bipviewer {__version__}")
+    return parser

@@ -1,0 +1,85 @@
+"""Samples ready to learn from, and the record of where they came from."""
+
+import hashlib
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from bipviewer.core.arrays import Array
+from bipviewer.core.errors import InputError
+from bipviewer.core.training import TrainingData
+from bipviewer.data.settings import DataSettings
+
+
+@dataclass(frozen=True, kw_only=True)
+class DataInfo:
+    """All about a data set but its samples: enough to draw features, and to load it again."""
+
+    name: str
+    sources: tuple[str, ...] = ()  # absolute paths, or the name of a built-in set
+    settings: DataSettings = field(default_factory=DataSettings)
+    shape: tuple[int, int, int] | None  # height, width and channels; None for word counts
+    vocabulary: tuple[str, ...] = ()
+    preprocessing: str  # in a few words, such as "whitened"
+    fingerprint: str  # errors are comparable only where this is equal
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Dataset:
+    """Training, validation and test samples as float32 rows, in (y, x, channel) order."""
+
+    info: DataInfo
+    train: Array
+    validation: Array
+    test: Array
+    labels: Array | None = None
+    validation_labels: Array | None = None
+    test_labels: Array | None = None
+    class_names: tuple[str, ...] = ()
+    # The same samples as plain intensities, where the rows above have negative entries.
+    intensities: "Dataset | None" = None
+    skipped: tuple[str, ...] = ()  # a sentence for each file that was left out
+
+    @classmethod
+    def from_arrays(
+        cls,
+        train: Array,
+        validation: Array,
+        test: Array,
+        shape: tuple[int, int, int] | None = None,
+        name: str = "Arrays",
+    ) -> "Dataset":
+        """Wrap rows that are ready as they are."""
+        train, validation, test = (
+            np.ascontiguousarray(rows, np.float32) for rows in (train, validation, test)
+        )
+        info = DataInfo(
+            name=name,
+            shape=shape or (1, train.shape[1], 1),
+            preprocessing="as given",
+            fingerprint=fingerprint(train, validation, test),
+        )
+        return cls(info=info, train=train, validation=validation, test=test)
+
+    @property
+    def training_data(self) -> TrainingData:
+        """What a learner may see: everything but the test samples."""
+        return TrainingData(self.train, self.validation, self.labels, self.validation_labels)
+
+    def for_domain(self, input_domain: str) -> "Dataset":
+        """Return the form of this data that suits a learner's `input_domain`."""
+        if input_domain == "signed" or self.train.min() >= 0:
+            return self
+        if self.intensities is None:
+            raise InputError(
+                f"This method needs non-negative input, and {self.info.name} has negative values."
+            )
+        return self.intensities
+
+
+def fingerprint(*arrays: Array) -> str:
+    """Return a short digest of the arrays' contents."""
+    digest = hashlib.sha256()
+    for array in arrays:
+        digest.update(np.ascontiguousarray(array).data)
+    return digest.hexdigest()[:16]

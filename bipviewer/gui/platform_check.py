@@ -1,0 +1,73 @@
+"""Saying what Linux lacks before Qt aborts over it. Nothing here imports Qt."""
+
+import ctypes
+import os
+import sys
+
+from bipviewer.core.errors import InputError
+
+# Each shared library with its Debian or Ubuntu package.
+_QT_LIBRARIES = {
+    "libEGL.so.1": "libegl1",
+    "libGL.so.1": "libgl1",
+    "libdbus-1.so.3": "libdbus-1-3",
+    "libfontconfig.so.1": "libfontconfig1",
+    "libglib-2.0.so.0": "libglib2.0-0",
+    "libxkbcommon.so.0": "libxkbcommon0",
+}
+_X11_LIBRARIES = {
+    "libX11-xcb.so.1": "libx11-xcb1",
+    "libxcb-cursor.so.0": "libxcb-cursor0",
+    "libxcb-icccm.so.4": "libxcb-icccm4",
+    "libxcb-image.so.0": "libxcb-image0",
+    "libxcb-keysyms.so.1": "libxcb-keysyms1",
+    "libxcb-randr.so.0": "libxcb-randr0",
+    "libxcb-render-util.so.0": "libxcb-render-util0",
+    "libxcb-shape.so.0": "libxcb-shape0",
+    "libxcb-xfixes.so.0": "libxcb-xfixes0",
+    "libxcb-xkb.so.1": "libxcb-xkb1",
+    "libxkbcommon-x11.so.0": "libxkbcommon-x11-0",
+}
+_WITHOUT_A_DISPLAY = (
+    "Run bipviewer on a desktop, over `ssh -X` or under `xvfb-run`; "
+    "`bipviewer train` and the other commands need no display."
+)
+
+
+def check_platform() -> None:
+    """Raise `InputError` with what to install or do, if the window cannot open."""
+    if sys.platform != "linux":
+        return
+    platform = os.environ.get("QT_QPA_PLATFORM") or (
+        "wayland" if os.environ.get("WAYLAND_DISPLAY") else "xcb"
+    )
+    on_x11 = platform == "xcb"
+    if on_x11 and not os.environ.get("DISPLAY"):
+        raise InputError(f"There is no display to open the window on. {_WITHOUT_A_DISPLAY}")
+    needed = _QT_LIBRARIES | (_X11_LIBRARIES if on_x11 else {})
+    missing = {library: package for library, package in needed.items() if not _loads(library)}
+    if missing:
+        raise InputError(
+            f"The window needs system libraries that are missing: {', '.join(missing)}. "
+            f"On Debian or Ubuntu, run: sudo apt install {' '.join(missing.values())}"
+        )
+    if on_x11 and not _display_answers():
+        raise InputError(
+            f"The display {os.environ['DISPLAY']} does not answer. {_WITHOUT_A_DISPLAY}"
+        )
+
+
+def _loads(library: str) -> bool:
+    try:
+        ctypes.CDLL(library)
+    except OSError:
+        return False
+    return True
+
+
+def _display_answers() -> bool:
+    xcb = ctypes.CDLL("libxcb.so.1")
+    xcb.xcb_connect.restype = ctypes.c_void_p
+    # Left open: an X server whose last client leaves resets, and may then turn Qt away.
+    connection = ctypes.c_void_p(xcb.xcb_connect(None, None))
+    return not xcb.xcb_connection_has_error(connection)

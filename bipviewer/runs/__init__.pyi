@@ -1,0 +1,9 @@
+from .recipe import Edit as Edit
+from .recipe import Recipe as Recipe
+from .run import Run as Run
+from .run import replay as replay
+from .session import Session as Session
+from .session import load_session as load_session
+from .session import save_session as save_session
+from .snapshot import Snapshot as Snapshot
+from .trainer import Trainer as Trainer

@@ -1,0 +1,44 @@
+"""All that it takes, beside the data, to train a run again."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from bipviewer.core.arrays import Array
+from bipviewer.core.knobs import Knob, KnobValue
+
+SEED = Knob(
+    "Seed",
+    "Decides the first features and the order of the patches.",
+    valid=(0, 2**32 - 1),
+    live=False,
+    advanced=True,
+    name="seed",
+    default=0,
+)
+
+
+@dataclass(frozen=True)
+class Edit:
+    """Knobs that were moved once `step` steps had been taken."""
+
+    step: int
+    changes: Mapping[str, KnobValue]
+
+
+@dataclass(frozen=True, eq=False)
+class Recipe:
+    """A method, the knobs and features that it started with, its seed and its edits."""
+
+    method: str
+    knobs: Mapping[str, KnobValue]
+    seed: int
+    edits: tuple[Edit, ...] = ()
+    initial_components: Array | None = None
+
+    def knobs_at(self, step: float) -> dict[str, KnobValue]:
+        """Return the knobs with which step number `step` was taken."""
+        knobs = dict(self.knobs)
+        for edit in self.edits:
+            if edit.step < step:
+                knobs.update(edit.changes)
+        return knobs

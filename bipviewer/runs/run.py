@@ -1,0 +1,214 @@
+"""The reproducible run, which the window and the command line both advance."""
+
+import contextlib
+import dataclasses
+import math
+from collections.abc import Iterator, Mapping
+from statistics import fmean
+
+from bipviewer.core.arrays import Array
+from bipviewer.core.errors import DivergenceError, describe
+from bipviewer.core.knobs import KnobValue, check_knobs
+from bipviewer.core.measures import Measures, measure, relative_error
+from bipviewer.core.progress import Progress, ignore_progress
+from bipviewer.core.registry import learner_class
+from bipviewer.data.dataset import Dataset
+from bipviewer.runs.recipe import SEED, Edit, Recipe
+from bipviewer.runs.snapshot import Reading, Snapshot, Status, new_learner
+
+# An early reading, so that curves show the steep start.
+_FIRST_READING = 10
+# The coded size takes a second encoding, so only some readings have it.
+_CODED_EVERY = 4
+# A run settles when the validation objective's mean over this many readings is within this
+# share of its mean over as many before them, or after the most readings without an edit.
+_PLATEAU_READINGS = 4
+_PLATEAU_CHANGE = 1e-3
+_MOST_READINGS_TO_SETTLE = 200
+_HISTORY_LIMIT = 600
+
+
+class Run:
+    """One learner on one data set, with every edit recorded.
+
+    Watching never changes a result: measuring uses no chance, and the run settles by validation
+    data at fixed steps. If a step or an edit raises, the run is back on its last good state.
+    """
+
+    def __init__(
+        self,
+        method: str,
+        dataset: Dataset,
+        knobs: Mapping[str, KnobValue] | None = None,
+        *,
+        seed: int = 0,
+        name: str = "",
+        initial_components: Array | None = None,
+    ) -> None:
+        cls = learner_class(method)
+        values = cls().knob_values() | check_knobs(cls, knobs or {})
+        self.name = name or cls.title
+        self.recipe = Recipe(method, values, int(SEED.check(seed)), (), initial_components)
+        self.dataset = dataset.for_domain(cls.input_domain)
+        self.step = 0
+        self.status: Status = "training"
+        self.learner = new_learner(self.recipe, values)
+        self._data = self.dataset.training_data
+        self._failure = ""
+        self._history: tuple[Reading, ...] = ()
+        self._measures: Measures | None = None
+        self._measures_are_fresh = False
+        self.learner.start(self._data)
+        self._last_good = self.snapshot(measured=False)
+
+    @classmethod
+    def resume(cls, snapshot: Snapshot, dataset: Dataset) -> "Run":
+        """Return a run that carries on from `snapshot`, on the data that it was learning from."""
+        run = cls(snapshot.method, dataset, snapshot.knobs)
+        run._restore(snapshot)
+        return run
+
+    def edit(self, changes: Mapping[str, KnobValue]) -> None:
+        """Move knobs, and wake the run if it had settled or failed."""
+        knobs = self.learner.knob_values()
+        checked = check_knobs(type(self.learner), changes)
+        moved = {name: value for name, value in checked.items() if value != knobs[name]}
+        if not moved:
+            return
+        self._last_good = self.snapshot(measured=False)
+        with self._rolling_back():
+            self.learner.set_params(**moved)
+            self.learner.apply_knobs(self._data)
+        edits = (*self.recipe.edits, Edit(self.step, moved))
+        self.recipe = dataclasses.replace(self.recipe, edits=edits)
+        self.status, self._failure, self._measures_are_fresh = "training", "", False
+        self._last_good = self.snapshot(measured=False)
+
+    def advance(self) -> None:
+        """Take one step, unless the learner has finished."""
+        if self.learner.finished_:
+            self.status = "settled"
+            return
+        with self._rolling_back():
+            self.learner.step(self._data)
+            self.step += 1
+            self._measures_are_fresh = False
+            if self.status == "failed":
+                self.status, self._failure = "training", ""
+            due = self.step == _FIRST_READING or self.step % self.learner.check_interval == 0
+            if due or self.learner.finished_:
+                self._take_reading()
+
+    def train(self, steps: int | None = None, progress: Progress = ignore_progress) -> Snapshot:
+        """Take `steps` more steps or, without a number, go on until the run settles."""
+        expected = self.learner.max_steps if steps is None else steps
+        taken = 0
+        while (self.status != "settled") if steps is None else (taken < steps):
+            progress(min(taken / max(expected, 1), 0.99), f"Training {self.name}")
+            self.advance()
+            taken += 1
+            if self.learner.finished_:
+                break
+        return self.snapshot()
+
+    def snapshot(self, measured: bool = True) -> Snapshot:
+        """Return the run as it is. Without `measured`, its figures may be a few steps old."""
+        if measured and not self._measures_are_fresh:
+            self._measures = measure(self.learner, self.dataset.test)
+            self._measures_are_fresh = True
+        state = self.learner.get_state()
+        for array in state.values():
+            array.flags.writeable = False
+        return Snapshot(
+            name=self.name,
+            recipe=self.recipe,
+            knobs=self.learner.knob_values(),
+            data=self.dataset.info,
+            step=self.step,
+            status=self.status,
+            failure=self._failure,
+            state=state,
+            history=self._history,
+            measures=self._measures,
+            curve=self.learner.curve(),
+        )
+
+    def _take_reading(self) -> None:
+        validation = self.dataset.validation
+        codes = self.learner.encode_quickly(validation)
+        objective = self.learner.objective(validation, codes)
+        if not math.isfinite(objective):
+            raise DivergenceError(
+                f"{self.name} diverged by step {self.step}: its error overflowed."
+            )
+        settles = self.status != "settled" and (self.learner.finished_ or self._is_level(objective))
+        coded = settles or self.step % (_CODED_EVERY * self.learner.check_interval) == 0
+        self._measures = measure(self.learner, self.dataset.test, coded=coded)
+        self._measures_are_fresh = coded
+        error = relative_error(validation, self.learner.decode(codes))
+        reading = Reading(self.step, objective, error, self._measures, settles)
+        self._history = _thinned((*self._history, reading))
+        if settles:
+            self.status = "settled"
+        self._last_good = self.snapshot(measured=False)
+
+    def _is_level(self, objective: float) -> bool:
+        if not self.learner.settles_on_plateau():
+            return False
+        last_edit = self.recipe.edits[-1].step if self.recipe.edits else 0
+        values = [past.validation_objective for past in self._history if past.step > last_edit]
+        values.append(objective)
+        if len(values) < 2 * _PLATEAU_READINGS:
+            return False
+        now = fmean(values[-_PLATEAU_READINGS:])
+        before = fmean(values[-2 * _PLATEAU_READINGS : -_PLATEAU_READINGS])
+        level = abs(now - before) <= _PLATEAU_CHANGE * abs(now)
+        return level or len(values) >= _MOST_READINGS_TO_SETTLE
+
+    @contextlib.contextmanager
+    def _rolling_back(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            self._restore(self._last_good)
+            self.status, self._failure = "failed", describe(error)
+            raise
+
+    def _restore(self, snapshot: Snapshot) -> None:
+        self.name, self.recipe, self.step = snapshot.name, snapshot.recipe, snapshot.step
+        self.status, self._failure = snapshot.status, snapshot.failure
+        self.learner = snapshot.learner()
+        self._history, self._measures = snapshot.history, snapshot.measures
+        self._measures_are_fresh = False
+        self._last_good = snapshot
+
+
+def replay(snapshot: Snapshot, dataset: Dataset) -> Iterator[Run]:
+    """Train a run again from its recipe alone. Yields it at step 0 and after every step."""
+    recipe = snapshot.recipe
+    run = Run(
+        recipe.method,
+        dataset,
+        recipe.knobs,
+        seed=recipe.seed,
+        name=snapshot.name,
+        initial_components=recipe.initial_components,
+    )
+    edits = list(reversed(recipe.edits))
+    for step in range(snapshot.step + 1):
+        if step:
+            run.advance()
+        while edits and edits[-1].step == step:
+            run.edit(edits.pop().changes)
+        yield run
+
+
+def _thinned(history: tuple[Reading, ...]) -> tuple[Reading, ...]:
+    """Bound the history by dropping every other old reading, but for the newer settled ones."""
+    if len(history) <= _HISTORY_LIMIT:
+        return history
+    half = _HISTORY_LIMIT // 2
+    settled = {reading.step for reading in history if reading.settled}
+    kept = set(sorted(settled)[-half // 4 :])
+    old = (past for index, past in enumerate(history[:-half]) if index % 2 or past.step in kept)
+    return (*old, *history[-half:])

@@ -1,0 +1,81 @@
+"""A run at one moment, frozen, and so safe to hand to any thread."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal
+
+from bipviewer import core
+from bipviewer.core.arrays import Array
+from bipviewer.core.knobs import KnobValue, knobs_of
+from bipviewer.core.measures import Measures
+from bipviewer.core.training import Curve
+from bipviewer.data.dataset import DataInfo
+from bipviewer.runs.recipe import Recipe
+
+if TYPE_CHECKING:
+    from bipviewer.core.learners.base import Learner
+
+Status = Literal["training", "settled", "failed"]
+
+
+@dataclass(frozen=True)
+class Reading:
+    """One of a run's regular looks at held-out data."""
+
+    step: int
+    validation_objective: float
+    validation_error: float
+    measures: Measures  # on the test samples, which decide nothing
+    settled: bool = False  # the run came to rest here
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Snapshot:
+    """Everything about a run but its samples. `Run.resume` carries on from it exactly."""
+
+    name: str
+    recipe: Recipe
+    knobs: Mapping[str, KnobValue]  # as they are now
+    data: DataInfo  # of the input that this run learns from
+    step: int
+    status: Status
+    failure: str = ""
+    state: Mapping[str, Array]  # the learner's, read-only
+    history: tuple[Reading, ...] = ()
+    measures: Measures | None = None  # the newest; None for the first few steps
+    curve: Curve | None = None
+
+    @property
+    def method(self) -> str:
+        """The key of its learner in `LEARNERS`."""
+        return self.recipe.method
+
+    @property
+    def components(self) -> Array:
+        """The features, M×D. M can differ from the knob, and from one snapshot to the next."""
+        return self.state["components"]
+
+    def learner(self) -> "Learner":
+        """Return a fitted learner of one's own, to encode with or to train on."""
+        return new_learner(self.recipe, self.knobs).set_state(self.state)
+
+    def figures(self) -> dict[str, Any]:
+        """Return what tables and JSON show of the run, by name."""
+        figures = {"method": self.method, "n_components": len(self.components), "steps": self.step}
+        return figures | (self.measures.figures() if self.measures else {})
+
+
+def new_learner(recipe: Recipe, knobs: Mapping[str, Any]) -> "Learner":
+    """Return the recipe's learner with `knobs`, not yet started."""
+    return core.LEARNERS[recipe.method](
+        **knobs, random_state=recipe.seed, initial_components=recipe.initial_components
+    )
+
+
+def caption(method: str, knobs: Mapping[str, KnobValue]) -> str:
+    """Return α, and the knobs that differ from the method's defaults, as "α = 0.1, M = 80"."""
+    return ", ".join(
+        knob.describe(knobs[name])
+        for name, knob in knobs_of(core.LEARNERS[method]).items()
+        if knob.shown and (name == "overlap" or knobs[name] != knob.default)
+    )

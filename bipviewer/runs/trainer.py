@@ -1,0 +1,152 @@
+"""Training in the background: commands in by queue, snapshots out by one slot a run."""
+
+import contextlib
+import os
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from queue import SimpleQueue
+from typing import TYPE_CHECKING
+
+from bipviewer.core.errors import describe
+from bipviewer.core.knobs import KnobValue
+from bipviewer.runs.snapshot import Snapshot
+
+if TYPE_CHECKING:
+    from bipviewer.runs.run import Run
+
+# How long a run keeps a thread before the next has its turn, in seconds.
+_TURN = 0.02
+
+
+@dataclass(frozen=True)
+class Failure:
+    """In a run's slot in place of a snapshot: the run could not start, or cannot be measured."""
+
+    message: str
+
+
+class Job:
+    """The handle on one run in a `Trainer`. Every method returns at once."""
+
+    def __init__(self, make_run: Callable[[], "Run"], paused: bool, ready: SimpleQueue) -> None:
+        self._make_run = make_run
+        self._run: Run | None = None
+        self._paused = paused
+        self._cancelled = False
+        self._commands: deque[Callable[[Run], None]] = deque()
+        self._slot: deque[Snapshot | Failure] = deque(maxlen=1)
+        self._ready = ready
+        self._lock = threading.Lock()
+        self._scheduled = False
+
+    def edit(self, changes: Mapping[str, KnobValue]) -> None:
+        """Move knobs before the next step."""
+        self._send(lambda run: run.edit(changes))
+
+    def set_paused(self, paused: bool) -> None:
+        """Stop after the present step, or go on."""
+        self._send(lambda run: setattr(self, "_paused", paused))
+
+    def step(self) -> None:
+        """Pause, and take a single step."""
+        self.set_paused(True)
+        self._send(lambda run: run.advance())
+
+    def cancel(self) -> None:
+        """Drop the run for good."""
+        self._cancelled = True
+
+    def collect(self) -> Snapshot | Failure | None:
+        """Empty the slot: return the newest news, if there is any."""
+        return self._slot.pop() if self._slot else None
+
+    @property
+    def busy(self) -> bool:
+        """Whether more news may come without a further command."""
+        return self._scheduled or bool(self._slot)
+
+    def _send(self, command: Callable[["Run"], None]) -> None:
+        self._commands.append(command)
+        self._schedule()
+
+    def _schedule(self) -> None:
+        with self._lock:
+            if not self._scheduled:
+                self._scheduled = True
+                self._ready.put(self)
+
+    def _take_turn(self) -> None:
+        try:
+            again = not self._cancelled and self._work()
+        except Exception as error:
+            self._commands.clear()
+            self._slot.append(Failure(describe(error)))
+            again = False
+        with self._lock:
+            self._scheduled = not self._cancelled and (again or bool(self._commands))
+            if self._scheduled:
+                self._ready.put(self)
+
+    def _work(self) -> bool:
+        """Obey the commands, train for a turn and fill the slot. Return whether to come again."""
+        run = self._run = self._run or self._make_run()
+        for _ in range(len(self._commands)):
+            # A run that fails rolls itself back, and its snapshot says why.
+            with contextlib.suppress(Exception):
+                self._commands.popleft()(run)
+        deadline = time.perf_counter() + _TURN
+        with contextlib.suppress(Exception):
+            while self._is_training(run):
+                run.advance()
+                if self._commands or self._cancelled or time.perf_counter() > deadline:
+                    break
+        self._slot.append(run.snapshot(measured=False))
+        if self._is_training(run) or self._commands or self._cancelled:
+            return True
+        self._slot.append(run.snapshot())
+        return False
+
+    def _is_training(self, run: "Run") -> bool:
+        return run.status == "training" and not self._paused
+
+
+class Trainer:
+    """Threads on which runs take turns. They sleep while no run has anything to do."""
+
+    def __init__(self, n_threads: int | None = None) -> None:
+        self._ready: SimpleQueue[Job | None] = SimpleQueue()
+        self._closing = False
+        self._threads = [
+            threading.Thread(target=self._serve, name=f"trainer-{index}", daemon=True)
+            for index in range(n_threads or min(8, max(2, (os.cpu_count() or 2) - 1)))
+        ]
+        for thread in self._threads:
+            thread.start()
+
+    def start(self, make_run: Callable[[], "Run"], paused: bool = False) -> Job:
+        """Build a run in the background, and train it until it settles."""
+        job = Job(make_run, paused, self._ready)
+        job._schedule()
+        return job
+
+    def close(self) -> None:
+        """Stop every run after its present turn, and wait for the threads."""
+        self._closing = True
+        for _ in self._threads:
+            self._ready.put(None)
+        for thread in self._threads:
+            thread.join()
+
+    def __enter__(self) -> "Trainer":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _serve(self) -> None:
+        while (job := self._ready.get()) and not self._closing:
+            job._take_turn()
+            del job  # or a sleeping thread would keep a dropped run and its data alive

@@ -1,0 +1,45 @@
+import os
+
+os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+import pytest
+from hypothesis import settings
+from threadpoolctl import threadpool_limits
+
+from bipviewer.core.errors import InputError
+from bipviewer.data import DataSettings, load_dataset
+from bipviewer.gui.platform_check import check_platform
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=25)
+settings.load_profile("seeded")
+
+try:
+    check_platform()
+except InputError as error:
+    if os.environ.get("CI"):
+        raise
+    collect_ignore = ["gui"]
+
+    def pytest_terminal_summary(terminalreporter, reason=str(error)):
+        terminalreporter.write_line(f"The window's tests were left out. {reason}", yellow=True)
+else:
+    pytest_plugins = ["pytestqt.plugin"]
+
+
+@pytest.fixture(scope="session", autouse=True)
+def one_blas_thread():
+    with threadpool_limits(1):
+        yield
+
+
+@pytest.fixture(scope="session")
+def photographs():
+    """The default data: 10,000 patches of 14×14."""
+    return load_dataset()
+
+
+@pytest.fixture(scope="session")
+def small_patches():
+    """2,000 patches of 8×8, on which a step is quick."""
+    return load_dataset(settings=DataSettings(patch_size=8, n_patches=2000))
