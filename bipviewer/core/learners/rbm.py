@@ -1,0 +1,199 @@
+"""The restricted Boltzmann machine with Gaussian visible units (Chen et al. 2010, §3)."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from bipviewer.core.arrays import Array, random_features, squared_lengths
+from bipviewer.core.errors import DivergenceError
+from bipviewer.core.knobs import Knob
+from bipviewer.core.learners.base import Learner
+from bipviewer.core.learners.common_knobs import BATCH_SIZE, MAX_STEPS
+from bipviewer.core.training import Batch, TrainingData
+
+SIGMA = Knob(
+    "Noise",
+    "How much of each pixel an RBM puts down to noise. Lower values keep finer detail.",
+    symbol="σ",
+    valid=(1e-3, 1e3),
+    slider=(0.3, 2),
+    log=True,
+)
+LEARNING_RATE = Knob(
+    "Learning rate",
+    "The size of an RBM's updates. Too low, and its features stay noise; too high, and it "
+    "diverges.",
+    valid=(1e-6, 10),
+    slider=(1e-3, 0.1),
+    log=True,
+    advanced=True,
+)
+MOMENTUM = Knob(
+    "Momentum",
+    "The share of an RBM's last update that carries over to the next.",
+    valid=(0, 0.99),
+    slider=(0, 0.95),
+    advanced=True,
+)
+WEIGHT_DECAY = Knob(
+    "Weight decay",
+    "How strongly an RBM's weights are pulled to zero, which clears noise from its features.",
+    valid=(0, 1),
+    slider=(1e-4, 0.1),
+    log=True,
+    zero=True,
+    advanced=True,
+)
+N_UPDATES = Knob(
+    "Updates",
+    "How many minibatches an RBM learns from. Its rate falls to zero over the second half.",
+    valid=(1, 10_000_000),
+    slider=(500, 50_000),
+    log=True,
+    advanced=True,
+)
+
+_UPDATES_A_STEP = 10
+_FIRST_LENGTH = 0.1
+_FIRST_ACTIVITY = 0.05
+# Saturated units keep a runaway finite for long, so it is caught by its error instead: this
+# many times that of having no features at all.
+_RUNAWAY_ERROR = 20
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class GaussianRBM(Learner):
+    """Binary hidden units over Gaussian pixels, learned by one step of contrastive divergence.
+
+    Codes are the probabilities that the hidden units are on. The features are not normalized.
+    Pixels are taken relative to their training mean, which is the report's model with shifted
+    biases and learns as well on intensities as on whitened patches.
+
+    Attributes
+    ----------
+    mean_, visible_biases_ : arrays of shape (D,)
+    hidden_biases_ : array of shape (M,)
+    """
+
+    title: ClassVar[str] = "Gaussian RBM"
+    summary: ClassVar[str] = "On-off units that model the patches together. Features look noisy."
+    formula: ClassVar[str] = "−log P(x),  P(x, c) ∝ exp[(xBᵀcᵀ + s·c − ½‖x − r‖²)/σ²]"
+    feature_cutoff_scale: ClassVar[float] = 0.1
+    check_interval: ClassVar[int] = 20
+
+    max_steps: int = MAX_STEPS.field(5000)
+    sigma: float = SIGMA.field(0.7)
+    learning_rate: float = LEARNING_RATE.field(0.02)
+    momentum: float = MOMENTUM.field(0.9)
+    weight_decay: float = WEIGHT_DECAY.field(0.002)
+    n_updates: int = N_UPDATES.field(3000)
+    batch_size: int = BATCH_SIZE.field(100)
+
+    def encode(self, X: Array) -> Array:
+        """Return P(c = 1 | x)."""
+        return self._hidden(X - self.mean_)
+
+    def decode(self, codes: Array) -> Array:
+        """Return E[x | c]."""
+        return self._visible(codes) + self.mean_
+
+    def code_cutoff(self) -> float:
+        """Return the report's 0.01, as a probability is never quite zero."""
+        return 0.01
+
+    def settles_on_plateau(self) -> bool:
+        """Return False: the run ends when the rate has fallen to zero."""
+        return False
+
+    def _start(self, data: TrainingData) -> None:
+        self.mean_ = data.train.mean(axis=0, dtype=np.float64).astype(np.float32)
+        self.variance_ = float(data.train.var(axis=0).sum())
+        self.components_ = _FIRST_LENGTH * self._first_features(data.train.shape[1])
+        self.visible_biases_ = np.zeros_like(self.mean_)
+        self.hidden_biases_ = self._first_biases(self.n_components)
+        self.schedule_position_ = 0
+        self._lose_momentum()
+
+    def _first_biases(self, count: int) -> Array:
+        """Start the units mostly off: half of them on at once makes the first updates unstable."""
+        log_odds = np.log(_FIRST_ACTIVITY / (1 - _FIRST_ACTIVITY))
+        return np.full(count, self.sigma**2 * log_odds, np.float32)
+
+    def _lose_momentum(self) -> None:
+        self.weight_velocity_ = np.zeros_like(self.components_)
+        self.visible_velocity_ = np.zeros_like(self.visible_biases_)
+        self.hidden_velocity_ = np.zeros_like(self.hidden_biases_)
+
+    def _knobs_moved(self, names: Collection[str], data: TrainingData) -> None:
+        missing = self.n_components - len(self.components_)
+        if missing < 0:
+            codes = self.encode(data.weighted_batch(1000, self.rng_).rows)
+            contributions = codes.var(axis=0) * squared_lengths(self.components_)
+            kept = most_used(contributions, self.n_components)
+            self.components_ = self.components_[kept]
+            self.hidden_biases_ = self.hidden_biases_[kept]
+        elif missing > 0:
+            added = _FIRST_LENGTH * random_features(missing, len(self.mean_), self.rng_)
+            self.components_ = np.vstack([self.components_, added])
+            self.hidden_biases_ = np.append(self.hidden_biases_, self._first_biases(missing))
+        # At the end of its schedule the rate is too low to follow an edit.
+        self.schedule_position_ = 0
+        self._lose_momentum()
+
+    def _step(self, data: TrainingData) -> None:
+        for _ in range(min(_UPDATES_A_STEP, self.n_updates - self.schedule_position_)):
+            remaining = 1 - self.schedule_position_ / self.n_updates
+            rate = self.learning_rate * min(1, 2 * remaining)
+            self._update(data.weighted_batch(self.batch_size, self.rng_), rate)
+            self.schedule_position_ += 1
+        self.finished_ = self.schedule_position_ >= self.n_updates
+
+    def _update(self, batch: Batch, rate: float) -> None:
+        """Move every parameter along its contrastive divergence, with momentum."""
+        visible, weights = batch.rows - self.mean_, batch.weights
+        hidden = self._hidden(visible)
+        states = self.rng_.random(hidden.shape, dtype=np.float32) < hidden
+        # As in the report, the pixels take their mean in place of a sample.
+        echo = self._visible(states.astype(np.float32))
+        hidden_echo = self._hidden(echo)
+        residuals = visible - echo
+        self._check_error(float(weights @ squared_lengths(residuals)))
+
+        pull = (hidden.T * weights) @ visible - (hidden_echo.T * weights) @ echo
+        pull -= self.weight_decay * self.components_
+        hidden_pull = weights @ (hidden - hidden_echo) + self._prior_pull(hidden, weights)
+        for parameter, velocity, direction in (
+            (self.components_, self.weight_velocity_, pull),
+            (self.visible_biases_, self.visible_velocity_, weights @ residuals),
+            (self.hidden_biases_, self.hidden_velocity_, hidden_pull),
+        ):
+            velocity *= self.momentum
+            velocity += rate * direction
+            parameter += velocity
+
+    def _prior_pull(self, hidden: Array, weights: Array) -> Array | float:
+        """Return what a prior on the codes adds to the update of the hidden biases."""
+        return 0.0
+
+    def _hidden(self, visible: Array) -> Array:
+        """Equation 5. The logistic is written with tanh, which is quick and cannot overflow."""
+        drive = visible @ self.components_.T + self.hidden_biases_
+        return 0.5 + 0.5 * np.tanh(drive * (0.5 / self.sigma**2))
+
+    def _visible(self, hidden: Array) -> Array:
+        """The mean of equation 4."""
+        return hidden @ self.components_ + self.visible_biases_
+
+    def _check_error(self, error: float) -> None:
+        if not error <= _RUNAWAY_ERROR * (self.variance_ + len(self.mean_) * self.sigma**2):
+            raise DivergenceError(
+                f"{self.title} diverged at step {self.n_steps_ + 1}: its error ran away. Lower "
+                f"the learning rate (now {self.learning_rate:g}) or raise σ (now {self.sigma:g})."
+            )
+
+
+def most_used(usage: Array, count: int) -> Array:
+    """Return the indices of the `count` largest entries of `usage`, in their present order."""
+    return np.sort(np.argsort(-usage, kind="stable")[:count])

@@ -1,0 +1,67 @@
+"""The sparse RBM of Lee et al. 2008 (Chen et al. 2010, equation 6)."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from bipviewer.core.arrays import Array
+from bipviewer.core.knobs import Knob
+from bipviewer.core.learners.rbm import LEARNING_RATE, N_UPDATES, GaussianRBM
+
+ACTIVITY_WEIGHT = Knob(
+    "Sparsity weight",
+    "How firmly each hidden unit is held to its target activity. At zero, the RBM is a plain one.",
+    valid=(0, 1e4),
+    slider=(1, 300),
+    log=True,
+    zero=True,
+)
+TARGET_ACTIVITY = Knob(
+    "Target activity",
+    "The share of patches for which each hidden unit should be on.",
+    symbol="p",
+    valid=(0, 1),
+    slider=(0.005, 0.5),
+    log=True,
+)
+
+
+def activity_penalty(activities: Array, target: float) -> float:
+    """Return Σⱼ (aⱼ − p)², equation 6 without its weight, for mean activities a."""
+    return float(np.sum((activities - target) ** 2))
+
+
+def activity_gradient(hidden: Array, weights: Array, target: float, sigma: float) -> Array:
+    """Return the gradient of `activity_penalty` on the hidden biases.
+
+    `hidden` holds P(c = 1 | x), N×M, and `weights` average its rows.
+    """
+    slopes = weights @ (hidden * (1 - hidden)) / sigma**2
+    return 2 * (weights @ hidden - target) * slopes
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class SparseRBM(GaussianRBM):
+    """A `GaussianRBM` that also pays `activity_weight`·Σⱼ (mean P(cⱼ = 1 | x) − p)².
+
+    As in Lee et al., the penalty moves the hidden biases alone.
+    """
+
+    title: ClassVar[str] = "Sparse RBM"
+    summary: ClassVar[str] = "An RBM whose units are rarely on. Edges emerge."
+    formula: ClassVar[str] = "−log P(x) + weight·Σⱼ (mean activity of unit j − p)²"
+
+    learning_rate: float = LEARNING_RATE.field(0.05)
+    n_updates: int = N_UPDATES.field(4000)
+    activity_weight: float = ACTIVITY_WEIGHT.field(100.0)
+    target_activity: float = TARGET_ACTIVITY.field(0.02)
+
+    def _prior_pull(self, hidden: Array, weights: Array) -> Array:
+        gradient = activity_gradient(hidden, weights, self.target_activity, self.sigma)
+        # Contrastive divergence gives σ² times the gradient of log P; this keeps the balance.
+        return -self.activity_weight * self.sigma**2 * gradient
+
+    def _code_penalty(self, codes: Array) -> float:
+        activities = codes.mean(axis=0, dtype=np.float64)
+        return self.activity_weight * activity_penalty(activities, self.target_activity)
