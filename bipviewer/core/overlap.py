@@ -19,6 +19,11 @@ def overlap_penalty(components: Array) -> float:
     return float(np.sum(magnitudes.sum(axis=0) ** 2) - np.sum(magnitudes**2))
 
 
+def overlap_prices(components: Array) -> Array:
+    """Return, for each pixel, what a further feature adds to C_BIP by a unit entry there."""
+    return 2 * np.abs(components).sum(axis=0)
+
+
 def update_features(
     components: Array,
     code_moments: Array,

@@ -1,10 +1,16 @@
 """Sparse coding with the Basis Interaction Prior (Chen et al. 2010, §2.1)."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import ClassVar
 
 from bipviewer.core.learners.common_knobs import OVERLAP
 from bipviewer.core.learners.sparse_coding import SparseCoding
+from bipviewer.core.schedules import SCHEDULE, overlap_share
+from bipviewer.core.training import TrainingData
+
+# For this many steps after a schedule ends, a plateau could still be that of the earlier α.
+_STEPS_AFTER_SCHEDULE = 400
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -12,6 +18,11 @@ class BIP(SparseCoding):
     """Minimizes 10·mean[‖x − cB‖² + λ‖c‖₁] + α·Σᵢ Σⱼ Σ_{l≠j} |Bⱼᵢ||Bₗᵢ| (equation 2).
 
     At α = 0 it is `SparseCoding`, bit for bit.
+
+    Attributes
+    ----------
+    overlap_share_ : float
+        The share of α that `schedule` gives to the next step.
     """
 
     title: ClassVar[str] = "BIP"
@@ -19,6 +30,34 @@ class BIP(SparseCoding):
     formula: ClassVar[str] = "‖x − cB‖² + λ‖c‖₁ + α·overlap(B)"
 
     overlap: float = OVERLAP.field(0.01)
+    schedule: str = SCHEDULE.field("constant")
 
-    def _current_overlap(self) -> float:
-        return self.overlap
+    def _start(self, data: TrainingData) -> None:
+        super()._start(data)
+        self._restart_schedule()
+
+    def _knobs_moved(self, names: Collection[str], data: TrainingData) -> None:
+        super()._knobs_moved(names, data)
+        if "overlap" in names or "schedule" in names:
+            self._restart_schedule()
+
+    def _restart_schedule(self) -> None:
+        self.schedule_start_ = self.n_samples_seen_
+        self.overlap_share_ = 1.0
+
+    def _step(self, data: TrainingData) -> None:
+        moving = self._is_scheduled() and self.overlap_share_ > 0
+        self._learn(data, self.overlap * self.overlap_share_, may_stop=not moving)
+        if moving:
+            epochs = (self.n_samples_seen_ - self.schedule_start_) / len(data.train)
+            self.overlap_share_ = overlap_share(self.schedule, epochs)
+            if self.overlap_share_ == 0:
+                self.statistics_age_ = 0  # as after an edit: the old statistics must fade fast
+
+    def _is_scheduled(self) -> bool:
+        return self.schedule != "constant" and self.overlap > 0
+
+    def settles_on_plateau(self) -> bool:
+        """Return False until a while after the schedule has brought α to zero."""
+        arrived = self.overlap_share_ == 0 and self.statistics_age_ >= _STEPS_AFTER_SCHEDULE
+        return super().settles_on_plateau() and (arrived or not self._is_scheduled())

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
@@ -11,6 +12,8 @@ from bipviewer.core.learners.base import Learner
 from bipviewer.core.learners.common_knobs import BATCH_SIZE
 from bipviewer.core.overlap import update_features
 from bipviewer.core.training import Batch, TrainingData
+
+EVERY_FEATURE = slice(None)
 
 # A feature is rarely used below this share of the mean usage.
 _RARE_USAGE = 0.02
@@ -33,15 +36,28 @@ class OnlineLearner(Learner):
     ----------
     usage_ : array of shape (M,)
         The recent share of samples for which each feature was active.
+    n_samples_seen_ : int
+        The samples learned from so far. Divided by N, it gives the epochs.
     """
+
+    # Beside `components_` and the statistics, the state that has a row for each feature.
+    _feature_rows: ClassVar[tuple[str, ...]] = ("usage_",)
 
     batch_size: int = BATCH_SIZE.field(256)
 
     def _start(self, data: TrainingData) -> None:
         self.components_ = self._first_features(data.train.shape[1])
-        self.code_moments_ = np.zeros((self.n_components, self.n_components), np.float32)
-        self.cross_moments_ = np.zeros_like(self.components_)
         self.usage_ = np.zeros(self.n_components, np.float32)
+        self.n_samples_seen_ = 0
+        self._forget_statistics()
+
+    def _learning_block(self) -> slice:
+        """Return the features that the statistics describe, and that a step updates."""
+        return EVERY_FEATURE
+
+    def _forget_statistics(self) -> None:
+        self.cross_moments_ = np.zeros_like(self.components_[self._learning_block()])
+        self.code_moments_ = np.zeros((len(self.cross_moments_),) * 2, np.float32)
         self.statistics_age_ = 0
 
     def _knobs_moved(self, names: Collection[str], data: TrainingData) -> None:
@@ -55,48 +71,60 @@ class OnlineLearner(Learner):
             self._add_features(random_features(missing, data.train.shape[1], self.rng_))
 
     def _keep_features(self, kept: Array) -> None:
-        self.components_ = self.components_[kept]
+        self._keep_rows(kept)
         self.code_moments_ = self.code_moments_[np.ix_(kept, kept)]
         self.cross_moments_ = self.cross_moments_[kept]
-        self.usage_ = self.usage_[kept]
 
     def _add_features(self, features: Array) -> None:
-        count = len(features)
+        self._add_rows(features)
+        self.code_moments_ = np.pad(self.code_moments_, (0, len(features)))
+        self.cross_moments_ = np.pad(self.cross_moments_, ((0, len(features)), (0, 0)))
+
+    def _keep_rows(self, kept: Array | slice) -> None:
+        for name in ("components_", *self._feature_rows):
+            setattr(self, name, getattr(self, name)[kept])
+
+    def _add_rows(self, features: Array) -> None:
         self.components_ = np.vstack([self.components_, features])
-        self.code_moments_ = np.pad(self.code_moments_, (0, count))
-        self.cross_moments_ = np.pad(self.cross_moments_, ((0, count), (0, 0)))
-        self.usage_ = np.pad(self.usage_, (0, count))
+        for name in self._feature_rows:
+            rows = getattr(self, name)
+            blank = np.zeros((len(features), *rows.shape[1:]), rows.dtype)
+            setattr(self, name, np.concatenate([rows, blank]))
 
     def _learn_from(
         self, batch: Batch, codes: Array, overlap: float, entry_penalty: float | Array = 0.0
     ) -> None:
         """Fold a batch and its codes into the statistics, then update every feature once."""
+        block = self._learning_block()
+        self.n_samples_seen_ += len(codes)
         self.statistics_age_ += 1
         self._blend(batch, codes, statistics_weight(self.statistics_age_))
         # At a very high λ the data hardly pulls on a feature, so the prior alone would shrink it
         # to a dot, or re-seeding would replace it. Left alone, it is there when λ comes back.
         starved = codes.any(axis=1).mean() < 0.5
         update_features(
-            self.components_,
+            self.components_[block],
             self.code_moments_,
             self.cross_moments_,
             overlap,
             entry_penalty=entry_penalty,
-            movable=self.usage_ > (_STARVED_USAGE if starved else 0),
+            movable=self.usage_[block] > (_STARVED_USAGE if starved else 0),
         )
         if self.statistics_age_ in _RESEEDING_STEPS and not starved:
-            self._reseed_rare_features(batch.rows - codes @ self.components_)
+            self._reseed_rare_features(batch.rows - codes @ self.components_[block])
 
     def _blend(self, batch: Batch, codes: Array, weight: float) -> None:
-        statistics = self.code_moments_, self.cross_moments_, self.usage_
+        statistics = self.code_moments_, self.cross_moments_, self.usage_[self._learning_block()]
         blend_statistics(batch.rows, codes, batch.weights, np.float32(weight), *statistics)
 
     def _reseed_rare_features(self, residuals: Array) -> None:
         """Point rarely used features at what the worst reconstructions left over."""
-        rare = np.flatnonzero(self.usage_ < _RARE_USAGE * self.usage_.mean())
+        block = self._learning_block()
+        usage = self.usage_[block]
+        rare = np.flatnonzero(usage < _RARE_USAGE * usage.mean())
         errors = squared_lengths(residuals)
         worst = np.argsort(-errors)[: min(len(rare), np.count_nonzero(errors))]
         rare = rare[: len(worst)]
-        self.components_[rare] = unit_rows(residuals[worst])
+        self.components_[block][rare] = unit_rows(residuals[worst])
         self.code_moments_[rare] = self.code_moments_[:, rare] = 0
-        self.cross_moments_[rare] = self.usage_[rare] = 0
+        self.cross_moments_[rare] = usage[rare] = 0

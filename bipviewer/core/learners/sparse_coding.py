@@ -1,47 +1,46 @@
 """Sparse coding (Chen et al. 2010, §2)."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import ClassVar
 
-import numpy as np
-
-from bipviewer.core.arrays import Array
-from bipviewer.core.lasso import MEASURING_TOLERANCE, TRAINING_TOLERANCE, lasso_codes
-from bipviewer.core.learners.common_knobs import SPARSITY
-from bipviewer.core.learners.online import OnlineLearner
+from bipviewer.core.lasso import TRAINING_TOLERANCE
+from bipviewer.core.learners.report_optimizer import ReportOptimizer
 from bipviewer.core.training import TrainingData
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class SparseCoding(OnlineLearner):
+class SparseCoding(ReportOptimizer):
     """Minimizes the mean of ‖x − cB‖² + λ‖c‖₁ over codes c and unit-length features B.
 
     There is no ½ before the error, so scikit-learn's ``alpha`` is ``sparsity / 2``.
+    With `predictor_weight` β above 0, the term β‖c − g ⊙ tanh(Wx)‖² joins the sum.
     """
 
     title: ClassVar[str] = "Sparse coding"
     summary: ClassVar[str] = "Describes each patch with a few features. Edges emerge."
     formula: ClassVar[str] = "‖x − cB‖² + λ‖c‖₁"
 
-    sparsity: float = SPARSITY.field(2.0)
+    def _start(self, data: TrainingData) -> None:
+        super()._start(data)
+        self._restart_epochs()
+
+    def _knobs_moved(self, names: Collection[str], data: TrainingData) -> None:
+        super()._knobs_moved(names, data)
+        self._restart_epochs()
 
     def _step(self, data: TrainingData) -> None:
+        self._learn(data, overlap=0.0)
+
+    def _learn(self, data: TrainingData, overlap: float, may_stop: bool = True) -> None:
+        if self.optimizer == "report":
+            self._report_step(data, overlap, may_stop)
+            return
         batch = data.weighted_batch(self.batch_size, self.rng_)
-        codes = lasso_codes(
-            batch.rows, self.components_, self.sparsity, tolerance=TRAINING_TOLERANCE
-        )
-        self._learn_from(batch, codes, self._current_overlap())
+        codes = self._solve(batch.rows, TRAINING_TOLERANCE)
+        self._learn_from(batch, codes, overlap, self.feature_l1)
+        self._train_predictor(batch, codes)
 
-    def _current_overlap(self) -> float:
-        return 0.0
-
-    def encode(self, X: Array) -> Array:
-        """Return the codes that solve the lasso."""
-        return lasso_codes(X, self.components_, self.sparsity)
-
-    def encode_quickly(self, X: Array) -> Array:
-        """Return codes whose objective is within about 10⁻⁵ of the lasso's."""
-        return lasso_codes(X, self.components_, self.sparsity, tolerance=MEASURING_TOLERANCE)
-
-    def _code_penalty(self, codes: Array) -> float:
-        return self.sparsity * float(np.abs(codes).sum(axis=1).mean(dtype=np.float64))
+    def settles_on_plateau(self) -> bool:
+        """Return False under the report's optimizer, which has a stopping rule of its own."""
+        return self.optimizer == "online"

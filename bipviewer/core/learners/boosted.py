@@ -1,0 +1,206 @@
+"""Boosted sparse coding (Chen et al. 2010, §2.2 and §4.1)."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bipviewer.core.arrays import Array, squared_lengths
+from bipviewer.core.knobs import Knob
+from bipviewer.core.lasso import MEASURING_TOLERANCE, TRAINING_TOLERANCE
+from bipviewer.core.learners.common_knobs import MAX_STEPS, N_COMPONENTS, OVERLAP
+from bipviewer.core.learners.lasso_learner import LassoLearner
+from bipviewer.core.overlap import overlap_prices
+from bipviewer.core.training import Batch, Curve, TrainingData
+
+# A block stays if it lowers the validation objective by this share. The error alone would
+# never stop falling, since later blocks take up what the lasso shrank away in earlier ones.
+_LEAST_GAIN = 0.01
+# Encoding with the earlier blocks is most of a step's work, so its result serves several updates.
+_UPDATES_A_STEP = 3
+_VALIDATION_ROWS = 1000
+_VALIDATION_ROWS_A_STEP = 250
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class BoostedSparseCoding(LassoLearner):
+    """Adds features block by block. Each block is BIP on what the earlier blocks leave over.
+
+    Without validation data, `fit` holds out a tenth of the rows, and at most 1,000. After an
+    edit the blocks are learned again in their order, starting from the features as they are.
+
+    Attributes
+    ----------
+    validation_sizes_, validation_objectives_ : arrays
+        The validation curve: from no features to the last block judged, even if it was dropped.
+    """
+
+    title: ClassVar[str] = "Boosted BIP"
+    summary: ClassVar[str] = "Adds blocks of features, coarse to fine, until they stop helping."
+    formula: ClassVar[str] = "‖r − cB‖² + λ‖c‖₁ + α·overlap(B), block by block on the residual r"
+
+    n_components: int = N_COMPONENTS.field(
+        150, help="The most features to learn. Validation may stop at fewer."
+    )
+    max_steps: int = MAX_STEPS.field(2000)
+    overlap: float = OVERLAP.field(
+        0.3,
+        slider=(0.01, 10),
+        help="The price of a block's features sharing pixels. A feature has few neighbours in "
+        "its block, so this takes about 15 times BIP's α for a like effect.",
+    )
+    early_stopping: bool = Knob(
+        "Stop early",
+        "Drop the first block that lowers the validation objective by under 1%, and stop there. "
+        "Otherwise go on to M features.",
+    ).field(True)
+    full_interaction: bool = Knob(
+        "Full interaction",
+        "New features also pay for sharing pixels with earlier blocks, not only with their own.",
+        advanced=True,
+    ).field(False)
+    block_size: int = Knob(
+        "Block size",
+        "How many features are added at a time.",
+        valid=(1, 1024),
+        slider=(2, 50),
+        live=False,
+        advanced=True,
+    ).field(10)
+    block_steps: int = Knob(
+        "Steps a block",
+        "How long each block learns before validation judges it.",
+        valid=(1, 10_000),
+        slider=(5, 200),
+        log=True,
+        advanced=True,
+    ).field(28)
+
+    def _start(self, data: TrainingData) -> None:
+        self.block_start_ = 0
+        super()._start(data)
+        self._keep_rows(self._learning_block())
+        self._boost_from(0)
+
+    def _knobs_moved(self, names: Collection[str], data: TrainingData) -> None:
+        stale = set(names) - {"n_components", "encoder"}
+        if self.has_predictor != self._wants_predictor():
+            self._forget_predictor()
+            stale.add("encoder")
+        self._keep_rows(slice(self.n_components))
+        if stale:
+            self._boost_from(0)
+        elif "n_components" in names:
+            last_block = (len(self.components_) - 1) // self.block_size * self.block_size
+            self._boost_from(min(self.block_start_, last_block))
+        else:
+            self.finished_ = self.block_start_ == len(self.components_)
+
+    def _learning_block(self) -> slice:
+        return slice(self.block_start_, min(self.block_start_ + self.block_size, self.n_components))
+
+    def _boost_from(self, start: int) -> None:
+        """Begin to learn the block at `start`, adding the features that it lacks."""
+        self.block_start_, self.n_validated_ = start, 0
+        missing = slice(len(self.components_), self._learning_block().stop)
+        if missing.stop > missing.start:
+            self._add_rows(self._first_features(self.n_features_in_)[missing])
+        self._forget_statistics()
+        self.validation_sums_ = np.zeros(start // self.block_size + 2)
+        judged = len(self.validation_sums_) - 1 if start else 0
+        self.validation_sizes_: Array = self.validation_sizes_[:judged] if start else np.zeros(0)
+        self.validation_objectives_: Array = (
+            self.validation_objectives_[:judged] if start else np.zeros(0)
+        )
+
+    def _step(self, data: TrainingData) -> None:
+        if self.statistics_age_ < _UPDATES_A_STEP * self.block_steps:
+            self._train_block(data.weighted_batch(self.batch_size, self.rng_))
+        else:
+            self._validate_block(data.train if data.validation is None else data.validation)
+
+    def _train_block(self, batch: Batch) -> None:
+        block, X = self._learning_block(), batch.rows
+        residuals = X.copy()
+        earlier = list(self._peel(X, residuals, block.start, TRAINING_TOLERANCE))
+        prices: float | Array = self.feature_l1
+        if self.full_interaction:
+            prices += self.overlap * overlap_prices(self.components_[: block.start])
+        seen = self.n_samples_seen_ + len(X)
+        for _ in range(_UPDATES_A_STEP):
+            codes = self._solve_block(X, residuals, block, TRAINING_TOLERANCE)
+            self._learn_from(Batch(residuals, batch.weights), codes, self.overlap, prices)
+        self.n_samples_seen_ = seen
+        self._train_predictor(batch, np.hstack([*earlier, codes]))
+
+    def _validate_block(self, validation: Array) -> None:
+        """Score the next few validation rows after each block. Judge once all are scored."""
+        rows = validation[:: -(-len(validation) // _VALIDATION_ROWS)]
+        X = rows[self.n_validated_ :][:_VALIDATION_ROWS_A_STEP]
+        residuals, penalty = X.copy(), 0.0
+        self.validation_sums_[0] += squared_lengths(X).sum()
+        blocks = self._peel(X, residuals, self._learning_block().stop, MEASURING_TOLERANCE)
+        for index, codes in enumerate(blocks, start=1):
+            penalty += self.sparsity * np.abs(codes).sum()
+            self.validation_sums_[index] += squared_lengths(residuals).sum() + penalty
+        self.n_validated_ += len(X)
+        if self.n_validated_ >= len(rows):
+            self._judge_block(self.validation_sums_ / self.n_validated_)
+
+    def _judge_block(self, objectives: Array) -> None:
+        block = self._learning_block()
+        self.validation_sizes_ = np.r_[0 : block.stop : self.block_size, block.stop]
+        self.validation_objectives_ = objectives
+        # A last block that M cut short has less to give.
+        needed = _LEAST_GAIN * (block.stop - block.start) / self.block_size
+        helps = objectives[-1] < (1 - needed) * objectives[-2]
+        dropped = self.early_stopping and block.start > 0 and not helps
+        if dropped or block.stop == self.n_components:
+            self.block_start_ = block.start if dropped else block.stop
+            self._keep_rows(slice(self.block_start_))
+            self.finished_ = True
+        else:
+            self._boost_from(block.stop)
+
+    def _peel(self, X: Array, residuals: Array, stop: int, tolerance: float) -> Iterator[Array]:
+        """Yield each block's codes up to feature `stop`, taking its part out of `residuals`."""
+        for start in range(0, stop, self.block_size):
+            block = slice(start, start + self.block_size)
+            codes = self._solve_block(X, residuals, block, tolerance)
+            residuals -= codes @ self.components_[block]
+            yield codes
+
+    def _solve(self, X: Array, tolerance: float) -> Array:
+        return np.hstack(list(self._peel(X, X.copy(), len(self.components_), tolerance)))
+
+    def _training_data(self, X: ArrayLike, y: ArrayLike | None, reset: bool) -> TrainingData:
+        rows = super()._training_data(X, y, reset).train
+        count = min(len(rows) // 10, _VALIDATION_ROWS)
+        # The split is fixed, so that repeated calls of `partial_fit` hold out the same rows.
+        held_out = np.random.default_rng(0).permutation(len(rows)) < count
+        return TrainingData(rows[~held_out], rows[held_out] if count else None)
+
+    def settles_on_plateau(self) -> bool:
+        """Return False: validation ends the run, between blocks."""
+        return False
+
+    def curve(self) -> Curve:
+        """Return the validation objective after each block, and where boosting stopped."""
+        size = len(self.components_)
+        if not self.finished_:
+            note = f"learning block {self.block_start_ // self.block_size + 1}"
+        elif size < self.n_components:
+            note = f"validation chose {size} features"
+        else:
+            note = f"reached M = {size}"
+        return Curve(
+            "Validation curve",
+            "Features",
+            "Validation objective",
+            x=tuple(self.validation_sizes_.tolist()),
+            y=tuple(self.validation_objectives_.tolist()),
+            chosen_x=size if self.finished_ else None,
+            note=note,
+        )

@@ -1,0 +1,55 @@
+"""The sigmoidal predictor of the codes, g ⊙ tanh(Wx) (Chen et al. 2010, §2)."""
+
+import numpy as np
+
+from bipviewer.core.arrays import Array, squared_lengths
+from bipviewer.core.training import Batch
+
+# A gain starts at this multiple of a typical sample's length, so that tanh can reach large codes.
+_FIRST_GAIN = 2
+# No step moves a gain by more than this share of it.
+_LARGEST_GAIN_MOVE = 0.05
+
+
+def predict_codes(X: Array, weights: Array, gains: Array) -> Array:
+    """Return g ⊙ tanh(Wx), N×M, for the rows x of `X`."""
+    codes = X @ weights.T
+    np.tanh(codes, out=codes)
+    codes *= gains
+    return codes
+
+
+def predictor_gradients(
+    batch: Batch, codes: Array, weights: Array, gains: Array
+) -> tuple[Array, Array]:
+    """Return the gradients, on W and on g, of the batch's mean of ‖c − g ⊙ tanh(Wx)‖²."""
+    activity = np.tanh(batch.rows @ weights.T)
+    misses = 2 * batch.weights[:, None] * (gains * activity - codes)
+    on_weights = (misses * gains * (1 - activity**2)).T @ batch.rows
+    return on_weights, np.einsum("ij,ij->j", misses, activity)
+
+
+def improve_predictor(
+    batch: Batch, codes: Array, weights: Array, gains: Array, rate: float
+) -> None:
+    """Move W and g down their gradients, in place. Rows of zeros are a valid start.
+
+    Each feature's step is `rate` times the best one for the batch, were tanh linear. So there is
+    no learning rate to tune to the scale of the data.
+    """
+    gains[gains == 0] = _FIRST_GAIN * np.sqrt(batch.weights @ squared_lengths(batch.rows))
+    on_weights, on_gains = predictor_gradients(batch, codes, weights, gains)
+
+    # Squaring the gradient itself would overflow on data of a large scale.
+    peaks = np.abs(on_weights).max(axis=1)
+    directions = on_weights / np.where(peaks > 0, peaks, 1)[:, None]
+    curvatures = 2 * batch.weights @ (gains * (batch.rows @ directions.T)) ** 2
+    steps = _ratio(peaks * squared_lengths(directions), curvatures)
+    weights -= (rate * steps)[:, None] * directions
+
+    shares = _ratio(on_gains * gains, 2 * batch.weights @ codes**2)
+    gains *= 1 - np.clip(rate * shares, -_LARGEST_GAIN_MOVE, _LARGEST_GAIN_MOVE)
+
+
+def _ratio(top: Array, bottom: Array) -> Array:
+    return np.divide(top, bottom, out=np.zeros_like(top), where=bottom > 0)

@@ -1,0 +1,22 @@
+"""How α changes while BIP trains (Chen et al. 2010, §4.1)."""
+
+from bipviewer.core.knobs import Knob
+
+# The epochs after which each schedule has brought α to zero.
+_EPOCHS = {"warm-start": 2, "annealed": 10}
+
+SCHEDULE = Knob(
+    "Schedule of α",
+    "Keep α, drop it to 0 after two epochs (the report's warm start), or lower it steadily to 0 "
+    "over ten. Moving α starts the schedule again.",
+    choices=("constant", *_EPOCHS),
+    advanced=True,
+)
+
+
+def overlap_share(schedule: str, epochs: float) -> float:
+    """Return the share of α that acts `epochs` into `schedule`."""
+    if schedule == "constant":
+        return 1.0
+    left = max(0.0, 1 - epochs / _EPOCHS[schedule])
+    return left if schedule == "annealed" else float(left > 0)
