@@ -18,7 +18,7 @@ SIGMA = Knob(
     "How much of each pixel an RBM puts down to noise. Lower values keep finer detail.",
     symbol="σ",
     valid=(1e-3, 1e3),
-    slider=(0.3, 2),
+    slider=(0.3, 3),
     log=True,
 )
 LEARNING_RATE = Knob(
@@ -26,7 +26,7 @@ LEARNING_RATE = Knob(
     "The size of an RBM's updates. Too low, and its features stay noise; too high, and it "
     "diverges.",
     valid=(1e-6, 10),
-    slider=(1e-3, 0.1),
+    slider=(1e-3, 0.3),
     log=True,
     advanced=True,
 )
@@ -84,7 +84,7 @@ class GaussianRBM(Learner):
     check_interval: ClassVar[int] = 20
 
     max_steps: int = MAX_STEPS.field(5000)
-    sigma: float = SIGMA.field(0.7)
+    sigma: float = SIGMA.field(1.0)
     learning_rate: float = LEARNING_RATE.field(0.02)
     momentum: float = MOMENTUM.field(0.9)
     weight_decay: float = WEIGHT_DECAY.field(0.002)
