@@ -1,0 +1,92 @@
+"""Every measure of a run's features, and their table."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from bipviewer.core import analysis
+from bipviewer.core.analysis.geometry import Geometry
+from bipviewer.core.analysis.usage import Usage
+from bipviewer.core.arrays import Array
+from bipviewer.core.errors import InputError
+from bipviewer.core.progress import Progress, ignore_progress
+from bipviewer.data.dataset import Dataset
+from bipviewer.export.tables import Row
+from bipviewer.runs.snapshot import Snapshot
+
+_FORM_COLUMNS = ("x", "y", "extent", "orientation", "frequency")
+_GABOR_COLUMNS = (
+    *("quality", "x", "y", "orientation", "frequency"),
+    *("width", "length", "phase", "amplitude", "nx", "ny"),
+)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Population:
+    """One run's features, measured. Use needs samples, and form needs features with pixels."""
+
+    name: str
+    size: int
+    shape: tuple[int, int, int] | None
+    usage: Usage | None = None
+    duplicates: Array | None = None
+    geometry: Geometry | None = None
+    gabors: Sequence["analysis.Gabor"] = ()
+    overlap: Array | None = None  # H×W
+
+
+def measure_population(
+    snapshot: Snapshot, dataset: Dataset | None = None, progress: Progress = ignore_progress
+) -> Population:
+    """Measure the form of a run's features and, given its data, their use on the test samples."""
+    components, shape = snapshot.components, snapshot.data.shape
+    usage = duplicates = None
+    if dataset is not None:
+        samples = input_of(snapshot, dataset).test
+        usage = analysis.measure_usage(snapshot.learner(), samples)
+        duplicates = analysis.find_duplicates(components, signed=usage.signed)
+    return Population(
+        name=snapshot.name,
+        size=len(components),
+        shape=shape,
+        usage=usage,
+        duplicates=duplicates,
+        geometry=analysis.measure_geometry(components, shape) if shape else None,
+        gabors=analysis.fit_gabors(components, shape, progress) if shape else (),
+        overlap=analysis.overlap_map(components, shape) if shape else None,
+    )
+
+
+def input_of(snapshot: Snapshot, dataset: Dataset) -> Dataset:
+    """Return the form of `dataset` that a run learns from, or raise `InputError`."""
+    form = dataset.for_domain(snapshot.learner().input_domain)
+    if form.test.shape[1] != snapshot.components.shape[1]:
+        raise InputError(f"The features of {snapshot.name} do not fit the samples of this data.")
+    return form
+
+
+def feature_rows(populations: Sequence[Population]) -> list[Row]:
+    """Return a row for each feature of each run, without the columns that a run cannot have."""
+    return [
+        {"run": population.name, "feature": feature, **dict(_cells(population, feature))}
+        for population in populations
+        for feature in range(population.size)
+    ]
+
+
+def _cells(population: Population, feature: int) -> Iterator[tuple[str, object]]:
+    if population.usage is not None and population.duplicates is not None:
+        twin = int(population.duplicates[feature])
+        yield "usage", _rounded(population.usage.share[feature])
+        yield "strength", _rounded(population.usage.strength[feature])
+        yield "unused", bool(population.usage.unused[feature])
+        yield "duplicate_of", twin if twin >= 0 else None
+    if population.geometry is not None:
+        for name in _FORM_COLUMNS:
+            yield name, _rounded(getattr(population.geometry, name)[feature])
+        yield "gabor_is_good", population.gabors[feature].is_good
+        for name in _GABOR_COLUMNS:
+            yield f"gabor_{name}", _rounded(getattr(population.gabors[feature], name))
+
+
+def _rounded(value: float) -> float:
+    return float(f"{value:.6g}")
