@@ -1,0 +1,158 @@
+"""A sweep's results as a tidy table, and as bits against error with mean ± standard deviation."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from bipviewer import core
+from bipviewer.core.knobs import knobs_of
+from bipviewer.data.settings import DataSettings
+from bipviewer.export.chart import COLOURS, Chart, Series
+from bipviewer.export.run_charts import BITS_PANELS
+
+if TYPE_CHECKING:
+    from bipviewer.runs.sweep import Cell
+    from bipviewer.runs.sweep_tasks import Result
+
+# For each panel: the figure that is its size, that figure's unit, and the error that goes with it.
+_AXES = {
+    "feature-bits": ("feature_bits", 1000, "relative_error"),
+    "active-codes": ("active_codes", 1, "relative_error"),
+    "total-bits": ("total_bits", 1000, "relative_error"),
+    "coded-size": ("coded_bytes", 1000, "coded_error"),
+}
+# A line runs along the first of these that varies.
+_ALONG = ("n_components", "overlap", "sparsity", "n_patches")
+
+
+@dataclass(frozen=True, eq=False)
+class Point:
+    """The repeats of one setting. `cells[i]` gave `figures[i]`."""
+
+    note: str
+    figures: Sequence[Mapping[str, Any]]
+    cells: "Sequence[Cell]" = ()
+
+    def mean(self, name: str) -> float:
+        """Return the mean of a figure over the repeats."""
+        return float(np.mean([repeat[name] for repeat in self.figures]))
+
+    def spread(self, name: str) -> float:
+        """Return its sample standard deviation, or 0 for a single repeat."""
+        values = [repeat[name] for repeat in self.figures]
+        return float(np.std(values, ddof=1)) if len(values) > 1 else 0.0
+
+
+@dataclass(frozen=True, eq=False)
+class Line:
+    """Points that differ in one setting."""
+
+    label: str
+    colour: str
+    points: Sequence[Point]
+
+
+def sweep_chart(lines: Sequence[Line], panel: str = "feature-bits") -> Chart:
+    """Plot one of `BITS_PANELS`. Point j of series i is `lines[i].points[j]`."""
+    size, unit, error = _AXES[panel]
+    series = [
+        Series(
+            line.label,
+            line.colour,
+            [point.mean(size) / unit for point in line.points],
+            [100 * point.mean(error) for point in line.points],
+            "joined",
+            x_spread=[point.spread(size) / unit for point in line.points],
+            y_spread=[100 * point.spread(error) for point in line.points],
+            notes=[point.note for point in line.points],
+        )
+        for line in lines
+    ]
+    inputs = {point.figures[0].get("input") for line in lines for point in line.points}
+    return Chart(
+        "Bits against error, mean ± standard deviation",
+        BITS_PANELS[panel],
+        "Quantized test error (%)" if panel == "coded-size" else "Test error (%)",
+        series,
+        note="These methods learn from different input, so their errors do not compare."
+        if len(inputs) > 1
+        else "",
+    )
+
+
+def sweep_lines(cells: "Sequence[Cell]", results: "Iterable[Result[Cell]]") -> list[Line]:
+    """Group the `results` so far by all but their seed. Lines keep their place as more arrive."""
+    figures = {result.cell: result.figures for result in results if not result.failure}
+    lines: list[Line] = []
+    for method in dict.fromkeys(cell.method for cell in cells):
+        for label, points in _grouped([cell for cell in cells if cell.method == method]).items():
+            shown = [
+                Point(
+                    f"{note} ({len(done)}/{len(repeats)} seeds)", [figures[c] for c in done], done
+                )
+                for note, repeats in points.items()
+                if (done := [cell for cell in repeats if cell in figures])
+            ]
+            lines.append(Line(label, COLOURS[len(lines) % len(COLOURS)], shown))
+    return lines
+
+
+def sweep_rows(cells: "Sequence[Cell]", results: "Iterable[Result[Cell]]") -> list[dict[str, Any]]:
+    """Return a row for each finished cell, in the order of `cells`, ready for `write_csv`.
+
+    `n_components` is the M asked for, and `n_learned` the number that the method came to.
+    """
+    found = {result.cell: result for result in results}
+    names = dict.fromkeys([*_ALONG, *(name for cell in cells for name in cell.changed_knobs())])
+    return [
+        {"method": cell.method}
+        | {name: _values(cell).get(name) for name in names}
+        | {"seed": cell.seed}
+        | {
+            "n_learned" if name == "n_components" else name: value
+            for name, value in found[cell].figures.items()
+        }
+        | {"failure": found[cell].failure}
+        for cell in cells
+        if cell in found
+    ]
+
+
+def cell_name(cell: "Cell", cells: "Sequence[Cell]") -> str:
+    """Return what tells `cell` from the others, such as "BIP, α = 0.1, seed 2"."""
+    siblings = [other for other in cells if other.method == cell.method]
+    return f"{_describe(cell, _varied(siblings))}, seed {cell.seed}"
+
+
+def _grouped(cells: "Sequence[Cell]") -> "dict[str, dict[str, list[Cell]]]":
+    """Return the cells of one method by the label of their line, then by that of their point."""
+    varied = _varied(cells)
+    numeric = [name for name in varied if not isinstance(_values(cells[0])[name], str)]
+    along = [name for name in (*_ALONG, *numeric) if name in varied][:1]
+    others = [name for name in varied if name not in along]
+    groups: dict[str, dict[str, list[Cell]]] = {}
+    for cell in sorted(cells, key=lambda cell: [_values(cell)[name] for name in along]):
+        line = groups.setdefault(_describe(cell, others), {})
+        line.setdefault(_describe(cell, varied), []).append(cell)
+    return groups
+
+
+def _values(cell: "Cell") -> dict[str, Any]:
+    return {**cell.knobs, "n_patches": cell.data.n_patches}
+
+
+def _varied(cells: "Sequence[Cell]") -> list[str]:
+    """Return the settings that take several values within a method."""
+    seen: dict[tuple[str, str], set[Any]] = {}
+    for cell in cells:
+        for name, value in _values(cell).items():
+            seen.setdefault((cell.method, name), set()).add(value)
+    return list(dict.fromkeys(name for (_, name), values in seen.items() if len(values) > 1))
+
+
+def _describe(cell: "Cell", names: Sequence[str]) -> str:
+    cls = core.LEARNERS[cell.method]
+    knobs, values = {**knobs_of(DataSettings), **knobs_of(cls)}, _values(cell)
+    return ", ".join([cls.title, *(knobs[name].describe(values[name]) for name in names)])

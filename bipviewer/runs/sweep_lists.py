@@ -1,0 +1,32 @@
+"""Lists of knob values, as people type them."""
+
+import re
+
+from bipviewer.core.errors import InputError
+from bipviewer.core.knobs import Knob, KnobValue
+
+MAX_CELLS = 20_000
+
+
+def parse_list(knob: Knob, text: str) -> list[KnobValue]:
+    """Return the values in `text`, parted by commas, spaces or semicolons. "0-4" is five seeds.
+
+    As in `Knob.parse`, "0,01" and "5,000" are single numbers. So are the two in "0,1 0,5".
+    """
+    words = re.split(r"\s*;\s*|,?\s+", text.strip(" ,;"))
+    if len(words) == 1 and not re.search(r",0\d", text):
+        if knob.kind is float and re.fullmatch(r"0,\d+", words[0]):
+            tail = words[0][2:]
+            raise InputError(f"{knob.title}: write 0.{tail} for one number, or 0.0,{tail} for two.")
+        words = words[0].split(",")
+    return [value for word in words for value in _values(knob, word)]
+
+
+def _values(knob: Knob, word: str) -> list[KnobValue]:
+    span = re.fullmatch(r"(\d+)[-–](\d+)", word)
+    if not span or knob.kind is not int:
+        return [knob.parse(word)]
+    first, last = (int(knob.parse(end)) for end in span.groups())
+    if not 0 <= last - first < MAX_CELLS:
+        raise InputError(f"{knob.title}: {word} must rise, and by less than {MAX_CELLS:,}.")
+    return list(range(first, last + 1))

@@ -1,0 +1,131 @@
+"""Independent tasks, spread over workers and kept as they finish."""
+
+import functools
+import time
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
+from dataclasses import dataclass, field
+from typing import Any, Generic, Protocol, TypeVar
+
+from bipviewer.core.errors import describe
+from bipviewer.core.progress import Progress, ignore_progress
+from bipviewer.data.dataset import Dataset
+from bipviewer.runs.sweep_store import Store
+from bipviewer.runs.sweep_workers import Workers
+
+# The longest wait between two reports of progress, and so before a cancellation is seen.
+_POLL_SECONDS = 0.1
+
+
+class Task(Protocol):
+    """Work whose outcome is decided by its settings and its data set. It must pickle."""
+
+    @property
+    def data(self) -> Hashable:
+        """What tells the loader which data set it needs."""
+
+    def settings(self) -> Mapping[str, Any]:
+        """Return all that decides the outcome, beside the data, as JSON values."""
+
+    def perform(self, dataset: Dataset) -> Mapping[str, Any]:
+        """Do the work, and return numbers, text or arrays by name."""
+
+
+TaskT = TypeVar("TaskT", bound=Task)
+
+
+@dataclass(frozen=True, eq=False)
+class Result(Generic[TaskT]):
+    """A finished cell: its figures, among them `cpu_seconds`, or else why it failed."""
+
+    cell: TaskT
+    figures: Mapping[str, Any] = field(default_factory=dict)
+    failure: str = ""
+    resumed: bool = False  # found in the store, not trained now
+
+
+def run_tasks(
+    tasks: Sequence[TaskT],
+    load: Callable[[Any, Progress], Dataset],
+    workers: Workers,
+    store: Store | None = None,
+    progress: Progress = ignore_progress,
+    *,
+    strict: bool = False,
+) -> Iterator[Result[TaskT]]:
+    """Yield a result for each task, as they finish. Failures are not kept, so a rerun retries them.
+
+    `load(task.data, progress)` runs here, once for each data set. With `strict`, a store that
+    holds results of other settings or data is refused; without, they are passed over.
+    """
+    if store and strict:
+        store.refuse_other_settings(task.settings() for task in tasks)
+    running: dict[Future, tuple[TaskT, str]] = {}
+    done = 0
+
+    def report(activity: str = "") -> None:
+        progress(done / len(tasks), activity or f"{done} of {len(tasks)} cells")
+
+    def collect() -> Iterator[Result[TaskT]]:
+        nonlocal done
+        report("" if running else "Waiting for a worker")
+        if not running:
+            time.sleep(_POLL_SECONDS)
+        for future in wait(running, _POLL_SECONDS, FIRST_COMPLETED).done:
+            task, fingerprint = running.pop(future)
+            result = Result(task, *_outcome(future))
+            if store and not result.failure:
+                store.save(task.settings(), fingerprint, result.figures)
+            done += 1
+            yield result
+
+    for data, group in _by_data(tasks, store):
+        dataset = load(data, lambda _, activity: report(activity))
+        fingerprint = dataset.info.fingerprint
+        unfinished = []
+        for task in group:
+            if store and strict:
+                store.refuse_other_data(task.settings(), fingerprint)
+            if store and (figures := store.find(task.settings(), fingerprint)):
+                done += 1
+                yield Result(task, figures, resumed=True)
+            else:
+                unfinished.append(task)
+        for task in unfinished:
+            while len(running) >= workers.pool.size():
+                yield from collect()
+            running[workers.pool.submit(functools.partial(_attempt, task), dataset)] = (
+                task,
+                fingerprint,
+            )
+    while running:
+        yield from collect()
+
+
+def _by_data(tasks: Sequence[TaskT], store: Store | None) -> list[tuple[Hashable, list[TaskT]]]:
+    """Group the tasks. Those begun earlier come first, so other data is seen before any work."""
+    groups: dict[Hashable, list[TaskT]] = {}
+    for task in tasks:
+        groups.setdefault(task.data, []).append(task)
+    return sorted(
+        groups.items(),
+        key=lambda group: not (store and any(store.has(task.settings()) for task in group[1])),
+    )
+
+
+def _attempt(task: Task, dataset: Dataset) -> tuple[dict[str, Any], str]:
+    start = time.thread_time()
+    try:
+        figures = task.perform(dataset)
+    except Exception as error:
+        return {}, describe(error)
+    return {**figures, "cpu_seconds": time.thread_time() - start}, ""
+
+
+def _outcome(future: Future) -> tuple[dict[str, Any], str]:
+    try:
+        return future.result()
+    except BrokenExecutor:
+        return {}, "Its process ended suddenly, perhaps for lack of memory."
+    except Exception as error:
+        return {}, describe(error)
