@@ -1,1 +1,13 @@
+from .chart import Chart as Chart
+from .chart import Series as Series
+from .figures import charts_figure as charts_figure
+from .figures import draw_chart as draw_chart
+from .figures import save_chart as save_chart
+from .grids import Panel as Panel
+from .grids import grid_picture as grid_picture
+from .grids import save_grid as save_grid
+from .grids import sheet_figure as sheet_figure
+from .rendering import save_figure as save_figure
+from .saving import save as save
+from .tables import write_csv as write_csv
 from .tiles import GridStyle as GridStyle

@@ -16,7 +16,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormat
 from bipviewer.core.arrays import Array
 from bipviewer.core.errors import InputError
 from bipviewer.export.chart import Chart, Series
-from bipviewer.export.files import CHART_SUFFIXES, FilePath, checked_suffix
+from bipviewer.export.files import CHART_SUFFIXES, FilePath, checked_suffix, table_beside
 from bipviewer.export.rendering import FAINT_INK, INK, plain_text, save_figure
 from bipviewer.export.tables import Row, write_csv
 
@@ -88,7 +88,7 @@ def save_chart(
     charts, written = _as_list(charts), [Path(path)]
     if checked_suffix(path, CHART_SUFFIXES) != ".csv":
         save_figure(charts_figure(charts, columns), path)
-        written.append(Path(path).with_suffix(".csv"))
+        written.append(table_beside(path))
     write_csv((row for chart in charts for row in _rows(chart)), written[-1])
     return written
 

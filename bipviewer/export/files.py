@@ -1,6 +1,7 @@
 """The names of exported files."""
 
 import os
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -10,11 +11,34 @@ FilePath = str | os.PathLike[str]
 
 PICTURE_SUFFIXES = (".png", ".svg", ".pdf")
 CHART_SUFFIXES = (*PICTURE_SUFFIXES, ".csv")
+ANIMATION_SUFFIXES = (".gif", ".webp")
+ARRAY_SUFFIXES = (".npz", ".mat")
 
 
 def checked_suffix(path: FilePath, allowed: Sequence[str]) -> str:
     """Return the suffix of `path` in lower case, or refuse it if it is not among `allowed`."""
     suffix = Path(path).suffix.lower()
     if suffix not in allowed:
-        raise InputError(f"Could not write {path}: its name must end in {' or '.join(allowed)}.")
+        endings = " or ".join(filter(None, (", ".join(allowed[:-1]), allowed[-1])))
+        raise InputError(f"Could not write {path}: its name must end in {endings}.")
     return suffix
+
+
+def table_beside(path: FilePath) -> Path:
+    """Return where the numbers of the plot at `path` go."""
+    return Path(path) if Path(path).suffix.lower() == ".csv" else Path(path).with_suffix(".csv")
+
+
+def feature_file(folder: FilePath, index: int) -> Path:
+    """Return where the picture of feature number `index` goes."""
+    return Path(folder) / f"feature-{index:04}.png"
+
+
+def feature_files(folder: FilePath) -> list[Path]:
+    """Return the pictures of single features that `folder` already has."""
+    return sorted(Path(folder).glob(f"feature-{'[0-9]' * 4}.png"))
+
+
+def file_stem(text: str) -> str:
+    """Return `text` as a short part of a file name that no system reads as a path."""
+    return "-".join(re.findall(r"\w+", text.lower()))[:50]

@@ -1,9 +1,9 @@
 """Features side by side with square pixels: one grid, or a labelled sheet of grids."""
 
-import math
 import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -11,17 +11,22 @@ from PIL import Image
 
 from bipviewer.core.arrays import Array
 from bipviewer.core.errors import InputError
-from bipviewer.export.files import PICTURE_SUFFIXES, FilePath, checked_suffix
-from bipviewer.export.rendering import FAINT_INK, INK, plain_text, save_figure
+from bipviewer.core.progress import Progress, ignore_progress
+from bipviewer.export.files import PICTURE_SUFFIXES, FilePath, checked_suffix, feature_file
+from bipviewer.export.layout import Shape, best_columns, grid_layout, picture_shape
+from bipviewer.export.rendering import (
+    FAINT_INK,
+    INK,
+    blank_figure,
+    check_size,
+    save_figure,
+    write_text,
+)
 from bipviewer.export.tiles import GridStyle, feature_tiles
 from bipviewer.runs.atomic import atomic_write
 
-Shape = tuple[int, int, int] | None
-
-MAX_PIXELS = 80_000_000
 _LINE_GREY = 32
-# A sheet's measures, in its own pixels. A power of two keeps them exact when given in inches.
-_DOTS_PER_INCH = 256
+# A sheet's measures, in its own pixels.
 _PANEL_WIDTH = 900
 _MARGIN = 36
 _TITLE_LINE, _TITLE_LETTER = 48, 22
@@ -39,31 +44,6 @@ class Panel:
     columns: int | None = None
 
 
-def picture_shape(shape: Shape) -> tuple[int, int, int]:
-    """Return `shape`, or refuse features that have none."""
-    if shape is None:
-        raise InputError(
-            "These features are weights of words, not pictures. Export their top words as .csv."
-        )
-    return shape
-
-
-def check_size(n_pixels: int) -> None:
-    """Refuse a picture that most programs would not open."""
-    if n_pixels > MAX_PIXELS:
-        raise InputError(
-            f"That picture would have {n_pixels / 1e6:,.0f} million pixels, and the limit is "
-            f"{MAX_PIXELS / 1e6:.0f} million. Lower the scale."
-        )
-
-
-def best_columns(count: int, shape: tuple[int, int, int]) -> int:
-    """Return the columns of a square or somewhat wide grid with the fewest empty places."""
-    square = math.sqrt(count * shape[0] / shape[1])
-    candidates = range(math.ceil(square), math.ceil(1.3 * square) + 1)
-    return min(count, min(candidates, key=lambda columns: -count % columns))
-
-
 def enlarged(pixels: Array, scale: int) -> Array:
     """Return …×H×W×3 pixels with each one repeated as a square of side `scale`."""
     return pixels.repeat(scale, axis=-2).repeat(scale, axis=-3)
@@ -78,15 +58,11 @@ def grid_picture(
 ) -> Array:
     """Return the rows of `components` as a grid in reading order: 8-bit RGB, H×W×3."""
     shape = picture_shape(shape)
-    columns = columns or best_columns(len(components), shape)
-    line = max(1, scale // 2)
-    height, width = shape[0] * scale + line, shape[1] * scale + line
-    size = (math.ceil(len(components) / columns) * height + line, columns * width + line)
-    check_size(math.prod(size))
-    picture = np.full((*size, 3), _LINE_GREY, np.uint8)
+    layout = grid_layout(len(components), shape, scale, columns)
+    check_size(layout.height * layout.width)
+    picture = np.full((layout.height, layout.width, 3), _LINE_GREY, np.uint8)
     for index, tile in enumerate(feature_tiles(components, shape, style)):
-        top, left = index // columns * height, index % columns * width
-        picture[top + line : top + height, left + line : left + width] = enlarged(tile, scale)
+        picture[layout.place(index)] = enlarged(tile, scale)
     return picture
 
 
@@ -96,7 +72,7 @@ def save_picture(picture: Array, path: FilePath) -> None:
         with atomic_write(path) as file:
             Image.fromarray(picture).save(file, "PNG")
     else:
-        figure = _blank_figure(picture.shape[1], picture.shape[0])
+        figure = blank_figure(picture.shape[1], picture.shape[0])
         _place(figure, picture, 0, 0)
         save_figure(figure, path)
 
@@ -111,6 +87,28 @@ def save_grid(
 ) -> None:
     """Write `grid_picture` as PNG, SVG or PDF."""
     save_picture(grid_picture(components, shape, style, scale, columns), path)
+
+
+def save_features(
+    components: Array,
+    shape: Shape,
+    folder: FilePath,
+    style: GridStyle | None = None,
+    scale: int = 4,
+    progress: Progress = ignore_progress,
+) -> list[Path]:
+    """Write each feature as feature-0000.png and so on, into a folder that is made if need be."""
+    tiles = feature_tiles(components, picture_shape(shape), style)
+    check_size(tiles[0, ..., 0].size * scale**2)
+    try:
+        Path(folder).mkdir(exist_ok=True)
+    except OSError as error:
+        raise InputError(f"Could not make the folder {folder}: {error.strerror}.") from error
+    paths = [feature_file(folder, index) for index in range(len(tiles))]
+    for index, path in enumerate(paths):
+        progress(index / len(paths), f"Writing {path.name}")
+        save_picture(enlarged(tiles[index], scale), path)
+    return paths
 
 
 def sheet_figure(
@@ -128,13 +126,14 @@ def sheet_figure(
         tops.append(bottom + _MARGIN + _TITLE_LINE * max(map(len, titles[row])))
         bottom = tops[-1] + max(map(len, pictures[row]))
         bottom += _CAPTION_LINE * max(map(len, captions[row])) + _MARGIN // 3
-    figure = _blank_figure(columns * (width + _MARGIN) + _MARGIN, bottom + _MARGIN * 2 // 3)
+    figure = blank_figure(columns * (width + _MARGIN) + _MARGIN, bottom + _MARGIN * 2 // 3)
     for index, picture in enumerate(pictures):
         left, top = _MARGIN + index % columns * (width + _MARGIN), tops[index // columns]
         _place(figure, picture, left, top)
-        _write(figure, titles[index], left, top - 10, size=10, color=INK, va="bottom")
+        title, caption = "\n".join(titles[index]), "\n".join(captions[index])
+        write_text(figure, title, left, top - 10, size=10, color=INK, va="bottom")
         below = top + len(picture) + 12
-        _write(figure, captions[index], left, below, size=7.5, color=FAINT_INK, va="top")
+        write_text(figure, caption, left, below, size=7.5, color=FAINT_INK, va="top")
     return figure
 
 
@@ -143,11 +142,6 @@ def _panel_picture(panel: Panel, style: GridStyle | None) -> Array:
     columns = panel.columns or best_columns(len(panel.components), shape)
     scale = max(1, round(_PANEL_WIDTH / (columns * (shape[1] + 0.5))))
     return grid_picture(panel.components, shape, style, min(scale, 24), columns)
-
-
-def _blank_figure(width: int, height: int) -> Figure:
-    check_size(width * height)
-    return Figure((width / _DOTS_PER_INCH, height / _DOTS_PER_INCH), _DOTS_PER_INCH, layout="none")
 
 
 def _place(figure: Figure, picture: Array, left: int, top: int) -> None:
@@ -159,8 +153,3 @@ def _place(figure: Figure, picture: Array, left: int, top: int) -> None:
     )
     axes.imshow(picture, interpolation="none", aspect="auto", origin="upper")
     axes.set_axis_off()
-
-
-def _write(figure: Figure, lines: Sequence[str], left: int, top: int, **look: object) -> None:
-    page = figure.bbox
-    figure.text(left / page.width, 1 - top / page.height, "\n".join(lines), **look | plain_text())

@@ -12,12 +12,16 @@ from matplotlib.font_manager import fontManager
 from PIL import Image
 
 from bipviewer.core.arrays import Array
+from bipviewer.core.errors import InputError
 from bipviewer.export.files import PICTURE_SUFFIXES, FilePath, checked_suffix
 from bipviewer.runs.atomic import atomic_write
 
+MAX_PIXELS = 80_000_000
 INK = "#1A1A1A"
 FAINT_INK = "#595959"
 
+# A power of two keeps a size in pixels exact when it is given in inches.
+_DOTS_PER_INCH = 256
 # matplotlib's own font comes first. The others have the scripts that it lacks.
 _FAMILIES = (
     "DejaVu Sans",
@@ -41,6 +45,26 @@ def plain_text() -> dict[str, Any]:
     installed = set(fontManager.get_font_names())
     families = [family for family in _FAMILIES if family in installed]
     return {"parse_math": False, "usetex": False, "fontfamily": families}
+
+
+def check_size(n_pixels: int) -> None:
+    """Refuse a picture that most programs would not open."""
+    if n_pixels > MAX_PIXELS:
+        raise InputError(
+            f"That picture would have {n_pixels / 1e6:,.0f} million pixels, and the limit is "
+            f"{MAX_PIXELS / 1e6:.0f} million. Lower the scale."
+        )
+
+
+def blank_figure(width: int, height: int) -> Figure:
+    """Return a figure of exactly this many pixels, to be laid out by hand."""
+    check_size(width * height)
+    return Figure((width / _DOTS_PER_INCH, height / _DOTS_PER_INCH), _DOTS_PER_INCH, layout="none")
+
+
+def write_text(figure: Figure, text: str, x: int, y: int, **look: Any) -> None:
+    """Put plain text on a figure, at pixels counted from the top left corner."""
+    figure.text(x / figure.bbox.width, 1 - y / figure.bbox.height, text, **look | plain_text())
 
 
 def save_figure(figure: Figure, path: FilePath) -> None:

@@ -1,0 +1,89 @@
+"""Frames as a captioned, looping GIF or WebP."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.patches import Rectangle
+from PIL import Image
+
+from bipviewer.core.arrays import Array
+from bipviewer.core.errors import InputError
+from bipviewer.core.progress import Progress, ignore_progress
+from bipviewer.export.chart import COLOURS
+from bipviewer.export.files import ANIMATION_SUFFIXES, FilePath, checked_suffix
+from bipviewer.export.frames import Frame
+from bipviewer.export.grids import grid_picture
+from bipviewer.export.layout import GridLayout, Shape, grid_layout
+from bipviewer.export.rendering import FAINT_INK, INK, blank_figure, figure_picture, write_text
+from bipviewer.export.tiles import GridStyle
+from bipviewer.runs.atomic import atomic_write
+
+MAX_ANIMATION_PIXELS = 300_000_000
+_LEAST_WIDTH = 560
+_HEADER_HEIGHT = 44
+_FIRST_PAUSE_MS, _LAST_PAUSE_MS = 700, 1600
+# Grids keep every eighth of their 256 levels: the eye misses little, and files shrink.
+_LEVEL_STEP = 8
+
+
+def check_animation_size(n_frames: int, layout: GridLayout) -> None:
+    """Refuse an animation that would not fit in memory."""
+    n_pixels = n_frames * layout.height * layout.width
+    if n_pixels > MAX_ANIMATION_PIXELS:
+        raise InputError(
+            f"That animation would have {n_pixels / 1e6:,.0f} million pixels, and the limit is "
+            f"{MAX_ANIMATION_PIXELS / 1e6:.0f} million. Lower the scale or the number of frames."
+        )
+
+
+def save_animation(
+    frames: Sequence[Frame],
+    shape: Shape,
+    path: FilePath,
+    style: GridStyle | None = None,
+    scale: int = 4,
+    columns: int | None = None,
+    rate: int = 15,
+    progress: Progress = ignore_progress,
+) -> None:
+    """Write `rate` frames a second, with a pause at each end. All have the largest one's grid."""
+    suffix = checked_suffix(path, ANIMATION_SUFFIXES)
+    room = grid_layout(max(len(frame.components) for frame in frames), shape, scale, columns)
+    check_animation_size(len(frames), room)
+    images = []
+    for index, frame in enumerate(frames):
+        progress(0.8 * index / len(frames), "Drawing the frames")
+        grid = grid_picture(frame.components, shape, style, scale, room.columns)
+        images.append(_captioned(frame, grid, room))
+    # GIF counts time in hundredths of a second.
+    durations = [10 * round(100 / rate)] * len(images)
+    durations[0], durations[-1] = _FIRST_PAUSE_MS, _LAST_PAUSE_MS
+    options = {"lossless": True} if suffix == ".webp" else {}
+    with atomic_write(path) as file:
+        progress(0.8, "Compressing")
+        images[0].save(
+            file, suffix[1:], append_images=images[1:], duration=durations, loop=0, **options
+        )
+        progress(1, "Compressing")  # the last chance to cancel
+
+
+def _captioned(frame: Frame, grid: Array, room: GridLayout) -> Image.Image:
+    """Return the grid under its header, in at most 256 colours and without dithering."""
+    width = max(room.width, _LEAST_WIDTH)
+    picture = np.full((_HEADER_HEIGHT + room.height, width, 3), 255, np.uint8)
+    picture[:_HEADER_HEIGHT] = _header(frame, width)
+    left = (width - room.width) // 2
+    picture[_HEADER_HEIGHT:][: len(grid), left : left + grid.shape[1]] = grid
+    levels = np.minimum(np.rint(np.arange(256) / _LEVEL_STEP) * _LEVEL_STEP, 255).astype(np.uint8)
+    return Image.fromarray(levels[picture]).quantize(256, dither=Image.Dither.NONE)
+
+
+def _header(frame: Frame, width: int) -> Array:
+    figure = blank_figure(width, _HEADER_HEIGHT)
+    letters = (width - 8 * len(frame.remark)) // 10
+    title = frame.title if len(frame.title) <= letters else f"…{frame.title[2 - letters :]}"
+    write_text(figure, title, 8, 25, size=4.8, color=INK)
+    write_text(figure, frame.remark, width - 8, 25, size=3.9, color=FAINT_INK, ha="right")
+    for length, colour in ((1.0, "#E0E0E0"), (frame.fraction, COLOURS[0])):
+        figure.add_artist(Rectangle((0, 0.07), length, 0.11, color=colour, linewidth=0))
+    return figure_picture(figure)

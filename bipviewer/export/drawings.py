@@ -1,0 +1,65 @@
+"""The grid, the sheet and the plots of some runs, ready for a file or the clipboard."""
+
+from matplotlib.figure import Figure
+
+from bipviewer.core.arrays import Array
+from bipviewer.core.errors import InputError
+from bipviewer.core.progress import Progress, part_of
+from bipviewer.export.analysis_charts import population_charts
+from bipviewer.export.chart import Chart
+from bipviewer.export.grids import Panel, grid_picture, sheet_figure
+from bipviewer.export.options import POPULATION_PLOTS, ExportOptions
+from bipviewer.export.population import Population, measure_population
+from bipviewer.export.run_charts import BITS_PANELS, bits_chart, learning_chart, method_chart
+from bipviewer.export.subject import Subject
+from bipviewer.export.summaries import main_figures, titled
+
+
+def grid_of(subject: Subject, options: ExportOptions) -> Array:
+    """Return the selected run's grid."""
+    components = subject.run.components[subject.order(subject.selected, options.order)]
+    return grid_picture(components, subject.run.data.shape, options, options.scale, options.columns)
+
+
+def sheet_of(subject: Subject, options: ExportOptions) -> Figure:
+    """Return every run's grid under its name and knobs, and above its figures."""
+    panels = [
+        Panel(
+            titled(run.name, run.method, run.knobs),
+            run.components[subject.order(index, options.order)],
+            run.data.shape,
+            " · ".join(filter(None, (f"step {run.step}", main_figures(run.measures)))),
+            options.columns,
+        )
+        for index, run in enumerate(subject.measured_runs())
+    ]
+    return sheet_figure(panels, options)
+
+
+def populations_of(subject: Subject, progress: Progress) -> list[Population]:
+    """Measure every run's features."""
+    share = 1 / len(subject.runs)
+    return [
+        measure_population(run, subject.dataset, part_of(progress, i * share, (i + 1) * share))
+        for i, run in enumerate(subject.runs)
+    ]
+
+
+def charts_of(subject: Subject, options: ExportOptions, progress: Progress) -> list[Chart]:
+    """Return the panels of the plot that `options` names."""
+    plot, runs, colours, selected = options.plot, subject.runs, subject.colours, subject.selected
+    if plot in POPULATION_PLOTS:
+        charts = population_charts(populations_of(subject, progress), colours)
+        return [charts[plot]] if plot in charts else list(charts.values())
+    if plot in ("learning", "objective"):
+        return [learning_chart(runs, colours, objective=plot == "objective", reference=selected)]
+    if plot == "method":
+        curves = [method_chart(run, colours[i % len(colours)]) for i, run in enumerate(runs)]
+        if not any(curves):
+            raise InputError("None of these runs has a curve that is particular to its method.")
+        return [curve for curve in curves if curve]
+    multiple = options.cutoff_multiple
+    return [
+        bits_chart(runs, colours, panel=panel, cutoff_multiple=multiple, reference=selected)
+        for panel in (BITS_PANELS if plot == "bits" else [plot])
+    ]

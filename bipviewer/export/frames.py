@@ -1,0 +1,92 @@
+"""The moments that an animation shows: a run's training again, or α rising."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bipviewer.core.arrays import Array
+from bipviewer.core.errors import InputError
+from bipviewer.core.measures import measure
+from bipviewer.core.progress import Progress, ignore_progress, part_of
+from bipviewer.data.dataset import Dataset
+from bipviewer.export.kinds import RISING_ALPHA_METHODS
+from bipviewer.export.population import input_of
+from bipviewer.export.summaries import main_figures, titled
+from bipviewer.runs.recipe import Recipe
+from bipviewer.runs.run import Run, replay
+from bipviewer.runs.snapshot import Snapshot
+
+# α rises by this factor, in this many steps of training, whatever the number of frames.
+_OVERLAP_RANGE = 300
+_RISING_STEPS = 720
+_STEPS_AT_ZERO = 300
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    """Features at one moment, with a title, a remark and how full the bar below them is."""
+
+    components: Array
+    title: str
+    remark: str
+    fraction: float
+
+
+def training_frames(
+    snapshot: Snapshot, dataset: Dataset, count: int, progress: Progress = ignore_progress
+) -> list[Frame]:
+    """Train the run again, edits included, and keep up to `count` moments from first to last."""
+    if snapshot.step == 0:
+        raise InputError(f"{snapshot.name} has not taken a step, so there is nothing to animate.")
+    if input_of(snapshot, dataset).info.fingerprint != snapshot.data.fingerprint:
+        raise InputError(f"{dataset.info.name} is not the data that {snapshot.name} learned from.")
+    wanted, frames = _telling_steps(snapshot.recipe, snapshot.step, count), []
+    for run in replay(snapshot, dataset):
+        progress(run.step / snapshot.step, f"Training {run.name} again")
+        if run.step in wanted:
+            title = titled(run.name, snapshot.method, run.learner.knob_values())
+            frames.append(_frame(run, title, f"step {run.step} · ", run.step / snapshot.step))
+    return frames
+
+
+def overlap_frames(
+    snapshot: Snapshot,
+    dataset: Dataset,
+    count: int,
+    highest: float,
+    progress: Progress = ignore_progress,
+) -> list[Frame]:
+    """Relax a copy of the run's features at α = 0, then raise α to `highest` while it trains."""
+    if snapshot.method not in RISING_ALPHA_METHODS:
+        raise InputError(
+            f"α can rise on a run of BIP or of sparse coding, and {snapshot.name} is neither."
+        )
+    knobs = {**snapshot.knobs, "overlap": 0.0}
+    run = Run(
+        "bip", dataset, knobs, seed=snapshot.recipe.seed, initial_components=snapshot.components
+    )
+    run.train(_STEPS_AT_ZERO, part_of(progress, 0, 0.25))
+    frames = [_frame(run, "α = 0", "", 0)]
+    for index, exact in enumerate(np.geomspace(highest, highest / _OVERLAP_RANGE, count - 1)[::-1]):
+        overlap = float(f"{exact:.2g}")
+        run.edit({"overlap": overlap})
+        for _ in range(-(-_RISING_STEPS // (count - 1))):
+            progress(0.25 + 0.75 * index / count, "Raising α")
+            run.advance()
+        frames.append(_frame(run, f"α = {overlap:g}", "", (index + 1) / (count - 1)))
+    return frames
+
+
+def _frame(run: Run, title: str, remark: str, fraction: float) -> Frame:
+    figures = main_figures(measure(run.learner, run.dataset.test, coded=False))
+    return Frame(run.learner.components_.copy(), title, remark + figures, fraction)
+
+
+def _telling_steps(recipe: Recipe, last: int, count: int) -> set[int]:
+    """Choose steps most densely just after the start and after each edit, when most changes."""
+    steps = np.arange(last)
+    starts = np.array([0, *(edit.step for edit in recipe.edits)])
+    since = steps - starts[np.searchsorted(starts, steps, side="right") - 1]
+    change = np.cumulative_sum((since + 4.0) ** -0.7, include_initial=True)
+    chosen = np.interp(np.linspace(0, change[-1], count), change, np.arange(last + 1))
+    return set(np.rint(chosen).astype(int).tolist())

@@ -1,0 +1,129 @@
+"""Every kind of export. A line here gives it a flag, a menu entry and a dialog."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from bipviewer.core.errors import InputError
+from bipviewer.export.files import (
+    ANIMATION_SUFFIXES,
+    ARRAY_SUFFIXES,
+    CHART_SUFFIXES,
+    PICTURE_SUFFIXES,
+    FilePath,
+    checked_suffix,
+    feature_files,
+    table_beside,
+)
+
+# Sparse coding is BIP at α = 0.
+RISING_ALPHA_METHODS = ("sc", "bip")
+
+_STYLE = ("colours", "contrast")
+_SHEET = (*_STYLE, "order", "columns")
+_GRID = (*_STYLE, "order", "scale", "columns")
+_ANIMATION = (*_GRID, "frames", "frame_rate")
+
+
+@dataclass(frozen=True)
+class Kind:
+    """What an export is called, which files it can be, and what it needs."""
+
+    name: str
+    title: str
+    summary: str
+    suffixes: tuple[str, ...]  # none for a folder
+    knobs: tuple[str, ...] = ()  # of `ExportOptions`
+    many_runs: bool = False
+    needs_data: bool = False
+
+    @property
+    def draws_features(self) -> bool:
+        """Whether it needs features that are pictures."""
+        return "contrast" in self.knobs
+
+    def files_at_stake(self, path: FilePath) -> list[Path]:
+        """Return the files that an export to `path` may replace."""
+        if not self.suffixes:
+            return feature_files(path)
+        beside = [table_beside(path)] if self.name == "plot" else []
+        return list(dict.fromkeys([Path(path), *beside]))
+
+
+_ALL = (
+    Kind("grid", "Grid of features", "A run's features in one picture", PICTURE_SUFFIXES, _GRID),
+    Kind(
+        "features",
+        "One picture a feature",
+        "A folder with a PNG for each of a run's features",
+        (),
+        (*_STYLE, "scale"),
+    ),
+    Kind(
+        "sheet",
+        "Sheet of all runs",
+        "Each run's grid, with its name, knobs and figures",
+        PICTURE_SUFFIXES,
+        _SHEET,
+        many_runs=True,
+    ),
+    Kind(
+        "training",
+        "Animation of training",
+        "A run trained again from its seed, with its edits",
+        ANIMATION_SUFFIXES,
+        _ANIMATION,
+        needs_data=True,
+    ),
+    Kind(
+        "rising-alpha",
+        "Animation of α rising",
+        "A copy of a run's features, shrinking as α rises from 0",
+        ANIMATION_SUFFIXES,
+        (*_ANIMATION, "max_alpha"),
+        needs_data=True,
+    ),
+    Kind("table", "Table of runs", "Each run's knobs and figures", (".csv",), many_runs=True),
+    Kind(
+        "feature-table",
+        "Table of features",
+        "Each feature's use, place, size and Gabor fit",
+        (".csv",),
+        many_runs=True,
+    ),
+    Kind(
+        "words",
+        "Top words",
+        "The heaviest words of features that were learned from word counts",
+        (".csv",),
+        ("order", "top_words"),
+        many_runs=True,
+    ),
+    Kind(
+        "plot",
+        "Plot",
+        "A plot, with its numbers beside it as CSV",
+        CHART_SUFFIXES,
+        ("plot", "cutoff_multiple"),
+        many_runs=True,
+    ),
+    Kind("arrays", "Features as arrays", "A run's features, for numpy or MATLAB", ARRAY_SUFFIXES),
+    Kind(
+        "codes",
+        "Codes of the data",
+        "A run's features, with the samples and their codes",
+        ARRAY_SUFFIXES,
+        needs_data=True,
+    ),
+)
+KINDS = {kind.name: kind for kind in _ALL}
+
+
+def choose_kind(name: str | None, path: FilePath, n_runs: int) -> Kind:
+    """Return the kind called `name` or, without a name, the one that the suffix suggests."""
+    if name is None:
+        usual = ("sheet" if n_runs > 1 else "grid", "training", "table", "arrays")
+        by_suffix = {suffix: each for each in usual for suffix in KINDS[each].suffixes}
+        name = by_suffix[checked_suffix(path, list(by_suffix))]
+    if name not in KINDS:
+        raise InputError(f"There is no export {name!r}. Choose from {', '.join(KINDS)}.")
+    return KINDS[name]

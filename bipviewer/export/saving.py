@@ -1,0 +1,127 @@
+"""From runs to files: the one way out for the window, the command line and Python."""
+
+import dataclasses
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from bipviewer.core.errors import InputError
+from bipviewer.core.knobs import check_knobs
+from bipviewer.core.progress import Progress, ignore_progress, part_of
+from bipviewer.data.dataset import Dataset
+from bipviewer.export.animation import check_animation_size, save_animation
+from bipviewer.export.arrays import save_arrays, save_codes
+from bipviewer.export.drawings import charts_of, grid_of, populations_of, sheet_of
+from bipviewer.export.figures import save_chart
+from bipviewer.export.files import PICTURE_SUFFIXES, FilePath, checked_suffix
+from bipviewer.export.frames import overlap_frames, training_frames
+from bipviewer.export.grids import save_features, save_picture
+from bipviewer.export.kinds import Kind, choose_kind
+from bipviewer.export.layout import grid_layout
+from bipviewer.export.options import ExportOptions
+from bipviewer.export.population import feature_rows
+from bipviewer.export.rendering import save_figure
+from bipviewer.export.subject import Subject
+from bipviewer.export.summaries import run_row, word_rows
+from bipviewer.export.tables import write_csv
+from bipviewer.runs.atomic import check_writable
+from bipviewer.runs.session import is_session
+from bipviewer.runs.snapshot import Snapshot
+
+
+def save(
+    runs: Snapshot | Sequence[Snapshot],
+    path: FilePath,
+    kind: str | None = None,
+    *,
+    dataset: Dataset | None = None,
+    progress: Progress = ignore_progress,
+    **options: Any,
+) -> list[Path]:
+    """Export one run or several, and return the files that were written.
+
+    `kind` and `options` are named like the flags of ``bipviewer export``, as in
+    ``save(run, "alpha.gif", "rising-alpha", dataset=dataset, max_alpha=0.1)``.
+    Without a kind, the suffix of `path` decides.
+    """
+    runs = [runs] if isinstance(runs, Snapshot) else runs
+    chosen = choose_kind(kind or ("plot" if "plot" in options else None), path, len(runs))
+    if not runs:
+        raise InputError("There is no run to export.")
+    if len(runs) > 1 and not chosen.many_runs:
+        raise InputError(f"The export {chosen.name!r} takes one run, not {len(runs)}.")
+    check_knobs(ExportOptions, options)
+    return write(chosen, Subject(runs, dataset), path, ExportOptions(**options), progress)
+
+
+def write(
+    kind: Kind, subject: Subject, path: FilePath, options: ExportOptions, progress: Progress
+) -> list[Path]:
+    """Write one kind of export, and return the files."""
+    check_target(kind, path, [source for run in subject.runs for source in run.data.sources])
+    progress(0, kind.title)
+    run = subject.run
+    match kind.name:
+        case "grid":
+            save_picture(grid_of(subject, options), path)
+        case "features":
+            shape = run.data.shape
+            return save_features(run.components, shape, path, options, options.scale, progress)
+        case "sheet":
+            save_figure(sheet_of(subject, options), path)
+        case "training" | "rising-alpha":
+            _animate(kind, subject, path, options, progress)
+        case "table":
+            write_csv(map(run_row, subject.measured_runs()), path)
+        case "feature-table":
+            write_csv(feature_rows(populations_of(subject, progress)), path)
+        case "words":
+            tables = (
+                word_rows(each, subject.order(index, options.order), options.top_words)
+                for index, each in enumerate(subject.runs)
+            )
+            write_csv((row for table in tables for row in table), path)
+        case "plot":
+            return save_chart(charts_of(subject, options, progress), path)
+        case "arrays":
+            save_arrays(run, path)
+        case "codes":
+            save_codes(run, subject.data(), path, progress)
+    return [Path(path)]
+
+
+def check_target(kind: Kind, path: FilePath, sources: Sequence[str]) -> None:
+    """Refuse, before any long work, a path that is unfit or that holds a session or `sources`."""
+    if kind.suffixes:
+        checked_suffix(path, kind.suffixes)
+    elif Path(path).suffix.lower() in PICTURE_SUFFIXES:
+        raise InputError(f"Could not write {path}: one picture a feature needs a folder.")
+    data = [Path(source) for source in sources if Path(source).is_file()]
+    for file in kind.files_at_stake(path):
+        check_writable(file)
+        if is_session(file):
+            raise InputError(f"{file} is a saved session. Export under another name.")
+        if file.exists() and any(file.samefile(source) for source in data):
+            raise InputError(f"{file} is the data of these runs. Export under another name.")
+
+
+def _animate(
+    kind: Kind, subject: Subject, path: FilePath, options: ExportOptions, progress: Progress
+) -> None:
+    run, shape, scale = subject.run, subject.run.data.shape, options.scale
+    layout = grid_layout(len(run.components), shape, scale, options.columns)
+    check_animation_size(options.frames, layout)
+    order = subject.order(subject.selected, options.order)
+    training = part_of(progress, 0, 0.6)
+    if kind.name == "training":
+        frames = training_frames(run, subject.data(), options.frames, training)
+    else:
+        frames = overlap_frames(run, subject.data(), options.frames, options.max_alpha, training)
+    # Features keep the places that they have in the run's own grid, as long as M is the same.
+    for index, frame in enumerate(frames):
+        if len(frame.components) == len(order):
+            frames[index] = dataclasses.replace(frame, components=frame.components[order])
+    drawing = part_of(progress, 0.6, 1)
+    save_animation(
+        frames, shape, path, options, scale, options.columns, options.frame_rate, drawing
+    )
