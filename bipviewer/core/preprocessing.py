@@ -1,33 +1,67 @@
-"""Whitening and patch sampling."""
+"""Whitening, contrast normalization and patch sampling."""
+
+import dataclasses
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
-import scipy.fft
 
-from bipviewer.core.arrays import Array
+from bipviewer.core.arrays import Array, squared_lengths
 
 # Where the whitening filter rolls off, in cycles per pixel.
 _ROLL_OFF = 0.4
+# Added before the logarithm, as a share of the mean, so that black stays finite.
+_DARK_LEVEL = 0.05
+# Added to a variance before dividing by it, as a share of the mean, so that noise stays small.
+_VARIANCE_FLOOR = 0.01
+_VALUES_AT_ONCE = 2**20
+
+
+def peak(values: Array) -> float:
+    """Return the largest magnitude, or 1 where all is zero."""
+    return float(max(values.max(), -values.min())) or 1.0
+
+
+def log_intensity(picture: Array) -> Array:
+    """Return log(1 + x/dark) of a non-negative picture. Its scale makes no difference."""
+    relative = picture / peak(picture)
+    relative /= _DARK_LEVEL * float(relative.mean(dtype=np.float64)) or 1
+    return np.log1p(relative, out=relative)
+
+
+def standardized(picture: Array) -> Array:
+    """Return the picture with zero mean and unit variance."""
+    centred = picture / peak(picture)
+    centred -= float(centred.mean(dtype=np.float64))
+    centred /= _root_mean_square(centred.reshape(len(centred), -1)) or 1
+    return centred
 
 
 def whiten_picture(picture: Array) -> Array:
     """Filter an H×W×C picture by f·exp(−(f/0.4)⁴), and scale it to unit variance."""
-    height, width = picture.shape[:2]
-    rows = scipy.fft.fftfreq(height).astype(np.float32)
-    columns = scipy.fft.rfftfreq(width).astype(np.float32)
-    frequency = np.hypot(rows[:, None], columns)[..., None]
-    spectrum = scipy.fft.rfft2(picture - picture.mean(), axes=(0, 1))
-    spectrum *= frequency * np.exp(-((frequency / _ROLL_OFF) ** 4))
-    whitened = scipy.fft.irfft2(spectrum, (height, width), axes=(0, 1), overwrite_x=True)
-    whitened /= whitened.std() or 1
+    height, width, channels = picture.shape
+    rows = np.fft.fftfreq(height).astype(np.float32)
+    columns = np.fft.rfftfreq(width).astype(np.float32)
+    gain = np.hypot(rows[:, None], columns)
+    gain *= np.exp(-np.square(np.square(gain / _ROLL_OFF)))
+    whitened = standardized(picture)
+    for channel in range(channels):
+        # "ortho" keeps NumPy's transforms in single precision, which halves their memory.
+        spectrum = np.fft.rfft2(whitened[..., channel], norm="ortho")
+        spectrum *= gain
+        whitened[..., channel] = np.fft.irfft2(spectrum, (height, width), norm="ortho")
+    whitened /= _root_mean_square(whitened.reshape(height, -1)) or 1
     return whitened
 
 
-def random_corners(
-    rows: range, columns: range, size: int, count: int, rng: np.random.Generator
-) -> Array:
-    """Return the top left corners, count×2, of random patches within `rows` and `columns`."""
-    first, last = (rows.start, columns.start), (rows.stop - size, columns.stop - size)
-    return rng.integers(first, last, (count, 2), endpoint=True)
+def looks_whitened(picture: Array) -> bool:
+    """Return whether a picture has no mean, and neighbouring pixels that are only loosely alike."""
+    values = picture[:512, :512] / np.float64(peak(picture))
+    if min(values.shape[:2]) < 2 or abs(values.mean()) >= 0.1 * values.std():
+        return False
+    steps = sum(np.mean(np.diff(values, axis=axis) ** 2) for axis in (0, 1))
+    return bool(1 - steps / (4 * values.var()) < 0.75)
 
 
 def cut_patches(picture: Array, corners: Array, size: int) -> Array:
@@ -36,3 +70,69 @@ def cut_patches(picture: Array, corners: Array, size: int) -> Array:
     rows = corners[:, 0, None, None] + offsets[:, None]
     columns = corners[:, 1, None, None] + offsets
     return picture[rows, columns].reshape(len(corners), size * size * picture.shape[2])
+
+
+@dataclass(frozen=True, eq=False)
+class RowTransform:
+    """The steps that follow cutting, with what they learned from the training rows."""
+
+    unit: float = 1.0  # divides first, so that no square overflows
+    remove_mean: bool = False
+    contrast_floor: float | None = None
+    zca: tuple[Array, Array] | None = None  # the mean row, and the matrix
+    spread: float = 1.0  # divides last
+
+    @classmethod
+    def fit_in_place(
+        cls, train: Array, *, remove_mean: bool, normalize_contrast: bool, zca: bool
+    ) -> "RowTransform":
+        """Transform `train` to a mean square of 1, and return the transform that did it."""
+        whole = cls(unit=peak(train), remove_mean=remove_mean)
+        whole.apply_in_place(train)
+
+        def then(**step: object) -> RowTransform:
+            dataclasses.replace(cls(), **step).apply_in_place(train)  # type: ignore[arg-type]
+            return dataclasses.replace(whole, **step)  # type: ignore[arg-type]
+
+        if normalize_contrast:
+            whole = then(contrast_floor=_VARIANCE_FLOOR * _root_mean_square(train) ** 2 or 1)
+        if zca:
+            whole = then(zca=_fit_zca(train))
+        return then(spread=_root_mean_square(train) or 1)
+
+    def apply_in_place(self, rows: Array) -> Array:
+        """Transform float32 `rows`, and return them."""
+        for block in blocks_of(rows):
+            block /= self.unit
+            if self.remove_mean:
+                block -= block.mean(axis=1, keepdims=True)
+            if self.contrast_floor is not None:
+                power = squared_lengths(block) / block.shape[1]
+                block /= np.sqrt(power + self.contrast_floor)[:, None]
+            if self.zca is not None:
+                block[:] = (block - self.zca[0]) @ self.zca[1]
+            block /= self.spread
+        return rows
+
+
+def blocks_of(rows: Array) -> Iterator[Array]:
+    """Yield views of a few rows at a time, so that temporary arrays stay small."""
+    step = max(1, _VALUES_AT_ONCE // rows.shape[1])
+    return (rows[start : start + step] for start in range(0, len(rows), step))
+
+
+def _root_mean_square(rows: Array) -> float:
+    return math.sqrt(squared_lengths(rows).sum(dtype=np.float64) / rows.size)
+
+
+def _fit_zca(rows: Array) -> tuple[Array, Array]:
+    """Return the mean row and (covariance + floor)^(−½), which is finite at any rank."""
+    mean = rows.mean(axis=0, dtype=np.float64)
+    covariance = np.zeros((len(mean), len(mean)))
+    for block in blocks_of(rows):
+        centred = block - mean
+        covariance += centred.T @ centred / len(rows)
+    variances, directions = np.linalg.eigh(covariance)
+    floor = _VARIANCE_FLOOR * variances.mean() or 1
+    matrix = (directions / np.sqrt(variances.clip(0) + floor)) @ directions.T
+    return mean.astype(np.float32), matrix.astype(np.float32)

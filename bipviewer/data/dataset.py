@@ -2,6 +2,7 @@
 
 import hashlib
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -9,6 +10,9 @@ from bipviewer.core.arrays import Array
 from bipviewer.core.errors import InputError
 from bipviewer.core.training import TrainingData
 from bipviewer.data.settings import DataSettings
+
+if TYPE_CHECKING:
+    from bipviewer.data.previews import Origin
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,6 +43,7 @@ class Dataset:
     # The same samples as plain intensities, where the rows above have negative entries.
     intensities: "Dataset | None" = None
     skipped: tuple[str, ...] = ()  # a sentence for each file that was left out
+    origin: "Origin | None" = field(default=None, repr=False)  # for `previews.source_picture`
 
     @classmethod
     def from_arrays(

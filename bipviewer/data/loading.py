@@ -1,77 +1,115 @@
 """From sources and settings to a `Dataset`."""
 
 import dataclasses
-import os
+import hashlib
+import json
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
 
 from bipviewer.core.arrays import Array
-from bipviewer.core.preprocessing import cut_patches, random_corners, whiten_picture
-from bipviewer.core.progress import Progress, ignore_progress
-from bipviewer.data.builtin import photograph_paths
-from bipviewer.data.dataset import DataInfo, Dataset, fingerprint
+from bipviewer.core.errors import InputError
+from bipviewer.core.preprocessing import RowTransform
+from bipviewer.core.progress import Progress, ignore_progress, part_of
+from bipviewer.data.catalogue import Catalogue, Skipped, catalogue_of
+from bipviewer.data.dataset import DataInfo, Dataset
+from bipviewer.data.plan import Plan, plan_for
+from bipviewer.data.previews import Origin
+from bipviewer.data.sampling import Sampler
 from bipviewer.data.settings import DataSettings
-
-Source = str | os.PathLike[str]
-
-_BORDER = 4
-_HELD_OUT_PATCHES = 1000
-_STRIP_SHARE = 0.1
+from bipviewer.data.sources import BUILT_IN, Sources, check_sources, title_of
 
 
 def load_dataset(
-    sources: Source | Sequence[Source] = (),
+    sources: Sources = (),
     settings: DataSettings | None = None,
     progress: Progress = ignore_progress,
 ) -> Dataset:
-    """Load files, folders or a built-in set by name. Without sources, load the photographs."""
-    settings = settings or DataSettings()
-    sources = [sources] if isinstance(sources, str | os.PathLike) else sources
-    roots = [Path(source).resolve() for source in sources]
-    paths = [p for root in roots for p in (sorted(root.iterdir()) if root.is_dir() else [root])]
-    paths = paths or photograph_paths()
-    rng = np.random.default_rng(settings.data_seed)
-    size = settings.patch_size
-    totals = (settings.n_patches, _HELD_OUT_PATCHES, _HELD_OUT_PATCHES)
-    plain: list[list[Array]] = [[], [], []]
-    white: list[list[Array]] = [[], [], []]
-    for index, path in enumerate(paths):
-        progress(index / len(paths), f"Reading {path.name}")
-        with Image.open(path) as image:
-            picture = np.asarray(image.convert("F"))[..., None]
-        whitened = whiten_picture(picture)
-        rows = range(_BORDER, picture.shape[0] - _BORDER)
-        for part, columns in enumerate(_strips(picture.shape[1], size, rng)):
-            count = len(range(index, totals[part], len(paths)))
-            corners = random_corners(rows, columns, size, count, rng)
-            plain[part].append(cut_patches(picture, corners, size))
-            patches = cut_patches(whitened, corners, size)
-            white[part].append(patches - patches.mean(axis=1, keepdims=True))
+    """Load files, folders or a built-in set by name. Without sources, load the photographs.
 
-    def assemble(parts: list[list[Array]], preprocessing: str) -> Dataset:
-        train, validation, test = (np.concatenate(part) for part in parts)
-        scale = np.sqrt(np.mean(train**2))
+    Files that cannot be used are named in `Dataset.skipped`. If that leaves nothing, or a source
+    is missing, this raises `InputError`.
+    """
+    names, settings, skipped = check_sources(sources), settings or DataSettings(), Skipped()
+    catalogue = catalogue_of(names, settings.layout, skipped, part_of(progress, 0, 0.15))
+    plan = plan_for(catalogue, settings)
+    catalogue = _fitting(catalogue, plan, skipped)
+    sampler = Sampler(catalogue, plan, settings, skipped)
+    parts = sampler.sample(part_of(progress, 0.15, 0.95))
+    if (parts[0].plain.min(axis=1) == parts[0].plain.max(axis=1)).all():
+        raise InputError(f"Could not use {', '.join(names)}: every training sample is flat.")
+    progress(0.95, "Preprocessing")
+    labels, class_names = catalogue.classes()
+    part_labels = [None if labels is None else labels[part.pictures] for part in parts]
+    record = [sampler.digest.hexdigest(), settings.data_seed, [p.pictures.tolist() for p in parts]]
+    record.append([None if values is None else values.tolist() for values in part_labels])
+
+    def assemble(plan: Plan, rows: list[Array], intensities: Dataset | None = None) -> Dataset:
+        transform = _preprocess(rows, plan)
         info = DataInfo(
-            name=roots[0].name if roots else "Photographs",
-            sources=tuple(map(str, roots)),
+            name=title_of(names),
+            sources=names,
             settings=settings,
-            shape=(size, size, 1),
-            preprocessing=preprocessing,
-            fingerprint=fingerprint(train, validation, test),
+            shape=plan.shape,
+            preprocessing=plan.words,
+            fingerprint=_fingerprint(plan, record),
         )
         return Dataset(
-            info=info, train=train / scale, validation=validation / scale, test=test / scale
+            info=info,
+            train=rows[0],
+            validation=rows[1],
+            test=rows[2],
+            labels=part_labels[0],
+            validation_labels=part_labels[1],
+            test_labels=part_labels[2],
+            class_names=class_names,
+            intensities=intensities,
+            skipped=(*_shadowed(names if sources else ()), *skipped.sentences()),
+            origin=Origin(catalogue, np.flatnonzero(sampler.usable), plan, transform),
         )
 
-    intensities = assemble(plain, "plain intensities")
-    return dataclasses.replace(assemble(white, "whitened"), intensities=intensities)
+    intensities = None
+    if plan.remove_mean and all(part.plain.min() >= 0 for part in parts):
+        intensities = assemble(plan.for_intensities(), [part.plain for part in parts])
+    return assemble(plan, [part.filtered for part in parts], intensities)
 
 
-def _strips(width: int, size: int, rng: np.random.Generator) -> tuple[range, range, range]:
-    """Split a picture's columns among training, validation and test, with no pixel shared."""
-    columns = range(_BORDER, width - _BORDER)
-    strip = max(size, round(_STRIP_SHARE * len(columns)))
-    return columns[: -2 * strip], columns[-strip:], columns[-2 * strip : -strip]
+def _fitting(catalogue: Catalogue, plan: Plan, skipped: Skipped) -> Catalogue:
+    """Leave out the stacks whose headers show that they cannot give a sample."""
+    fits = [False] * len(catalogue.stacks)
+    for index, stack in enumerate(catalogue.stacks):
+        with skipped.noting(stack.path):
+            plan.check_fits(stack.shape)
+            fits[index] = True
+    if not any(fits):
+        raise skipped.refusal("No picture is large enough.")
+    return catalogue.only(fits)
+
+
+def _preprocess(rows: list[Array], plan: Plan) -> RowTransform:
+    """Transform the three parts in place, by what the training rows alone suggest."""
+    train, *held_out = rows
+    transform = RowTransform.fit_in_place(
+        train,
+        remove_mean=plan.remove_mean,
+        normalize_contrast=plan.normalize_contrast,
+        zca=plan.whitening == "zca",
+    )
+    for part in held_out:
+        transform.apply_in_place(part)
+    return transform
+
+
+def _fingerprint(plan: Plan, record: Sequence[object]) -> str:
+    """Hash what went in. Paths change with a move, and floating point with the machine."""
+    text = json.dumps([dataclasses.asdict(plan), *record])
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
+
+
+def _shadowed(names: Sequence[str]) -> list[str]:
+    return [
+        f"Used the built-in set {name}. For the file or folder of that name, write ./{name}."
+        for name in names
+        if name in BUILT_IN and Path(name).exists()
+    ]

@@ -1,0 +1,170 @@
+"""Which axis of an array is which. Where the evidence is unclear, the user is asked."""
+
+import functools
+import math
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from bipviewer.core.arrays import Array
+from bipviewer.data.array_files import Variable
+from bipviewer.data.faults import AmbiguityError, FileError, by
+from bipviewer.data.settings import AXES, Layout
+from bipviewer.data.sources import is_idx
+
+_SMALLEST_SIDE = 4
+# A matrix more oblong than this is not taken for one picture without asking.
+_LONGEST_PICTURE = 8
+# Neighbouring pixels correlate by more than this, even when whitened; separate pictures by less.
+_UNRELATED = 0.2
+
+# Says whether neighbours along an axis are unrelated, as separate pictures are.
+_Unrelated = Callable[[int], bool]
+
+
+def picture_axes(variable: Variable, layout: Layout) -> str:
+    """Return the order of the axes, as a key of `AXES`."""
+    shape = variable.shape
+    possible = possible_axes(shape)
+    if layout.axes != "auto":
+        return checked_axes(shape, layout, possible)
+    if is_idx(variable.path) and len(shape) == 3:
+        return "nhw"
+    read = functools.cache(variable.read)
+
+    def unrelated(axis: int) -> bool:
+        return _neighbour_correlation(read(), axis) < _UNRELATED
+
+    if len(shape) == 2:
+        likely = _matrix_axes(shape, layout, unrelated)
+    elif len(shape) == 3:
+        likely = _cube_axes(shape, variable.is_matlab, unrelated)
+    else:
+        likely = [axes for axes in possible if _has_room(shape, axes)]
+    if len(likely) != 1:
+        raise ask_for_axes(shape, layout, likely or possible)
+    return likely[0]
+
+
+def possible_axes(shape: Sequence[int]) -> list[str]:
+    """Return the orders of axes that an array of this shape could have."""
+    possible = [
+        axes
+        for axes in AXES
+        if len(axes) == len(shape) and ("c" not in axes or shape[axes.index("c")] in (1, 3, 4))
+    ]
+    if not possible:
+        raise FileError(f"an array of {by(shape)} cannot be read as grey or colour pictures")
+    return possible
+
+
+def checked_axes(shape: Sequence[int], layout: Layout, possible: Sequence[str]) -> str:
+    """Return the axes that the user chose, if they suit the array."""
+    if layout.axes not in possible:
+        raise ask_for_axes(shape, layout, possible, f"cannot have the axes {layout.axes}")
+    return layout.axes
+
+
+def ask_for_axes(
+    shape: Sequence[int], layout: Layout, choices: Sequence[str], problem: str = "is ambiguous"
+) -> AmbiguityError:
+    """Return the error that names the choices and the flag."""
+    listing = " or ".join(f"{axes} ({AXES[axes]})" for axes in choices)
+    return AmbiguityError(
+        f"its array of {by(shape)} {problem}. Set {layout.flag('axes')} to {listing}",
+        layout.prefix + "axes",
+        choices,
+    )
+
+
+def unflattens(length: int, layout: Layout) -> bool:
+    """Return whether `length` values make a picture of the stated shape or, without one, a square."""
+    if layout.image_shape:
+        return length == math.prod(layout.image_shape)
+    return length >= _SMALLEST_SIDE**2 and math.isqrt(length) ** 2 == length
+
+
+def as_pictures(array: Array, axes: str, layout: Layout, column_major: bool) -> Array:
+    """Return `array` as N×H×W×C, without copying it."""
+    if "d" in axes:
+        rows = array if axes == "nd" else array.T
+        sides = _flattened_shape(rows.shape[1], layout)
+        names = "hw" if len(sides) == 2 else "hwc" if sides[2] in (1, 3) else "chw"
+        if column_major:
+            sides, names = sides[::-1], names[::-1]
+        array, axes = rows.reshape(len(rows), *sides), "n" + names
+    for missing in (name for name in "nc" if name not in axes):
+        array, axes = array[..., None], axes + missing
+    return array.transpose([axes.index(name) for name in ("nwhc" if layout.transpose else "nhwc")])
+
+
+def _flattened_shape(length: int, layout: Layout) -> tuple[int, ...]:
+    if not unflattens(length, layout):
+        wanted = f"a picture of {by(layout.image_shape)}" if layout.image_shape else "a square"
+        raise AmbiguityError(
+            f"{length} values do not make {wanted}. "
+            f"Give their height and width with {layout.flag('image_shape')}, such as 16x8 or 8x8x3",
+            layout.prefix + "image_shape",
+        )
+    return layout.image_shape or (math.isqrt(length),) * 2
+
+
+def _matrix_axes(shape: Sequence[int], layout: Layout, unrelated: _Unrelated) -> list[str]:
+    flattened = [axes for axes in ("nd", "dn") if unflattens(shape[axes.index("d")], layout)]
+    if layout.image_shape and len(flattened) < 2:
+        return flattened or ["nd"]
+    oblong = max(shape) > _LONGEST_PICTURE * min(shape)
+    separate = [axes for axes in ("nd", "dn") if unrelated(axes.index("n"))]
+    if len(separate) == 1:
+        return separate if oblong or separate[0] in flattened else ["hw", *separate]
+    if separate and oblong:  # noise, or samples that are white
+        return ["nd" if shape[0] > shape[1] else "dn"]
+    return ["hw", "nd", "dn"] if oblong or layout.image_shape else ["hw"]
+
+
+def _cube_axes(shape: Sequence[int], is_matlab: bool, unrelated: _Unrelated) -> list[str]:
+    if shape[2] == 1 or (shape[2] == 3 and not is_matlab):
+        return ["hwc"]
+    if shape[2] == 3:
+        return ["hwn"] if unrelated(2) else ["hwc", "hwn"]
+    if shape[2] == 4 and not is_matlab and shape[1] > 4:
+        return ["hwc", "hwn", "nhw"] if unrelated(0) or unrelated(2) else ["hwc"]
+    if shape[0] == 3:
+        return ["nhw"] if unrelated(0) else ["chw", "nhw"]
+    usual, other = ("hwn", "nhw") if is_matlab else ("nhw", "hwn")
+    roomy = [axes for axes in (usual, other) if _has_room(shape, axes)]
+    if len(roomy) < 2:
+        return roomy
+    square = [axes for axes in roomy if shape[axes.index("h")] == shape[axes.index("w")]]
+    separate = [axes for axes in roomy if unrelated(axes.index("n"))]
+    if len(separate) == 1:
+        return separate
+    # Noise, or the frames of a film: habit decides, unless the shape speaks against it.
+    height, width = (shape[usual.index(name)] for name in "hw")
+    habit_fits = square != [other] and max(height, width) <= _LONGEST_PICTURE * min(height, width)
+    return [usual] if habit_fits else roomy
+
+
+def _has_room(shape: Sequence[int], axes: str) -> bool:
+    return min(shape[axes.index("h")], shape[axes.index("w")]) >= _SMALLEST_SIDE
+
+
+def _neighbour_correlation(array: Array, axis: int) -> float:
+    """Estimate it from a few thousand lines along `axis`. Flat lines count as correlated."""
+    lines = np.moveaxis(array, axis, 0)
+    start = max(0, len(lines) // 2 - 128)
+    spread = (slice(None, None, max(1, side // 48) | 1) for side in lines.shape[1:])
+    lines = lines[start : start + 256, *spread].astype(np.float64)
+    lines[~np.isfinite(lines)] = 0
+    lines /= np.abs(lines).max() or 1
+    # Along a very short axis, the lines' own means would take most of their variance away.
+    variance = lines.var(axis=0, ddof=1).mean() if len(lines) > 4 else _within_slices(lines)
+    return 1 - np.mean(np.diff(lines, axis=0) ** 2) / (2 * variance) if variance else 1.0
+
+
+def _within_slices(lines: Array) -> float:
+    """Standardize each slice in place, and return the mean variance that is left."""
+    for values in lines:
+        values -= values.mean()
+        values /= values.std() or 1
+    return float(np.mean(lines**2))

@@ -1,0 +1,54 @@
+"""What can be wrong with a file, in words that name it and the cause."""
+
+import contextlib
+from collections.abc import Iterator, Sequence
+
+from bipviewer.core.errors import InputError
+
+
+class FileError(InputError):
+    """A file that cannot be used. Raise it with the reason; `reading` adds the file's name."""
+
+    file = "the file"
+
+    def __str__(self) -> str:
+        return f"Could not use {self.file}: {self.args[0]}."
+
+    @property
+    def as_skipped(self) -> str:
+        """The sentence for a file that was left out while the rest loaded."""
+        return f"Left out {self.file}: {self.args[0]}."
+
+
+class ClutterError(FileError):
+    """A sound file that holds no pictures. In a folder, it is passed over in silence."""
+
+
+class AmbiguityError(FileError):
+    """A file that can be read in several ways, which a value for the knob `knob` settles."""
+
+    def __init__(self, reason: str, knob: str = "", choices: Sequence[str] = ()) -> None:
+        super().__init__(reason)
+        self.knob, self.choices = knob, tuple(choices)
+
+
+@contextlib.contextmanager
+def reading(file: object) -> Iterator[None]:
+    """Turn whatever goes wrong while `file` is read into a `FileError` that names it."""
+    try:
+        yield
+    except FileError as error:
+        error.file = str(file)
+        raise
+    except (MemoryError, ImportError):
+        raise
+    except Exception as cause:  # decoders raise every kind of error on damaged input
+        reason = getattr(cause, "strerror", None) if getattr(cause, "filename", None) else None
+        fault = FileError(reason.lower() if reason else "it is cut short or damaged")
+        fault.file = str(file)
+        raise fault from cause
+
+
+def by(shape: Sequence[int]) -> str:
+    """Return a shape as text, such as "16×8"."""
+    return "×".join(map(str, shape))

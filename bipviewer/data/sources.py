@@ -1,0 +1,89 @@
+"""What users name as data: files, folders and built-in sets."""
+
+import os
+import re
+import unicodedata
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+from bipviewer.core.errors import InputError
+
+Source = str | os.PathLike[str]
+Sources = Source | Sequence[Source]
+
+BUILT_IN = {"photographs": "Photographs", "digits": "Digits", "faces": "Faces", "bars": "Bars"}
+
+VAN_HATEREN_SUFFIXES = (".iml", ".imc")
+PICTURE_SUFFIXES = (
+    *(".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".tif", ".tiff", ".bmp", ".gif"),
+    *(".pgm", ".ppm", ".pbm", ".pnm", ".webp", ".heic", ".heif", ".avif"),
+    *VAN_HATEREN_SUFFIXES,
+)
+ARRAY_SUFFIXES = (".npy", ".npz", ".mat")
+
+_IDX_NAME = re.compile(r"([-._]idx\d?[-._]u?(byte|short|int|float|double)|\.idx\d?)(\.gz)?$", re.I)
+_SYSTEM_FOLDERS = ("__MACOSX", "@eaDir", "$RECYCLE.BIN")
+
+
+def check_sources(sources: Sources = ()) -> tuple[str, ...]:
+    """Return absolute paths and built-in names, each once, or raise `InputError`. Reads no file."""
+    listed = [sources] if isinstance(sources, str | os.PathLike) else sources
+    return tuple(dict.fromkeys(map(_check_source, listed))) or ("photographs",)
+
+
+def title_of(sources: Sequence[str]) -> str:
+    """Return a short name for checked sources."""
+    first = BUILT_IN.get(sources[0]) or Path(sources[0]).name or sources[0]
+    # A file's name may hold bytes that are not text, which no label or saved file can take.
+    first = first.encode(errors="replace").decode()
+    return first if len(sources) == 1 else f"{first} and {len(sources) - 1:,} more"
+
+
+def is_idx(path: Path) -> bool:
+    """Return whether `path` is named like an IDX file, such as t10k-images-idx3-ubyte.gz."""
+    return bool(_IDX_NAME.search(path.name))
+
+
+def files_under(folder: Path, on_error: Callable[[OSError], None]) -> Iterator[Path]:
+    """Yield the data files in `folder` and below, in an order that is the same everywhere."""
+    seen = set()
+    for parent, folders, names in os.walk(folder, onerror=on_error, followlinks=True):
+        if (real := Path(parent).resolve()) in seen:  # a link back to where we have been
+            folders.clear()
+            continue
+        seen.add(real)
+        folders[:] = _visible(folders)
+        for name in _visible(names):
+            path = Path(parent, name)
+            if is_idx(path):
+                if not (path.suffix == ".gz" and path.stem in names):  # also there unpacked
+                    yield path
+            elif path.suffix.lower() in PICTURE_SUFFIXES + ARRAY_SUFFIXES:
+                yield path
+
+
+def _check_source(source: Source) -> str:
+    if isinstance(source, str) and source in BUILT_IN:
+        return source
+    path = Path(source)
+    try:
+        if not os.fspath(source):
+            raise FileNotFoundError
+        path = path.expanduser()
+        path.stat()
+    except (FileNotFoundError, NotADirectoryError, RuntimeError, ValueError):
+        hint = f" The built-in sets are {', '.join(BUILT_IN)}."
+        plain_word = os.fspath(source).isalpha()
+        raise InputError(
+            f"There is no file or folder {os.fspath(source) or 'without a name'}."
+            + (hint if plain_word else "")
+        ) from None
+    except OSError as error:
+        raise InputError(f"Could not use {path}: {str(error.strerror).lower()}.") from error
+    # A link keeps its own name, which may be all that tells the format.
+    return str(path.resolve() if path.is_dir() else path.parent.resolve() / path.name)
+
+
+def _visible(names: list[str]) -> list[str]:
+    shown = (name for name in names if not name.startswith(".") and name not in _SYSTEM_FOLDERS)
+    return sorted(shown, key=lambda name: unicodedata.normalize("NFC", name))

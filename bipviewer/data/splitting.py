@@ -1,0 +1,68 @@
+"""Training, validation and test samples that share no pixel."""
+
+import numpy as np
+
+from bipviewer.core.arrays import Array
+
+HELD_OUT_SAMPLES = 1000
+
+# Validation and test each get about this share of the pictures, or of each picture.
+_HELD_OUT_SHARE = 0.1
+_MOST_STRIPS = 8
+# Whitening wraps around a picture's edges, so patches keep this far from them.
+_BORDER = 4
+
+
+def split_pictures(
+    count: int, is_test: Array | None, rng: np.random.Generator, most_held_out: int
+) -> list[Array]:
+    """Return the numbers of the training, validation and test pictures, each in random order."""
+    order = rng.permutation(count)
+    share = int(np.clip(round(_HELD_OUT_SHARE * count), 1, most_held_out))
+    if is_test is None or np.count_nonzero(~is_test) < 2:
+        return [order[2 * share :], order[:share], order[share : 2 * share]]
+    rest, test = order[~is_test[order]], order[is_test[order]]
+    share = min(share, max(1, round(_HELD_OUT_SHARE * len(rest))))
+    return [rest[share:], rest[:share], test[:most_held_out]]
+
+
+def has_room_for_strips(shape: tuple[int, ...], size: int) -> bool:
+    """Return whether three patches fit side by side."""
+    return max(len(_inner(side, size)) for side in shape[:2]) >= 3 * size
+
+
+def whole_region(shape: tuple[int, ...], size: int) -> tuple[Array, Array]:
+    """Return the rows and the columns at which a patch may start."""
+    rows, columns = (_inner(side, size) for side in shape[:2])
+    return rows[: len(rows) - size + 1], columns[: len(columns) - size + 1]
+
+
+def strip_regions(
+    shape: tuple[int, ...], size: int, rng: np.random.Generator
+) -> list[tuple[Array, Array]]:
+    """Return a region like `whole_region` for each of training, validation and test."""
+    rows, columns = whole_region(shape, size)
+    # Upright strips where they fit, because each then crosses both sky and ground.
+    if len(across := _inner(shape[1], size)) >= 3 * size:
+        return [(rows, starts) for starts in _strip_starts(across, size, rng)]
+    return [(starts, columns) for starts in _strip_starts(_inner(shape[0], size), size, rng)]
+
+
+def _strip_starts(line: Array, size: int, rng: np.random.Generator) -> list[Array]:
+    """Divide `line` into equal zones, and put a validation and a test strip somewhere in each."""
+    share = _HELD_OUT_SHARE * len(line)
+    zones = int(np.clip(share // size, 1, _MOST_STRIPS))
+    width = max(size, int(share / zones))
+    parts = np.zeros(len(line), int)
+    for zone in np.array_split(parts, zones):
+        slack = len(zone) - 2 * width
+        offsets = np.arange(slack + 1)
+        start = rng.choice(offsets[np.maximum(offsets, slack - offsets) >= size])  # room to train
+        zone[start : start + 2 * width] = np.repeat(rng.permutation([1, 2]), width)
+    windows = np.lib.stride_tricks.sliding_window_view(parts, size)
+    return [line[: len(windows)][(windows == part).all(axis=1)] for part in range(3)]
+
+
+def _inner(side: int, size: int) -> Array:
+    border = min(_BORDER, (side - size) // 2)
+    return np.arange(border, side - border)
