@@ -78,7 +78,7 @@ def ask_for_axes(
 
 
 def unflattens(length: int, layout: Layout) -> bool:
-    """Return whether `length` values make a picture of the stated shape or, without one, a square."""
+    """Return whether `length` values make the stated shape or, without one, a square."""
     if layout.image_shape:
         return length == math.prod(layout.image_shape)
     return length >= _SMALLEST_SIDE**2 and math.isqrt(length) ** 2 == length

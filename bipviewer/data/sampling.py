@@ -19,6 +19,7 @@ from bipviewer.data.settings import DataSettings
 from bipviewer.data.splitting import (
     HELD_OUT_SAMPLES,
     has_room_for_strips,
+    random_corners,
     split_pictures,
     strip_regions,
     whole_region,
@@ -106,7 +107,8 @@ class Sampler:
         if not roomy.any():
             raise InputError(
                 f"Could not use {stacks[0].path}: at {by(stacks[0].shape[1::-1])}, it has no room "
-                f"to hold out patches of {size}×{size}. Use a smaller --patch-size, or more pictures."
+                f"to hold out patches of {size}×{size}. "
+                "Use a smaller --patch-size, or more pictures."
             )
         order = self._rng(0).permutation(count)
         return [order, order[roomy[order]], order[roomy[order]]], roomy
@@ -146,7 +148,7 @@ class Sampler:
                 continue
             # A generator for each part, so that the held-out patches do not depend on N.
             rng = self._rng(2, number, index, attempt)
-            corners = np.column_stack([rng.choice(starts, len(rows)) for starts in region])
+            corners = random_corners(region, len(rows), rng)
             for start in range(0, len(rows), _PATCHES_AT_ONCE):
                 block = slice(start, start + _PATCHES_AT_ONCE)
                 part.plain[rows[block]] = cut_patches(plain, corners[block], size)

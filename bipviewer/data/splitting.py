@@ -4,11 +4,15 @@ import numpy as np
 
 from bipviewer.core.arrays import Array
 
+# For each band of a picture, the rows and the columns at which a patch may start.
+Region = list[tuple[Array, Array]]
+
 HELD_OUT_SAMPLES = 1000
 
 # Validation and test each get about this share of the pictures, or of each picture.
 _HELD_OUT_SHARE = 0.1
 _MOST_STRIPS = 8
+_BAND_PATCHES = 5  # a band is at least this many patches high
 # Whitening wraps around a picture's edges, so patches keep this far from them.
 _BORDER = 4
 
@@ -31,21 +35,35 @@ def has_room_for_strips(shape: tuple[int, ...], size: int) -> bool:
     return max(len(_inner(side, size)) for side in shape[:2]) >= 3 * size
 
 
-def whole_region(shape: tuple[int, ...], size: int) -> tuple[Array, Array]:
-    """Return the rows and the columns at which a patch may start."""
+def whole_region(shape: tuple[int, ...], size: int) -> Region:
+    """Return everywhere that a patch may start."""
+    rows, columns = (_starts(_inner(side, size), size) for side in shape[:2])
+    return [(rows, columns)]
+
+
+def strip_regions(shape: tuple[int, ...], size: int, rng: np.random.Generator) -> list[Region]:
+    """Return the training, validation and test regions of one picture.
+
+    The picture is cut into bands, each with short strips of its own, so that the held-out
+    patches meet every part of the scene and no upright edge can fill a whole strip.
+    """
     rows, columns = (_inner(side, size) for side in shape[:2])
-    return rows[: len(rows) - size + 1], columns[: len(columns) - size + 1]
+    if len(columns) < 3 * size:
+        sideways = strip_regions(shape[1::-1], size, rng)
+        return [[(down, across) for across, down in region] for region in sideways]
+    bands = np.array_split(rows, np.clip(len(rows) // (_BAND_PATCHES * size), 1, _MOST_STRIPS))
+    strips = [(_starts(band, size), _strip_starts(columns, size, rng)) for band in bands]
+    return [[(down, across[part]) for down, across in strips] for part in range(3)]
 
 
-def strip_regions(
-    shape: tuple[int, ...], size: int, rng: np.random.Generator
-) -> list[tuple[Array, Array]]:
-    """Return a region like `whole_region` for each of training, validation and test."""
-    rows, columns = whole_region(shape, size)
-    # Upright strips where they fit, because each then crosses both sky and ground.
-    if len(across := _inner(shape[1], size)) >= 3 * size:
-        return [(rows, starts) for starts in _strip_starts(across, size, rng)]
-    return [(starts, columns) for starts in _strip_starts(_inner(shape[0], size), size, rng)]
+def random_corners(region: Region, count: int, rng: np.random.Generator) -> Array:
+    """Return the top left corners, count×2, of random patches, spread evenly over the bands."""
+    corners = np.empty((count, 2), int)
+    for turn, band in enumerate(rng.permutation(len(region))):
+        share = corners[turn :: len(region)]
+        for axis, starts in enumerate(region[band]):
+            share[:, axis] = starts[rng.integers(len(starts), size=len(share))]
+    return corners
 
 
 def _strip_starts(line: Array, size: int, rng: np.random.Generator) -> list[Array]:
@@ -60,9 +78,13 @@ def _strip_starts(line: Array, size: int, rng: np.random.Generator) -> list[Arra
         start = rng.choice(offsets[np.maximum(offsets, slack - offsets) >= size])  # room to train
         zone[start : start + 2 * width] = np.repeat(rng.permutation([1, 2]), width)
     windows = np.lib.stride_tricks.sliding_window_view(parts, size)
-    return [line[: len(windows)][(windows == part).all(axis=1)] for part in range(3)]
+    return [_starts(line, size)[(windows == part).all(axis=1)] for part in range(3)]
 
 
 def _inner(side: int, size: int) -> Array:
     border = min(_BORDER, (side - size) // 2)
     return np.arange(border, side - border)
+
+
+def _starts(line: Array, size: int) -> Array:
+    return line[: len(line) - size + 1]
