@@ -77,6 +77,8 @@ def _strip_starts(line: Array, size: int, rng: np.random.Generator) -> list[Arra
         offsets = np.arange(slack + 1)
         start = rng.choice(offsets[np.maximum(offsets, slack - offsets) >= size])  # room to train
         zone[start : start + 2 * width] = np.repeat(rng.permutation([1, 2]), width)
+    if zones > 1:  # or the zones' own edges would never be held out
+        parts = np.roll(parts, rng.integers(len(parts)))
     windows = np.lib.stride_tricks.sliding_window_view(parts, size)
     return [_starts(line, size)[(windows == part).all(axis=1)] for part in range(3)]
 
