@@ -1,6 +1,5 @@
 """Sparse coding with the Basis Interaction Prior (Chen et al. 2010, §2.1)."""
 
-from collections.abc import Collection
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -36,9 +35,9 @@ class BIP(SparseCoding):
         super()._start(data)
         self._restart_schedule()
 
-    def _knobs_moved(self, names: Collection[str], data: TrainingData) -> None:
-        super()._knobs_moved(names, data)
-        if "overlap" in names or "schedule" in names:
+    def _adapt(self, names: set[str], data: TrainingData) -> None:
+        super()._adapt(names, data)
+        if names & {"overlap", "schedule"}:
             self._restart_schedule()
 
     def _restart_schedule(self) -> None:

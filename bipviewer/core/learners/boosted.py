@@ -1,6 +1,6 @@
 """Boosted sparse coding (Chen et al. 2010, §2.2 and §4.1)."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -18,8 +18,9 @@ from bipviewer.core.training import Batch, Curve, TrainingData
 # A block stays if it lowers the validation objective by this share. The error alone would
 # never stop falling, since later blocks take up what the lasso shrank away in earlier ones.
 _LEAST_GAIN = 0.01
-# Encoding with the earlier blocks is most of a step's work, so its result serves several updates.
-_UPDATES_A_STEP = 3
+# A step learns from several batches while the features have few enough entries.
+_BATCHES_A_STEP = 3
+_ENTRIES_A_STEP = 200_000
 _VALIDATION_ROWS = 1000
 _VALIDATION_ROWS_A_STEP = 250
 
@@ -46,7 +47,7 @@ class BoostedSparseCoding(LassoLearner):
     )
     max_steps: int = MAX_STEPS.field(2000)
     overlap: float = OVERLAP.field(
-        0.3,
+        1.0,
         slider=(0.01, 10),
         help="The price of a block's features sharing pixels. A feature has few neighbours in "
         "its block, so this takes about 15 times BIP's α for a like effect.",
@@ -69,30 +70,28 @@ class BoostedSparseCoding(LassoLearner):
         live=False,
         advanced=True,
     ).field(10)
-    block_steps: int = Knob(
-        "Steps a block",
+    block_batches: int = Knob(
+        "Batches a block",
         "How long each block learns before validation judges it.",
         valid=(1, 10_000),
-        slider=(5, 200),
+        slider=(10, 500),
         log=True,
         advanced=True,
-    ).field(28)
+    ).field(84)
 
     def _start(self, data: TrainingData) -> None:
         self.block_start_ = 0
+        self.validation_sizes_: Array = np.zeros(0, int)
+        self.validation_objectives_: Array = np.zeros(0)
         super()._start(data)
         self._keep_rows(self._learning_block())
         self._boost_from(0)
 
-    def _knobs_moved(self, names: Collection[str], data: TrainingData) -> None:
-        stale = set(names) - {"n_components", "encoder"}
-        if self.has_predictor != self._wants_predictor():
-            self._forget_predictor()
-            stale.add("encoder")
+    def _adapt(self, names: set[str], data: TrainingData) -> None:
         self._keep_rows(slice(self.n_components))
-        if stale:
+        if names - {"n_components"}:
             self._boost_from(0)
-        elif "n_components" in names:
+        elif names:
             last_block = (len(self.components_) - 1) // self.block_size * self.block_size
             self._boost_from(min(self.block_start_, last_block))
         else:
@@ -109,17 +108,18 @@ class BoostedSparseCoding(LassoLearner):
             self._add_rows(self._first_features(self.n_features_in_)[missing])
         self._forget_statistics()
         self.validation_sums_ = np.zeros(start // self.block_size + 2)
-        judged = len(self.validation_sums_) - 1 if start else 0
-        self.validation_sizes_: Array = self.validation_sizes_[:judged] if start else np.zeros(0)
-        self.validation_objectives_: Array = (
-            self.validation_objectives_[:judged] if start else np.zeros(0)
-        )
+        judged = slice(len(self.validation_sums_) - 1 if start else 0)
+        self.validation_sizes_ = self.validation_sizes_[judged]
+        self.validation_objectives_ = self.validation_objectives_[judged]
 
     def _step(self, data: TrainingData) -> None:
-        if self.statistics_age_ < _UPDATES_A_STEP * self.block_steps:
-            self._train_block(data.weighted_batch(self.batch_size, self.rng_))
-        else:
+        left = self.block_batches - self.statistics_age_
+        if left <= 0:
             self._validate_block(data.train if data.validation is None else data.validation)
+            return
+        affordable = max(1, _ENTRIES_A_STEP // self.components_.size)
+        for _ in range(min(left, affordable, _BATCHES_A_STEP)):
+            self._train_block(data.weighted_batch(self.batch_size, self.rng_))
 
     def _train_block(self, batch: Batch) -> None:
         block, X = self._learning_block(), batch.rows
@@ -128,11 +128,8 @@ class BoostedSparseCoding(LassoLearner):
         prices: float | Array = self.feature_l1
         if self.full_interaction:
             prices += self.overlap * overlap_prices(self.components_[: block.start])
-        seen = self.n_samples_seen_ + len(X)
-        for _ in range(_UPDATES_A_STEP):
-            codes = self._solve_block(X, residuals, block, TRAINING_TOLERANCE)
-            self._learn_from(Batch(residuals, batch.weights), codes, self.overlap, prices)
-        self.n_samples_seen_ = seen
+        codes = self._solve_block(X, residuals, block, TRAINING_TOLERANCE)
+        self._learn_from(Batch(residuals, batch.weights), codes, self.overlap, prices)
         self._train_predictor(batch, np.hstack([*earlier, codes]))
 
     def _validate_block(self, validation: Array) -> None:

@@ -18,6 +18,8 @@ from bipviewer.core.predictor import improve_predictor, predict_codes
 from bipviewer.core.training import Batch, TrainingData
 
 _SLOWEST_PREDICTOR_RATE = 0.1
+# The rows of a larger predictor take turns to learn, which keeps a step short.
+_PREDICTOR_ENTRIES_A_STEP = 300_000
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -95,9 +97,18 @@ class LassoLearner(OnlineLearner):
         self._forget_predictor()
 
     def _knobs_moved(self, names: Collection[str], data: TrainingData) -> None:
-        super()._knobs_moved(names, data)
+        # Choosing the other encoder must not disturb the features that it is judged on.
+        unsettling = set(names) - {"encoder", "max_steps"}
         if self.has_predictor != self._wants_predictor():
             self._forget_predictor()
+            if self.has_predictor:
+                unsettling.add("predictor_weight")
+        self._adapt(unsettling, data)
+
+    def _adapt(self, names: set[str], data: TrainingData) -> None:
+        """Adapt to those knobs, if any, whose move calls for more learning."""
+        if names:
+            super()._knobs_moved(names, data)
 
     def _wants_predictor(self) -> bool:
         return self.predictor_weight > 0 or self.encoder == "feed-forward"
@@ -111,7 +122,9 @@ class LassoLearner(OnlineLearner):
         """Fit the predictor, if there is one, to the codes of the first features."""
         if self.has_predictor:
             rate = max(_SLOWEST_PREDICTOR_RATE, statistics_weight(self.statistics_age_))
-            improve_predictor(batch, codes, *self._predictor(slice(codes.shape[1])), rate)
+            turns = 1 + self.predictor_weights_.size // _PREDICTOR_ENTRIES_A_STEP
+            rows = slice(self.statistics_age_ % turns, codes.shape[1], turns)
+            improve_predictor(batch, codes[:, rows], *self._predictor(rows), rate)
 
     def _predictor(self, block: slice = EVERY_FEATURE) -> tuple[Array, Array]:
         return self.predictor_weights_[block], self.predictor_gains_[block]

@@ -1,6 +1,5 @@
 """Sparse coding (Chen et al. 2010, §2)."""
 
-from collections.abc import Collection
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -25,9 +24,10 @@ class SparseCoding(ReportOptimizer):
         super()._start(data)
         self._restart_epochs()
 
-    def _knobs_moved(self, names: Collection[str], data: TrainingData) -> None:
-        super()._knobs_moved(names, data)
-        self._restart_epochs()
+    def _adapt(self, names: set[str], data: TrainingData) -> None:
+        super()._adapt(names, data)
+        if names:
+            self._restart_epochs()
 
     def _step(self, data: TrainingData) -> None:
         self._learn(data, overlap=0.0)

@@ -1,0 +1,102 @@
+from dataclasses import dataclass
+
+import numpy as np
+import pytest
+
+from bipviewer.core import InputError, Knob, knobs_of
+from bipviewer.core.knobs import HasKnobs, check_knobs
+
+RATE = Knob("Rate", "How fast.", symbol="η", valid=(0, 10))
+
+
+@dataclass(kw_only=True)
+class Settings(HasKnobs):
+    rate: float = RATE.field(0.5)
+    count: int = Knob("Count", "How many.", valid=(1, 100_000)).field(3)
+    mode: str = Knob("Mode", "Which way.", choices=("slow", "fast")).field("slow")
+    shuffle: bool = Knob("Shuffle", "Whether to.").field(False)
+    width: float = Knob("Width", "Unbounded.").field(1.0)
+    plain: int = 0
+
+
+KNOBS = knobs_of(Settings)
+
+
+def test_knobs_are_the_declared_fields_in_order():
+    assert list(KNOBS) == ["rate", "count", "mode", "shuffle", "width"]
+    assert [knob.kind for knob in KNOBS.values()] == [float, int, str, bool, float]
+    assert Settings(count=7).knob_values()["count"] == 7
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "value"),
+    [
+        ("rate", "0.01", 0.01),
+        ("rate", " 1e-2 ", 0.01),
+        ("rate", "0,01", 0.01),
+        ("rate", "2", 2.0),
+        ("count", "30,000", 30_000),
+        ("count", "30.000", 30_000),
+        ("count", "3e4", 30_000),
+        ("mode", "FAST", "fast"),
+        ("shuffle", "On", True),
+        ("shuffle", "false", False),
+    ],
+)
+def test_text_is_read_as_people_mean_it(name, text, value):
+    knob = KNOBS[name]
+    assert knob.parse(text) == value
+    assert type(knob.parse(text)) is type(value)
+    assert knob.parse(knob.format(value)) == value
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [("rate", text) for text in ("", "abc", "nan", "inf", "-1", "10.5", "1,2,3")]
+    + [("count", text) for text in ("2.5", "0", "1e400")]
+    + [("mode", "medium"), ("shuffle", "maybe"), ("width", "inf")],
+)
+def test_bad_text_is_refused_by_name(name, text):
+    with pytest.raises(InputError, match=rf"\({name}\) must be"):
+        KNOBS[name].parse(text)
+
+
+@pytest.mark.parametrize(
+    "values",
+    [{"rate": True}, {"rate": "1"}, {"rate": None}, {"count": 2.0}, {"shuffle": 1}],
+    ids=str,
+)
+def test_values_of_another_type_are_refused(values):
+    with pytest.raises(InputError):
+        check_knobs(Settings, values)
+
+
+def test_numpy_values_become_plain_ones():
+    values = check_knobs(
+        Settings, {"rate": np.float32(2), "count": np.int8(4), "shuffle": np.True_}
+    )
+    assert values == {"rate": 2, "count": 4, "shuffle": True}
+    assert [type(value) for value in values.values()] == [float, int, bool]
+
+
+def test_refusals_say_what_is_allowed():
+    with pytest.raises(InputError, match=r"Rate η \(rate\) must be a number from 0 to 10, not 11"):
+        KNOBS["rate"].check(11)
+    with pytest.raises(InputError, match="no knob 'speed'. It has rate, count"):
+        check_knobs(Settings, {"speed": 1})
+
+
+def test_captions_use_the_symbol_where_there_is_one():
+    assert KNOBS["rate"].describe(0.25) == "η = 0.25"
+    assert KNOBS["shuffle"].describe(True) == "shuffle: on"
+
+
+def test_a_subclass_overrides_a_knob_only_with_a_knob():
+    @dataclass(kw_only=True)
+    class Quicker(Settings):
+        rate: float = RATE.field(5.0, valid=(1, 50))
+
+    assert (Quicker().rate, knobs_of(Quicker)["rate"].valid) == (5, (1, 50))
+    assert KNOBS["rate"].valid == (0, 10)
+    with pytest.raises(TypeError, match="bare value"):
+        type("Careless", (Settings,), {"rate": 5.0})

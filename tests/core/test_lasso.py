@@ -1,0 +1,77 @@
+import numpy as np
+import pytest
+from sklearn.decomposition import sparse_encode
+
+from bipviewer.core.arrays import random_features
+from bipviewer.core.kernels.subgradient import cyclic_descent
+from bipviewer.core.lasso import EXACT_TOLERANCE, MEASURING_TOLERANCE, lasso_codes
+
+
+def problem(n_components, n_dimensions=40, n_samples=12):
+    rng = np.random.default_rng(n_components)
+    features = random_features(n_components, n_dimensions, rng)
+    X = rng.standard_normal((n_samples, n_dimensions), dtype=np.float32)
+    X[0] += 8 * features[-1]  # the highest index must be within the solver's reach
+    return X, features
+
+
+@pytest.mark.parametrize("positive", [False, True])
+@pytest.mark.parametrize("n_components", [1, 2, 3, 40, 150, 1024, 1025, 2048])
+def test_codes_meet_the_optimality_conditions(n_components, positive):
+    X, features = problem(n_components)
+    codes = lasso_codes(X, features, 1.5, positive=positive).astype(float)
+
+    pulls = 2 * (X - codes @ features) @ features.T
+    active = np.abs(codes) > 1.5 * EXACT_TOLERANCE  # a smaller code may be on its way to zero
+    assert active[0, -1]
+    np.testing.assert_allclose(pulls[active], 1.5 * np.sign(codes[active]), atol=2e-4)
+    assert (pulls if positive else np.abs(pulls)).max() <= 1.5 + 2e-4
+    assert not positive or codes.min() >= 0
+
+
+@pytest.mark.parametrize("positive", [False, True])
+def test_codes_agree_with_scikit_learn_at_half_the_penalty(positive):
+    X, features = problem(60)
+    expected = sparse_encode(
+        X.astype(float), features.astype(float), algorithm="lasso_cd", alpha=0.75, positive=positive
+    )
+    codes = lasso_codes(X, features, 1.5, positive=positive)
+    np.testing.assert_allclose(codes, expected, atol=2e-3)
+
+
+def test_the_measuring_tolerance_barely_moves_the_objective():
+    X, features = problem(150)
+
+    def objective(codes):
+        return np.sum((X - codes @ features) ** 2) + 2 * np.abs(codes).sum()
+
+    quick = lasso_codes(X, features, 2, tolerance=MEASURING_TOLERANCE)
+    assert objective(quick) == pytest.approx(objective(lasso_codes(X, features, 2)), rel=1e-4)
+
+
+def test_without_a_penalty_codes_are_least_squares():
+    X, features = problem(10)
+    expected = np.linalg.lstsq(features.T, X.T)[0].T
+    np.testing.assert_allclose(lasso_codes(X, features, 0), expected, atol=1e-4)
+
+
+def test_repeated_and_empty_features_do_no_harm():
+    features = np.array([[1, 0], [1, 0], [0, 0]], np.float32)
+    codes = lasso_codes(np.array([[3, 1]], np.float32), features, 2)
+    np.testing.assert_allclose(codes @ features, [[2, 0]])
+    assert np.abs(codes).sum() == 2
+
+
+@pytest.mark.parametrize("positive", [False, True])
+def test_the_solver_without_a_gram_matrix_meets_the_conditions_with_a_ridge(positive):
+    X, features = problem(60)
+    targets = np.random.default_rng(0).standard_normal((len(X), 60), dtype=np.float32)
+    residuals, codes = X.copy(), np.zeros_like(targets)
+    ridge, lower, upper, tolerance = np.float32([0.5, -np.inf if positive else -1, 1, 1e-5])
+    cyclic_descent(features, residuals, targets, codes, ridge, lower, upper, tolerance)
+
+    np.testing.assert_allclose(residuals, X - codes @ features, atol=1e-4)
+    pulls = residuals @ features.T + 0.5 * (targets - codes)
+    np.testing.assert_allclose(pulls[codes != 0], np.sign(codes[codes != 0]), atol=1e-3)
+    assert (pulls if positive else np.abs(pulls)).max() <= 1 + 1e-3
+    assert (codes.min() >= 0) == positive

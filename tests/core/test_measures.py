@@ -1,0 +1,54 @@
+import numpy as np
+import pytest
+from scipy.stats import entropy
+
+from bipviewer.core import SparseCoding, measure
+from bipviewer.core.measures import coded_size, default_cutoff, relative_error
+
+
+def holding(features, sparsity):
+    return SparseCoding(
+        n_components=len(features), sparsity=sparsity, initial_components=features, max_steps=0
+    ).fit(features)
+
+
+def test_figures_match_a_count_by_hand():
+    learner = holding([[1, 0, 0, 0], [0, 0.6, 0.8, 0], [0, 0, 0, 1]], sparsity=2)
+    X = np.array([[3, 0, 0, 0], [2, 3, 4, 0]], np.float32)  # codes (2, 0, 0) and (1, 4, 0)
+    measures = measure(learner, X, cutoff=0.7)
+
+    assert measures.objective == pytest.approx(((1 + 2 * 2) + (2 + 2 * 5)) / 2)
+    assert measures.relative_error == pytest.approx(3 / 38)
+    assert measures.active_codes == 1.5
+    assert measures.feature_bits == 64 * 3
+    assert measures.feature_bits_at(0.5) == 64 * 4
+    assert measures.total_bits == 64 * (2 + 1500)  # the third feature is not in use
+    assert measures.figures()["total_bits"] == measures.total_bits
+
+
+def test_the_cutoff_is_the_reports_at_14_by_14_and_scales_with_the_side():
+    assert default_cutoff(14 * 14) == pytest.approx(0.1)
+    assert default_cutoff(28 * 28) == pytest.approx(0.05)
+
+
+def test_samples_of_zeros_have_no_error():
+    assert relative_error(np.zeros((2, 3)), np.zeros((2, 3))) == 0
+
+
+def test_the_coded_size_is_the_entropy_of_the_levels():
+    size, error = coded_size(holding(np.eye(8), sparsity=0), np.ones((3, 8), np.float32))
+    assert size == pytest.approx(64 * entropy([8, 56], base=2) / 8)
+    assert error == pytest.approx(0, abs=1e-10)
+
+
+def test_the_coded_error_is_that_of_the_quantized_features():
+    learner = holding([[0.96, 0.28]], sparsity=0)
+    before = learner.components_.copy()
+    _, error = coded_size(learner, before, step=1)  # the feature rounds to (1, 0)
+    assert error == pytest.approx(0.28**2, rel=1e-5)
+    np.testing.assert_array_equal(learner.components_, before)
+
+
+def test_the_coded_size_can_be_left_out():
+    measures = measure(holding(np.eye(2), sparsity=1), np.eye(2, dtype=np.float32), coded=False)
+    assert (measures.coded_bytes, measures.coded_error) == (None, None)
