@@ -1,0 +1,1 @@
+"""Differentiable sparse coding (Bradley and Bagnell 2008)."""

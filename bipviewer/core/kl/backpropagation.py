@@ -1,0 +1,110 @@
+"""A linear head on KL codes, and the gradient of its loss on the head and on the features."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import softmax
+
+from bipviewer.core.arrays import Array, unit_rows
+from bipviewer.core.errors import InputError
+from bipviewer.core.kl.inference import Loss, feature_gradient
+from bipviewer.core.kl.prior import KLPrior
+
+# Turns the head's outputs into predictions. With `probabilities` the loss is the cross-entropy,
+# and with `identity` half the squared error; either way its gradient is prediction − target.
+Link = Callable[[Array], Array]
+
+BACKWARD_TOLERANCE = 0.2
+_FIRST_HEAD_STEPS = 100
+# The weights of the newest gradient in Adam's running means.
+_MEAN_WEIGHT = 0.1
+_SQUARE_WEIGHT = 0.01
+
+
+def probabilities(outputs: Array) -> Array:
+    """The softmax link."""
+    return softmax(outputs, axis=1)
+
+
+def identity(outputs: Array) -> Array:
+    """The regression link."""
+    return outputs
+
+
+class Gradients(NamedTuple):
+    """The gradient of the mean supervised loss."""
+
+    components: Array
+    head: Array
+
+
+def distinct_classes(labels: Array) -> Array:
+    """Return the sorted classes, of which there must be two or more."""
+    classes = np.unique(labels)
+    if len(classes) < 2:
+        raise InputError("Fine-tuning needs two classes or more, and this data has one class.")
+    return classes
+
+
+def head_outputs(codes: Array, head: Array) -> Array:
+    """Apply a head, (M + 1)×K, whose last row holds the intercepts."""
+    return codes @ head[:-1] + head[-1]
+
+
+def head_gradient(codes: Array, errors: Array) -> Array:
+    """Return the gradient on the head, where `errors` is prediction − target."""
+    return np.vstack([codes.T @ errors, errors.sum(axis=0)]) / len(codes)
+
+
+def backpropagate(
+    loss: Loss,
+    prior: KLPrior,
+    codes: Array,
+    head: Array,
+    errors: Array,
+    tolerance: float = BACKWARD_TOLERANCE,
+) -> Gradients:
+    """Carry `errors` back through the head, and through the optimal `codes` to the features."""
+    on_features = feature_gradient(loss, prior, codes, errors @ head[:-1].T, tolerance)
+    return Gradients(on_features / len(codes), head_gradient(codes, errors))
+
+
+def head_rate(codes: Array) -> float:
+    """Return a learning rate at which the head's outputs move alike at any scale of the codes."""
+    spread = float(np.sqrt(codes.var(axis=0).sum() * codes.shape[1]))
+    return 2 / max(spread, 1.0)
+
+
+def first_head(codes: Array, targets: Array, link: Link) -> Array:
+    """Return a head fitted to fixed codes, from which fine-tuning can start."""
+    head = np.zeros((codes.shape[1] + 1, targets.shape[1]), codes.dtype)
+    moments, rate = new_moments(head), 4 * head_rate(codes)
+    for step in range(_FIRST_HEAD_STEPS):
+        gradient = head_gradient(codes, link(head_outputs(codes, head)) - targets)
+        head += rate * (1 - step / _FIRST_HEAD_STEPS) * adam_direction(gradient, moments, step + 1)
+    return head
+
+
+def new_moments(parameters: Array) -> Array:
+    """Return Adam's state for `parameters`, before any step."""
+    return np.zeros((2, *parameters.shape), parameters.dtype)
+
+
+def adam_direction(gradient: Array, moments: Array, age: int) -> Array:
+    """Return Adam's downhill direction at step `age`, from 1. `moments`, the running means of the
+    gradient and of its square, is updated in place."""
+    mean, square = moments
+    mean += _MEAN_WEIGHT * (gradient - mean)
+    square += _SQUARE_WEIGHT * (gradient * gradient - square)
+    spread = np.sqrt(square / (1 - (1 - _SQUARE_WEIGHT) ** age))
+    return mean / (spread + 1e-12) / ((1 - _MEAN_WEIGHT) ** age - 1)
+
+
+def move_unit_features(
+    components: Array, gradient: Array, moments: Array, age: int, rate: float
+) -> Array:
+    """Return the features after one step of Adam that turns each by up to about `rate` radians."""
+    tangent = gradient - components * np.vecdot(gradient, components)[:, None]
+    direction = adam_direction(tangent, moments, age)
+    return unit_rows(components + rate / components.shape[1] ** 0.5 * direction)

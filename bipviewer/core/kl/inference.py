@@ -1,0 +1,117 @@
+"""Codes under the KL prior, and their gradient by implicit differentiation."""
+
+import math
+from typing import NamedTuple, Protocol, Self
+
+import numpy as np
+
+from bipviewer.core.arrays import Array
+from bipviewer.core.kernels.kl import move_log_ratios
+from bipviewer.core.kl.prior import KLPrior
+
+# Tolerances are the largest entry left in the objective's gradient, as a share of λ.
+TRAINING_TOLERANCE = 0.2
+MEASURING_TOLERANCE = 0.02
+EXACT_TOLERANCE = 1e-9
+
+# Early Newton steps are rough anyway, so their linear systems are solved roughly.
+_STEP_TOLERANCE = 0.3
+_MOST_HALVINGS = 12
+# A code below this share of λ hardly affects the others.
+_NEGLIGIBLE_CODE = 0.01
+# Rows are solved in blocks of about this many codes, which stay in the processor's cache.
+_BLOCK_CODES = 40_000
+
+
+class Loss(Protocol):
+    """A convex loss between some samples and their reconstructions from given features."""
+
+    X: Array
+    components: Array
+
+    def take(self, rows: Array | slice) -> Self: ...
+    def evaluate(self, codes: Array) -> tuple[Array, Array]: ...
+    def solve(self, codes: Array, stiffness: Array, targets: Array, tolerance: float) -> Array: ...
+    def mixed_derivative(self, codes: Array, vectors: Array) -> Array: ...
+
+
+class _Point(NamedTuple):
+    """Some rows' codes, with the objective and its gradient there."""
+
+    log_ratios: Array
+    codes: Array
+    slopes: Array
+    values: Array
+    gradients: Array
+
+    def take(self, rows: Array) -> "_Point":
+        return _Point(*(array[rows] for array in self))
+
+
+def kl_codes(
+    loss: Loss, prior: KLPrior, tolerance: float = EXACT_TOLERANCE, start: Array | None = None
+) -> Array:
+    """Return the codes, N×M, that minimize loss + prior, by Newton's method from `start`."""
+    codes = np.empty((loss.X.shape[0], len(loss.components)), loss.components.dtype)
+    size = max(32, _BLOCK_CODES // codes.shape[1])
+    for first in range(0, len(codes), size):
+        block = slice(first, first + size)
+        guess = np.zeros_like(codes[block]) if start is None else prior.log_ratios(start[block])
+        _minimize(loss.take(block), prior, guess, tolerance, out=codes[block])
+    return codes
+
+
+def feature_gradient(
+    loss: Loss, prior: KLPrior, codes: Array, code_gradients: Array, tolerance: float = 1e-12
+) -> Array:
+    """Carry a gradient on the optimal `codes` back to the features.
+
+    At the optimum ∇loss + λθ = 0 for every B. Differentiating that gives
+    ∂c/∂B = −(∇²loss + diag(λ/w))⁻¹ · ∂∇loss/∂B, and the matrix is symmetric.
+    """
+    stiffness = prior.sparsity / prior.slopes(codes)
+    return -loss.mixed_derivative(codes, loss.solve(codes, stiffness, code_gradients, tolerance))
+
+
+def _minimize(loss: Loss, prior: KLPrior, log_ratios: Array, tolerance: float, out: Array) -> None:
+    point = _point_at(loss, prior, log_ratios)
+    rows = np.arange(len(out))
+    # The cap bounds the work where λ is so small that rounding hides the optimum.
+    for _ in range(round(15 - 8 * math.log10(tolerance))):
+        unsolved = np.abs(point.gradients).max(axis=1) > tolerance * prior.sparsity
+        if not unsolved.all():
+            out[rows] = point.codes
+            rows, point, loss = rows[unsolved], point.take(unsolved), loss.take(unsolved)
+        if not len(rows):
+            return
+        stiffness = prior.sparsity / point.slopes
+        moves = loss.solve(point.codes, stiffness, -point.gradients, _STEP_TOLERANCE)
+        point = _descend(loss, prior, point, moves, _MOST_HALVINGS)
+    out[rows] = point.codes
+
+
+def _descend(loss: Loss, prior: KLPrior, point: _Point, moves: Array, halvings: int) -> _Point:
+    """Take each row's Newton step, halving it until the objective does not rise."""
+    if not halvings:
+        return point
+    log_ratios = prior.log_ratios(point.codes + moves)
+    free = max(0.0, math.log(_NEGLIGIBLE_CODE * prior.sparsity / prior.mean))
+    move_log_ratios(point.log_ratios, moves, point.slopes, log_ratios, free, prior.signed)
+    trial = _point_at(loss, prior, log_ratios)
+    scale = np.abs(point.values) + prior.sparsity * prior.mean * moves.shape[1]
+    worse = ~(trial.values <= point.values + 32 * np.finfo(moves.dtype).eps * scale)
+    if worse.any():
+        shorter = _descend(
+            loss.take(worse), prior, point.take(worse), moves[worse] / 2, halvings - 1
+        )
+        for array, replacement in zip(trial, shorter, strict=True):
+            array[worse] = replacement
+    return trial
+
+
+def _point_at(loss: Loss, prior: KLPrior, log_ratios: Array) -> _Point:
+    codes, slopes = prior.codes_and_slopes(log_ratios)
+    values, gradients = loss.evaluate(codes)
+    values += prior.penalties(log_ratios, codes, slopes)
+    gradients += prior.sparsity * log_ratios
+    return _Point(log_ratios, codes, slopes, values, gradients)

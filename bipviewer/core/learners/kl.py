@@ -1,0 +1,215 @@
+"""Sparse coding with the KL prior, and its supervised fine-tuning (Bradley and Bagnell 2008)."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from typing import ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.utils import check_consistent_length, column_or_1d
+
+from bipviewer.core.arrays import Array, sample_rows
+from bipviewer.core.errors import InputError
+from bipviewer.core.kl import backpropagation as backprop
+from bipviewer.core.kl.inference import (
+    EXACT_TOLERANCE,
+    MEASURING_TOLERANCE,
+    TRAINING_TOLERANCE,
+    kl_codes,
+)
+from bipviewer.core.kl.knobs import KL_SPARSITY, PRIOR_MEAN, SIGNED, TUNING_RATE
+from bipviewer.core.kl.prior import KLPrior
+from bipviewer.core.kl.squared_loss import SquaredLoss
+from bipviewer.core.knobs import Knob
+from bipviewer.core.learners.common_knobs import OVERLAP
+from bipviewer.core.learners.online import OnlineLearner
+from bipviewer.core.overlap import DATA_WEIGHT
+from bipviewer.core.training import Batch, Curve, TrainingData
+
+# The head is first fitted on this many training rows, and watched on this many validation rows.
+_HEAD_ROWS = 2000
+_READING_INTERVAL = 20
+_MOST_READINGS = 500
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class KLCoding(OnlineLearner):
+    """Minimizes the mean of ‖x − cB‖² + λ·Σ [w·log(w/p) − w + p] over unit-length features B.
+
+    Signed codes are c = w⁺ − w⁻; otherwise c = w. They are smooth in x and in B, and never exactly
+    zero. With `fine_tune`, the features minimize a softmax classifier's cross-entropy instead.
+
+    Attributes
+    ----------
+    head_ : array of shape (M + 1, K)
+        While fine-tuning, the classifier's weights on the codes, and then its intercepts.
+    readings_ : array of shape (n, 2)
+        Steps of fine-tuning, and the share of validation samples misclassified at each.
+    """
+
+    title: ClassVar[str] = "KL coding"
+    summary: ClassVar[str] = "Sparse coding with smooth codes, so labels can tune its features."
+    formula: ClassVar[str] = "‖x − cB‖² + λ·KL(c ‖ p) + α·overlap(B)"
+
+    sparsity: float = KL_SPARSITY.field(0.5)
+    prior_mean: float = PRIOR_MEAN.field(0.01)
+    overlap: float = OVERLAP.field(0.0)
+    fine_tune: bool = Knob(
+        "Fine-tune",
+        "Train the features to tell the classes apart, by backpropagation through the codes. "
+        "It needs labelled data.",
+    ).field(False)
+    signed: bool = SIGNED.field(True)
+    tuning_rate: float = TUNING_RATE.field(0.03)
+    tuning_steps: int = Knob(
+        "Tuning steps",
+        "Fine-tuning slows down to a stop over this many steps. Moving a knob starts it again.",
+        valid=(1, 1e9),
+        slider=(50, 10_000),
+        log=True,
+        advanced=True,
+    ).field(500)
+
+    def encode(self, X: Array) -> Array:
+        """Return the optimal codes, computed in float64."""
+        return self._codes(X.astype(np.float64), EXACT_TOLERANCE).astype(X.dtype)
+
+    def encode_quickly(self, X: Array) -> Array:
+        """Return codes at which no entry of the objective's gradient exceeds λ/50."""
+        return self._codes(X, MEASURING_TOLERANCE)
+
+    def code_cutoff(self) -> float:
+        """Return λ/10. Smaller codes follow the prior far more than the input."""
+        return self.sparsity / 10
+
+    def settles_on_plateau(self) -> bool:
+        """Return False while fine-tuning, which does not aim at the reconstruction."""
+        return not self.fine_tune
+
+    def curve(self) -> Curve | None:
+        """Return the classifier's validation error, while fine-tuning."""
+        if not self.fine_tune or not len(self.readings_):
+            return None
+        steps, errors = self.readings_.T.tolist()
+        return Curve(
+            "Fine-tuning",
+            "Step",
+            "Validation samples misclassified (%)",
+            tuple(steps),
+            tuple(100 * error for error in errors),
+            note=f"misclassified {errors[0]:.1%} → {errors[-1]:.1%}",
+        )
+
+    @property
+    def _prior(self) -> KLPrior:
+        return KLPrior(self.sparsity, self.prior_mean, self.signed)
+
+    def _codes(self, X: Array, tolerance: float) -> Array:
+        return kl_codes(SquaredLoss(X, self.components_), self._prior, tolerance)
+
+    def _code_penalty(self, codes: Array) -> float:
+        prior, codes = self._prior, codes.astype(np.float64)
+        return float(prior.penalties(prior.log_ratios(codes), codes, prior.slopes(codes)).mean())
+
+    def _training_data(self, X: ArrayLike, y: ArrayLike | None, reset: bool) -> TrainingData:
+        data = super()._training_data(X, y, reset)
+        if y is None or not self.fine_tune:
+            return data
+        check_consistent_length(data.train, y)
+        return replace(data, labels=np.array(column_or_1d(y).tolist()))
+
+    def _start(self, data: TrainingData) -> None:
+        super()._start(data)
+        self.readings_ = np.empty((0, 2))
+        if self.fine_tune:
+            self._start_tuning(data)
+
+    def _knobs_moved(self, names: Collection[str], data: TrainingData) -> None:
+        super()._knobs_moved(names, data)
+        if "fine_tune" in names:
+            self.readings_ = np.empty((0, 2))
+        if self.fine_tune and {"fine_tune", "n_components", "signed"} & set(names):
+            self._start_tuning(data)
+
+    def _step(self, data: TrainingData) -> None:
+        if self.fine_tune:
+            self._tune(data)
+            return
+        batch = data.weighted_batch(self.batch_size, self.rng_)
+        codes = self._codes(batch.rows, TRAINING_TOLERANCE)
+        # As under L1, a sample with no active code teaches nothing.
+        codes[np.abs(codes).max(axis=1) <= self.code_cutoff()] = 0
+        self._learn_from(batch, codes, self.overlap)
+
+    def _blend(self, batch: Batch, codes: Array, weight: float) -> None:
+        # These codes are dense, so matrix products beat visiting the active ones.
+        weighted = codes.T * batch.weights
+        self.code_moments_ += weight * (weighted @ codes - self.code_moments_)
+        self.cross_moments_ += weight * (weighted @ batch.rows - self.cross_moments_)
+        self._blend_usage(codes, batch.weights, weight)
+
+    def _blend_usage(self, codes: Array, sample_weights: Array, weight: float) -> None:
+        active = np.abs(codes) > self.code_cutoff()
+        self.usage_ += weight * (sample_weights @ active - self.usage_)
+
+    def _start_tuning(self, data: TrainingData) -> None:
+        """Fit the head to the features as they are, so that the curve shows what tuning adds."""
+        if data.labels is None:
+            raise InputError(
+                "Fine-tuning needs labelled data, such as the built-in digits or a folder with "
+                "one subfolder for each class."
+            )
+        self.classes_ = backprop.distinct_classes(data.labels)
+        rows, targets = self._labelled_batch(data, _HEAD_ROWS)
+        codes = self._codes(rows, TRAINING_TOLERANCE)
+        self.head_rate_ = backprop.head_rate(codes)
+        self.head_ = backprop.first_head(codes, targets, backprop.probabilities)
+        self.head_moments_ = backprop.new_moments(self.head_)
+        self.feature_moments_ = backprop.new_moments(self.components_)
+        self.tuning_age_ = 0
+        self._take_reading(data, self.n_steps_)
+
+    def _tune(self, data: TrainingData) -> None:
+        rows, targets = self._labelled_batch(data, self.batch_size)
+        loss = SquaredLoss(rows, self.components_)
+        codes = kl_codes(loss, self._prior, TRAINING_TOLERANCE)
+        errors = backprop.probabilities(backprop.head_outputs(codes, self.head_)) - targets
+        on_features, on_head = backprop.backpropagate(loss, self._prior, codes, self.head_, errors)
+        on_features += self.overlap / DATA_WEIGHT * _overlap_gradient(self.components_)
+        pace = max(0.0, 1 - self.statistics_age_ / self.tuning_steps)
+        self.statistics_age_ += 1
+        self.tuning_age_ += 1
+        self.n_samples_seen_ += len(rows)
+        age = self.tuning_age_
+        self.components_ = backprop.move_unit_features(
+            self.components_, on_features, self.feature_moments_, age, pace * self.tuning_rate
+        )
+        direction = backprop.adam_direction(on_head, self.head_moments_, age)
+        self.head_ += pace * self.head_rate_ * direction
+        self._blend_usage(codes, np.full(len(rows), 1 / len(rows)), 0.1)
+        self.finished_ = self.statistics_age_ >= self.tuning_steps
+        if self.finished_ or age % _READING_INTERVAL == 0:
+            self._take_reading(data, self.n_steps_ + 1)
+
+    def _labelled_batch(self, data: TrainingData, count: int) -> tuple[Array, Array]:
+        """Return random training rows, and their labels as rows of an identity matrix."""
+        chosen = sample_rows(np.arange(len(data.train)), count, self.rng_)
+        if data.labels is None or not np.isin(data.labels[chosen], self.classes_).all():
+            raise InputError("Fine-tuning needs labels from the classes with which it started.")
+        targets = data.labels[chosen, None] == self.classes_
+        return data.train[chosen], targets.astype(np.float32)
+
+    def _take_reading(self, data: TrainingData, step: int) -> None:
+        if data.validation is None or data.validation_labels is None:
+            return
+        spread = slice(None, None, -(-len(data.validation) // _HEAD_ROWS))
+        codes = self._codes(data.validation[spread], TRAINING_TOLERANCE)
+        predicted = self.classes_[backprop.head_outputs(codes, self.head_).argmax(axis=1)]
+        error = np.mean(predicted != data.validation_labels[spread])
+        kept = self.readings_[:: 1 if len(self.readings_) < _MOST_READINGS else 2]
+        self.readings_ = np.vstack([kept[kept[:, 0] < step], (step, error)])
+
+
+def _overlap_gradient(components: Array) -> Array:
+    magnitudes = np.abs(components)
+    return 2 * np.sign(components) * (magnitudes.sum(axis=0) - magnitudes)
