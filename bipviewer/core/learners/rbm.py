@@ -6,12 +6,13 @@ from typing import ClassVar
 
 import numpy as np
 
-from bipviewer.core.arrays import Array, random_features, squared_lengths
+from bipviewer.core.arrays import Array, random_features, sample_rows, squared_lengths
 from bipviewer.core.errors import DivergenceError
 from bipviewer.core.knobs import Knob
 from bipviewer.core.learners.base import Learner
 from bipviewer.core.learners.common_knobs import BATCH_SIZE, MAX_STEPS
-from bipviewer.core.training import Batch, TrainingData
+from bipviewer.core.learners.pruning import most_used
+from bipviewer.core.training import TrainingData
 
 SIGMA = Knob(
     "Noise",
@@ -56,6 +57,7 @@ N_UPDATES = Knob(
 )
 
 _UPDATES_A_STEP = 10
+_RANKING_SAMPLES = 1000
 _FIRST_LENGTH = 0.1
 _FIRST_ACTIVITY = 0.05
 # Saturated units keep a runaway finite for long, so it is caught by its error instead: this
@@ -81,14 +83,14 @@ class GaussianRBM(Learner):
     summary: ClassVar[str] = "On-off units that model the patches together. Features look noisy."
     formula: ClassVar[str] = "−log P(x),  P(x, c) ∝ exp[(xBᵀcᵀ + s·c − ½‖x − r‖²)/σ²]"
     feature_cutoff_scale: ClassVar[float] = 0.1
-    check_interval: ClassVar[int] = 20
+    check_interval: ClassVar[int] = 15
 
     max_steps: int = MAX_STEPS.field(5000)
-    sigma: float = SIGMA.field(1.0)
+    sigma: float = SIGMA.field(0.8)
     learning_rate: float = LEARNING_RATE.field(0.02)
     momentum: float = MOMENTUM.field(0.9)
-    weight_decay: float = WEIGHT_DECAY.field(0.002)
-    n_updates: int = N_UPDATES.field(3000)
+    weight_decay: float = WEIGHT_DECAY.field(0.003)
+    n_updates: int = N_UPDATES.field(2000)
     batch_size: int = BATCH_SIZE.field(100)
 
     def encode(self, X: Array) -> Array:
@@ -129,7 +131,7 @@ class GaussianRBM(Learner):
     def _knobs_moved(self, names: Collection[str], data: TrainingData) -> None:
         missing = self.n_components - len(self.components_)
         if missing < 0:
-            codes = self.encode(data.weighted_batch(1000, self.rng_).rows)
+            codes = self.encode(sample_rows(data.train, _RANKING_SAMPLES, self.rng_))
             contributions = codes.var(axis=0) * squared_lengths(self.components_)
             kept = most_used(contributions, self.n_components)
             self.components_ = self.components_[kept]
@@ -146,34 +148,34 @@ class GaussianRBM(Learner):
         for _ in range(min(_UPDATES_A_STEP, self.n_updates - self.schedule_position_)):
             remaining = 1 - self.schedule_position_ / self.n_updates
             rate = self.learning_rate * min(1, 2 * remaining)
-            self._update(data.weighted_batch(self.batch_size, self.rng_), rate)
+            self._update(sample_rows(data.train, self.batch_size, self.rng_), rate)
             self.schedule_position_ += 1
         self.finished_ = self.schedule_position_ >= self.n_updates
 
-    def _update(self, batch: Batch, rate: float) -> None:
+    def _update(self, batch: Array, rate: float) -> None:
         """Move every parameter along its contrastive divergence, with momentum."""
-        visible, weights = batch.rows - self.mean_, batch.weights
+        visible = batch - self.mean_
         hidden = self._hidden(visible)
         states = self.rng_.random(hidden.shape, dtype=np.float32) < hidden
         # As in the report, the pixels take their mean in place of a sample.
         echo = self._visible(states.astype(np.float32))
         hidden_echo = self._hidden(echo)
         residuals = visible - echo
-        self._check_error(float(weights @ squared_lengths(residuals)))
+        self._check_error(float(squared_lengths(residuals).mean()))
 
-        pull = (hidden.T * weights) @ visible - (hidden_echo.T * weights) @ echo
+        pull = (hidden.T @ visible - hidden_echo.T @ echo) / len(batch)
         pull -= self.weight_decay * self.components_
-        hidden_pull = weights @ (hidden - hidden_echo) + self._prior_pull(hidden, weights)
+        hidden_pull = (hidden - hidden_echo).mean(axis=0) + self._prior_pull(hidden)
         for parameter, velocity, direction in (
             (self.components_, self.weight_velocity_, pull),
-            (self.visible_biases_, self.visible_velocity_, weights @ residuals),
+            (self.visible_biases_, self.visible_velocity_, residuals.mean(axis=0)),
             (self.hidden_biases_, self.hidden_velocity_, hidden_pull),
         ):
             velocity *= self.momentum
             velocity += rate * direction
             parameter += velocity
 
-    def _prior_pull(self, hidden: Array, weights: Array) -> Array | float:
+    def _prior_pull(self, hidden: Array) -> Array | float:
         """Return what a prior on the codes adds to the update of the hidden biases."""
         return 0.0
 
@@ -192,8 +194,3 @@ class GaussianRBM(Learner):
                 f"{self.title} diverged at step {self.n_steps_ + 1}: its error ran away. Lower "
                 f"the learning rate (now {self.learning_rate:g}) or raise σ (now {self.sigma:g})."
             )
-
-
-def most_used(usage: Array, count: int) -> Array:
-    """Return the indices of the `count` largest entries of `usage`, in their present order."""
-    return np.sort(np.argsort(-usage, kind="stable")[:count])

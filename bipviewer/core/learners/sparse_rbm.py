@@ -32,13 +32,13 @@ def activity_penalty(activities: Array, target: float) -> float:
     return float(np.sum((activities - target) ** 2))
 
 
-def activity_gradient(hidden: Array, weights: Array, target: float, sigma: float) -> Array:
+def activity_gradient(hidden: Array, target: float, sigma: float) -> Array:
     """Return the gradient of `activity_penalty` on the hidden biases.
 
-    `hidden` holds P(c = 1 | x), N×M, and `weights` average its rows.
+    `hidden` holds P(c = 1 | x), N×M.
     """
-    slopes = weights @ (hidden * (1 - hidden)) / sigma**2
-    return 2 * (weights @ hidden - target) * slopes
+    slopes = (hidden * (1 - hidden)).mean(axis=0) / sigma**2
+    return 2 * (hidden.mean(axis=0) - target) * slopes
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -55,11 +55,11 @@ class SparseRBM(GaussianRBM):
     sigma: float = SIGMA.field(1.5)
     learning_rate: float = LEARNING_RATE.field(0.2)
     n_updates: int = N_UPDATES.field(4000)
-    activity_weight: float = ACTIVITY_WEIGHT.field(100.0)
+    activity_weight: float = ACTIVITY_WEIGHT.field(50.0)
     target_activity: float = TARGET_ACTIVITY.field(0.02)
 
-    def _prior_pull(self, hidden: Array, weights: Array) -> Array:
-        gradient = activity_gradient(hidden, weights, self.target_activity, self.sigma)
+    def _prior_pull(self, hidden: Array) -> Array:
+        gradient = activity_gradient(hidden, self.target_activity, self.sigma)
         # Contrastive divergence gives σ² times the gradient of log P; this keeps the balance.
         return -self.activity_weight * self.sigma**2 * gradient
 

@@ -1,0 +1,92 @@
+"""Independent component analysis by FastICA (Hyvärinen 1999), an iteration at a time."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from bipviewer.core.arrays import Array, squared_lengths, unit_rows
+from bipviewer.core.learners.common_knobs import MAX_STEPS, N_COMPONENTS
+from bipviewer.core.learners.pca import SubspaceLearner, principal_axes
+from bipviewer.core.training import Curve, TrainingData
+
+# An iteration over more samples than this is spread over several steps.
+_SAMPLES_A_STEP = 10_000
+# It has converged once an iteration turns the features by this many degrees, on average.
+_CONVERGED_TURN = 0.05
+# Directions in which the data is Gaussian never come to rest.
+_MOST_ITERATIONS = 200
+
+
+def nearest_rotation(matrix: Array) -> Array:
+    """Return the orthogonal matrix nearest to `matrix`: FastICA's symmetric decorrelation."""
+    left, _, right = np.linalg.svd(matrix)
+    return left @ right
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class ICA(SubspaceLearner):
+    """Rotates the M whitened principal components until their codes are least Gaussian.
+
+    The features are the mixing vectors, at unit length. They span PCA's subspace, so the error is
+    PCA's from the start, and there are never more of them than the rank of the centred data.
+
+    Attributes
+    ----------
+    whitening_, colouring_ : arrays of shape (M, D)
+        The principal axes, divided and multiplied by the standard deviation along them.
+    rotation_ : array of shape (M, M)
+    turns_ : array
+        The mean angle, in degrees, by which each iteration turned the rotation's rows.
+    """
+
+    title: ClassVar[str] = "ICA"
+    summary: ClassVar[str] = "Turns PCA's features until their codes are independent. Edges emerge."
+    formula: ClassVar[str] = "Σⱼ log cosh(cⱼ),  c white,  x ≈ mean + cB"
+    check_interval: ClassVar[int] = 10
+
+    n_components: int = N_COMPONENTS.field(150, live=False, help="How many features to learn.")
+    max_steps: int = MAX_STEPS.field(2000)
+
+    def curve(self) -> Curve:
+        """Return how far each iteration turned the features."""
+        iterations = tuple(range(1, len(self.turns_) + 1))
+        turns = tuple(self.turns_.tolist())
+        note = self._rank_note()
+        return Curve("Convergence", "Iteration", "Turn (degrees)", iterations, turns, note=note)
+
+    def _start(self, data: TrainingData) -> None:
+        super()._start(data)
+        axes, variances = principal_axes(data.train, self.n_components)
+        deviations = np.sqrt(np.where(variances > 0, variances, 1))[:, None]
+        self.whitening_, self.colouring_ = axes / deviations, axes * deviations
+        self.turns_ = np.zeros(0)
+        first = self._first_features(len(self.mean_))[: len(axes)]
+        self._begin_iteration(nearest_rotation(first @ self.whitening_.T))
+
+    def _begin_iteration(self, rotation: Array) -> None:
+        self.rotation_ = rotation
+        self.components_ = unit_rows(rotation @ self.colouring_).astype(np.float32)
+        self.fixed_point_sum_ = np.zeros_like(rotation)
+        self.next_sample_ = 0
+
+    def _step(self, data: TrainingData) -> None:
+        """Add some samples z to Σ [g(Wz)·zᵀ − g′(Wz)·W], with g = tanh. After the last, move W."""
+        rows = data.train[self.next_sample_ :][:_SAMPLES_A_STEP] - self.mean_
+        filters = (self.rotation_ @ self.whitening_).astype(np.float32)
+        squashed = np.tanh(filters @ rows.T)
+        slopes = len(rows) - squared_lengths(squashed)
+        self.fixed_point_sum_ += squashed @ rows @ self.whitening_.T
+        self.fixed_point_sum_ -= slopes[:, None] * self.rotation_
+        self.next_sample_ += len(rows)
+        if self.next_sample_ >= len(data.train):
+            self._finish_iteration()
+
+    def _finish_iteration(self) -> None:
+        rotation = nearest_rotation(self.fixed_point_sum_)
+        cosines = np.sum(rotation * self.rotation_, axis=1)
+        turn = float(np.degrees(np.arccos(np.minimum(np.abs(cosines), 1))).mean())
+        self.turns_ = np.append(self.turns_, turn)
+        self.finished_ = turn < _CONVERGED_TURN or len(self.turns_) >= _MOST_ITERATIONS
+        # The update flips the sign of every sparse feature, which would flicker.
+        self._begin_iteration(np.where(cosines[:, None] < 0, -rotation, rotation))

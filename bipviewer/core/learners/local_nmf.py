@@ -1,0 +1,80 @@
+"""Local NMF (Li et al. 2001; Chen et al. 2010, §2.1)."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from bipviewer.core.arrays import Array, unit_rows
+from bipviewer.core.learners.nmf import NonNegativeLearner
+from bipviewer.core.learners.pruning import most_used
+from bipviewer.core.training import Batch, TrainingData
+
+_BATCH_SIZE = 256
+_CODE_ITERATIONS = 2
+# A step updates about this many feature entries in all, in at most so many updates.
+_ENTRIES_A_STEP = 100_000
+_MOST_UPDATES_A_STEP = 8
+# Nearly flat features take a while to part, and meanwhile the error looks settled.
+_UPDATES_TO_PART = 3000
+_FIRST_ROUGHNESS = 0.1
+# An entry that reached zero could never be multiplied back.
+_SMALLEST_ENTRY = 1e-6
+_TINY = np.finfo(np.float32).tiny
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class LocalNMF(NonNegativeLearner):
+    """NMF that also asks for features that do not overlap and for codes that are large.
+
+    It takes Li et al.'s multiplicative updates, on minibatches. The weights of the two penalties
+    drop out of those updates, so it has no knob for them. Their square root leaves codes that do
+    not reconstruct, so `transform` gives the non-negative codes of least squared error.
+    """
+
+    title: ClassVar[str] = "Local NMF"
+    summary: ClassVar[str] = "NMF whose features avoid each other, so they become small parts."
+    formula: ClassVar[str] = "D(x ‖ cB) + λ₁·Σ bⱼ·bₗ − λ₂·‖c‖²,  c ≥ 0,  B ≥ 0"
+
+    def settles_on_plateau(self) -> bool:
+        """Return whether the features have had time to part."""
+        return self.updates_since_edit_ >= _UPDATES_TO_PART
+
+    def _new_features(self, count: int, n_dimensions: int) -> Array:
+        """Start nearly flat, so that the data shapes the parts. Rough starts leave speckles."""
+        roughness = self.rng_.random((count, n_dimensions), dtype=np.float32)
+        return unit_rows(1 + _FIRST_ROUGHNESS * roughness)
+
+    def _start(self, data: TrainingData) -> None:
+        self.components_ = self._first_features(data.train.shape[1])
+        self.updates_since_edit_ = 0
+
+    def _knobs_moved(self, names: Collection[str], data: TrainingData) -> None:
+        self.updates_since_edit_ = 0
+        missing = self.n_components - len(self.components_)
+        if missing < 0:
+            usage = self.components_ @ data.train.mean(axis=0)
+            self.components_ = self.components_[most_used(usage, self.n_components)]
+        elif missing > 0:
+            added = self._new_features(missing, data.train.shape[1])
+            self.components_ = np.vstack([self.components_, added])
+
+    def _step(self, data: TrainingData) -> None:
+        affordable = _ENTRIES_A_STEP // self.components_.size
+        for _ in range(np.clip(affordable, 1, _MOST_UPDATES_A_STEP)):
+            self._update(data.weighted_batch(_BATCH_SIZE, self.rng_))
+            self.updates_since_edit_ += 1
+
+    def _update(self, batch: Batch) -> None:
+        """With R = X ⊘ CB, take C ← √(C ⊙ RBᵀ) to near its fixed point, then B ← B ⊙ CᵀR."""
+        features = np.maximum(self.components_, _SMALLEST_ENTRY)
+        features /= features.sum(axis=1, keepdims=True)
+
+        def ratios(codes: Array) -> Array:
+            return batch.rows / np.maximum(codes @ features, _TINY)
+
+        codes = np.sqrt(batch.rows @ features.T)
+        for _ in range(_CODE_ITERATIONS):
+            codes = np.sqrt(codes * (ratios(codes) @ features.T))
+        self.components_ = unit_rows(features * ((codes.T * batch.weights) @ ratios(codes)))
