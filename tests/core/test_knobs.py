@@ -82,7 +82,7 @@ def test_numpy_values_become_plain_ones():
 def test_refusals_say_what_is_allowed():
     with pytest.raises(InputError, match=r"Rate η \(rate\) must be a number from 0 to 10, not 11"):
         KNOBS["rate"].check(11)
-    with pytest.raises(InputError, match="no knob 'speed'. It has rate, count"):
+    with pytest.raises(InputError, match=r"no knob 'speed'\. It has rate, count"):
         check_knobs(Settings, {"speed": 1})
 
 

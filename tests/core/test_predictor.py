@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.optimize import approx_fprime
 
-from bipviewer.core import BIP, BoostedSparseCoding, InputError, SparseCoding
+from bipviewer.core import BIP, BoostedSparseCoding, DivergenceError, InputError, SparseCoding
 from bipviewer.core.predictor import improve_predictor, predict_codes, predictor_gradients
 from bipviewer.core.training import Batch
 
@@ -103,3 +103,8 @@ def test_switching_the_encoder_leaves_training_as_it_was(make, small_patches):
         for learner in (kept, switched) * 3:
             learner.partial_fit(small_patches.train)
     np.testing.assert_array_equal(switched.components_, kept.components_)
+
+
+def test_an_overflow_is_reported(make, small_patches):
+    with pytest.raises(DivergenceError, match="unit variance"):
+        make(predictor_weight=0.3).fit(1e14 * small_patches.train)

@@ -49,7 +49,7 @@ def cyclic_descent(
             if every_feature and largest <= tolerance:
                 break
             # The active codes settle among themselves before all features get another look.
-            every_feature = largest <= tolerance
+            every_feature = bool(largest <= tolerance)
 
 
 @kernel

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from bipviewer.core.arrays import Array
-from bipviewer.core.errors import InputError
+from bipviewer.core.errors import DivergenceError, InputError
 from bipviewer.core.knobs import Knob
 from bipviewer.core.lasso import EXACT_TOLERANCE, MEASURING_TOLERANCE, solve_lasso
 from bipviewer.core.learners.common_knobs import SPARSITY
@@ -120,11 +120,17 @@ class LassoLearner(OnlineLearner):
 
     def _train_predictor(self, batch: Batch, codes: Array) -> None:
         """Fit the predictor, if there is one, to the codes of the first features."""
-        if self.has_predictor:
-            rate = max(_SLOWEST_PREDICTOR_RATE, statistics_weight(self.statistics_age_))
-            turns = 1 + self.predictor_weights_.size // _PREDICTOR_ENTRIES_A_STEP
-            rows = slice(self.statistics_age_ % turns, codes.shape[1], turns)
-            improve_predictor(batch, codes[:, rows], *self._predictor(rows), rate)
+        if not self.has_predictor:
+            return
+        rate = max(_SLOWEST_PREDICTOR_RATE, statistics_weight(self.statistics_age_))
+        turns = 1 + self.predictor_weights_.size // _PREDICTOR_ENTRIES_A_STEP
+        rows = slice(self.statistics_age_ % turns, codes.shape[1], turns)
+        weights, gains = self._predictor(rows)
+        improve_predictor(batch, codes[:, rows], weights, gains, rate)
+        if not np.isfinite(weights).all():
+            raise DivergenceError(
+                f"{self.title} diverged: its predictor overflowed. Scale the data to unit variance."
+            )
 
     def _predictor(self, block: slice = EVERY_FEATURE) -> tuple[Array, Array]:
         return self.predictor_weights_[block], self.predictor_gains_[block]
