@@ -15,8 +15,9 @@ from bipviewer.core.knobs import Knob, KnobValue, check_knobs, knobs_of
 from bipviewer.core.progress import Progress, ignore_progress
 from bipviewer.core.registry import learner_class
 from bipviewer.data.dataset import Dataset
-from bipviewer.data.loading import Source, load_dataset
+from bipviewer.data.loading import load_dataset
 from bipviewer.data.settings import DataSettings
+from bipviewer.data.sources import Sources
 from bipviewer.runs.recipe import SEED
 from bipviewer.runs.run import Run
 from bipviewer.runs.sweep_lists import MAX_CELLS
@@ -83,7 +84,7 @@ class Sweep:
     patches: Sequence[int] = ()
     seeds: Sequence[int] = (0,)
     steps: int | None = None
-    sources: Source | Sequence[Source] = ()
+    sources: Sources = ()
     settings: DataSettings = field(default_factory=DataSettings)
 
     def cells(self) -> list[Cell]:
