@@ -1,5 +1,7 @@
 """The grid, the sheet and the plots of some runs, ready for a file or the clipboard."""
 
+from dataclasses import replace
+
 from matplotlib.figure import Figure
 
 from bipviewer.core.arrays import Array
@@ -8,11 +10,12 @@ from bipviewer.core.progress import Progress, part_of
 from bipviewer.export.analysis_charts import population_charts
 from bipviewer.export.chart import Chart
 from bipviewer.export.grids import Panel, grid_picture, sheet_figure
-from bipviewer.export.options import POPULATION_PLOTS, ExportOptions
+from bipviewer.export.options import POPULATION_PLOTS, RUN_PLOTS, ExportOptions
 from bipviewer.export.population import Population, measure_population
 from bipviewer.export.run_charts import BITS_PANELS, bits_chart, learning_chart, method_chart
 from bipviewer.export.subject import Subject
 from bipviewer.export.summaries import main_figures, titled
+from bipviewer.runs.snapshot import Snapshot
 
 
 def grid_of(subject: Subject, options: ExportOptions) -> Array:
@@ -23,12 +26,19 @@ def grid_of(subject: Subject, options: ExportOptions) -> Array:
 
 def sheet_of(subject: Subject, options: ExportOptions) -> Figure:
     """Return every run's grid under its name and knobs, and above its figures."""
+    # Errors compare only on one input, so captions name the inputs if there are several.
+    mixed = len({run.data.fingerprint for run in subject.runs}) > 1
+
+    def caption(run: Snapshot) -> str:
+        parts = (f"step {run.step}", main_figures(run.measures), mixed * run.data.preprocessing)
+        return " · ".join(filter(None, parts))
+
     panels = [
         Panel(
             titled(run.name, run.method, run.knobs),
             run.components[subject.order(index, options.order)],
             run.data.shape,
-            " · ".join(filter(None, (f"step {run.step}", main_figures(run.measures)))),
+            caption(run),
             options.columns,
         )
         for index, run in enumerate(subject.measured_runs())
@@ -60,6 +70,9 @@ def charts_of(subject: Subject, options: ExportOptions, progress: Progress) -> l
         return [curve for curve in curves if curve]
     multiple = options.cutoff_multiple
     return [
-        bits_chart(runs, colours, panel=panel, cutoff_multiple=multiple, reference=selected)
+        replace(
+            bits_chart(runs, colours, panel=panel, cutoff_multiple=multiple, reference=selected),
+            title=RUN_PLOTS[panel],
+        )
         for panel in (BITS_PANELS if plot == "bits" else [plot])
     ]

@@ -7,11 +7,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
+from matplotlib.legend import Legend
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
+from matplotlib.transforms import ScaledTranslation
 
 from bipviewer.core.arrays import Array
 from bipviewer.core.errors import InputError
@@ -20,9 +22,10 @@ from bipviewer.export.files import CHART_SUFFIXES, FilePath, checked_suffix, tab
 from bipviewer.export.rendering import FAINT_INK, INK, plain_text, save_figure
 from bipviewer.export.tables import Row, write_csv
 
-_PANEL_INCHES = (4.8, 3.5)
+_PANEL_INCHES = (4.8, 3.4)
 _DOTS_PER_INCH = 300
-_LEGEND_ROWS = 6
+_LINE_INCHES = 0.17
+_LEGEND_LETTERS, _NOTE_LETTERS = 64, 70
 
 _LOOKS: dict[str, dict[str, Any]] = {
     "line": {"linewidth": 1.6},
@@ -57,13 +60,13 @@ def draw_chart(axes: Axes, chart: Chart) -> None:
     axes.tick_params(which="both", labelsize=8.5, color=FAINT_INK, labelcolor=INK)
     axes.grid(color="#E8E8E8", linewidth=0.6)
     axes.set_axisbelow(True)
-    _draw_legend(axes, chart)
+    legend = _draw_legend(axes, chart)
     if chart.note:
         axes.annotate(
-            textwrap.fill(chart.note, 70),
+            textwrap.fill(chart.note, _NOTE_LETTERS),
             (0.5, 0),
-            (0, -5),
-            xycoords=axes.xaxis.label,
+            (0, -3),
+            xycoords=legend or axes.xaxis.label,
             textcoords="offset points",
             **{"ha": "center", "va": "top", "size": 7.5, "color": FAINT_INK} | plain_text(),
         )
@@ -74,8 +77,9 @@ def charts_figure(charts: Chart | Sequence[Chart], columns: int | None = None) -
     charts = _as_list(charts)
     columns = min(columns or (2 if len(charts) == 4 else 3), len(charts))
     rows = math.ceil(len(charts) / columns)
-    size = (columns * _PANEL_INCHES[0], rows * _PANEL_INCHES[1])
-    figure = Figure(size, dpi=_DOTS_PER_INCH, layout="constrained")
+    height = _PANEL_INCHES[1] + _LINE_INCHES * max(map(_lines_below, charts))
+    layout = ConstrainedLayoutEngine(w_pad=0.1, h_pad=0.08)
+    figure = Figure((columns * _PANEL_INCHES[0], rows * height), _DOTS_PER_INCH, layout=layout)
     for index, chart in enumerate(charts):
         draw_chart(figure.add_subplot(rows, columns, index + 1), chart)
     return figure
@@ -152,25 +156,37 @@ def _place_ticks(axis: Axis, values: Array, log: bool) -> None:
     axis.set_minor_formatter(NullFormatter())
 
 
-def _draw_legend(axes: Axes, chart: Chart) -> None:
-    """Give each label one entry, in which the marks of its series lie on one another."""
-    labels = {series.label for series in chart.series if series.label}
-    marks: dict[str, tuple[Artist, ...]] = {}
-    for line in axes.get_lines():
-        label = str(line.get_label())
-        if label in labels and not (label in marks and line.get_marker() == "|"):
-            marks[label] = (*marks.get(label, ()), line)
-    if not marks:
-        return
+def _legend_labels(chart: Chart) -> tuple[list[str], int]:
+    """Return the distinct labels, and how many of them fit side by side."""
+    labels = list(dict.fromkeys(series.label for series in chart.series if series.label))
+    return labels, max(1, _LEGEND_LETTERS // (8 + max(map(len, labels), default=0)))
+
+
+def _lines_below(chart: Chart) -> int:
+    labels, columns = _legend_labels(chart)
+    lines = sum(len(textwrap.wrap(label, _LEGEND_LETTERS)) for label in labels)
+    return math.ceil(lines / columns) + len(textwrap.wrap(chart.note, _NOTE_LETTERS))
+
+
+def _draw_legend(axes: Axes, chart: Chart) -> Legend | None:
+    """Give each label one entry with all of its marks, below the axes, where it hides nothing."""
+    labels, columns = _legend_labels(chart)
+    if not labels:
+        return None
+    marks = [tuple(line for line in axes.lines if line.get_label() == label) for label in labels]
+    under_x_label = ScaledTranslation(0, -0.45, axes.figure.dpi_scale_trans)
     legend = axes.legend(
-        list(marks.values()),
-        [textwrap.fill(label, 44) for label in marks],
-        loc="best",
-        ncols=1 if len(marks) <= _LEGEND_ROWS else 2,
-        fontsize=8 if len(marks) <= _LEGEND_ROWS else 7,
-        edgecolor="#D9D9D9",
-        facecolor="white",
-        framealpha=0.8,
+        [lines[:1] + tuple(m for m in lines[1:] if m.get_marker() != "|") for lines in marks],
+        [textwrap.fill(label, _LEGEND_LETTERS) for label in labels],
+        loc="upper center",
+        bbox_to_anchor=(0.5, 0),
+        bbox_transform=axes.transAxes + under_x_label,
+        borderaxespad=0,
+        ncols=columns,
+        fontsize=8,
+        columnspacing=1.4,
+        frameon=False,
     )
     for text in legend.get_texts():
         text.set(color=INK, **plain_text())
+    return legend

@@ -1,0 +1,120 @@
+import csv
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from bipviewer.cli.main import main
+from bipviewer.data import DataSettings, load_dataset
+from bipviewer.export import grid_picture
+from bipviewer.export.options import POPULATION_PLOTS, RUN_PLOTS
+from bipviewer.runs import Run, Session, save_session
+
+
+def save_noise(path, seed):
+    Image.fromarray(np.random.default_rng(seed).integers(0, 256, (90, 120), np.uint8)).save(path)
+
+
+@pytest.fixture
+def runs(tmp_path, monkeypatch):
+    """Two runs on photo.png, in both.npz, and the second alone in run.npz."""
+    monkeypatch.chdir(tmp_path)
+    save_noise("photo.png", 0)
+    dataset = load_dataset("photo.png", DataSettings(patch_size=4, n_patches=200))
+    knobs = {"n_components": 6, "batch_size": 32}
+    runs = (
+        Run("sc", dataset, knobs, name="../a").train(10),
+        Run("bip", dataset, knobs, name="Wide Ω", seed=1).train(10),
+    )
+    save_session(Session(runs), "both.npz")
+    save_session(runs[1], "run.npz")
+    return runs
+
+
+@pytest.fixture
+def refusal(capsys):
+    def export(*words):
+        capsys.readouterr()
+        assert main(["export", *words]) == 2
+        (message,) = capsys.readouterr().err.splitlines()
+        return message
+
+    return export
+
+
+def pixels(path):
+    with Image.open(path) as image:
+        return np.asarray(image)
+
+
+def test_a_run_becomes_a_grid_without_its_data(runs, capsys):
+    Path("photo.png").unlink()
+    assert main(["export", "run.npz", "bases.png"]) == 0
+    assert capsys.readouterr() == ("bases.png\n", "")
+    np.testing.assert_array_equal(pixels("bases.png"), grid_picture(runs[1].components, (4, 4, 1)))
+
+
+def test_order_scale_and_columns(runs):
+    flags = ["--order", "usage", "--scale", "2", "--columns", "6"]
+    assert main(["export", "run.npz", "a.png", *flags]) == 0
+    assert main(["export", "run.npz", "codes.npz", "--codes"]) == 0
+    with np.load("codes.npz") as arrays:
+        order = np.argsort(-np.count_nonzero(arrays["test_codes"], axis=0), kind="stable")
+    expected = grid_picture(runs[1].components[order], (4, 4, 1), scale=2, columns=6)
+    np.testing.assert_array_equal(pixels("a.png"), expected)
+
+
+@pytest.mark.parametrize(("word", "index"), [("1", 0), ("../a", 0), ("2", 1), ("wide ω", 1)])
+def test_a_run_is_chosen_by_number_or_name(runs, word, index):
+    assert main(["export", "both.npz", "a.npz", "--run", word]) == 0
+    with np.load("a.npz") as arrays:
+        np.testing.assert_array_equal(arrays["components"], runs[index].components)
+
+
+def test_several_runs_give_a_sheet_or_must_be_chosen_from(runs, refusal):
+    assert main(["export", "both.npz", "a.png"]) == 0
+    assert main(["export", "both.npz", "b.png", "--sheet", "--run", "1"]) == 0
+    assert pixels("a.png").shape[1] > 1.9 * pixels("b.png").shape[1]
+    assert "--run: 1 (../a), 2 (Wide Ω)" in refusal("both.npz", "a.mat")
+    assert "no run '3'" in refusal("both.npz", "a.png", "--run", "3")
+
+
+def test_every_plot_names_both_runs(runs, refusal):
+    for plot in {*RUN_PLOTS, *POPULATION_PLOTS} - {"method"}:
+        assert main(["export", "both.npz", "a.csv", "--plot", plot]) == 0
+        with Path("a.csv").open(encoding="utf-8-sig") as file:
+            assert {row["series"] for row in csv.DictReader(file)} == {"../a", "Wide Ω"}
+    assert "particular to its method" in refusal("both.npz", "a.csv", "--plot", "method")
+
+
+def test_data_that_has_moved_or_changed(runs, refusal, capsys):
+    shutil.move("photo.png", "moved.png")
+    save_noise("other.png", 1)
+    assert "--data" in refusal("run.npz", "a.gif")
+    assert "not the data" in refusal("run.npz", "a.gif", "--data", "other.png")
+    assert main(["export", "run.npz", "a.gif", "--frames", "2", "--data", "moved.png"]) == 0
+    assert main(["export", "run.npz", "a.csv", "--feature-table"]) == 0
+    assert "usage is left out" in capsys.readouterr().err
+    assert main(["export", "run.npz", "a.npz", "--codes", "--data", "other.png"]) == 0
+    with np.load("a.npz") as arrays:
+        assert arrays["samples_data"] != arrays["data"]
+
+
+def test_sessions_and_data_are_never_overwritten(runs, refusal):
+    shutil.copy("photo.png", "copy.png")
+    before = {path: path.read_bytes() for path in Path().iterdir()}
+    assert "saved session" in refusal("run.npz", "./run.npz")
+    assert "saved session" in refusal("run.npz", "both.npz", "--codes")
+    assert "the data of these runs" in refusal("run.npz", "photo.png")
+    assert "the data of these runs" in refusal("run.npz", "copy.png", "--data", "copy.png")
+    assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+def test_flags_that_clash_or_do_nothing_are_named(runs, refusal, capsys):
+    assert "not allowed with" in refusal("run.npz", "a.png", "--sheet", "--plot", "bits")
+    assert "one of bits," in refusal("run.npz", "a.png", "--plot", "pie")
+    assert "missing.npz" in refusal("missing.npz", "a.png")
+    assert main(["export", "run.npz", "a.png", "--frames", "5"]) == 0
+    assert "--frames has no effect" in capsys.readouterr().err

@@ -1,0 +1,185 @@
+import csv
+import dataclasses
+import errno
+import json
+import os
+
+import numpy as np
+import pytest
+import scipy.io
+from PIL import Image
+
+from bipviewer import export
+from bipviewer.core import LEARNERS, InputError
+from bipviewer.data import Dataset
+from bipviewer.export.kinds import KINDS
+from bipviewer.runs import Run
+
+WORDS = ("=1+1", "größe", "特徴", "a")
+
+
+def read_csv(path):
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def read_arrays(path):
+    if path.suffix == ".mat":
+        return scipy.io.loadmat(path, simplify_cells=True)
+    with np.load(path, allow_pickle=False) as archive:
+        return {name: archive[name][()] for name in archive}
+
+
+@pytest.fixture(scope="module")
+def colour_data():
+    rows = np.random.default_rng(0).normal(size=(60, 4 * 6 * 3))
+    dataset = Dataset.from_arrays(rows[:40], rows[40:50], rows[50:], (4, 6, 3))
+    return dataclasses.replace(dataset, labels=np.arange(40) % 2, class_names=("cat", "mouse"))
+
+
+@pytest.fixture(scope="module")
+def colour_run(colour_data):
+    knobs = {"n_components": 5, "batch_size": 16, "sparsity": 0.5}
+    return Run("bip", colour_data, knobs, name="../=α").train(12)
+
+
+@pytest.fixture(scope="module")
+def word_run():
+    rows = np.random.default_rng(0).poisson(2, size=(20, 4))
+    dataset = Dataset.from_arrays(rows, rows, rows)
+    info = dataclasses.replace(dataset.info, shape=None, vocabulary=WORDS)
+    features = np.array([[0.8, 0, 0.6, 0], [0, 0.36, 0.48, -0.8]])
+    dataset = dataclasses.replace(dataset, info=info)
+    return Run("sc", dataset, {"n_components": 2}, initial_components=features).snapshot()
+
+
+@pytest.mark.parametrize(
+    "kind", [k for k in KINDS.values() if k.name != "words"], ids=lambda k: k.name
+)
+def test_every_kind_takes_oblong_colour_features(kind, colour_run, colour_data, tmp_path):
+    path = tmp_path / ("out" + "".join(kind.suffixes[:1]))
+    options = {"frames": 2, "plot": "learning"}
+    files = export.save(colour_run, path, kind.name, dataset=colour_data, **options)
+    assert sorted(files) == sorted(file for file in tmp_path.rglob("*") if file.is_file())
+    assert sorted(files) == sorted(kind.files_at_stake(path))
+    assert all(file.stat().st_size for file in files)
+
+
+@pytest.mark.parametrize("suffix", [".npz", ".mat"])
+def test_arrays_state_their_layout(colour_run, tmp_path, suffix):
+    (path,) = export.save(colour_run, tmp_path / f"a{suffix}")
+    arrays = read_arrays(path)
+    np.testing.assert_array_equal(arrays["components"], colour_run.components)
+    assert list(arrays["shape"]) == [4, 6, 3]
+    assert (arrays["name"], arrays["preprocessing"]) == ("../=α", "as given")
+    assert json.loads(arrays["knobs"])["sparsity"] == 0.5
+    assert "permute(reshape(components(m, :), 3, 6, 4), [3 2 1])" in arrays["layout"]
+    assert "reshape(4, 6, 3)" in arrays["layout"]
+
+
+@pytest.mark.parametrize("suffix", [".npz", ".mat"])
+def test_codes_solve_the_lasso_for_their_samples(colour_run, colour_data, tmp_path, suffix):
+    (path,) = export.save(colour_run, tmp_path / f"a{suffix}", "codes", dataset=colour_data)
+    arrays = read_arrays(path)
+    for part in ("train", "validation", "test"):
+        samples, codes, B = arrays[f"{part}_samples"], arrays[f"{part}_codes"], arrays["components"]
+        np.testing.assert_array_equal(samples, getattr(colour_data, part))
+        slopes = 2 * (samples - codes @ B) @ B.T
+        assert codes.any()
+        np.testing.assert_allclose(slopes[codes != 0], 0.5 * np.sign(codes[codes != 0]), atol=0.02)
+    np.testing.assert_array_equal(arrays["train_labels"], colour_data.labels)
+    assert list(arrays["class_names"]) == ["cat", "mouse"]
+
+
+def test_codes_refuse_samples_of_another_shape(colour_run, colour_data, tmp_path):
+    rows = colour_data.train
+    with pytest.raises(InputError, match="4×6×3 pictures, so it cannot code the 6×4×3"):
+        export.save(
+            colour_run,
+            tmp_path / "a.npz",
+            "codes",
+            dataset=Dataset.from_arrays(rows, rows, rows, (6, 4, 3)),
+        )
+
+
+def test_one_picture_a_feature_is_numbered_like_the_rows(colour_run, tmp_path):
+    files = export.save(colour_run, tmp_path / "features", "features", scale=2)
+    feature = colour_run.components[3].reshape(4, 6, 3)
+    assert files[3] == tmp_path / "features" / "feature-0003.png"
+    with Image.open(files[3]) as image:
+        assert image.size == (12, 8)
+        expected = 128 + 127 * feature / np.abs(feature).max()
+        np.testing.assert_allclose(np.asarray(image)[::2, ::2], expected, atol=0.51)
+
+
+def test_word_features_export_as_words_or_say_why_not(word_run, tmp_path):
+    (path,) = export.save(word_run, tmp_path / "a.csv", "words", top_words=3)
+    listed = [(row["feature"], row["word"]) for row in read_csv(path)]
+    assert listed == [("0", "'=1+1"), ("0", "特徴"), ("1", "a"), ("1", "特徴"), ("1", "größe")]
+    for name in ("a.npz", "a.mat"):
+        assert tuple(read_arrays(*export.save(word_run, tmp_path / name))["vocabulary"]) == WORDS
+    for kind in (kind for kind in KINDS.values() if kind.draws_features):
+        with pytest.raises(InputError, match="top words"):
+            export.save(word_run, tmp_path / ("b" + "".join(kind.suffixes[:1])), kind.name)
+    assert not list(tmp_path.glob("b*"))
+
+
+def test_the_table_measures_a_run_whose_figures_lag(colour_data, tmp_path):
+    run = Run("bip", colour_data, {"n_components": 5, "overlap": 0.2}, name="=1+1")
+    for _ in range(15):
+        run.advance()
+    (path,) = export.save(run.snapshot(measured=False), tmp_path / "a.csv", dataset=colour_data)
+    (row,) = read_csv(path)
+    assert (row["name"], row["steps"], row["overlap"]) == ("'=1+1", "15", "0.2")
+    assert float(row["relative_error"]) == run.snapshot().measures.relative_error
+
+
+@pytest.mark.parametrize("method", LEARNERS)
+def test_every_method_exports_codes_for_its_own_input(method, small_patches, tmp_path):
+    def few(dataset):
+        parts = {part: getattr(dataset, part)[:50] for part in ("train", "validation", "test")}
+        return dataclasses.replace(dataset, **parts)
+
+    dataset = dataclasses.replace(few(small_patches), intensities=few(small_patches.intensities))
+    run = Run(method, dataset, {"n_components": 4})
+    arrays = read_arrays(*export.save(run.train(2), tmp_path / "a.npz", "codes", dataset=dataset))
+    assert arrays["preprocessing"] == arrays["samples_preprocessing"]
+    np.testing.assert_allclose(arrays["test_codes"], run.learner.transform(run.dataset.test))
+
+
+@pytest.mark.parametrize("name", ["a.png", "a.svg", "a.csv", "a.npz", "a.mat", "a.webp"])
+def test_a_full_disk_keeps_the_earlier_file(colour_run, colour_data, tmp_path, monkeypatch, name):
+    def full(descriptor):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    (tmp_path / name).write_text("earlier")
+    monkeypatch.setattr(os, "fsync", full)
+    with pytest.raises(InputError, match=f"{name}: No space left"):
+        export.save(colour_run, tmp_path / name, dataset=colour_data, frames=2)
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["earlier"]
+
+
+def test_a_read_only_folder_gets_a_message(colour_run, tmp_path, monkeypatch):
+    monkeypatch.setattr(os, "access", lambda path, mode: False)  # a mode would not stop root
+    with pytest.raises(InputError, match="read-only"):
+        export.save(colour_run, tmp_path / "a.png")
+
+
+@pytest.mark.parametrize(
+    ("name", "kind", "options", "message"),
+    [
+        ("a.png", "poster", {}, "Choose from grid"),
+        ("a.png", "codes", {}, r"\.npz or \.mat"),
+        ("a.png", "features", {}, "needs a folder"),
+        ("no/such", "features", {}, "Could not make the folder"),
+        ("no/such.png", None, {}, "does not exist"),
+        ("a.png", None, {"scale": 0}, "from 1 to 64"),
+        ("a.png", None, {"sacle": 2}, "no knob 'sacle'"),
+        ("a.png", None, {"plot": "bits", "cutoff_multiple": 0.42}, "one of 0, 0.01"),
+        ("a.csv", "words", {}, "have no words"),
+    ],
+)
+def test_bad_requests_write_nothing(colour_run, tmp_path, name, kind, options, message):
+    with pytest.raises(InputError, match=message):
+        export.save(colour_run, tmp_path / name, kind, **options)
+    assert not list(tmp_path.iterdir())
