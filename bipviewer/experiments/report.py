@@ -11,6 +11,7 @@ from typing import Literal
 
 from bipviewer.core.arrays import Array
 from bipviewer.core.progress import Progress, ignore_progress
+from bipviewer.data.settings import DataSettings
 from bipviewer.export.chart import Chart
 from bipviewer.runs.sweep_workers import Workers
 
@@ -23,6 +24,7 @@ class Request:
     """Which data to use, how thoroughly, and where the work runs."""
 
     data: Path | None = None  # None: data that needs no download
+    settings: DataSettings = field(default_factory=DataSettings)  # how pictures are prepared
     quick: bool = False  # a reduced protocol that takes seconds; the page is labelled so
     progress: Progress = ignore_progress
     workers: Workers = field(default_factory=lambda: Workers(jobs=0))

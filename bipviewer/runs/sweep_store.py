@@ -22,10 +22,7 @@ class Store:
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        try:
-            folder.mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise InputError(f"Could not create the folder {folder}: {error.strerror}.") from error
+        make_folder(folder)
 
     def save(self, settings: Settings, fingerprint: str, figures: Mapping[str, Any]) -> None:
         """Keep numbers, text and arrays by name."""
@@ -63,6 +60,14 @@ class Store:
             f"{self._folder} holds results of {kind}. "
             "Save this sweep under another name, or delete that folder."
         )
+
+
+def make_folder(folder: Path) -> None:
+    """Create a folder and its parents, unless it is there."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"Could not create the folder {folder}: {error.strerror}.") from error
 
 
 def _digest(settings: Settings) -> str:

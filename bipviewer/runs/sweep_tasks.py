@@ -1,5 +1,6 @@
 """Independent tasks, spread over workers and kept as they finish."""
 
+import dataclasses
 import functools
 import time
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
@@ -80,7 +81,7 @@ def run_tasks(
             yield result
 
     for data, group in _by_data(tasks, store):
-        dataset = load(data, lambda _, activity: report(activity))
+        dataset = _samples_only(load(data, lambda _, activity: report(activity)))
         fingerprint = dataset.info.fingerprint
         unfinished = []
         for task in group:
@@ -94,10 +95,8 @@ def run_tasks(
         for task in unfinished:
             while len(running) >= workers.pool.size():
                 yield from collect()
-            running[workers.pool.submit(functools.partial(_attempt, task), dataset)] = (
-                task,
-                fingerprint,
-            )
+            future = workers.pool.submit(functools.partial(_attempt, task), dataset)
+            running[future] = task, fingerprint
     while running:
         yield from collect()
 
@@ -111,6 +110,12 @@ def _by_data(tasks: Sequence[TaskT], store: Store | None) -> list[tuple[Hashable
         groups.items(),
         key=lambda group: not (store and any(store.has(task.settings()) for task in group[1])),
     )
+
+
+def _samples_only(dataset: Dataset) -> Dataset:
+    """Drop the data set's tie to its files, which a worker may not have."""
+    intensities = dataset.intensities and _samples_only(dataset.intensities)
+    return dataclasses.replace(dataset, origin=None, intensities=intensities)
 
 
 def _attempt(task: Task, dataset: Dataset) -> tuple[dict[str, Any], str]:

@@ -1,0 +1,93 @@
+"""From the name of an experiment to its page."""
+
+import dataclasses
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from bipviewer.core.errors import InputError
+from bipviewer.core.progress import Progress, ignore_progress
+from bipviewer.data.settings import DataSettings
+from bipviewer.experiments.page import write_index, write_report
+from bipviewer.experiments.registry import EXPERIMENTS, Experiment
+from bipviewer.experiments.report import Request, Verdict
+from bipviewer.runs.atomic import check_writable
+from bipviewer.runs.sweep_store import make_folder
+from bipviewer.runs.sweep_workers import Workers
+
+# The share of an experiment's progress that is not drawing its figures.
+_WORKING_SHARE = 0.97
+
+
+@dataclass(frozen=True)
+class Reproduction:
+    """The page to open, the verdicts on it, and why any experiment was skipped."""
+
+    page: Path
+    verdicts: Sequence[Verdict]
+    skipped: Sequence[str] = ()
+
+
+def reproduce(
+    name: str,
+    out: str | os.PathLike[str],
+    *,
+    data: str | os.PathLike[str] | None = None,
+    settings: DataSettings | None = None,
+    quick: bool = False,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    progress: Progress = ignore_progress,
+) -> Reproduction:
+    """Run one of `EXPERIMENTS`, or "all", and write figures, CSV and HTML into the folder `out`.
+
+    Finished cells are kept in its sub-folder "cells", so the same call resumes after a stop.
+    "all" skips the experiments that cannot use `data`.
+    """
+    if name != "all" and name not in EXPERIMENTS:
+        raise InputError(f"There is no experiment {name!r}. Try {', '.join(EXPERIMENTS)} or all.")
+    if data is not None and not Path(data).exists():
+        raise InputError(f"There is no file or folder {data}.")
+    chosen = list(EXPERIMENTS.values()) if name == "all" else [EXPERIMENTS[name]]
+    folder = Path(out)
+    verdicts: dict[Experiment, Sequence[Verdict]] = {}
+    skipped = []
+    with Workers(jobs, scheduler) as workers:
+        make_folder(folder)
+        check_writable(folder / f"{name}.html")
+        request = Request(
+            data=None if data is None else Path(data).resolve(),
+            settings=settings or DataSettings(),
+            quick=quick,
+            workers=workers,
+            store=folder / "cells",
+        )
+        for index, experiment in enumerate(chosen):
+
+            def show(share: float, activity: str, at: int = index) -> None:
+                progress(
+                    (at + share * _WORKING_SHARE) / len(chosen), f"{chosen[at].name}: {activity}"
+                )
+
+            try:
+                report = experiment.run(dataclasses.replace(request, progress=show))
+            except InputError as error:
+                if name != "all" or data is None:
+                    raise
+                skipped.append(f"{experiment.name} was skipped. {_without_folders(error, data)}")
+                continue
+            show(1, "drawing")
+            page = write_report(experiment, report, folder, quick)
+            verdicts[experiment] = report.verdicts
+    if not verdicts:
+        raise InputError(f"No experiment could use {data}. {skipped[0]}")
+    if name == "all":
+        page = write_index(verdicts, skipped, folder, quick)
+    return Reproduction(page, [each for judged in verdicts.values() for each in judged], skipped)
+
+
+def _without_folders(error: InputError, data: str | os.PathLike[str]) -> str:
+    """Return the message with the data named as on a page, which may be shared."""
+    path = Path(data).resolve()
+    return str(error).replace(str(path), path.name)
