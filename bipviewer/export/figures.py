@@ -68,7 +68,11 @@ def draw_chart(axes: Axes, chart: Chart) -> None:
             (0, -3),
             xycoords=legend or axes.xaxis.label,
             textcoords="offset points",
-            **{"ha": "center", "va": "top", "size": 7.5, "color": FAINT_INK} | plain_text(),
+            ha="center",
+            va="top",
+            size=7.5,
+            color=FAINT_INK,
+            **plain_text(),
         )
 
 

@@ -40,7 +40,7 @@ class ExportOptions(GridStyle):
         "Scale", "How many pixels wide each pixel of a feature is.", valid=(1, 64), slider=(1, 16)
     ).field(4)
     columns: int = Knob(
-        "Columns",
+        "Columns (0 is automatic)",
         "How many features share a row. With 0 the grid is about square.",
         valid=(0, 4096),
         slider=(0, 40),

@@ -59,7 +59,9 @@ def check_size(n_pixels: int) -> None:
 def blank_figure(width: int, height: int) -> Figure:
     """Return a figure of exactly this many pixels, to be laid out by hand."""
     check_size(width * height)
-    return Figure((width / _DOTS_PER_INCH, height / _DOTS_PER_INCH), _DOTS_PER_INCH, layout="none")
+    figure = Figure((width / _DOTS_PER_INCH, height / _DOTS_PER_INCH), _DOTS_PER_INCH)
+    figure.set_layout_engine("none")  # whatever the user's matplotlibrc says
+    return figure
 
 
 def write_text(figure: Figure, text: str, x: int, y: int, **look: Any) -> None:

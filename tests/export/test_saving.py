@@ -12,6 +12,7 @@ from PIL import Image
 from bipviewer import export
 from bipviewer.core import LEARNERS, InputError
 from bipviewer.data import Dataset
+from bipviewer.data.dictionary import read_dictionary
 from bipviewer.export.kinds import KINDS
 from bipviewer.runs import Run
 
@@ -75,6 +76,9 @@ def test_arrays_state_their_layout(colour_run, tmp_path, suffix):
     assert json.loads(arrays["knobs"])["sparsity"] == 0.5
     assert "permute(reshape(components(m, :), 3, 6, 4), [3 2 1])" in arrays["layout"]
     assert "reshape(4, 6, 3)" in arrays["layout"]
+    read_back = read_dictionary(path)
+    assert read_back.shape == (4, 6, 3)
+    np.testing.assert_allclose(read_back.components, colour_run.components, atol=1e-6)
 
 
 @pytest.mark.parametrize("suffix", [".npz", ".mat"])

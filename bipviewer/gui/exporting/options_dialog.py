@@ -53,6 +53,11 @@ class OptionsDialog(QDialog):
         self.outcome.setVisible("scale" in names)
         self._show_outcome()
 
+    def accept(self) -> None:
+        """Stay open while a control shows that it has refused a typed value."""
+        if all(control.problem.isHidden() for control in self.form.controls.values()):
+            super().accept()
+
     def _take_change(self) -> None:
         self._options = dataclasses.replace(self._options, **self.form.values())
         self._show_outcome()
@@ -68,5 +73,5 @@ class OptionsDialog(QDialog):
             text = f"{count} pictures of {shape[1] * scale} × {shape[0] * scale} pixels"
         else:
             grid = grid_layout(count, shape, scale, self._options.columns)
-            text = f"{grid.columns} × {grid.rows} features, {grid.width} × {grid.height} pixels"
+            text = f"A grid of {grid.columns} × {grid.rows}, in {grid.width} × {grid.height} pixels"
         self.outcome.setText(text)

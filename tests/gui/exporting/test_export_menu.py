@@ -73,7 +73,7 @@ def test_the_grid_is_what_the_window_shows(user, workspace, wait, tmp_path):
     user.entry("Grid").trigger()
     options = user.dialog(OptionsDialog)
     options.form.controls["scale"].slider.setValue(6)
-    assert options.outcome.text() == "4 × 3 features, 207 × 156 pixels"
+    assert options.outcome.text() == "A grid of 4 × 3, in 207 × 156 pixels"
     options.accept()
     assert user.dialog(QFileDialog).selectedFiles()[0].endswith("/b-x-grid.png")
     user.name_file(tmp_path / "a.png")
@@ -82,6 +82,19 @@ def test_the_grid_is_what_the_window_shows(user, workspace, wait, tmp_path):
         assert image.size == (207, 156)
         expected = grid_picture(earlier.components[order], (8, 8, 1), style, scale=6)
         np.testing.assert_array_equal(image, expected)
+
+
+def test_enter_takes_a_typed_value_unless_it_is_refused(user, qtbot):
+    user.entry("Grid").trigger()
+    options = user.dialog(OptionsDialog)
+    editor = options.form.controls["scale"].editor
+    for text, stays_open in (("0", True), ("20", False)):
+        editor.setText(text)
+        qtbot.keyClick(editor, Qt.Key.Key_Return)
+        assert options.isVisible() == stays_open
+    user.dialog(QFileDialog).reject()
+    user.entry("Grid").trigger()
+    assert user.dialog(OptionsDialog).form.values()["scale"] == 20
 
 
 def test_a_name_without_a_suffix_gets_the_chosen_one(user, tmp_path):
