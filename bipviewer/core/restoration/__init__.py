@@ -1,0 +1,1 @@
+"""Whole pictures rebuilt from features: reconstructed, denoised or inpainted."""

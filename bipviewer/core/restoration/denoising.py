@@ -1,0 +1,89 @@
+"""Denoising: each patch takes features until what is left looks like noise."""
+
+import math
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bipviewer.core.arrays import Array
+from bipviewer.core.errors import InputError
+from bipviewer.core.progress import Progress, ignore_progress, part_of
+from bipviewer.core.restoration.canvas import Canvas
+from bipviewer.core.restoration.coder import Features
+from bipviewer.core.restoration.depth import white_of
+from bipviewer.core.restoration.learning import coder_for, learning_share
+from bipviewer.core.restoration.noise import SIGMA_SCALE, estimate_sigma, undo_clipping
+from bipviewer.core.restoration.settings import SIGMA, WHITE
+from bipviewer.core.restoration.tiling import averaged_tiles, overlapping_stride, patches_at
+
+_MOST_ACTIVE = 48
+# A residual counts as noise up to this many standard deviations above the noise's mean energy.
+_MARGIN = 1.1
+
+
+def denoise(
+    picture: ArrayLike,
+    sigma: float | None = None,
+    features: Features = None,
+    *,
+    white: float | None = None,
+    random_state: int = 0,
+    progress: Progress = ignore_progress,
+) -> Array:
+    """Return `picture` without its Gaussian noise, in the same shape and dtype.
+
+    Parameters
+    ----------
+    picture : array of shape (H, W) or (H, W, C)
+        Grey or RGB. A second or fourth channel is alpha, and is kept.
+    sigma : float, optional
+        The noise's standard deviation, in 0–255 units at any bit depth. By default, estimated.
+    features : array of shape (M, h, w[, 3]) or (M, D), or a fitted learner, optional
+        By default, they are learned from `picture`.
+    white : float, optional
+        The value that counts as 255: by default 255 for uint8, 65,535 for uint16, 1 for floats.
+    progress : callable, optional
+        Is given the fraction done and a few words. It may raise to stop the work.
+    """
+    canvas = Canvas(picture)
+    pixels = canvas.pixels
+    if white is None:
+        white = white_of(pixels.dtype)
+        if sigma is not None and np.abs(pixels).mean() > 2 * white:
+            raise InputError(
+                f"The picture's values reach {pixels.max():g}, so σ has no clear scale. "
+                "Say which value is white, with `white` or --white."
+            )
+    white = float(WHITE.check(white))
+    if sigma is None:
+        sigma = estimate_sigma(pixels, white=white)
+    else:
+        SIGMA.check(sigma)
+    noise = float(sigma) * white / SIGMA_SCALE
+    share = learning_share(pixels, features)
+    coder = coder_for(canvas, features, noise, random_state, part_of(progress, 0, share))
+    if noise == 0:
+        return canvas.result
+    # The noise's energy in a patch is χ², and the mean takes up about one degree of freedom.
+    freedom = coder.n_dimensions - 1
+    error = noise**2 * (freedom + _MARGIN * math.sqrt(2 * freedom)) / coder.n_dimensions
+
+    def clean_patches(corners: Array) -> Array:
+        patches = patches_at(pixels, corners, coder.size)
+        fitted = coder.approximate(patches, _MOST_ACTIVE, error)
+        # Where the features run out, the residual above the noise is detail: keep that share.
+        residuals = patches - fitted
+        left = np.einsum("nyxc,nyxc->n", residuals, residuals) / patches[0].size
+        short = np.flatnonzero(left > error)
+        fitted[short] += (1 - error / left[short, None, None, None]) * residuals[short]
+        return fitted
+
+    low, high = pixels.min(), pixels.max()
+    clipped = low >= 0 and high <= white and (low == 0 or high == white)
+    stride = overlapping_stride(pixels.shape, coder.size, 1 / 8)
+    stage = part_of(progress, share, 1)
+    for region, tile in averaged_tiles(
+        pixels.shape, coder.size, stride, clean_patches, stage, "Denoising"
+    ):
+        canvas.paint(region, undo_clipping(tile, noise, white) if clipped else tile)
+    return canvas.result

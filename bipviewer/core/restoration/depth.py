@@ -1,0 +1,28 @@
+"""How a picture is stored: its type of number, and its channels."""
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from bipviewer.core.arrays import Array
+
+
+def white_of(dtype: DTypeLike) -> float:
+    """Return the value of white: the top of an 8-bit or 16-bit range, and otherwise 1."""
+    dtype = np.dtype(dtype)
+    return float(np.iinfo(dtype).max) if dtype.kind in "ui" and dtype.itemsize <= 2 else 1.0
+
+
+def as_dtype(values: Array, dtype: DTypeLike) -> Array:
+    """Return `values` as `dtype`, rounded and kept in range if that holds whole numbers."""
+    dtype = np.dtype(dtype)
+    if dtype.kind in "ui":
+        limits = np.iinfo(dtype)
+        values = np.rint(values, dtype=np.promote_types(dtype, np.float32))
+        values.clip(limits.min, limits.max, out=values)
+    return values.astype(dtype, copy=False)
+
+
+def colours_of(picture: Array) -> Array:
+    """Return a view of a picture without its alpha, as H×W×1 or H×W×3."""
+    planes = np.atleast_3d(picture)
+    return planes[..., : 1 if planes.shape[2] < 3 else 3]

@@ -1,0 +1,76 @@
+"""Codes by orthogonal matching pursuit (OMP), of whole samples or of their known pixels."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bipviewer.core.arrays import Array, unit_rows
+from bipviewer.core.errors import InputError
+from bipviewer.core.kernels.pursuit import pursue
+
+
+class Pursuit:
+    """Fits samples with few of the unit rows of `components`, always with the first `n_forced`."""
+
+    def __init__(self, components: Array, n_forced: int = 0) -> None:
+        self._components = np.array(components, np.float32, order="C")
+        self._columns = np.ascontiguousarray(self._components.T)
+        self._gram = self._components @ self._columns
+        self._n_forced = n_forced
+
+    def fit(
+        self, X: Array, n_active: int, tolerance: float | Array, weights: Array
+    ) -> tuple[Array, Array, Array]:
+        """Add up to `n_active` features to each row x, until Σᵢ wᵢ(x − cB)ᵢ² ≤ `tolerance`.
+
+        Returns the features that each row chose, their codes (zero past the last), and cB.
+        """
+        slots = len(X), min(self._n_forced + n_active, *self._components.shape)
+        chosen, values = np.zeros(slots, np.int32), np.zeros(slots, np.float32)
+        approximations = np.zeros(X.shape, np.float32)
+        pursue(
+            np.ascontiguousarray(X, np.float32),
+            np.ascontiguousarray(weights, np.float32),
+            self._components,
+            self._columns,
+            self._gram,
+            np.full(len(X), tolerance, np.float32),
+            self._n_forced,
+            chosen,
+            values,
+            approximations,
+        )
+        return chosen, values, approximations
+
+
+def omp_codes(
+    X: ArrayLike,
+    components: ArrayLike,
+    n_active: int | None = None,
+    *,
+    tolerance: float = 0.0,
+    missing: ArrayLike | None = None,
+) -> Array:
+    """Return the float32 codes, N×M, that orthogonal matching pursuit gives the rows of `X`.
+
+    Features are added until `n_active` are in use or ‖x − cB‖² ≤ `tolerance`. Entries that are
+    true in `missing`, N×D, are left out of the error, and may hold anything.
+    """
+    X, components = np.asarray(X, np.float32), np.asarray(components, np.float32)
+    known = np.ones(X.shape, bool) if missing is None else ~np.asarray(missing, bool)
+    if not (X.ndim == 2 and X.shape == known.shape and X.shape[1:] == components.shape[1:]):
+        raise InputError(
+            f"Samples and `missing` must be N×D and features M×D, not {X.shape}, {known.shape} "
+            f"and {components.shape}."
+        )
+    X = np.where(known, X, 0)
+    if not (np.isfinite(X).all() and np.isfinite(components).all()):
+        raise InputError("The samples or the features hold NaN or infinity.")
+    if n_active is not None and n_active < 1:
+        raise InputError(f"n_active must be 1 or more, not {n_active}.")
+    pursuit = Pursuit(unit_rows(components))
+    chosen, values, _ = pursuit.fit(X, n_active or len(components), tolerance, known)
+    samples, slots = np.nonzero(values)
+    features = chosen[samples, slots]
+    codes = np.zeros((len(X), len(components)), np.float32)
+    codes[samples, features] = values[samples, slots] / np.linalg.norm(components, axis=1)[features]
+    return codes

@@ -1,0 +1,39 @@
+"""Reconstruction: what is left of a picture when each patch may use only a few features."""
+
+from numpy.typing import ArrayLike
+
+from bipviewer.core.arrays import Array
+from bipviewer.core.progress import Progress, ignore_progress, part_of
+from bipviewer.core.restoration.canvas import Canvas
+from bipviewer.core.restoration.coder import Features
+from bipviewer.core.restoration.learning import coder_for
+from bipviewer.core.restoration.settings import N_ACTIVE
+from bipviewer.core.restoration.tiling import averaged_tiles, patches_at
+
+
+def reconstruct(
+    picture: ArrayLike,
+    n_active: int = int(N_ACTIVE.default),
+    features: Features = None,
+    *,
+    random_state: int = 0,
+    progress: Progress = ignore_progress,
+) -> Array:
+    """Return `picture` cut into patches and rebuilt from `n_active` features a patch.
+
+    Patches lie side by side; the last row and column move in to fit. Each also keeps its mean
+    colour. The other parameters are as for `denoise`.
+    """
+    N_ACTIVE.check(n_active)
+    canvas = Canvas(picture)
+    coder = coder_for(canvas, features, 0, random_state, part_of(progress, 0, 0.5))
+
+    def rebuilt_patches(corners: Array) -> Array:
+        return coder.approximate(patches_at(canvas.pixels, corners, coder.size), n_active)
+
+    stage = part_of(progress, 0.5 if features is None else 0, 1)
+    for region, tile in averaged_tiles(
+        canvas.pixels.shape, coder.size, coder.size, rebuilt_patches, stage, "Reconstructing"
+    ):
+        canvas.paint(region, tile)
+    return canvas.result

@@ -1,0 +1,5 @@
+"""Whole pictures: the features at work."""
+
+from bipviewer.gui.restoration.view import RestorationView
+
+__all__ = ["RestorationView"]

@@ -1,0 +1,236 @@
+"""The view that restores a picture again whenever a control moves."""
+
+import dataclasses
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PySide6.QtCore import QTimer
+from PySide6.QtGui import QDragEnterEvent, QDropEvent, QShowEvent
+from PySide6.QtWidgets import QPushButton, QWidget
+
+from bipviewer.core.arrays import Array
+from bipviewer.core.progress import Progress
+from bipviewer.gui.restoration import work
+from bipviewer.gui.restoration.controls import Controls
+from bipviewer.gui.restoration.dialogs import ask_picture, ask_target
+from bipviewer.gui.restoration.stage import Stage
+from bipviewer.gui.run_entry import RunEntry
+from bipviewer.gui.tasks import Task
+from bipviewer.gui.widgets import card, column, row, scrolling
+from bipviewer.gui.workspace import Workspace
+from bipviewer.runs.snapshot import Snapshot
+
+# A slider's drag restarts the work only when it pauses this long.
+_SETTLE_MILLISECONDS = 150
+_PANEL_WIDTH = 290
+
+
+class RestorationView(QWidget):
+    """Denoises, inpaints or reconstructs a picture. It works only once it is shown."""
+
+    def __init__(self, workspace: Workspace, parent: QWidget | None = None) -> None:
+        super().__init__(parent, acceptDrops=True)
+        self._workspace = workspace
+        self.source: work.Source | None = None
+        self.result: work.Side | None = None
+        self._strokes: tuple[work.Stroke, ...] = ()
+        self._loaded_mask: Array | None = None
+        self._photographs: list[Path] = []
+        self._used_run: Snapshot | None = None
+        self._reading: Task | None = None
+        self._task: Task | None = None
+        self._stale = False
+        self._timer = QTimer(self, singleShot=True, interval=_SETTLE_MILLISECONDS)
+        self.controls, self.stage = Controls(), Stage()
+        self.save_button = QPushButton("Save the result…", enabled=False)
+        panel = card(column(scrolling(self.controls), self.save_button, margin=12))
+        panel.setFixedWidth(_PANEL_WIDTH)
+        self.setLayout(row(panel, self.stage, spacing=8))
+        self.controls.list_runs(workspace.runs)
+        self._connect()
+
+    def open_picture(self, path: Path) -> None:
+        """Work on the picture at `path`. If it cannot be read, keep the present one."""
+        self._read(lambda _: work.open_source(path), self._take_source, path)
+
+    def open_mask(self, path: Path) -> None:
+        """Add the white pixels of the file at `path` to what is missing."""
+        if source := self.source:
+            self._read(lambda _: work.open_mask(path, source), self._take_mask, path)
+
+    def save_result(self, path: Path) -> None:
+        """Write the result at the depth of its source."""
+        if result := self.result:
+            self._workspace.tasks.start(
+                lambda _: work.save(result, path),
+                lambda _: self._workspace.notify(f"Saved {path.name}."),
+                title=f"Saving {path.name}",
+            )
+
+    def showEvent(self, event: QShowEvent) -> None:
+        if not self._photographs:
+            from bipviewer.data.builtin import photograph_paths  # loads the picture readers
+
+            self._photographs = photograph_paths()
+            for path in self._photographs:
+                self.controls.pictures.addItem(path.stem.capitalize(), str(path))
+            if not self._reading:
+                self.open_picture(self._photographs[0])
+        if self._stale:
+            self._restart()
+
+    def dragEnterEvent(self, event: QDragEnterEvent) -> None:
+        urls = event.mimeData().urls()
+        event.setAccepted(len(urls) == 1 and Path(urls[0].toLocalFile()).is_file())
+
+    def dropEvent(self, event: QDropEvent) -> None:
+        self.open_picture(Path(event.mimeData().urls()[0].toLocalFile()))
+
+    def _connect(self) -> None:
+        controls, workspace = self.controls, self._workspace
+        for button, action in (
+            (controls.open_button, lambda: ask_picture(self, "Open a picture", self.open_picture)),
+            (controls.mask_button, lambda: ask_picture(self, "Open a mask", self.open_mask)),
+            (controls.undo_button, lambda: self._set_strokes(self._strokes[:-1])),
+            (controls.clear_button, self._clear_mask),
+            (self.stage.cancel_button, self._cancel),
+            (self.stage.again_button, self._restart),
+            (self.save_button, self._ask_target),
+        ):
+            button.clicked.connect(action)
+        controls.pictures.activated.connect(self._open_chosen)
+        controls.changed.connect(self._invalidate)
+        controls.brush.changed.connect(self._fit_brush)
+        self.stage.comparison.stroke_finished.connect(self._add_stroke)
+        self._timer.timeout.connect(self._restart)
+        workspace.runs_changed.connect(self._list_runs)
+        workspace.run_updated.connect(self._follow_run)
+        workspace.tasks.progressed.connect(self._show_progress)
+
+    def _open_chosen(self) -> None:
+        self.open_picture(Path(self.controls.pictures.currentData()))
+
+    def _take_source(self, source: work.Source) -> None:
+        self.source = source
+        self._name_source()
+        self.controls.set_damage(source.path in self._photographs)
+        self._clear_mask()
+
+    def _name_source(self) -> None:
+        if self.source:
+            pictures, path = self.controls.pictures, self.source.path
+            if pictures.findData(str(path)) < 0:
+                pictures.addItem(path.name, str(path))
+            pictures.setCurrentIndex(pictures.findData(str(path)))
+
+    def _take_mask(self, mask: Array) -> None:
+        self._loaded_mask = mask
+        self._invalidate()
+
+    def _clear_mask(self) -> None:
+        self._loaded_mask = None
+        self._set_strokes(())
+
+    def _add_stroke(self, stroke: work.Stroke) -> None:
+        self._set_strokes((*self._strokes, stroke))
+
+    def _set_strokes(self, strokes: tuple[work.Stroke, ...]) -> None:
+        self._strokes = strokes
+        self._invalidate()
+
+    def _fit_brush(self) -> None:
+        painting = self.controls.task == work.INPAINT
+        self.stage.comparison.brush = float(self.controls.brush.value) if painting else 0
+
+    def _list_runs(self) -> None:
+        self.controls.list_runs(self._workspace.runs)
+
+    def _follow_run(self, entry: RunEntry) -> None:
+        """Take the chosen run's features when they first exist, and when they come to rest."""
+        if entry is self.controls.run and entry.shown:
+            used = self._used_run
+            moved = used and not np.array_equal(used.components, entry.shown.components)
+            if used is None or (moved and entry.state != "Training"):
+                self._used_run = entry.shown
+                self._invalidate()
+
+    def _invalidate(self) -> None:
+        self._stale, self.result = True, None
+        self.save_button.setEnabled(False)
+        self._fit_brush()
+        if self.source and self.isVisible():
+            self._stop()
+            self._timer.start()
+
+    def _restart(self) -> None:
+        if (source := self.source) is None:
+            return
+        self._stale, self.result = False, None
+        self.save_button.setEnabled(False)
+        request = dataclasses.replace(
+            self.controls.request(), strokes=self._strokes, loaded_mask=self._loaded_mask
+        )
+        self._used_run, entry = request.run, self.controls.run
+
+        def restore(before: work.Side) -> None:
+            self.stage.show_before(before)
+            if entry and not request.run:
+                self.stage.show_idle(f"{entry.name} has no features yet.")
+            elif before.mask is not None and not before.mask.any():
+                self.stage.show_idle("Paint on the picture, or drop some pixels.")
+            else:
+                self._start(lambda report: work.restore(source, request, before, report), finish)
+
+        def finish(after: work.Side) -> None:
+            self.result = after
+            self.stage.show_after(after)
+            run = request.run
+            origin = f"{run.name} at step {run.step:,}" if run else "this picture"
+            self.stage.show_idle(f"Features from {origin}")
+            self.save_button.setEnabled(True)
+
+        self._start(lambda report: work.damage(source, request, report), restore)
+
+    def _read(
+        self, job: Callable[[Progress], Any], done: Callable[[Any], None], path: Path
+    ) -> None:
+        """Read a file apart from the restoring, so that a moved slider does not drop it."""
+        if self._reading:
+            self._reading.cancel()
+        self._reading = self._workspace.tasks.start(
+            job, done, owner=self, title=f"Reading {path.name}", failed=self._refuse_file
+        )
+
+    def _start(
+        self, job: Callable[[Progress], work.Side], done: Callable[[work.Side], None]
+    ) -> None:
+        self._stop()
+        self._task = self._workspace.tasks.start(job, done, owner=self, failed=self._fail)
+
+    def _stop(self) -> None:
+        self._timer.stop()
+        if self._task:
+            self._task.cancel()
+        self._task = None
+
+    def _cancel(self) -> None:
+        self._stop()
+        self.stage.show_idle("Cancelled.")
+
+    def _fail(self, message: str) -> None:
+        self.stage.show_idle(problem=message)
+
+    def _refuse_file(self, message: str) -> None:
+        self._name_source()
+        self._workspace.complain(message)
+
+    def _show_progress(self) -> None:
+        if self._task and self._task.running:
+            self.stage.show_progress(self._task.fraction, self._task.activity)
+
+    def _ask_target(self) -> None:
+        if self.source:
+            suffix = ".png" if self.source.picture.dtype.name in ("uint8", "uint16") else ".tif"
+            ask_target(self, f"{self.source.path.stem}-restored{suffix}", self.save_result)
