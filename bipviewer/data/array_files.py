@@ -103,7 +103,8 @@ def choose_variable(
     listing = ", ".join(f"{name} ({by(variables[name].shape)})" for name in likely)
     problem = f"it has no usable array {named}" if named else "it holds several arrays"
     raise AmbiguityError(
-        f"{problem}. Choose with {layout.flag('variable')} from {listing}",
+        problem,
+        f"Choose with {layout.flag('variable')} from {listing}",
         layout.prefix + "variable",
         likely,
     )

@@ -71,7 +71,8 @@ def ask_for_axes(
     """Return the error that names the choices and the flag."""
     listing = " or ".join(f"{axes} ({AXES[axes]})" for axes in choices)
     return AmbiguityError(
-        f"its array of {by(shape)} {problem}. Set {layout.flag('axes')} to {listing}",
+        f"its array of {by(shape)} {problem}",
+        f"Set {layout.flag('axes')} to {listing}",
         layout.prefix + "axes",
         choices,
     )
@@ -102,7 +103,7 @@ def _flattened_shape(length: int, layout: Layout) -> tuple[int, ...]:
     if not unflattens(length, layout):
         wanted = f"a picture of {by(layout.image_shape)}" if layout.image_shape else "a square"
         raise AmbiguityError(
-            f"{length} values do not make {wanted}. "
+            f"{length} values do not make {wanted}",
             f"Give their height and width with {layout.flag('image_shape')}, such as 16x8 or 8x8x3",
             layout.prefix + "image_shape",
         )

@@ -12,7 +12,7 @@ from bipviewer.core.arrays import Array
 from bipviewer.core.errors import InputError
 from bipviewer.core.progress import Progress
 from bipviewer.data.builtin import built_in_stacks
-from bipviewer.data.faults import ClutterError, FileError, reading
+from bipviewer.data.faults import AmbiguityError, ClutterError, FileError, reading
 from bipviewer.data.idx import labels_beside
 from bipviewer.data.limits import MAX_PICTURES
 from bipviewer.data.settings import Layout
@@ -105,6 +105,8 @@ class Skipped:
 
     def refusal(self, otherwise: str) -> InputError:
         """Return the error for when nothing usable is left."""
+        if all(isinstance(error, AmbiguityError) for error in self._errors):
+            del self._errors[1:]  # one answer is likely to serve them all
         if len(self._errors) > 1:
             others = len(self._errors) - 1
             return InputError(f"{self._errors[0]} {others:,} more could not be used either.")

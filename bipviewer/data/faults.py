@@ -27,9 +27,11 @@ class ClutterError(FileError):
 class AmbiguityError(FileError):
     """A file that can be read in several ways, which a value for the knob `knob` settles."""
 
-    def __init__(self, reason: str, knob: str = "", choices: Sequence[str] = ()) -> None:
-        super().__init__(reason)
-        self.knob, self.choices = knob, tuple(choices)
+    def __init__(
+        self, problem: str, advice: str = "", knob: str = "", choices: Sequence[str] = ()
+    ) -> None:
+        super().__init__(f"{problem}. {advice}" if advice else problem)
+        self.problem, self.knob, self.choices = problem, knob, tuple(choices)
 
 
 @contextlib.contextmanager
