@@ -1,0 +1,136 @@
+"""Self-taught learning (Chen et al. 2010, §4.3): a Gaussian SVM on the codes of 4×4 patches."""
+
+import dataclasses
+import itertools
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.metrics import recall_score
+from sklearn.model_selection import StratifiedKFold
+from sklearn.svm import SVC
+
+from bipviewer.core.arrays import Array, unit_rows
+from bipviewer.data.dataset import Dataset
+
+PATCH_SIZE = 14
+GRID = 4
+TRAINING_PICTURES = 15
+FOLDS = 3
+
+ENCODINGS: Mapping[str, Callable[[Array], Array]] = {
+    "signed": np.asarray,
+    "magnitude": np.abs,
+    "root of magnitude": lambda codes: np.sqrt(np.abs(codes)),
+}
+# The encodings among which each protocol chooses.
+PROTOCOLS = {"signed": ("signed",), "rectified": ("magnitude", "root of magnitude")}
+# The kernel is exp(−γ·d²/mean d²), so one grid of γ suits every encoding.
+GAMMAS = (0.25, 1.0, 4.0)
+COSTS = (3.0, 30.0)
+
+_TEST_PICTURES_AT_ONCE = 2000
+# A patch of a picture scaled to 1 is flat if it varies by less than rounding does.
+_FLAT = 1e-4
+
+
+def standardized_patches(pictures: Array) -> Array:
+    """Cut N×56×56 pictures into 16 patches each, as rows of zero mean and unit variance."""
+    blocks = pictures.reshape(-1, GRID, PATCH_SIZE, GRID, PATCH_SIZE).swapaxes(2, 3)
+    patches = blocks.reshape(-1, PATCH_SIZE**2)
+    patches = patches - patches.mean(axis=1, keepdims=True)
+    deviations = patches.std(axis=1, keepdims=True)
+    return np.divide(patches, deviations, out=np.zeros_like(patches), where=deviations > _FLAT)
+
+
+def split_pictures(labels: Array, seed: int) -> tuple[Array, Array]:
+    """Return the indices of 15 random pictures of each class, and those of all the others."""
+    rng = np.random.default_rng(seed)
+    members = (np.flatnonzero(labels == label) for label in np.unique(labels))
+    train = np.concatenate([rng.choice(each, TRAINING_PICTURES, replace=False) for each in members])
+    return train, np.setdiff1d(np.arange(len(labels)), train)
+
+
+@dataclass(frozen=True)
+class Choice:
+    """A classifier's settings, and its accuracy in cross-validation."""
+
+    encoding: str
+    gamma: float
+    cost: float
+    validation_accuracy: float
+
+
+def choose(codes: Array, labels: Array, encodings: Sequence[str]) -> Choice:
+    """Return the settings that do best in cross-validation. Give it training pictures only."""
+    folds = list(StratifiedKFold(FOLDS).split(codes, labels))
+    choices = []
+    for encoding in encodings:
+        rows = _represent(codes, encoding)
+        distances = _squared_distances(rows, rows)
+        for gamma, cost in itertools.product(GAMMAS, COSTS):
+            kernel = _kernel(distances, gamma, distances)
+            hits = 0
+            for fit, held in folds:
+                svm = _fitted(kernel[np.ix_(fit, fit)], labels[fit], cost)
+                hits += np.count_nonzero(svm.predict(kernel[np.ix_(held, fit)]) == labels[held])
+            choices.append(Choice(encoding, gamma, cost, hits / len(labels)))
+    return max(choices, key=lambda choice: choice.validation_accuracy)
+
+
+def classify(choice: Choice, codes: Array, labels: Array, unseen: Array) -> Array:
+    """Fit the chosen classifier to `codes`, and return its labels for the codes `unseen`."""
+    rows = _represent(codes, choice.encoding)
+    distances = _squared_distances(rows, rows)
+    svm = _fitted(_kernel(distances, choice.gamma, distances), labels, choice.cost)
+    guesses = []
+    for start in range(0, len(unseen), _TEST_PICTURES_AT_ONCE):
+        part = _represent(unseen[start : start + _TEST_PICTURES_AT_ONCE], choice.encoding)
+        guesses.append(
+            svm.predict(_kernel(_squared_distances(part, rows), choice.gamma, distances))
+        )
+    return np.concatenate(guesses)
+
+
+@dataclass(frozen=True, eq=False)
+class Classification:
+    """One repeat of one protocol. Its data set holds every picture's codes as `train`."""
+
+    data: str  # the label of the method that gave the codes
+    protocol: str
+    repeat: int
+
+    def settings(self) -> dict[str, Any]:
+        """Return the repeat and its search as JSON values."""
+        search = [PROTOCOLS[self.protocol], GAMMAS, COSTS, FOLDS, TRAINING_PICTURES]
+        return dataclasses.asdict(self) | {"search": search}
+
+    def perform(self, dataset: Dataset) -> dict[str, Any]:
+        """Choose a classifier on the training pictures, then score the test pictures once."""
+        codes, labels = dataset.train, dataset.labels
+        assert labels is not None
+        train, test = split_pictures(labels, self.repeat)
+        choice = choose(codes[train], labels[train], PROTOCOLS[self.protocol])
+        guesses = classify(choice, codes[train], labels[train], codes[test])
+        return dataclasses.asdict(choice) | {
+            "accuracy": float(np.mean(guesses == labels[test])),
+            "class_accuracy": recall_score(labels[test], guesses, average="macro"),
+        }
+
+
+def _represent(codes: Array, encoding: str) -> Array:
+    return unit_rows(ENCODINGS[encoding](codes))
+
+
+def _squared_distances(rows: Array, others: Array) -> Array:
+    return 2 - 2 * (rows @ others.T)
+
+
+def _kernel(distances: Array, gamma: float, among_training: Array) -> Array:
+    scale = max(float(among_training.mean()), 1e-6)
+    return np.exp(-gamma / scale * distances).astype(np.float64)
+
+
+def _fitted(kernel: Array, labels: Array, cost: float) -> SVC:
+    return SVC(C=cost, kernel="precomputed").fit(kernel, labels)
