@@ -97,11 +97,12 @@ def test_enter_takes_a_typed_value_unless_it_is_refused(user, qtbot):
     assert user.dialog(OptionsDialog).form.values()["scale"] == 20
 
 
-def test_a_name_without_a_suffix_gets_the_chosen_one(user, tmp_path):
+@pytest.mark.parametrize("name", ["alpha", "alpha 0.1"])
+def test_a_name_without_a_suffix_gets_the_chosen_one(user, tmp_path, name):
     user.entry("Features as arrays").trigger()
-    user.name_file(tmp_path / "alpha 0.1", "MATLAB arrays (*.mat)")
-    assert "alpha 0.1.mat" in user.outcome()
-    assert (tmp_path / "alpha 0.1.mat").read_bytes().startswith(b"MATLAB")
+    user.name_file(tmp_path / name, "MATLAB arrays (*.mat)")
+    assert f"{name}.mat" in user.outcome()
+    assert (tmp_path / f"{name}.mat").read_bytes().startswith(b"MATLAB")
 
 
 def test_a_folder_of_features(user, tmp_path):
