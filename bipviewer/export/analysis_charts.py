@@ -44,13 +44,17 @@ def _tuning_chart(runs: _Runs, note: str) -> Chart:
         "Orientation (degrees)",
         "Frequency (cycles per pixel)",
         dots,
-        note=note or _left_out(dots, "without a spectral peak"),
+        note=note or _left_out(dots, "no spectral peak"),
     )
 
 
 def _envelope_chart(runs: _Runs, note: str) -> Chart:
     def shapes(run: Population) -> Array:
-        return np.transpose([(g.nx, g.ny) if g.is_good else (np.nan, np.nan) for g in run.gabors])
+        assert run.shape is not None
+        # Stripes that fill the patch have no envelope to measure.
+        widest = max(run.shape[:2]) / 2
+        kept = [gabor.is_good and gabor.width < widest for gabor in run.gabors]
+        return np.where(kept, np.transpose([(g.nx, g.ny) for g in run.gabors]), np.nan)
 
     dots = _dots(runs, shapes)
     return Chart(
@@ -58,7 +62,7 @@ def _envelope_chart(runs: _Runs, note: str) -> Chart:
         "Width nx (periods)",
         "Length ny (periods)",
         dots,
-        note=note or _left_out(dots, "without a good fit"),
+        note=note or _left_out(dots, "no good envelope"),
     )
 
 
@@ -104,7 +108,7 @@ def _dots(runs: _Runs, place: Callable[[Population], Sequence[Array] | Array]) -
 def _left_out(dots: Sequence[Series], reason: str) -> str:
     count = sum(np.count_nonzero(np.isnan(series.x)) for series in dots)
     total = sum(len(series.x) for series in dots)
-    return f"Left out: {count} of {total} features, {reason}." if count else ""
+    return f"{count} of {total} left out: {reason}." if count else ""
 
 
 def _form(run: Population) -> Geometry:

@@ -1,0 +1,189 @@
+"""A close look at the picked feature."""
+
+import numpy as np
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtWidgets import QLabel, QWidget
+
+from bipviewer.core.analysis.geometry import NOT_PICTURES
+from bipviewer.core.analysis.usage import Usage
+from bipviewer.core.arrays import Array
+from bipviewer.export.chart import Chart, Series
+from bipviewer.gui.chart_view import ChartView
+from bipviewer.gui.inspection.drawing import own_scale_tiles, say, show_dot, signed
+from bipviewer.gui.inspection.feature_report import FeatureReport, Match, report_on
+from bipviewer.gui.inspection.follower import Follower, ShownRun, Work
+from bipviewer.gui.inspection.form_section import FormSection
+from bipviewer.gui.inspection.tile_panel import Tile, TilePanel
+from bipviewer.gui.widgets import (
+    STRETCH,
+    ElidedLabel,
+    card,
+    column,
+    holder,
+    label,
+    row,
+    scrolling,
+)
+from bipviewer.gui.workspace import Workspace
+
+_INVITATION = "Click a feature in a grid to see its spectrum, its Gabor fit and what drives it."
+_TOP_WORDS = 12
+
+
+class FeatureInspector(QWidget):
+    """Shows `workspace.picked_feature`, and follows it while it is learned."""
+
+    patch_chosen = Signal(int)  # a test patch, among those that drive the feature most
+
+    def __init__(self, workspace: Workspace, parent: QWidget | None = None) -> None:
+        super().__init__(parent)
+        self._workspace = workspace
+        self.report: FeatureReport | None = None
+        self.message = label(_INVITATION, "muted", wrap=True)
+        self.message.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        self.message.setMargin(24)
+        self._use_card, self._match_card = self._build_use(), self._build_matches()
+        cards = column(self._build_form(), self._use_card, self._match_card, STRETCH, spacing=8)
+        self._body = scrolling(holder(cards))
+        self.setLayout(column(self.message, self._body))
+        self._say(_INVITATION)
+        self.follower = Follower(
+            workspace, self, plan=self._plan, show=self._show, failed=self._say, pause=400
+        )
+        workspace.feature_picked.connect(self.follower.refresh)
+        workspace.selection_changed.connect(self.follower.refresh)
+        workspace.view_changed.connect(self.follower.refresh)
+
+    def _build_form(self) -> QWidget:
+        self._dot, self.title, self._run_name = (
+            QLabel(),
+            label(role="title"),
+            ElidedLabel("", "muted"),
+        )
+        self.flags, self.words = label(role="error", wrap=True), label(wrap=True)
+        self.form = FormSection()
+        header = row(self.title, STRETCH, self._dot, self._run_name)
+        return card(column(header, self.flags, self.form, self.words, margin=10, spacing=8))
+
+    def _build_use(self) -> QWidget:
+        self.use = label(role="muted", wrap=True)
+        self.histogram = ChartView(self._workspace)
+        self.histogram.setFixedHeight(116)
+        self._patches_title = label("Patches that drive it most", "title")
+        self.patches = TilePanel(self._patches_title.text(), 5, clickable=True)
+        self.patches.clicked.connect(self._choose_patch)
+        parts = label("Usage", "title"), self.use, self.histogram, self._patches_title, self.patches
+        return card(column(*parts, margin=10))
+
+    def _build_matches(self) -> QWidget:
+        title = label("Closest in the other runs", "title")
+        self.matches = TilePanel(title.text(), 3, clickable=True)
+        self.matches.clicked.connect(self._pick_match)
+        self.match_note = label(role="muted", wrap=True)
+        return card(column(title, self.matches, self.match_note, margin=10))
+
+    def _plan(self, runs: list[ShownRun]) -> Work | None:
+        feature, earlier = self._workspace.picked_feature, self.report
+        run = next((run for run in runs if run.entry is self._workspace.selected), None)
+        if run is None or feature is None:
+            self._say(_INVITATION)
+        elif feature >= (count := len(run.snapshot.components)):
+            self._say(f"Feature {feature} is gone: {run.snapshot.name} has only {count} now.")
+        else:
+            return lambda progress: report_on(run, feature, runs, earlier)
+        return None
+
+    def _say(self, message: str) -> None:
+        self.report = None
+        self._body.hide()
+        say(self.message, message)
+
+    def _show(self, report: FeatureReport) -> None:
+        self.report = report
+        snapshot = report.run.snapshot
+        feature, shape = snapshot.components[report.feature], snapshot.data.shape
+        self.title.setText(f"Feature {report.feature}")
+        self._run_name.setText(snapshot.name)
+        show_dot(self._dot, report.run.colour)
+        say(self.flags, _flags(report))
+        self.form.setVisible(report.form is not None)
+        if report.form and shape:
+            self.form.show_form(feature, report.form, shape, self._workspace.view.grid_style)
+        words = "" if shape else _top_words(feature, snapshot.data.vocabulary)
+        say(self.words, "" if shape else f"{words}\n\n{NOT_PICTURES}".strip())
+        self._use_card.setVisible(report.usage is not None)
+        if report.usage:
+            self._show_use(report, report.usage)
+        self._show_matches(report)
+        self.message.hide()
+        self._body.show()
+
+    def _show_use(self, report: FeatureReport, usage: Usage) -> None:
+        run, feature, shape = report.run, report.feature, report.run.snapshot.data.shape
+        kind = "patches" if shape else "documents"
+        self.use.setText(
+            f"Active in {usage.share[feature]:.1%} of {len(usage.codes):,} test {kind}"
+        )
+        counts, edges = usage.histogram(feature)
+        steps = Series(run.snapshot.name, run.colour, (edges[:-1] + edges[1:]) / 2, counts, "steps")
+        title = f"Active codes of feature {feature}"
+        self.histogram.set_chart(Chart(title, "Code, where active", kind.capitalize(), [steps]))
+        self.histogram.setVisible(not usage.unused[feature])
+        tiles = []
+        if shape and run.dataset:
+            best = usage.best_samples(feature, 10)
+            pictures = own_scale_tiles(
+                run.dataset.test[best], shape, self._workspace.view.grid_style
+            )
+            tiles = [
+                Tile(picture, signed(usage.codes[patch, feature]), f"Test patch {patch}")
+                for patch, picture in zip(best, pictures, strict=True)
+            ]
+        self.patches.set_tiles(tiles)
+        self.patches.setVisible(bool(tiles))
+        self._patches_title.setVisible(bool(tiles))
+
+    def _show_matches(self, report: FeatureReport) -> None:
+        has_pixels = report.form is not None
+        self.matches.set_tiles([self._match_tile(m) for m in report.matches] if has_pixels else [])
+        self.matches.setVisible(bool(self.matches.tiles))
+        lines = [] if has_pixels else [_described(match) for match in report.matches]
+        if report.unmatched:
+            names = ", ".join(report.unmatched)
+            lines.append(f"Not compared, as they learn from another form of the data: {names}.")
+        say(self.match_note, "\n".join(lines))
+        self._match_card.setVisible(bool(report.matches or report.unmatched))
+
+    def _match_tile(self, match: Match) -> Tile:
+        snapshot = match.run.snapshot
+        assert snapshot.data.shape is not None
+        feature = snapshot.components[[match.feature]]
+        (picture,) = own_scale_tiles(feature, snapshot.data.shape, self._workspace.view.grid_style)
+        caption = f"{snapshot.name}\ncos {signed(match.cosine)}"
+        return Tile(picture, caption, _described(match), frame=match.run.colour)
+
+    def _choose_patch(self, place: int) -> None:
+        if self.report and self.report.usage:
+            self.patch_chosen.emit(int(self.report.usage.best_samples(self.report.feature)[place]))
+
+    def _pick_match(self, place: int) -> None:
+        if self.report and (match := self.report.matches[place]).run.entry in self._workspace.runs:
+            self._workspace.pick_feature(match.run.entry, match.feature)
+
+
+def _flags(report: FeatureReport) -> str:
+    flags = []
+    if report.usage and report.usage.unused[report.feature]:
+        flags.append("Unused: no test sample activates it.")
+    if report.duplicate >= 0:
+        flags.append(f"Duplicate: nearly the same as feature {report.duplicate}.")
+    return "\n".join(flags)
+
+
+def _top_words(feature: Array, vocabulary: tuple[str, ...]) -> str:
+    heaviest = np.argsort(-np.abs(feature))[:_TOP_WORDS] if vocabulary else []
+    return ", ".join(vocabulary[word] for word in heaviest if feature[word])
+
+
+def _described(match: Match) -> str:
+    return f"{match.run.snapshot.name}: feature {match.feature}, cosine {signed(match.cosine)}"

@@ -1,0 +1,146 @@
+"""One run's weighted sum for the inspected patch."""
+
+import numpy as np
+from PySide6.QtWidgets import QFrame, QLabel
+
+from bipviewer.core.analysis.decomposition import Decomposition
+from bipviewer.export.chart import Chart, Series
+from bipviewer.gui.chart_view import ChartView
+from bipviewer.gui.inspection.drawing import (
+    Shape,
+    own_scale_tiles,
+    say,
+    shared_scale_tiles,
+    show_dot,
+    signed,
+)
+from bipviewer.gui.inspection.patch_report import PatchReport
+from bipviewer.gui.inspection.tile_panel import Tile, TilePanel
+from bipviewer.gui.widgets import STRETCH, ElidedLabel, column, label, row
+from bipviewer.gui.workspace import Workspace
+
+_TERMS_A_PAGE = 12
+
+
+class PatchCard(QFrame):
+    """The patch, its reconstruction from the first few features, the residual, and the terms."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__()
+        self.setProperty("role", "card")
+        self._workspace = workspace
+        self.report: PatchReport | None = None
+        self._page = range(0)
+        self._dot, self.name, self.summary = QLabel(), ElidedLabel("", "title"), label(role="muted")
+        self.pictures = TilePanel("Patch, reconstruction and residual", 3)
+        self.terms = TilePanel("Features and their weights", 6, clickable=True)
+        self.terms.clicked.connect(self._pick_term)
+        self.note = label(role="muted", wrap=True)
+        self.codes: ChartView | None = None  # made when a predictor first needs it
+        header = row(self._dot, self.name, STRETCH, self.summary)
+        self._column = column(header, self.pictures, self.terms, self.note, margin=10)
+        self.setLayout(self._column)
+
+    def set_report(self, report: PatchReport) -> None:
+        """Take a new report. `show_terms` draws it."""
+        self.report = report
+        show_dot(self._dot, report.run.colour)
+        self.name.setText(report.run.snapshot.name)
+        if report.feed_forward and self.codes is None:
+            self.codes = ChartView(self._workspace)
+            self.codes.setFixedHeight(150)
+            self._column.addWidget(self.codes)
+        if self.codes is not None:
+            self.codes.setVisible(report.feed_forward is not None)
+            if report.feed_forward:
+                self.codes.set_chart(_codes_chart(report, report.feed_forward))
+
+    def show_terms(self, wanted: int | None) -> None:
+        """Show the sums of the first `wanted` features, or with None of them all."""
+        report = self.report
+        assert report is not None
+        shape, total = report.run.snapshot.data.shape, len(report.exact.features)
+        assert shape is not None
+        count = _limited(wanted, report.exact)
+        self.summary.setText(f"{count} of {total} active")
+        pictures = self._sum_tiles(report, report.exact, wanted, shape)
+        if report.feed_forward:
+            pictures += self._sum_tiles(report, report.feed_forward, wanted, shape)
+        self.pictures.set_tiles(pictures)
+        first = 0 if wanted is None else max(count - 1, 0) // _TERMS_A_PAGE * _TERMS_A_PAGE
+        self._page = range(first, min(first + _TERMS_A_PAGE, total))
+        self.terms.set_tiles(self._term_tiles(report, count, shape, marking=wanted is not None))
+        say(self.note, _note(report, self._page))
+
+    def _sum_tiles(
+        self, report: PatchReport, parts: Decomposition, wanted: int | None, shape: Shape
+    ) -> list[Tile]:
+        count, patch = _limited(wanted, parts), parts.sample
+        peak = float(np.abs(patch).max())
+        middle = peak / 2 if report.is_intensity else 0
+        rebuilt = parts.reconstructions[count]
+        rows = np.array([patch - middle, rebuilt - middle, patch - rebuilt])
+        pictures = shared_scale_tiles(rows, shape, self._workspace.view.grid_style, peak - middle)
+        kind = "Exact" if parts is report.exact else "Feed-forward"
+        captions = (
+            "Patch",
+            kind if report.feed_forward else "Sum",
+            f"Residual {parts.errors[count]:.0%}",
+        )
+        hints = (
+            f"The patch as this run sees it: {report.run.snapshot.data.preprocessing}.",
+            f"The reconstruction: the weighted sum of {count} features.",
+            "What the sum leaves over, and its share of the patch's energy.",
+        )
+        return [Tile(*tile) for tile in zip(pictures, captions, hints, strict=True)]
+
+    def _term_tiles(
+        self, report: PatchReport, count: int, shape: Shape, marking: bool
+    ) -> list[Tile]:
+        features = report.exact.features[self._page]
+        rows = report.run.snapshot.components[features]
+        pictures = own_scale_tiles(rows, shape, self._workspace.view.grid_style)
+        sums = [parts for parts in (report.exact, report.feed_forward) if parts]
+        return [
+            Tile(
+                picture,
+                "\n".join(signed(parts.codes[feature]) for parts in sums),
+                f"Feature {feature}, weight {report.exact.codes[feature]:.4g}",
+                frame=report.run.colour if marking and place == count - 1 else "",
+                faded=place >= count,
+            )
+            for place, feature, picture in zip(self._page, features, pictures, strict=True)
+        ]
+
+    def _pick_term(self, place: int) -> None:
+        if self.report and self.report.run.entry in self._workspace.runs:
+            feature = int(self.report.exact.features[self._page[place]])
+            self._workspace.pick_feature(self.report.run.entry, feature)
+
+
+def _limited(wanted: int | None, parts: Decomposition) -> int:
+    return len(parts.features) if wanted is None else min(wanted, len(parts.features))
+
+
+def _note(report: PatchReport, page: range) -> str:
+    total, sentences = len(report.exact.features), []
+    if total == 0:
+        sentences.append("No feature is active for this patch.")
+    elif len(page) < total:
+        sentences.append(f"Terms {page.start + 1}–{page.stop} of {total}, largest first.")
+    if report.exact.reconstructions[0].any():
+        sentences.append("The sum starts from the bias and any codes below the cut-off.")
+    if report.feed_forward and total:
+        sentences.append("Under each exact weight is the feed-forward one.")
+    return " ".join(sentences)
+
+
+def _codes_chart(report: PatchReport, feed_forward: Decomposition) -> Chart:
+    exact, colour = report.exact.codes, report.run.colour
+    ends = [exact.min(), exact.max()]
+    notes = [f"Feature {feature}" for feature in range(len(exact))]
+    series = [
+        Series("", colour, ends, ends, "trail"),
+        Series(report.run.snapshot.name, colour, exact, feed_forward.codes, "dots", notes=notes),
+    ]
+    return Chart("Exact and feed-forward codes", "Exact code", "Feed-forward", series)

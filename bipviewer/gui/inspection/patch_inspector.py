@@ -1,0 +1,86 @@
+"""One patch, as each run builds it from features."""
+
+from PySide6.QtWidgets import QWidget
+
+from bipviewer.gui.inspection.drawing import say
+from bipviewer.gui.inspection.follower import Follower, ShownRun, Work
+from bipviewer.gui.inspection.patch_card import PatchCard
+from bipviewer.gui.inspection.patch_report import PatchReport, report_on_patch
+from bipviewer.gui.inspection.patch_source import PatchSource
+from bipviewer.gui.slider import Slider
+from bipviewer.gui.widgets import STRETCH, card, column, holder, label, row, scrolling
+from bipviewer.gui.workspace import Workspace
+
+
+class PatchInspector(QWidget):
+    """A source of patches, a slider that adds features one at a time, and a card for each run."""
+
+    def __init__(self, workspace: Workspace, parent: QWidget | None = None) -> None:
+        super().__init__(parent)
+        self._workspace = workspace
+        self.cards: list[PatchCard] = []
+        self._wanted: int | None = None  # the slider's value; None at its end, which means all
+        self.source = PatchSource(workspace)
+        self.slider, self._count = Slider(accessibleName="Features added", pageStep=5), label()
+        self.slider.valueChanged.connect(self._slide)
+        self.message = label(role="muted", wrap=True)
+        self.message.setMargin(10)
+        adding = row(label("Features added", "muted"), STRETCH, self._count)
+        self._controls = card(column(self.source, adding, self.slider, margin=10, spacing=4))
+        self._cards_column = column(spacing=8)
+        body = scrolling(holder(column(self.message, self._cards_column, STRETCH, spacing=0)))
+        self.setLayout(column(self._controls, body, spacing=8))
+        self.follower = Follower(
+            workspace, self, plan=self._plan, show=self._show, failed=self._say, pause=250
+        )
+        self.source.changed.connect(self.follower.catch_up)
+        workspace.view_changed.connect(self._draw)
+
+    def show_test_patch(self, index: int) -> None:
+        """Inspect a row of the test set."""
+        self.source.show_test_patch(index)
+
+    def _plan(self, runs: list[ShownRun]) -> Work | None:
+        dataset, sampler = self._workspace.dataset, self.source.sampler
+        self._controls.setVisible(bool(dataset and dataset.info.shape))
+        forms = [(run, run.dataset) for run in runs if run.dataset]
+        if sampler and forms:
+            return lambda progress: [report_on_patch(run, sampler(form)) for run, form in forms]
+        if dataset is None:
+            self._say("Patches can be inspected once the data is loaded.")
+        elif dataset.info.shape is None:
+            self._say("This data is word counts, so it has no patches to show.")
+        else:
+            self._say("" if forms else "Each run will show here how it builds the patch.")
+        return None
+
+    def _say(self, message: str) -> None:
+        self._show([])
+        say(self.message, message)
+
+    def _show(self, reports: list[PatchReport]) -> None:
+        self.message.hide()
+        while len(self.cards) > len(reports):
+            spare = self.cards.pop()
+            spare.hide()
+            spare.deleteLater()
+        while len(self.cards) < len(reports):
+            self.cards.append(PatchCard(self._workspace))
+            self._cards_column.addWidget(self.cards[-1])
+        for each, report in zip(self.cards, reports, strict=True):
+            each.set_report(report)
+        most = max((report.most_terms for report in reports), default=0)
+        self.slider.blockSignals(True)
+        self.slider.setRange(0, most)
+        self.slider.setValue(most if self._wanted is None else self._wanted)
+        self.slider.blockSignals(False)
+        self._draw()
+
+    def _slide(self, value: int) -> None:
+        self._wanted = None if value == self.slider.maximum() else value
+        self._draw()
+
+    def _draw(self) -> None:
+        self._count.setText("All" if self._wanted is None else str(self.slider.value()))
+        for each in self.cards:
+            each.show_terms(self._wanted)
