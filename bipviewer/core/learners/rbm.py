@@ -6,7 +6,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from bipviewer.core.arrays import Array, random_features, sample_rows, squared_lengths
+from bipviewer.core.arrays import Array, random_features, sample_rows, squared_lengths, unit_rows
 from bipviewer.core.errors import DivergenceError
 from bipviewer.core.knobs import Knob
 from bipviewer.core.learners.base import Learner
@@ -19,7 +19,7 @@ SIGMA = Knob(
     "How much of each pixel an RBM puts down to noise. Lower values keep finer detail.",
     symbol="σ",
     valid=(1e-3, 1e3),
-    slider=(0.3, 3),
+    slider=(0.3, 4),
     log=True,
 )
 LEARNING_RATE = Knob(
@@ -27,7 +27,7 @@ LEARNING_RATE = Knob(
     "The size of an RBM's updates. Too low, and its features stay noise; too high, and it "
     "diverges.",
     valid=(1e-6, 10),
-    slider=(1e-3, 0.3),
+    slider=(1e-3, 0.4),
     log=True,
     advanced=True,
 )
@@ -57,12 +57,23 @@ N_UPDATES = Knob(
 )
 
 _UPDATES_A_STEP = 10
-_RANKING_SAMPLES = 1000
+_PROBE_SAMPLES = 1000
 _FIRST_LENGTH = 0.1
 _FIRST_ACTIVITY = 0.05
 # Saturated units keep a runaway finite for long, so it is caught by its error instead: this
 # many times that of having no features at all.
 _RUNAWAY_ERROR = 20
+# Past this rate × pixel variance / σ², an update throws units from fully on to fully off. They then
+# thrash for many steps before the error runs away, so the run is stopped at once.
+_WIDEST_SWING = 1000
+# The rate is cut in proportion wherever the error's curvature is above this.
+_EASY_CURVATURE = 2
+
+
+def _curvature(hidden: Array) -> float:
+    """Estimate the top eigenvalue of CᵀC/n. It grows when units fire together, as do overshoots."""
+    direction = unit_rows(hidden.sum(axis=1)[None] @ hidden)[0]
+    return float(np.mean((hidden @ direction) ** 2))
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -87,7 +98,7 @@ class GaussianRBM(Learner):
 
     max_steps: int = MAX_STEPS.field(5000)
     sigma: float = SIGMA.field(0.8)
-    learning_rate: float = LEARNING_RATE.field(0.02)
+    learning_rate: float = LEARNING_RATE.field(0.1)
     momentum: float = MOMENTUM.field(0.9)
     weight_decay: float = WEIGHT_DECAY.field(0.003)
     n_updates: int = N_UPDATES.field(2000)
@@ -129,10 +140,10 @@ class GaussianRBM(Learner):
         self.hidden_velocity_ = np.zeros_like(self.hidden_biases_)
 
     def _knobs_moved(self, names: Collection[str], data: TrainingData) -> None:
+        rows = sample_rows(data.train, _PROBE_SAMPLES, self.rng_)
         missing = self.n_components - len(self.components_)
         if missing < 0:
-            codes = self.encode(sample_rows(data.train, _RANKING_SAMPLES, self.rng_))
-            contributions = codes.var(axis=0) * squared_lengths(self.components_)
+            contributions = self.encode(rows).var(axis=0) * squared_lengths(self.components_)
             kept = most_used(contributions, self.n_components)
             self.components_ = self.components_[kept]
             self.hidden_biases_ = self.hidden_biases_[kept]
@@ -140,11 +151,18 @@ class GaussianRBM(Learner):
             added = _FIRST_LENGTH * random_features(missing, len(self.mean_), self.rng_)
             self.components_ = np.vstack([self.components_, added])
             self.hidden_biases_ = np.append(self.hidden_biases_, self._first_biases(missing))
+        if "sigma" in names:
+            # A lower σ can silence a young unit for good, since a unit learns only while it is on.
+            peaks = ((rows - self.mean_) @ self.components_.T).max(axis=0)
+            lowest = self._first_biases(len(peaks)) - peaks
+            self.hidden_biases_ = np.maximum(self.hidden_biases_, lowest)
         # At the end of its schedule the rate is too low to follow an edit.
         self.schedule_position_ = 0
         self._lose_momentum()
 
     def _step(self, data: TrainingData) -> None:
+        if self.learning_rate * self.variance_ / len(self.mean_) > _WIDEST_SWING * self.sigma**2:
+            raise self._divergence("its updates are far too large for its σ")
         for _ in range(min(_UPDATES_A_STEP, self.n_updates - self.schedule_position_)):
             remaining = 1 - self.schedule_position_ / self.n_updates
             rate = self.learning_rate * min(1, 2 * remaining)
@@ -161,8 +179,9 @@ class GaussianRBM(Learner):
         echo = self._visible(states.astype(np.float32))
         hidden_echo = self._hidden(echo)
         residuals = visible - echo
-        self._check_error(float(squared_lengths(residuals).mean()))
+        self._check_error(visible, residuals)
 
+        rate /= max(1, _curvature(np.maximum(hidden, hidden_echo)) / _EASY_CURVATURE)
         pull = (hidden.T @ visible - hidden_echo.T @ echo) / len(batch)
         pull -= self.weight_decay * self.components_
         hidden_pull = (hidden - hidden_echo).mean(axis=0) + self._prior_pull(hidden)
@@ -188,9 +207,15 @@ class GaussianRBM(Learner):
         """The mean of equation 4."""
         return hidden @ self.components_ + self.visible_biases_
 
-    def _check_error(self, error: float) -> None:
-        if not error <= _RUNAWAY_ERROR * (self.variance_ + len(self.mean_) * self.sigma**2):
-            raise DivergenceError(
-                f"{self.title} diverged at step {self.n_steps_ + 1}: its error ran away. Lower "
-                f"the learning rate (now {self.learning_rate:g}) or raise σ (now {self.sigma:g})."
-            )
+    def _check_error(self, visible: Array, residuals: Array) -> None:
+        usual = max(
+            self.variance_, squared_lengths(visible).mean(), visible.shape[1] * self.sigma**2
+        )
+        if not squared_lengths(residuals).mean() <= _RUNAWAY_ERROR * usual:
+            raise self._divergence("its error ran away")
+
+    def _divergence(self, cause: str) -> DivergenceError:
+        return DivergenceError(
+            f"{self.title} diverged at step {self.n_steps_ + 1}: {cause}. Lower the learning "
+            f"rate (now {self.learning_rate:g}) or raise σ (now {self.sigma:g})."
+        )

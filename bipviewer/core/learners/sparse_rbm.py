@@ -7,7 +7,7 @@ import numpy as np
 
 from bipviewer.core.arrays import Array
 from bipviewer.core.knobs import Knob
-from bipviewer.core.learners.rbm import LEARNING_RATE, N_UPDATES, SIGMA, GaussianRBM
+from bipviewer.core.learners.rbm import LEARNING_RATE, N_UPDATES, SIGMA, WEIGHT_DECAY, GaussianRBM
 
 ACTIVITY_WEIGHT = Knob(
     "Sparsity weight",
@@ -52,8 +52,9 @@ class SparseRBM(GaussianRBM):
     summary: ClassVar[str] = "An RBM whose units are rarely on. Edges emerge."
     formula: ClassVar[str] = "−log P(x) + weight·Σⱼ (mean activity of unit j − p)²"
 
-    sigma: float = SIGMA.field(1.5)
-    learning_rate: float = LEARNING_RATE.field(0.2)
+    sigma: float = SIGMA.field(2.0)
+    learning_rate: float = LEARNING_RATE.field(0.3)
+    weight_decay: float = WEIGHT_DECAY.field(0.001)
     n_updates: int = N_UPDATES.field(4000)
     activity_weight: float = ACTIVITY_WEIGHT.field(50.0)
     target_activity: float = TARGET_ACTIVITY.field(0.02)
