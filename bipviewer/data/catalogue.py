@@ -1,7 +1,7 @@
 """All the pictures that some sources hold, numbered in file order, with their classes."""
 
 import contextlib
-import os
+import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -67,14 +67,13 @@ class Catalogue:
     def class_folders(self) -> list[str]:
         """Return the first folder in which each stack's path differs from the others', or ""."""
         paths = [[n for n in names if n.lower() not in _SPLIT_FOLDERS] for names in self.folders]
-        shared = len(os.path.commonprefix(paths))  # noqa: RUF071 (these are lists of names)
-        return [names[shared] if len(names) > shared else "" for names in paths]
+        return [names[0] if names else "" for names in _without_shared_start(paths)]
 
     def official_test(self) -> Array | None:
         """Return which pictures the set itself holds out for testing, if it does."""
         marked = [
-            stack.is_test or any(name.lower() in _TEST_FOLDERS for name in names[1:] or names)
-            for stack, names in zip(self.stacks, self.folders, strict=True)
+            stack.is_test or any(name.lower() in _TEST_FOLDERS for name in names)
+            for stack, names in zip(self.stacks, _without_shared_start(self.folders), strict=True)
         ]
         return self.per_picture(marked) if any(marked) and not all(marked) else None
 
@@ -156,6 +155,12 @@ def _find_files(
             progress(0, f"Searching {root.name}")
             files.setdefault(path, path.parts[len(root.parts) - 1 : -1])
     return files
+
+
+def _without_shared_start(paths: Sequence[Sequence[str]]) -> list[Sequence[str]]:
+    levels = zip(*paths, strict=False)
+    shared = len(list(itertools.takewhile(lambda names: len(set(names)) == 1, levels)))
+    return [names[shared:] for names in paths]
 
 
 def _are_labels(path: Path, files: dict[Path, tuple[str, ...]]) -> bool:

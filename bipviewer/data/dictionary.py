@@ -50,7 +50,9 @@ def read_dictionary(
         if path.suffix.lower() not in ARRAY_SUFFIXES:
             raise FileError("a dictionary must be an .npy, .npz or .mat file")
         variables = variables_of(path)
-        variable = choose_variable(variables, layout, ("components", "components_"))
+        ours = {"components", "shape"} <= variables.keys() and layout.variable in ("", "components")
+        usual = ("components", "components_")
+        variable = variables["components"] if ours else choose_variable(variables, layout, usual)
         if math.prod(variable.shape) > MAX_DICTIONARY_VALUES:
             raise FileError(
                 f"its {by(variable.shape)} values are over the limit of {MAX_DICTIONARY_VALUES:,}"
@@ -60,7 +62,7 @@ def read_dictionary(
         if not values.any():
             raise FileError("all of its features are zero")
         values /= peak(values)
-        if variable.name == "components" and "shape" in variables:
+        if ours:
             features = _our_own(values, variables["shape"], layout)
         else:
             features = _foreign(values, variable, layout, likely_shape)

@@ -13,9 +13,9 @@ from bipviewer.data.catalogue import Catalogue, Skipped, catalogue_of
 from bipviewer.data.faults import FileError
 from bipviewer.data.limits import check_total
 from bipviewer.data.pixels import check_finite
-from bipviewer.data.sampling import read_pictures
 from bipviewer.data.settings import DataSettings
 from bipviewer.data.sources import Sources, check_sources, title_of
+from bipviewer.data.streaming import read_pictures
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

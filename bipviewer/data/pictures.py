@@ -100,7 +100,8 @@ def _opened(path: Path) -> Iterator[Image.Image]:
         # Pillow warns of odd metadata, and of sizes that are within our own limit.
         warnings.filterwarnings("ignore", module="PIL")
         try:
-            with Image.open(path, formats=_FORMATS) as image:
+            # Given a name, Pillow maps raw files into memory, and scrambles those that are turned.
+            with path.open("rb") as file, Image.open(file, formats=_FORMATS) as image:
                 yield image
         except UnidentifiedImageError:
             raise FileError("its format is unknown, or it is damaged") from None

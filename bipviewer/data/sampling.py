@@ -2,7 +2,7 @@
 
 import functools
 import hashlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,7 +12,7 @@ from bipviewer.core.errors import InputError
 from bipviewer.core.preprocessing import cut_patches
 from bipviewer.core.progress import Progress, part_of
 from bipviewer.data.catalogue import Catalogue, Skipped
-from bipviewer.data.faults import FileError, by
+from bipviewer.data.faults import by
 from bipviewer.data.limits import check_total
 from bipviewer.data.plan import Plan
 from bipviewer.data.settings import DataSettings
@@ -24,11 +24,12 @@ from bipviewer.data.splitting import (
     strip_regions,
     whole_region,
 )
+from bipviewer.data.streaming import read_pictures
 
 # From this many pictures on, a tenth of them is a fair sample, so whole pictures are held out.
 _MANY_PICTURES = 200
 _PATCHES_AT_ONCE = 2048
-_PICTURES_A_REPORT = 256
+_TOO_FEW = "Too few pictures are usable."
 _FEWER = "Use fewer with --patches, or smaller ones"
 
 
@@ -45,6 +46,12 @@ class Part:
         """Return room for a sample from each of `pictures`."""
         plain, filtered = (np.empty((len(pictures), n_dimensions), np.float32) for _ in range(2))
         return cls(plain, filtered, pictures)
+
+    def only(self, wanted: Array) -> "Part":
+        """Return the wanted rows, without a copy where that is all of them."""
+        if wanted.all():
+            return self
+        return Part(self.plain[wanted], self.filtered[wanted], self.pictures[wanted])
 
 
 class Sampler:
@@ -66,17 +73,15 @@ class Sampler:
         pools = self._split_pictures(HELD_OUT_SAMPLES)
         pools[0] = pools[0][: self._n_train]
         check_total(len(pools[0]), self._plan.n_dimensions, _FEWER)
-        numbers = np.concatenate(pools)
-        taken = Part.empty(numbers, self._plan.n_dimensions)
-        rows = {number: row for row, number in enumerate(numbers.tolist())}
-        for number, plain in self._read(np.sort(numbers), progress):
-            taken.plain[rows[number]] = plain.ravel()
-            taken.filtered[rows[number]] = self._plan.filtered(plain).ravel()
-        part_of_row = np.repeat(range(3), [len(pool) for pool in pools])
-        kept = [(part_of_row == part) & self.usable[numbers] for part in range(3)]
-        if not all(mask.any() for mask in kept):
-            raise self._skipped.refusal("Too few pictures are usable.")
-        return [Part(taken.plain[mask], taken.filtered[mask], numbers[mask]) for mask in kept]
+        parts = [Part.empty(pool, self._plan.n_dimensions) for pool in pools]
+        places = {n: (part, row) for part in parts for row, n in enumerate(part.pictures.tolist())}
+        for number, plain in self._read(np.array(sorted(places)), progress):
+            part, row = places[number]
+            part.plain[row], part.filtered[row] = plain.ravel(), self._plan.filtered(plain).ravel()
+        parts = [part.only(self.usable[part.pictures]) for part in parts]
+        if not all(len(part.pictures) for part in parts):
+            raise self._skipped.refusal(_TOO_FEW)
+        return parts
 
     def _cut_patches(self, progress: Progress) -> list[Part]:
         check_total(self._n_train, self._plan.n_dimensions, _FEWER)
@@ -122,7 +127,7 @@ class Sampler:
         empty = np.flatnonzero((part.pictures < 0) | ~self.usable[part.pictures])
         pool = pool[self.usable[pool]]
         if not len(pool):
-            raise self._skipped.refusal("Too few pictures are usable.")
+            raise self._skipped.refusal(_TOO_FEW)
         pool = pool[~np.isin(pool, part.pictures)].tolist() or pool.tolist()  # unread ones first
         part.pictures[empty] = np.resize(pool, len(empty))
         return {number: empty[turn :: len(pool)] for turn, number in enumerate(pool[: len(empty)])}
@@ -171,35 +176,3 @@ class Sampler:
 
     def _rng(self, *key: int) -> np.random.Generator:
         return np.random.default_rng(np.random.SeedSequence(self._seed, spawn_key=key))
-
-
-def read_pictures(
-    catalogue: Catalogue,
-    numbers: Array,
-    grey: bool,
-    prepare: Callable[[Array], Array],
-    skipped: Skipped,
-    progress: Progress,
-    on_digest: Callable[[bytes], None] | None = None,
-) -> Iterator[tuple[int, Array]]:
-    """Yield the number and prepared pixels of each sound picture among ascending `numbers`."""
-    done = 0
-    for stack, first, indices in catalogue.locate(numbers):
-        activity = f"Reading {stack.path.name}"
-        progress(done / len(numbers), activity)
-        # Tiny pictures pass so quickly that a report for each would be most of the work.
-        interval = _PICTURES_A_REPORT if stack.shape[0] * stack.shape[1] < 64 * 64 else 1
-        with skipped.noting(stack.path):
-            if on_digest:
-                on_digest(stack.digest(functools.partial(progress, done / len(numbers), activity)))
-            for index, pixels in zip(indices, stack.read(indices, grey), strict=True):
-                done += 1
-                if done % interval == 0:
-                    progress(done / len(numbers), activity)
-                try:
-                    prepared = prepare(pixels)
-                except FileError as error:
-                    error.file = stack.name_of(index)
-                    skipped.add(error)
-                else:
-                    yield first + index, prepared

@@ -21,7 +21,7 @@ from bipviewer.data.sources import ARRAY_SUFFIXES, is_idx
 
 # The usual names of arrays of pictures, each with the usual names of its labels.
 _LABELS = {
-    "images": ("labels", "target", "y"),
+    "images": ("labels", "target"),
     "IMAGES": ("labels",),
     "x_train": ("y_train",),
     "x_test": ("y_test",),
@@ -170,6 +170,8 @@ def _labels(pictures: Variable, others: dict[str, Variable], count: int) -> Arra
     if labels.ndim == 2 and len(labels) == count and labels.shape[1] > 1:
         one_hot = np.isin(labels, (0, 1)).all() and (labels.sum(axis=1) == 1).all()
         labels = labels.argmax(axis=1) if one_hot else labels
-    if labels.size != count:
-        raise FileError(f"it has {count:,} pictures, but labels of shape {by(labels.shape)}")
-    return labels.ravel()
+    if labels.size == count:
+        return labels.ravel()
+    if pictures.name == "X":  # its y may be anything, such as several targets for each picture
+        return None
+    raise FileError(f"it has {count:,} pictures, but labels of shape {by(labels.shape)}")

@@ -28,7 +28,7 @@ _METHOD = "bip"
 def open_dictionary(
     workspace: Workspace,
     path: str | os.PathLike[str],
-    parent: QWidget | None = None,
+    parent: QWidget,
     answers: dict[str, str] | None = None,
 ) -> None:
     """Read features in the background, and add a paused run that starts from them.
@@ -76,7 +76,7 @@ def _add_run(workspace: Workspace, path: Path, dictionary: "Dictionary") -> None
         workspace.notify(f"Opened {count:,} features, paused. Resume the run to train them on.")
 
 
-def _ask(error: AmbiguityError, parent: QWidget | None) -> Question:
+def _ask(error: AmbiguityError, parent: QWidget) -> Question:
     dialog = QDialog(parent, windowTitle="Open dictionary")
     dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
     question, cancel = Question(), QPushButton("Cancel", autoDefault=False)
@@ -91,7 +91,7 @@ def _ask(error: AmbiguityError, parent: QWidget | None) -> Question:
 
 
 def _offer_other_patches(
-    workspace: Workspace, path: Path, dictionary: "Dictionary", parent: QWidget | None
+    workspace: Workspace, path: Path, dictionary: "Dictionary", parent: QWidget
 ) -> None:
     dataset, wanted = workspace.dataset, _in_words(dictionary.shape)
     found = f"{path.name} has {wanted} features"

@@ -51,6 +51,9 @@ class SourceChooser(QWidget):
     def _choose(self, name: str, _checked: bool = False) -> None:
         self.chosen.emit([name])
 
+    def _choose_paths(self, paths: list[str]) -> None:
+        self.chosen.emit(paths)
+
     def _browse_files(self) -> None:
         dialog = self._browser("Choose pictures or arrays", QFileDialog.FileMode.ExistingFiles)
         dialog.setNameFilters(_FILTERS)
@@ -64,5 +67,5 @@ class SourceChooser(QWidget):
         dialog = QFileDialog(self, title, self._start)
         dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         dialog.setFileMode(mode)
-        dialog.filesSelected.connect(self.chosen)
+        dialog.filesSelected.connect(self._choose_paths)
         return dialog

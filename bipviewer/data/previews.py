@@ -1,0 +1,80 @@
+"""A data set's source pictures, as shown and as preprocessed, one at a time."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bipviewer.core.arrays import Array
+from bipviewer.core.errors import InputError
+from bipviewer.core.preprocessing import RowTransform, cut_patches
+from bipviewer.data.catalogue import Catalogue
+from bipviewer.data.dataset import Dataset
+from bipviewer.data.faults import reading
+from bipviewer.data.plan import Plan
+
+
+@dataclass(frozen=True, eq=False)
+class Origin:
+    """Where a data set's pictures are, and how they became its rows. It holds no pixels."""
+
+    catalogue: Catalogue
+    numbers: Array  # of the pictures that are not known to be faulty
+    plan: Plan
+    transform: RowTransform
+
+
+class SourcePicture:
+    """One picture: `shown` runs from 0 to 1 and `preprocessed` is in the rows' units. H×W×C."""
+
+    def __init__(self, name: str, pixels: Array, origin: Origin) -> None:
+        self.name = name
+        self._plan, self._transform = origin.plan, origin.transform
+        intensities = self._plan.intensities(pixels)
+        self._filtered = self._plan.filtered(intensities)
+        low, high = min(0, intensities.min()), intensities.max()
+        self.shown: Array = (intensities - low) / (high - low or 1)
+        self.preprocessed = self._preprocess()
+
+    def corner_at(self, y: float, x: float) -> tuple[int, int]:
+        """Return the top left of the sample that is centred on a pixel, kept inside the picture."""
+        sides = np.array(self._plan.shape[:2])
+        top, left = np.clip(np.floor([y, x]) - sides // 2, 0, self.shown.shape[:2] - sides)
+        return int(top), int(left)
+
+    def sample_at(self, y: float, x: float) -> Array:
+        """Return the sample at `corner_at(y, x)`, preprocessed exactly like the data set's rows."""
+        (top, left), (height, width, _) = self.corner_at(y, x), self._plan.shape
+        patch = self._filtered[top : top + height, left : left + width]
+        return self._transform.apply_in_place(patch.reshape(1, -1).copy())[0]
+
+    def _preprocess(self) -> Array:
+        if self._plan.whole:
+            return self.sample_at(0, 0).reshape(self._plan.shape)
+        if self._plan.whitening != "zca" and not self._plan.normalize_contrast:
+            return self._filtered / (self._transform.unit * self._transform.spread)
+        # These steps act on patches, so the picture is put together from patches.
+        picture, size = np.empty_like(self._filtered), self._plan.shape[0]
+        tops, lefts = (np.arange(0, side, size).clip(max=side - size) for side in picture.shape[:2])
+        for top in tops:
+            corners = np.column_stack([np.full_like(lefts, top), lefts])
+            rows = self._transform.apply_in_place(cut_patches(self._filtered, corners, size))
+            for left, row in zip(lefts, rows, strict=True):
+                picture[top : top + size, left : left + size] = row.reshape(self._plan.shape)
+        return picture
+
+
+def picture_count(dataset: Dataset) -> int:
+    """Return how many source pictures there are: none for word counts and ready-made rows."""
+    return len(dataset.origin.numbers) if dataset.origin else 0
+
+
+def source_picture(dataset: Dataset, index: int) -> SourcePicture:
+    """Read one source picture again. Pass `dataset.intensities` for that form's samples."""
+    origin = dataset.origin
+    if origin is None or not 0 <= index < len(origin.numbers):
+        raise InputError(f"{dataset.info.name} has no picture {index + 1}.")
+    ((stack, _, indices),) = origin.catalogue.locate(origin.numbers[index : index + 1])
+    name = stack.path.name + (f", {indices[0] + 1} of {stack.count}" if stack.count > 1 else "")
+    with reading(stack.name_of(indices[0])):
+        (pixels,) = stack.read(indices, origin.plan.grey)
+        return SourcePicture(name, pixels, origin)

@@ -1,0 +1,79 @@
+"""Time and peak memory of loading. Give a folder of pictures, such as Caltech101, to use it too."""
+
+import multiprocessing
+import sys
+import tempfile
+import time
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+import psutil
+
+
+def peak_megabytes():
+    """Return the most memory that this process has held, interpreter and libraries included."""
+    if sys.platform == "win32":
+        return psutil.Process().memory_info().peak_wset / 1e6
+    import resource
+
+    unit = 1 if sys.platform == "darwin" else 1024
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e6
+
+
+def load(sources, settings):
+    start = time.perf_counter()
+    from bipviewer.data import DataSettings, load_dataset
+
+    load_dataset(sources, DataSettings(**settings))
+    return time.perf_counter() - start, peak_megabytes()
+
+
+def write_pictures(folder):
+    """Write a photograph of 6000×4000, and a folder of as many small pictures as Caltech101."""
+    from PIL import Image
+
+    from bipviewer.data.builtin import photograph_paths
+
+    with Image.open(photograph_paths()[1]) as image:
+        image.resize((6000, 4000)).save(folder / "large.jpg")
+        for index in range(9144):
+            (parent := folder / "many" / str(index % 102)).mkdir(parents=True, exist_ok=True)
+            top, left = divmod(index * 17, 400)
+            image.crop((left, top, left + 112, top + 84)).save(parent / f"{index}.jpg")
+
+
+def in_new_process(work, *arguments):
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(work, *arguments).result()
+
+
+def report(title, sources, budget=None, **settings):
+    seconds, megabytes = in_new_process(load, sources, settings)
+    verdict = f"{'within' if megabytes < budget else 'OVER'} {budget} MB" if budget else ""
+    print(f"{title:44}{seconds:7.2f} s{megabytes:7.0f} MB  {verdict}", flush=True)
+    return seconds, megabytes
+
+
+def main():
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        in_new_process(write_pictures, folder)
+        report("6000×4000, grey", folder / "large.jpg", 1500)
+        report(
+            "6000×4000, colour and log", folder / "large.jpg", 1500, colour=True, log_intensity="on"
+        )
+        report("9,144 generated pictures", folder / "many", 600)
+    for path in sys.argv[1:]:
+        report(Path(path).name, path, 600)
+    costs = {
+        n: report(f"Photographs, {n:,} patches", (), n_patches=n) for n in (10**4, 10**5, 10**6)
+    }
+    for n in (10**4, 10**5):
+        seconds, megabytes = (
+            more / less for more, less in zip(costs[10 * n], costs[n], strict=True)
+        )
+        print(f"Ten times {n:,} patches: {seconds:.1f}× the time, {megabytes:.1f}× the memory")
+
+
+if __name__ == "__main__":
+    main()
