@@ -1,0 +1,234 @@
+"""What every entry of the registry promises."""
+
+import io
+
+import numpy as np
+import pytest
+from sklearn.utils.estimator_checks import check_estimator
+
+from bipviewer.core.errors import InputError
+from bipviewer.core.knobs import knobs_of
+from bipviewer.core.measures import measure, relative_error
+from bipviewer.core.registry import LEARNERS
+from bipviewer.core.training import TrainingData
+from bipviewer.data import DataSettings
+
+M = 12
+# PCA has no chance in its result.
+SEEDLESS = {"pca"}
+# ICA starts in PCA's subspace, and only turns the features within it.
+CONSTANT_ERROR = {"ica"}
+
+every_method = pytest.mark.parametrize("method", LEARNERS)
+
+
+def extremes(knob):
+    if knob.kind is bool:
+        return [False, True]
+    if knob.kind is str:
+        return list(knob.choices)
+    return [knob.kind(end) for end in (*(knob.slider or knob.valid), *[0] * knob.zero)]
+
+
+def shown_knobs(method):
+    return [knob for knob in knobs_of(LEARNERS[method]).values() if knob.shown]
+
+
+every_knob = pytest.mark.parametrize(
+    ("method", "knob"),
+    [
+        pytest.param(method, knob, id=f"{method}-{knob.name}")
+        for method in LEARNERS
+        for knob in shown_knobs(method)
+    ],
+)
+
+
+def training_data(dataset):
+    """A few hundred rows, labelled by their first pixels for the methods that can use labels."""
+    rows = dataset.train[::5], dataset.validation[::10]
+    return TrainingData(*rows, *((X[:, 0] > X[:, 1]).astype(int) for X in rows))
+
+
+@pytest.fixture
+def data(method, small_patches):
+    return training_data(small_patches.for_domain(LEARNERS[method].input_domain))
+
+
+def advance(learner, data, steps):
+    for _ in range(steps):
+        learner.step(data)
+    return learner
+
+
+def trained(method, data, steps, **knobs):
+    learner = LEARNERS[method](**{"n_components": M, "random_state": 0} | knobs)
+    learner.start(data)
+    return advance(learner, data, steps)
+
+
+def error(learner, X):
+    return relative_error(X, learner.decode(learner.encode_quickly(X)))
+
+
+def assert_sound(learner, data):
+    X = data.validation[:10]
+    codes = learner.encode_quickly(X)
+    assert learner.components_.dtype == np.float32
+    assert codes.shape == (len(X), len(learner.components_))
+    assert learner.decode(codes).shape == X.shape
+    assert np.isfinite(learner.components_).all()
+    assert np.isfinite(list(measure(learner, X).figures().values())).all()
+    if curve := learner.curve():
+        assert len(curve.x) == len(curve.y)
+
+
+def assert_same_state(one, other):
+    np.testing.assert_equal(one.get_state(), other.get_state())
+
+
+def reloaded(learner):
+    file = io.BytesIO()
+    np.savez(file, allow_pickle=False, **learner.get_state())
+    file.seek(0)
+    return type(learner)(**learner.get_params()).set_state(dict(np.load(file)))
+
+
+@every_method
+def test_it_encodes_before_its_first_step(method, data):
+    assert_sound(trained(method, data, 0), data)
+
+
+@every_method
+def test_the_seed_decides_the_result(method, data):
+    first, again, other = (trained(method, data, 3, random_state=seed) for seed in (0, 0, 1))
+    assert_same_state(first, again)
+    assert np.array_equal(first.components_, other.components_) == (method in SEEDLESS)
+
+
+@every_method
+def test_watching_changes_nothing(method, data):
+    watched = trained(method, data, 2)
+    assert_sound(watched, data)
+    watched.transform(data.validation)
+    assert_same_state(advance(watched, data, 2), trained(method, data, 4))
+
+
+@every_method
+def test_the_data_is_left_as_it_was(method, data):
+    before = data.train.copy(), data.validation.copy()
+    assert_sound(trained(method, data, 3), data)
+    np.testing.assert_equal((data.train, data.validation), before)
+
+
+@every_method
+def test_error_falls(method, data):
+    learner = trained(method, data, 0)
+    before = error(learner, data.validation)
+    after = error(advance(learner, data, 60), data.validation)
+    if method in CONSTANT_ERROR:
+        assert after == pytest.approx(before, rel=1e-3)
+    else:
+        assert after < 0.95 * before
+
+
+@every_knob
+def test_every_extreme_of_a_knob_is_finite_and_resumes(method, knob, data):
+    for value in extremes(knob):
+        learner = trained(method, data, 2, **{knob.name: value})
+        resumed = advance(reloaded(learner), data, 1)
+        assert_same_state(advance(learner, data, 1), resumed)
+        assert_sound(learner, data)
+
+
+@every_knob
+def test_a_knob_can_move_while_training(method, knob, data):
+    learner = trained(method, data, 1)
+    for value in extremes(knob):
+        if value == getattr(learner, knob.name):
+            continue
+        steps = learner.n_steps_
+        learner.set_params(**{knob.name: value}).apply_knobs(data)
+        assert learner.n_steps_ == (steps if knob.live else 0)
+        assert_sound(learner, data)
+        assert_sound(advance(learner, data, 1), data)
+
+
+@every_method
+def test_the_features_follow_m(method, data):
+    learner = trained(method, data, 5, n_components=6)
+    for count in (3, 8):
+        learner.set_params(n_components=count)
+        # Boosting reaches its cap a block at a time.
+        for _ in range(100):
+            if len(advance(learner, data, 1).components_) == count:
+                break
+        assert len(learner.components_) == count
+
+
+@every_method
+def test_it_resumes_exactly_across_an_edit(method, data):
+    learner = trained(method, data, 15)
+    resumed = reloaded(learner)
+    for each in (learner, resumed):
+        advance(each, data, 10).set_params(n_components=M + 3)
+        advance(each, data, 10)
+    assert_same_state(learner, resumed)
+
+
+@every_method
+@pytest.mark.parametrize("domain", ["signed", "non-negative"])
+def test_no_method_has_less_training_error_than_pca(method, domain, small_patches):
+    data = training_data(small_patches.for_domain(domain))
+    if (domain, LEARNERS[method].input_domain) == ("signed", "non-negative"):
+        with pytest.raises(ValueError, match="Negative values"):
+            trained(method, data, 0)
+        return
+    # PCA has a mean, so its bound also covers the RBMs' visible biases.
+    learner = trained(method, data, 40)
+    pca = trained("pca", data, 1, n_components=len(learner.components_))
+    assert error(learner, data.train) >= error(pca, data.train) * (1 - 1e-4)
+
+
+@every_method
+@pytest.mark.parametrize(
+    "rows",
+    [np.zeros((20, 9)), np.ones((20, 9)), np.eye(9)[:1], np.eye(9)[:3], np.arange(20)[:, None]],
+    ids=["zeros", "flat", "one sample", "fewer samples than features", "one pixel"],
+)
+def test_degenerate_data_gives_finite_results(method, rows):
+    rows = rows.astype(np.float32) / max(1, int(rows.max()))
+    data = TrainingData(rows, rows)
+    assert_sound(trained(method, data, 3), data)
+
+
+@every_method
+def test_a_bad_knob_is_refused_by_name(method, data):
+    with pytest.raises(InputError, match="n_components"):
+        LEARNERS[method](n_components=0).fit(data.train)
+
+
+@every_method
+def test_scikit_learns_estimator_checks(method):
+    results = check_estimator(LEARNERS[method](n_components=3, max_steps=3), on_skip=None)
+    # The array API's check skips itself unless SCIPY_ARRAY_API is set.
+    skipped = {result["check_name"] for result in results if result["status"] != "passed"}
+    assert skipped <= {"check_array_api_input"}
+
+
+@every_method
+def test_it_describes_itself(method):
+    cls = LEARNERS[method]
+    assert all((cls.title, cls.summary, cls.formula))
+    for knob in shown_knobs(method):
+        assert knob.help
+        for value in (knob.default, *extremes(knob)):
+            assert knob.check(value) == value
+
+
+def test_a_name_has_one_meaning():
+    meanings = dict.fromkeys(knobs_of(DataSettings), "data")
+    for method in LEARNERS:
+        for knob in shown_knobs(method):
+            meaning = knob.kind, knob.symbol, knob.flag, knob.choices
+            assert meanings.setdefault(knob.name, meaning) == meaning, (method, knob.name)
