@@ -36,6 +36,7 @@ class LocalNMF(NonNegativeLearner):
     title: ClassVar[str] = "Local NMF"
     summary: ClassVar[str] = "NMF whose features avoid each other, so they become small parts."
     formula: ClassVar[str] = "D(x ‖ cB) + λ₁·Σ bⱼ·bₗ − λ₂·‖c‖²,  c ≥ 0,  B ≥ 0"
+    check_interval: ClassVar[int] = 25
 
     def settles_on_plateau(self) -> bool:
         """Return whether the features have had time to part."""

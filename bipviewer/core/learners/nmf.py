@@ -21,7 +21,6 @@ class NonNegativeLearner(Learner):
     """Describes non-negative samples as non-negative sums of non-negative features."""
 
     input_domain: ClassVar[Literal["signed", "non-negative"]] = "non-negative"
-    check_interval: ClassVar[int] = 25
 
     n_components: int = N_COMPONENTS.field(25)
 
