@@ -17,6 +17,7 @@ COMMANDS = {
     "replay": "train a saved session again from its seeds and edits",
     "sweep": "train every combination of some settings, on all cores",
     "reproduce": "rerun an experiment of the papers, and write a report",
+    "reconstruct": "rebuild a picture from a few features a patch",
     "denoise": "remove noise from a picture",
     "inpaint": "fill in the masked pixels of a picture",
 }
@@ -53,7 +54,7 @@ def _parser_for(name: str) -> argparse.ArgumentParser:
         summary = COMMANDS[name]
         description = f"{summary[0].upper()}{summary[1:]}."
         return _Parser(prog=f"bipviewer {name}", description=description, allow_abbrev=False)
-    listing = "\n".join(f"  {command:<11}{summary}" for command, summary in COMMANDS.items())
+    listing = "\n".join(f"  {command:<13}{summary}" for command, summary in COMMANDS.items())
     parser = _Parser(
         prog="bipviewer",
         usage="bipviewer [DATA ...] [options]\n       bipviewer COMMAND ...",

@@ -3,11 +3,27 @@
 from bipviewer.core.errors import InputError
 from bipviewer.core.learners.base import Learner
 from bipviewer.core.learners.bip import BIP
+from bipviewer.core.learners.boosted import BoostedSparseCoding
+from bipviewer.core.learners.ica import ICA
+from bipviewer.core.learners.kl import KLCoding
+from bipviewer.core.learners.local_nmf import LocalNMF
+from bipviewer.core.learners.nmf import NMF
+from bipviewer.core.learners.pca import PCA
+from bipviewer.core.learners.rbm import GaussianRBM
 from bipviewer.core.learners.sparse_coding import SparseCoding
+from bipviewer.core.learners.sparse_rbm import SparseRBM
 
 LEARNERS: dict[str, type[Learner]] = {
     "sc": SparseCoding,
     "bip": BIP,
+    "boosted": BoostedSparseCoding,
+    "rbm": GaussianRBM,
+    "srbm": SparseRBM,
+    "pca": PCA,
+    "ica": ICA,
+    "nmf": NMF,
+    "lnmf": LocalNMF,
+    "kl": KLCoding,
 }
 
 

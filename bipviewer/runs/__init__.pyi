@@ -1,3 +1,4 @@
+from .picture_features import picture_features as picture_features
 from .recipe import Edit as Edit
 from .recipe import Recipe as Recipe
 from .run import Run as Run
@@ -6,4 +7,8 @@ from .session import Session as Session
 from .session import load_session as load_session
 from .session import save_session as save_session
 from .snapshot import Snapshot as Snapshot
+from .source_data import dataset_for as dataset_for
+from .sweep import Cell as Cell
+from .sweep import Sweep as Sweep
+from .sweep_tasks import Result as Result
 from .trainer import Trainer as Trainer

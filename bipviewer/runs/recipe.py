@@ -1,7 +1,10 @@
 """All that it takes, beside the data, to train a run again."""
 
+import bisect
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 from bipviewer.core.arrays import Array
 from bipviewer.core.knobs import Knob, KnobValue
@@ -38,7 +41,16 @@ class Recipe:
     def knobs_at(self, step: float) -> dict[str, KnobValue]:
         """Return the knobs with which step number `step` was taken."""
         knobs = dict(self.knobs)
-        for edit in self.edits:
-            if edit.step < step:
-                knobs.update(edit.changes)
+        for name, edits in self._edits_by_knob.items():
+            if count := bisect.bisect_left(edits, step, key=lambda edit: edit.step):
+                knobs[name] = edits[count - 1].changes[name]
         return knobs
+
+    @cached_property
+    def _edits_by_knob(self) -> dict[str, list[Edit]]:
+        """An index, as a long drag makes thousands of edits and a plot asks for many steps."""
+        index = defaultdict(list)
+        for edit in self.edits:
+            for name in edit.changes:
+                index[name].append(edit)
+        return index

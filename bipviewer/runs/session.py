@@ -43,6 +43,8 @@ def save_session(session: Session | Snapshot, path: str | os.PathLike[str]) -> N
     if not session.snapshots:
         raise InputError("There is no run to save.")
     arrays: dict[str, Any] = {"components": session.snapshots[0].components}
+    if shape := session.snapshots[0].data.shape:
+        arrays["shape"] = np.array(shape)
     for index, snapshot in enumerate(session.snapshots):
         arrays |= {f"run{index}/state/{name}": array for name, array in snapshot.state.items()}
         if snapshot.recipe.initial_components is not None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
 from bipviewer import core
@@ -54,6 +55,11 @@ class Snapshot:
     def components(self) -> Array:
         """The features, M×D. M can differ from the knob, and from one snapshot to the next."""
         return self.state["components"]
+
+    @cached_property
+    def state_bytes(self) -> int:
+        """The memory that the learner's state takes."""
+        return sum(array.nbytes for array in self.state.values())
 
     def learner(self) -> "Learner":
         """Return a fitted learner of one's own, to encode with or to train on."""

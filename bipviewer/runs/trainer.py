@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from bipviewer.runs.run import Run
 
 # How long a run keeps a thread before the next has its turn, in seconds.
-_TURN = 0.02
+_TURN = 0.012
 
 
 @dataclass(frozen=True)

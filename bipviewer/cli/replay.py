@@ -1,0 +1,58 @@
+"""`bipviewer replay`."""
+
+import argparse
+import json
+
+import numpy as np
+
+from bipviewer.cli.progress import progress_bar
+from bipviewer.cli.summary import summary
+from bipviewer.core.errors import InputError
+from bipviewer.core.progress import Progress, part_of
+from bipviewer.data.dataset import Dataset
+from bipviewer.runs.atomic import check_writable
+from bipviewer.runs.run import replay
+from bipviewer.runs.session import Session, load_session, save_session
+from bipviewer.runs.snapshot import Snapshot
+from bipviewer.runs.source_data import dataset_for
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Declare the command's flags."""
+    parser.add_argument("session", metavar="SESSION", help="saved by the window, or by train")
+    parser.add_argument("--data", nargs="+", default=(), help="where the data is, if it has moved")
+    parser.add_argument("--out", metavar="FILE", help="save the replayed session")
+    parser.add_argument("--json", action="store_true", help="print one JSON object a run")
+
+
+def run(arguments: argparse.Namespace) -> None:
+    """Replay every run, and say whether it came out as it was saved."""
+    session = load_session(arguments.session)
+    if arguments.out:
+        check_writable(arguments.out)
+    count = len(session.snapshots)
+    with progress_bar() as progress:
+        try:
+            dataset = dataset_for(session.snapshots[0], arguments.data, progress)
+        except InputError as error:
+            raise InputError(f"{error} Give the session's data with --data.") from error
+        replayed = tuple(
+            _replayed(saved, dataset, part_of(progress, index / count, (index + 1) / count))
+            for index, saved in enumerate(session.snapshots)
+        )
+    if arguments.out:
+        save_session(Session(replayed, session.view), arguments.out)
+    for saved, again in zip(session.snapshots, replayed, strict=True):
+        identical = np.array_equal(saved.components, again.components)
+        if arguments.json:
+            print(json.dumps({"name": again.name, **again.figures(), "identical": identical}))
+        elif identical:
+            print(f"{summary(again)}\n  The features are identical to the saved ones.\n")
+        else:
+            print(f"{summary(again)}\n  The features differ: machines and libraries round apart.\n")
+
+
+def _replayed(saved: Snapshot, dataset: Dataset, progress: Progress) -> Snapshot:
+    for run in replay(saved, dataset):
+        progress(run.step / max(saved.step, 1), f"Replaying {saved.name}")
+    return run.snapshot()

@@ -1,0 +1,62 @@
+"""The program around the window."""
+
+import gc
+import signal
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from PySide6.QtCore import QStandardPaths, Qt, QTimer
+from PySide6.QtWidgets import QApplication
+
+from bipviewer.data.settings import DataSettings
+from bipviewer.gui.main_window import MainWindow
+
+
+def create_application() -> QApplication:
+    """Return the application, with the interpreter set up to share its time with the trainer."""
+    app = QApplication(["bipviewer"])
+    app.setApplicationName("bipviewer")
+    # A thread that wants the GIL back after a kernel should not wait the usual 5 ms.
+    sys.setswitchinterval(0.001)
+    # A collection on another thread would destroy Qt objects there, so a timer collects here.
+    # The timer also gives Python a moment in which to notice Ctrl+C.
+    gc.disable()
+    timer = QTimer(app, interval=500)
+    timer.timeout.connect(_collect_garbage)
+    timer.start()
+    return app
+
+
+def open_window(
+    paths: Sequence[str] = (), settings: DataSettings | None = None, folder: Path | None = None
+) -> MainWindow:
+    """Show the window, and start loading."""
+    location = QStandardPaths.StandardLocation.AppConfigLocation
+    window = MainWindow(folder or Path(QStandardPaths.writableLocation(location)))
+    # By then the libraries have loaded. Leaving their objects out keeps collections short.
+    window.workspace.dataset_changed.connect(gc.freeze, Qt.ConnectionType.SingleShotConnection)
+    window.show()
+    QApplication.processEvents()
+    window.opener.start(paths, settings or DataSettings())
+    return window
+
+
+def run(paths: Sequence[str], settings: DataSettings) -> int:
+    """Run the explorer until its window closes, and return the exit status."""
+    app = create_application()
+    window = open_window(paths, settings)
+
+    def interrupt(*_: object) -> None:
+        window.autosave.keep()
+        window.close_without_asking()
+        app.exit(130)
+
+    signal.signal(signal.SIGINT, interrupt)
+    return app.exec()
+
+
+def _collect_garbage() -> None:
+    due = [count > limit for count, limit in zip(gc.get_count(), gc.get_threshold(), strict=True)]
+    if due[0]:
+        gc.collect(2 if due[2] else 1 if due[1] else 0)

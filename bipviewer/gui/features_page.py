@@ -1,0 +1,34 @@
+"""The main view: the cards above, and the timeline with the plots or the table below."""
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QSizePolicy, QSplitter
+
+from bipviewer.gui.card_board import CardBoard
+from bipviewer.gui.run_plots import BitsPlot, LearningPlot
+from bipviewer.gui.run_table import RunTable
+from bipviewer.gui.segments import Segments
+from bipviewer.gui.timeline_bar import TimelineBar
+from bipviewer.gui.widgets import column, holder, row
+from bipviewer.gui.workspace import Workspace
+
+
+class FeaturesPage(QSplitter):
+    """The features get most of the room; the divider can give them all of it."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__(Qt.Orientation.Vertical, handleWidth=4)
+        self.board = CardBoard(workspace)
+        self.timeline = TimelineBar(workspace)
+        self.bits, self.learning = BitsPlot(workspace), LearningPlot(workspace)
+        plots = row(self.bits, self.learning, spacing=8)
+        for plot in (self.bits, self.learning):
+            plot.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Expanding)
+        self.figures = Segments(
+            {"Plots": lambda: holder(plots), "Table": lambda: RunTable(workspace)}
+        )
+        bar = row(self.timeline, self.figures)
+        bar.setStretchFactor(self.timeline, 1)
+        self.addWidget(self.board)
+        self.addWidget(holder(column(bar, self.figures.stack, spacing=4)))
+        self.setCollapsible(0, False)
+        self.setSizes([6300, 3700])

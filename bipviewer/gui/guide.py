@@ -1,0 +1,51 @@
+"""A short guide that leads through α, λ, M and the bits plot."""
+
+from bipviewer.gui.banner import Banner
+from bipviewer.gui.knob_panel import KnobPanel
+from bipviewer.gui.workspace import Workspace
+
+# What to say, and the knob to put the keyboard on.
+_STEPS = (
+    ("Drag Overlap α to the right, and watch BIP's features shrink to local strokes.", "overlap"),
+    (
+        "Sparsity λ is the price of using a feature. Raise it: fewer features are active for "
+        "each patch, and the error grows.",
+        "sparsity",
+    ),
+    (
+        "Features M sets how many there are. New ones start as noise and find a job; "
+        "the chain button moves a knob in every run at once.",
+        "n_components",
+    ),
+    (
+        "In Bits against error, lower left is better. Rest α at a few values: each leaves a ring, "
+        "and the rings trace what localizing costs.",
+        "overlap",
+    ),
+    (
+        "Click a feature to inspect it, try a preset, or drop your own pictures on the window. "
+        "Run → Slow motion lets an audience follow.",
+        "",
+    ),
+)
+
+
+class Guide(Banner):
+    """Its first line is the invitation that every launch shows."""
+
+    def __init__(self, workspace: Workspace, knobs: KnobPanel) -> None:
+        super().__init__("info")
+        self._workspace, self._knobs = workspace, knobs
+
+    def show_step(self, index: int = 0) -> None:
+        """Show one step, with a run selected that has the knob it speaks of."""
+        text, name = _STEPS[index]
+        if index + 1 < len(_STEPS):
+            self.say(text, {f"Next ({index + 1}/{len(_STEPS)})": lambda: self.show_step(index + 1)})
+        else:
+            self.say(text, {"Done": self.hide})
+        runs = [self._workspace.selected, *self._workspace.runs]
+        if entry := next((entry for entry in runs if entry and name in entry.knobs), None):
+            self._workspace.select(entry)
+            if self._knobs.form and (slider := self._knobs.form.controls[name].slider):
+                slider.setFocus()

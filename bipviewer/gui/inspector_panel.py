@@ -1,0 +1,45 @@
+"""The side panel with the feature inspector and the patch inspector."""
+
+from PySide6.QtGui import QAction, QKeySequence
+from PySide6.QtWidgets import QFrame
+
+from bipviewer.gui.icons import icon
+from bipviewer.gui.inspection import FeatureInspector, PatchInspector
+from bipviewer.gui.segments import Segments
+from bipviewer.gui.widgets import STRETCH, column, icon_button, row
+from bipviewer.gui.workspace import Workspace
+
+
+class InspectorPanel(QFrame):
+    """Out of the features' way until one is clicked, or `action` is ticked."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__()
+        self.setProperty("role", "card")
+        self.setFixedWidth(304)
+        self._workspace = workspace
+        self.tabs: Segments | None = None
+        self.action = QAction(icon("inspector"), "Inspector", self, checkable=True)
+        self.action.setShortcut(QKeySequence("Ctrl+I"))
+        self.action.setIconVisibleInMenu(False)
+        self.action.toggled.connect(self._open_or_close)
+        workspace.feature_picked.connect(self._show_feature)
+        self.hide()
+
+    def _open_or_close(self, opened: bool) -> None:
+        if self.tabs is None:
+            self.tabs = Segments(
+                {
+                    "Feature": lambda: FeatureInspector(self._workspace, self),
+                    "Patch": lambda: PatchInspector(self._workspace, self),
+                }
+            )
+            close = icon_button(icon("close"), "Close the inspector", self.action.toggle)
+            header = row(self.tabs, STRETCH, close, margin=6)
+            self.setLayout(column(header, self.tabs.stack, margin=1, spacing=0))
+        self.setVisible(opened)
+
+    def _show_feature(self) -> None:
+        self.action.setChecked(True)
+        if self.tabs:
+            self.tabs.turn_to("Feature")

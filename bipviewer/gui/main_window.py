@@ -1,0 +1,130 @@
+"""The window, which puts the views around one workspace."""
+
+from pathlib import Path
+
+from PySide6.QtCore import QByteArray, QSize
+from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QGuiApplication
+from PySide6.QtWidgets import QMainWindow
+
+from bipviewer.gui.autosave import Autosave
+from bipviewer.gui.banner import Banner
+from bipviewer.gui.features_page import FeaturesPage
+from bipviewer.gui.guide import Guide
+from bipviewer.gui.icons import application_icon
+from bipviewer.gui.inspection import GridSorter, PopulationView
+from bipviewer.gui.inspector_panel import InspectorPanel
+from bipviewer.gui.knob_panel import KnobPanel
+from bipviewer.gui.menus import Menus
+from bipviewer.gui.opening import Opener
+from bipviewer.gui.preferences import Preferences
+from bipviewer.gui.restoration import RestorationView
+from bipviewer.gui.segments import Segments
+from bipviewer.gui.session_files import SessionFiles
+from bipviewer.gui.task_bar import TaskBar
+from bipviewer.gui.theme import apply_theme
+from bipviewer.gui.toolbar import Toolbar
+from bipviewer.gui.widgets import column, holder, row
+from bipviewer.gui.workspace import Workspace
+
+
+class MainWindow(QMainWindow):
+    """Shows at once; `opener.start` then loads the learners and the data in the background."""
+
+    def __init__(self, settings_folder: Path) -> None:
+        super().__init__(acceptDrops=True, windowIcon=application_icon())
+        self.preferences = Preferences(settings_folder)
+        self._apply_theme()
+        self._may_close = False
+        self.workspace = workspace = Workspace(self)
+        self.problems, self.offers = Banner("problem"), Banner("info")
+        self.files = SessionFiles(workspace, self.preferences, self.problems, self)
+        self.autosave = Autosave(workspace, self.files, settings_folder)
+        self.opener = Opener(self)
+        self._lay_out_views()
+        self.menus = Menus(self)
+        self.toolbar = Toolbar(self)
+        self.addToolBar(self.toolbar)
+        self.setStatusBar(TaskBar(workspace))
+        workspace.complained.connect(self.problems.say)
+        self.files.changed.connect(self._show_title)
+        QGuiApplication.styleHints().colorSchemeChanged.connect(self._apply_theme)
+        self.set_ready(False)
+        self._show_title()
+        geometry = self.preferences.value("geometry")
+        if not (isinstance(geometry, QByteArray) and self.restoreGeometry(geometry)):
+            self.resize(QSize(1700, 1000).boundedTo(self.screen().availableSize()))
+
+    def set_ready(self, ready: bool) -> None:
+        """Hold actions back until the learners have loaded, or one would import them here."""
+        self.toolbar.setEnabled(ready)
+        self.menuBar().setEnabled(ready)
+
+    def show_guide(self) -> None:
+        """Start the guide from its first step."""
+        self.views.turn_to("Features")
+        self.guide.show_step()
+
+    def theme_choice(self) -> str:
+        """Return one of `THEME_CHOICES`."""
+        return str(self.preferences.value("theme", "system"))
+
+    def choose_theme(self, choice: str) -> None:
+        """Switch the theme, now and for later launches."""
+        self.preferences.setValue("theme", choice)
+        self._apply_theme()
+
+    def close_without_asking(self) -> None:
+        """Close, whatever is unsaved."""
+        self._may_close = True
+        self.close()
+
+    def closeEvent(self, event: QCloseEvent) -> None:
+        if self.files.unsaved and not self._may_close:
+            event.ignore()
+            self.files.after_saving(self.close_without_asking)
+            return
+        self.preferences.setValue("geometry", self.saveGeometry())
+        self.workspace.close()
+        self.autosave.close()
+
+    def dragEnterEvent(self, event: QDragEnterEvent) -> None:
+        urls = event.mimeData().urls()
+        if urls and all(url.isLocalFile() for url in urls) and self.toolbar.isEnabled():
+            event.acceptProposedAction()
+
+    def dropEvent(self, event: QDropEvent) -> None:
+        self.opener.open_paths([url.toLocalFile() for url in event.mimeData().urls()])
+
+    def _lay_out_views(self) -> None:
+        workspace = self.workspace
+        self.knobs = KnobPanel(workspace)
+        self.guide = Guide(workspace, self.knobs)
+        self.features = FeaturesPage(workspace)
+        self.inspector = InspectorPanel(workspace)
+        self._sorter = GridSorter(workspace, self)
+        self.views = Segments(
+            {
+                "Features": lambda: self.features,
+                "Population": lambda: PopulationView(workspace, self),
+                "Pictures": lambda: RestorationView(workspace, self),
+            }
+        )
+        self.views.turned.connect(self._make_room)
+        middle = column(self.problems, self.offers, self.guide, self.views.stack, spacing=8)
+        middle.setStretchFactor(self.views.stack, 1)
+        body = row(self.knobs, middle, self.inspector, spacing=8)
+        body.setStretchFactor(middle, 1)
+        body.setContentsMargins(8, 2, 8, 0)
+        self.setCentralWidget(holder(body))
+
+    def _make_room(self, view: str) -> None:
+        if view != "Features":
+            self.guide.hide()
+            self.inspector.action.setChecked(False)
+
+    def _show_title(self) -> None:
+        name = f"{self.files.path.name} – " if self.files.path else ""
+        self.setWindowTitle(f"{'• ' * self.files.unsaved}{name}bipviewer")
+
+    def _apply_theme(self) -> None:
+        apply_theme(self.theme_choice())

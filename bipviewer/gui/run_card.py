@@ -1,0 +1,143 @@
+"""One run on the board: its name, state, features and figures."""
+
+from PySide6.QtCore import QRectF, Qt
+from PySide6.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent, QPen
+from PySide6.QtWidgets import QLabel, QLineEdit, QMenu, QToolButton, QWidget
+
+from bipviewer.export.tiles import feature_tiles
+from bipviewer.gui.feature_grid import FeatureGrid
+from bipviewer.gui.icons import dot_icon, icon
+from bipviewer.gui.run_actions import add_run_actions
+from bipviewer.gui.run_entry import RunEntry
+from bipviewer.gui.theme import current_theme
+from bipviewer.gui.widgets import ElidedLabel, LiveText, column, icon_button, label, row, tooltip
+from bipviewer.gui.workspace import Workspace
+from bipviewer.runs.snapshot import Snapshot, caption
+
+_FIGURES_HELP = (
+    "Measured on test patches. Error: the share of their energy that the features miss. "
+    "Bits: 64 for each feature entry above the cut-off. Active: features used for a patch."
+)
+
+
+class RunCard(QWidget):
+    """A click selects the run; a double click on its name renames it."""
+
+    def __init__(self, workspace: Workspace, entry: RunEntry) -> None:
+        super().__init__()
+        self._workspace, self.entry = workspace, entry
+        self.grid = FeatureGrid()
+        self.grid.picked.connect(self._pick)
+        self.title, self.caption = ElidedLabel(role="title"), LiveText("muted")
+        self.figures = LiveText()
+        self.state = LiveText("muted", Qt.AlignmentFlag.AlignRight)
+        self.state.setFixedWidth(self.fontMetrics().horizontalAdvance("Rewound") + 4)
+        self.problem = label(role="error", wrap=True)
+        self.name_editor = QLineEdit(maxLength=80, accessibleName="Name of the run")
+        self.name_editor.editingFinished.connect(self._finish_renaming)
+        self.pause_button = icon_button(icon("pause"), "Pause this run", self._toggle_pause)
+        self._shows_paused = False
+        dot = QLabel(pixmap=dot_icon(entry.colour).pixmap(16))
+        header = row(dot, self.title, self.name_editor, self.caption, spacing=5)
+        header.setStretchFactor(self.caption, 1)
+        header.addLayout(row(self.pause_button, self._menu_button(), spacing=0))
+        footer = row(self.figures, self.state)
+        self.setLayout(column(header, self.grid, self.problem, footer, spacing=3))
+        self.setContentsMargins(10, 5, 10, 6)
+        self.name_editor.hide()
+        self.refresh()
+
+    def refresh(self) -> None:
+        """Show the entry as it is now."""
+        entry, snapshot = self.entry, self.entry.shown
+        self.title.setText(entry.name)
+        self.grid.setAccessibleName(f"Features of {entry.name}")
+        self.state.set_text(entry.state)
+        self.problem.setText(entry.failure)
+        self.problem.setVisible(bool(entry.failure))
+        if entry.paused != self._shows_paused:
+            self._shows_paused = entry.paused
+            self.pause_button.setIcon(icon("play" if entry.paused else "pause"))
+            self.pause_button.setToolTip("Resume this run" if entry.paused else "Pause this run")
+            self.pause_button.setAccessibleName(self.pause_button.toolTip())
+        self.caption.set_text(self._caption(snapshot))
+        self.figures.set_text(_figures(snapshot) if snapshot else "")
+        self.figures.setToolTip(tooltip(f"{self.figures.text}\n{_FIGURES_HELP}"))
+        selected = self._workspace.selected is entry
+        self.grid.marked = self._workspace.picked_feature if selected else None
+        tiles = None
+        if snapshot and snapshot.data.shape:
+            style = self._workspace.view.grid_style
+            tiles = feature_tiles(snapshot.components, snapshot.data.shape, style)
+        self.grid.set_tiles(tiles, entry.shown_order)
+
+    def start_renaming(self) -> None:
+        """Put an editor in place of the name."""
+        self.title.hide()
+        self.name_editor.setText(self.entry.name)
+        self.name_editor.show()
+        self.name_editor.selectAll()
+        self.name_editor.setFocus()
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        theme, selected = current_theme(), self._workspace.selected is self.entry
+        with QPainter(self) as painter:
+            if self.rect().adjusted(4, 4, -4, -4).contains(event.rect()):
+                painter.fillRect(event.rect(), QColor(theme.card))  # every frame: skip the outline
+                return
+            width = 2 if selected else 1
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            painter.setBrush(QColor(theme.card))
+            painter.setPen(QPen(QColor(self.entry.colour if selected else theme.border), width))
+            inset = width / 2
+            painter.drawRoundedRect(
+                QRectF(self.rect()).adjusted(inset, inset, -inset, -inset), 8, 8
+            )
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        self._workspace.select(self.entry)
+
+    def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
+        if self.title.geometry().contains(event.position().toPoint()):
+            self.start_renaming()
+
+    def _menu_button(self) -> QToolButton:
+        button = icon_button(icon("more"), "More for this run")
+        menu = QMenu(button)
+        add_run_actions(menu, self._workspace, lambda: self.entry)
+        button.setMenu(menu)
+        button.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)
+        return button
+
+    def _caption(self, snapshot: Snapshot | None) -> str:
+        knobs = self.entry.rewound.knobs if self.entry.rewound else self.entry.knobs
+        parts = [
+            caption(self.entry.method, knobs),
+            f"seed {self.entry.seed}" * bool(self.entry.seed),
+        ]
+        if snapshot and snapshot.curve:
+            parts.append(snapshot.curve.note)
+        dataset = self._workspace.dataset
+        if snapshot and dataset and snapshot.data.fingerprint != dataset.info.fingerprint:
+            parts.append(f"input: {snapshot.data.preprocessing}")
+        return " · ".join(filter(None, parts))
+
+    def _finish_renaming(self) -> None:
+        self.name_editor.hide()
+        self.title.show()
+        self._workspace.rename(self.entry, self.name_editor.text())
+
+    def _toggle_pause(self) -> None:
+        self._workspace.set_paused(self.entry, not self.entry.paused)
+
+    def _pick(self, index: int) -> None:
+        self._workspace.pick_feature(self.entry, index)
+
+
+def _figures(snapshot: Snapshot) -> str:
+    if not (measures := snapshot.measures):
+        return ""
+    return (
+        f"error {measures.relative_error:.1%} · {measures.feature_bits / 1000:,.0f} kbit · "
+        f"{measures.active_codes:.1f} active"
+    )

@@ -1,0 +1,75 @@
+"""What the window knows of one run."""
+
+import dataclasses
+from dataclasses import dataclass, field
+
+from bipviewer.core.arrays import Array
+from bipviewer.core.knobs import KnobValue
+from bipviewer.runs.snapshot import Snapshot
+from bipviewer.runs.timeline import Timeline
+from bipviewer.runs.trainer import Failure, Job
+
+
+@dataclass(eq=False, kw_only=True)
+class RunEntry:
+    """Views read this. Only the `Workspace` changes it."""
+
+    name: str
+    colour: str
+    method: str
+    knobs: dict[str, KnobValue]  # as the user has set them, which the run follows shortly
+    seed: int = 0
+    initial_components: Array | None = None
+    paused: bool = False
+    job: Job | None = None  # None while the data is missing
+    snapshot: Snapshot | None = None  # the newest
+    failure: str = ""
+    timeline: Timeline = field(default_factory=Timeline)
+    rewound: Snapshot | None = None
+    order: Array | None = None  # feature indices in grid order; None for their own order
+
+    @property
+    def shown(self) -> Snapshot | None:
+        """The snapshot that views and exports should use: the newest, unless rewound."""
+        return self.rewound or self.snapshot
+
+    @property
+    def shown_order(self) -> Array | None:
+        """`order`, if it fits the features that are shown."""
+        fits = (
+            self.order is not None and self.shown and len(self.order) == len(self.shown.components)
+        )
+        return self.order if fits else None
+
+    @property
+    def state(self) -> str:
+        """A word or two for the run's card."""
+        if self.rewound:
+            return "Rewound"
+        if self.failure:
+            return "Stopped"
+        if self.job is None:
+            return "No data"
+        if self.snapshot is None:
+            return "Starting"
+        if self.paused:
+            return "Paused"
+        return "Settled" if self.snapshot.status == "settled" else "Training"
+
+    def receive(self, news: Snapshot | Failure) -> None:
+        """Take in what the run's job has reported."""
+        if isinstance(news, Failure):
+            self.failure = news.message
+            return
+        self.snapshot = (
+            news if news.name == self.name else dataclasses.replace(news, name=self.name)
+        )
+        self.failure = news.failure
+        self.timeline.add(self.snapshot)
+
+    def forget(self) -> None:
+        """Drop the job and all that it has reported."""
+        if self.job:
+            self.job.cancel()
+        self.job = self.snapshot = self.rewound = self.order = None
+        self.failure, self.timeline = "", Timeline()

@@ -1,0 +1,83 @@
+"""The figures of all runs, in a table that sorts."""
+
+from PySide6.QtCore import QModelIndex, QSortFilterProxyModel, Qt
+from PySide6.QtGui import QStandardItem, QStandardItemModel
+from PySide6.QtWidgets import QHeaderView, QTableView
+
+from bipviewer.gui.icons import dot_icon
+from bipviewer.gui.run_entry import RunEntry
+from bipviewer.gui.throttle import Throttle
+from bipviewer.gui.workspace import Workspace
+
+_SORT_KEY = Qt.ItemDataRole.UserRole
+# Each figure's heading, scale and format.
+_COLUMNS = {
+    "n_components": ("M", 1, "d"),
+    "steps": ("Steps", 1, ",d"),
+    "objective": ("Objective", 1, ".2f"),
+    "relative_error": ("Error", 1, ".1%"),
+    "feature_bits": ("Feature kbit", 1e-3, ",.0f"),
+    "active_codes": ("Active", 1, ".1f"),
+    "total_bits": ("Total kbit", 1e-3, ",.0f"),
+    "coded_bytes": ("Coded kB", 1e-3, ".1f"),
+}
+
+
+class RunTable(QTableView):
+    """One row a run, measured on test patches. A click on a row selects the run."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__(accessibleName="Figures of all runs", showGrid=False, wordWrap=False)
+        self._workspace = workspace
+        self._rows = QStandardItemModel(0, 0, self)
+        self._rows.setHorizontalHeaderLabels(["Run", *(c[0] for c in _COLUMNS.values()), "Input"])
+        self._sorted = QSortFilterProxyModel(self)
+        self._sorted.setSourceModel(self._rows)
+        self._sorted.setSortRole(_SORT_KEY)
+        self.setModel(self._sorted)
+        self.sortByColumn(-1, Qt.SortOrder.AscendingOrder)
+        self.setSortingEnabled(True)
+        self.setEditTriggers(self.EditTrigger.NoEditTriggers)
+        self.setSelectionMode(self.SelectionMode.NoSelection)
+        self.setTabKeyNavigation(False)
+        self.verticalHeader().hide()
+        self.verticalHeader().setDefaultSectionSize(self.fontMetrics().height() + 6)
+        self.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
+        self.horizontalHeader().setStretchLastSection(True)
+        self.clicked.connect(self._select)
+        throttle = Throttle(self, self.redraw, 300)
+        workspace.run_updated.connect(throttle.request)
+        workspace.runs_changed.connect(self.redraw)
+
+    def redraw(self) -> None:
+        """Bring every cell up to date."""
+        self._rows.setRowCount(len(self._workspace.runs))
+        for index, entry in enumerate(self._workspace.runs):
+            for place, item in enumerate(self._items(entry)):
+                self._rows.setItem(index, place, item)
+
+    def _items(self, entry: RunEntry) -> list[QStandardItem]:
+        figures = entry.shown.figures() if entry.shown else {}
+        if entry.shown and (measures := entry.shown.measures):
+            multiple = self._workspace.view.cutoff_multiple
+            figures["feature_bits"] = measures.feature_bits_at(multiple)
+            figures["total_bits"] = measures.total_bits_at(multiple)
+        items = [_item(entry.name, entry.name.casefold())]
+        items[0].setIcon(dot_icon(entry.colour))
+        for name, (_, scale, style) in _COLUMNS.items():
+            value = figures.get(name)
+            items.append(
+                _item("" if value is None else format(value * scale, style), float(value or 0))
+            )
+            items[-1].setTextAlignment(Qt.AlignmentFlag.AlignCenter)
+        source = entry.shown.data.preprocessing if entry.shown else ""
+        return [*items, _item(source, source)]
+
+    def _select(self, index: QModelIndex) -> None:
+        self._workspace.select(self._workspace.runs[self._sorted.mapToSource(index).row()])
+
+
+def _item(text: str, sort_key: str | float) -> QStandardItem:
+    item = QStandardItem(text)
+    item.setData(sort_key, _SORT_KEY)
+    return item

@@ -1,0 +1,46 @@
+"""The status bar: confirmations on the left, long work with its progress on the right."""
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QProgressBar, QStatusBar
+
+from bipviewer.gui.icons import icon
+from bipviewer.gui.tasks import Task
+from bipviewer.gui.widgets import LiveText, holder, icon_button, row
+from bipviewer.gui.workspace import Workspace
+
+
+class TaskBar(QStatusBar):
+    """Shows the newest task that has a title."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__(sizeGripEnabled=False)
+        self._tasks = workspace.tasks
+        self.activity = LiveText("muted", Qt.AlignmentFlag.AlignRight)
+        self.activity.setFixedWidth(420)
+        self._bar = QProgressBar(maximum=1000, textVisible=False, accessibleName="Progress")
+        self._bar.setFixedWidth(160)
+        self.cancel_button = icon_button(icon("close"), "Cancel", self._cancel)
+        self._progress = holder(row(self.activity, self._bar, self.cancel_button))
+        self.addPermanentWidget(self._progress)
+        self.setFixedHeight(self.sizeHint().height())
+        self._progress.hide()
+        self._tasks.progressed.connect(self._follow)
+        workspace.notified.connect(self._confirm)
+
+    def _confirm(self, message: str) -> None:
+        self.showMessage(message, 8000)
+
+    def _current(self) -> Task | None:
+        titled = [task for task in self._tasks.active if task.title and not task.cancelled]
+        return titled[-1] if titled else None
+
+    def _follow(self) -> None:
+        task = self._current()
+        self._progress.setVisible(task is not None)
+        if task:
+            self.activity.set_text(task.activity)
+            self._bar.setValue(round(1000 * task.fraction))
+
+    def _cancel(self) -> None:
+        if task := self._current():
+            task.cancel()

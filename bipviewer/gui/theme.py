@@ -1,0 +1,132 @@
+"""The light and the dark look."""
+
+from dataclasses import dataclass
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QColor, QGuiApplication, QPalette
+from PySide6.QtWidgets import QApplication
+
+THEME_CHOICES = ("system", "light", "dark")
+
+
+@dataclass(frozen=True)
+class Theme:
+    """Named colours. A widget that paints itself reads `current_theme()` when it paints."""
+
+    window: str
+    card: str
+    hover: str
+    border: str
+    text: str
+    muted: str
+    accent: str
+    accent_wash: str
+    danger: str
+    danger_wash: str
+
+
+LIGHT = Theme(
+    *("#f1f3f6", "#ffffff", "#e3e7ed", "#d5dae2", "#1c222b", "#5a6473"),
+    *("#1667c9", "#e1edfc", "#b3261e", "#fce9e7"),
+)
+DARK = Theme(
+    *("#16191e", "#21252c", "#30363f", "#39404b", "#e7eaef", "#a0a9b7"),
+    *("#6aaeff", "#1e324c", "#ff9b92", "#47211f"),
+)
+
+_STYLE_SHEET = """
+QFrame[role="card"] {{ background: {card}; border: 1px solid {border}; border-radius: 8px; }}
+QFrame[role="info"] {{ background: {accent_wash}; border-radius: 8px; }}
+QFrame[role="problem"] {{ background: {danger_wash}; border-radius: 8px; }}
+QLabel[role="title"] {{ font-weight: 600; }}
+QLabel[role="muted"] {{ color: {muted}; }}
+QLabel[role="error"] {{ color: {danger}; }}
+QMenuBar {{ background: {window}; }}
+QMenuBar::item:selected {{ background: {hover}; border-radius: 4px; }}
+QToolBar {{ background: {window}; border: none; spacing: 2px; padding: 2px 6px; }}
+QToolButton {{ border: 1px solid transparent; border-radius: 6px; padding: 4px 6px; }}
+QToolButton:hover {{ background: {hover}; }}
+QToolButton:checked {{ background: {accent_wash}; color: {accent}; }}
+QToolButton:focus {{ border-color: {accent}; }}
+QToolButton[role="small"] {{ padding: 1px; }}
+QToolButton::menu-indicator {{ image: none; }}
+QPushButton {{
+    background: {card}; border: 1px solid {border}; border-radius: 6px; padding: 5px 12px;
+}}
+QPushButton:hover {{ background: {hover}; }}
+QPushButton:focus, QPushButton:default {{ border-color: {accent}; }}
+QPushButton:checked {{ background: {accent_wash}; color: {accent}; }}
+QCheckBox::indicator:unchecked {{
+    width: 12px; height: 12px; border: 1px solid {muted}; border-radius: 3px; background: {card};
+}}
+QLineEdit, QPlainTextEdit {{ background: {card}; border: 1px solid {border}; border-radius: 5px; padding: 2px 4px; }}
+QLineEdit:focus {{ border-color: {accent}; }}
+QSlider:horizontal {{ min-height: 20px; }}
+QSlider::groove:horizontal {{ height: 4px; border-radius: 2px; background: {border}; }}
+QSlider::sub-page:horizontal {{ border-radius: 2px; background: {accent}; }}
+QSlider::handle:horizontal {{
+    width: 12px; margin: -6px 0; border-radius: 8px;
+    background: {card}; border: 2px solid {accent};
+}}
+QSlider::handle:horizontal:hover, QSlider::handle:horizontal:focus {{ background: {accent}; }}
+QSlider::handle:horizontal:disabled {{ border-color: {border}; }}
+QSlider::sub-page:horizontal:disabled {{ background: {border}; }}
+QScrollArea {{ border: none; background: transparent; }}
+QScrollArea > QWidget > QWidget#qt_scrollarea_content {{ background: transparent; }}
+QScrollBar:vertical {{ width: 9px; background: transparent; }}
+QScrollBar::handle:vertical {{ background: {border}; border-radius: 4px; min-height: 30px; }}
+QScrollBar::add-line:vertical, QScrollBar::sub-line:vertical {{ height: 0; }}
+QScrollBar::add-page:vertical, QScrollBar::sub-page:vertical {{ background: transparent; }}
+QSplitter::handle {{ background: transparent; }}
+QTabWidget::pane {{ border: none; }}
+QTabBar::tab {{ padding: 6px 12px; color: {muted}; border-bottom: 2px solid transparent; }}
+QTabBar::tab:selected {{ color: {text}; border-color: {accent}; }}
+QTableView {{ border: 1px solid {border}; border-radius: 8px; }}
+QHeaderView {{ background: transparent; }}
+QHeaderView::section {{
+    background: transparent; color: {muted}; padding: 5px 8px;
+    border: none; border-bottom: 1px solid {border};
+}}
+QProgressBar {{ background: {border}; border: none; border-radius: 3px; max-height: 6px; }}
+QProgressBar::chunk {{ background: {accent}; border-radius: 3px; }}
+QStatusBar::item {{ border: none; }}
+QToolTip {{ background: {card}; color: {text}; border: 1px solid {border}; padding: 4px; }}
+"""
+
+
+def current_theme() -> Theme:
+    """Return the theme in force. When it changes, every widget gets a `StyleChange` event."""
+    return DARK if QGuiApplication.palette().window().color().lightness() < 128 else LIGHT
+
+
+def apply_theme(choice: str) -> None:
+    """Dress the application in one of `THEME_CHOICES`."""
+    app = QApplication.instance()
+    assert isinstance(app, QApplication)
+    system_is_dark = app.styleHints().colorScheme() == Qt.ColorScheme.Dark
+    theme = DARK if choice == "dark" or (choice == "system" and system_is_dark) else LIGHT
+    style_sheet = _STYLE_SHEET.format(**vars(theme))
+    if app.styleSheet() == style_sheet:
+        return
+    if not app.styleSheet():
+        app.setStyle("Fusion")
+    app.setPalette(_palette(theme))
+    app.setStyleSheet(style_sheet)
+
+
+def _palette(theme: Theme) -> QPalette:
+    role = QPalette.ColorRole
+    palette = QPalette(QColor(theme.card), QColor(theme.window))
+    text_roles = (role.WindowText, role.Text, role.ButtonText, role.ToolTipText)
+    for colour, roles in (
+        (theme.text, text_roles),
+        (theme.card, (role.Base, role.Button, role.ToolTipBase, role.HighlightedText)),
+        (theme.window, (role.Window, role.AlternateBase)),
+        (theme.accent, (role.Highlight, role.Link, role.Accent)),
+        (theme.muted, (role.PlaceholderText,)),
+    ):
+        for each in roles:
+            palette.setColor(each, QColor(colour))
+    for each in text_roles:
+        palette.setColor(QPalette.ColorGroup.Disabled, each, QColor("#858d99"))
+    return palette

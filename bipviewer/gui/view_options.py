@@ -1,0 +1,18 @@
+"""How the runs are shown, as opposed to what they are."""
+
+from dataclasses import dataclass, field
+
+from bipviewer.export.tiles import GridStyle
+
+GRID_ORDERS = ("index", "usage", "size", "orientation", "frequency")
+
+
+@dataclass(frozen=True)
+class ViewOptions:
+    """Choices that the views share, and that exports follow."""
+
+    grid_style: GridStyle = field(default_factory=GridStyle)
+    grid_order: str = "index"
+    bits_panel: str = "feature-bits"  # a key of `BITS_PANELS`
+    cutoff_multiple: float = 1  # one of `CUTOFF_MULTIPLES`
+    learning_curve: str = "error"  # or "objective", or "method" for the method's own curve

@@ -1,0 +1,355 @@
+"""The window's model: one data set and up to eight runs. Views talk to this, not to each other."""
+
+import dataclasses
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any
+
+from PySide6.QtCore import QObject, Qt, QTimer, Signal
+
+from bipviewer import core, runs
+from bipviewer.core.arrays import Array
+from bipviewer.core.errors import InputError
+from bipviewer.core.knobs import KnobValue, check_knobs, knobs_of
+from bipviewer.core.progress import Progress
+from bipviewer.data.dataset import Dataset
+from bipviewer.export.chart import COLOURS
+from bipviewer.gui.run_entry import RunEntry
+from bipviewer.gui.tasks import Task, Tasks
+from bipviewer.gui.view_options import ViewOptions
+from bipviewer.runs.snapshot import Snapshot
+from bipviewer.runs.trainer import Trainer
+
+if TYPE_CHECKING:
+    from bipviewer.runs.run import Run
+
+MAX_RUNS = len(COLOURS)
+_FRAME_MILLISECONDS = 25
+_FRAMES_PER_SLOW_STEP = 4
+
+
+class Workspace(QObject):
+    """Holds the state, sends commands to the trainer, and empties its slots on a timer."""
+
+    dataset_changed = Signal()
+    runs_changed = Signal()  # added, removed, renamed or started afresh
+    run_updated = Signal(object)  # the `RunEntry` has a new snapshot or state; up to 40 a second
+    knobs_changed = Signal()
+    selection_changed = Signal()
+    feature_picked = Signal()  # see `picked_feature`
+    view_changed = Signal()  # see `view`
+    order_changed = Signal(object)  # of the `RunEntry`'s grid
+    rename_requested = Signal(object)
+    modified = Signal()  # by the user, in a way that a saved session would hold
+    notified = Signal(str)
+    complained = Signal(str)
+
+    def __init__(self, parent: QObject | None = None) -> None:
+        super().__init__(parent)
+        self.dataset: Dataset | None = None
+        self.runs: list[RunEntry] = []
+        self.selected: RunEntry | None = None
+        self.picked_feature: int | None = None  # of the selected run; M may since have shrunk
+        self.linked: set[str] = set()
+        self.view = ViewOptions()
+        self.slow_motion = False
+        self.tasks = Tasks(self)
+        self.tasks.failed.connect(self.complained)
+        self._trainer = Trainer()
+        self._loading: Task | None = None
+        self._frame = 0
+        self._timer = QTimer(
+            self, interval=_FRAME_MILLISECONDS, timerType=Qt.TimerType.PreciseTimer
+        )
+        self._timer.timeout.connect(self._collect)
+
+    def notify(self, message: str) -> None:
+        """Confirm something in the status bar."""
+        self.notified.emit(message)
+
+    def complain(self, message: str) -> None:
+        """Show a problem above the views until it is dismissed."""
+        self.complained.emit(message)
+
+    def start_loading(
+        self,
+        work: Callable[[Progress], Any],
+        done: Callable[[Any], object],
+        title: str,
+        failed: Callable[[str], object] | None = None,
+    ) -> None:
+        """Start a task that ends in other data or runs. It cancels an earlier one of its kind."""
+        if self._loading:
+            self._loading.cancel()
+        self._loading = self.tasks.start(work, done, title=title, failed=failed)
+
+    def set_dataset(self, dataset: Dataset | None) -> None:
+        """Switch to `dataset`, and start every run afresh on it."""
+        self.dataset, self.picked_feature = dataset, None
+        for entry in self.runs:
+            given = entry.initial_components
+            if dataset and given is not None and given.shape[1] != dataset.train.shape[1]:
+                entry.initial_components = None
+            self._start_afresh(entry)
+        self.dataset_changed.emit()
+        self._announce_runs()
+
+    def resume_on(self, dataset: Dataset) -> None:
+        """Give runs that were opened without their data that data, and keep their features."""
+        self.dataset = dataset
+        for entry in self.runs:
+            self._launch(entry)
+        self.dataset_changed.emit()
+        self.runs_changed.emit()
+
+    def add_run(
+        self,
+        method: str,
+        knobs: Mapping[str, KnobValue] | None = None,
+        *,
+        name: str = "",
+        seed: int | None = None,
+        initial_components: Array | None = None,
+        paused: bool = False,
+        snapshot: Snapshot | None = None,
+        colour: str = "",
+    ) -> RunEntry | None:
+        """Add and select a run, new or carried on from `snapshot`. If full, complain instead."""
+        if len(self.runs) == MAX_RUNS:
+            self.complain(f"There is room for {MAX_RUNS} runs. Remove one to add another.")
+            return None
+        cls = core.LEARNERS[method]
+        taken = {entry.colour for entry in self.runs}
+        entry = RunEntry(
+            name=self._free_name(name or cls.title),
+            colour=colour or next(free for free in COLOURS if free not in taken),
+            method=method,
+            knobs={name: knob.default for name, knob in knobs_of(cls).items()},
+            seed=(self.selected.seed if self.selected else 0) if seed is None else seed,
+            initial_components=initial_components,
+            paused=paused,
+        )
+        for other in self.runs:
+            entry.knobs |= _acceptable(
+                entry, {k: other.knobs[k] for k in self.linked & set(other.knobs)}
+            )
+        entry.knobs |= check_knobs(cls, knobs or {})
+        if snapshot:
+            entry.receive(snapshot)
+        self.runs.append(entry)
+        self._launch(entry)
+        self._announce_runs()
+        self.select(entry)
+        return entry
+
+    def add_snapshot(
+        self, snapshot: Snapshot, paused: bool = False, colour: str = ""
+    ) -> RunEntry | None:
+        """Add a run that carries on from `snapshot`, which must be of the present data."""
+        return self.add_run(
+            snapshot.method,
+            snapshot.knobs,
+            name=snapshot.name,
+            seed=snapshot.recipe.seed,
+            initial_components=snapshot.recipe.initial_components,
+            paused=paused,
+            snapshot=snapshot,
+            colour=colour,
+        )
+
+    def remove(self, entry: RunEntry) -> None:
+        """Drop a run."""
+        index = self.runs.index(entry)
+        self.runs.pop(index).forget()
+        if self.selected is entry:
+            self.select(self.runs[min(index, len(self.runs) - 1)] if self.runs else None)
+        self._announce_runs()
+
+    def clear(self) -> None:
+        """Drop every run and link."""
+        self.linked.clear()
+        while self.runs:
+            self.remove(self.runs[-1])
+
+    def rename(self, entry: RunEntry, name: str) -> None:
+        """Give a run another name, with a number after it if it is taken."""
+        if (name := " ".join(name.split())) and name != entry.name:
+            entry.name = self._free_name(name)
+            entry.rewound = None
+            if entry.snapshot:
+                entry.receive(entry.snapshot)
+            self._announce_runs()
+
+    def reset(self, entry: RunEntry, seed: int | None = None) -> None:
+        """Start a run again with its present knobs."""
+        if self._has_data():
+            entry.seed = entry.seed if seed is None else seed
+            self._start_afresh(entry)
+            self._announce_runs()
+
+    def set_knob(self, entry: RunEntry, name: str, value: KnobValue) -> None:
+        """Move a knob of `entry` and, if it is linked, of every run that has it."""
+        if not self._has_data():
+            self.knobs_changed.emit()
+            return
+        for each in self.runs if name in self.linked else [entry]:
+            changes = _acceptable(each, {name: value})
+            if changes and each.job and each.knobs[name] != value:
+                each.knobs |= changes
+                each.rewound = None
+                each.job.edit(changes)
+                if each.snapshot is None and each.failure:
+                    self._start_afresh(each)
+        self._wake()
+        self.knobs_changed.emit()
+        self.modified.emit()
+
+    def set_linked(self, name: str, linked: bool) -> None:
+        """Link a knob across runs, at the selected run's value, or unlink it."""
+        (self.linked.add if linked else self.linked.discard)(name)
+        if self.selected:
+            self.set_knob(self.selected, name, self.selected.knobs[name])
+
+    def set_paused(self, entry: RunEntry, paused: bool) -> None:
+        """Pause a run, or let it go on."""
+        entry.paused = paused
+        if not paused:
+            entry.rewound = None
+        if entry.job:
+            entry.job.set_paused(paused or self.slow_motion)
+        self._wake()
+        self.run_updated.emit(entry)
+
+    def step(self, entry: RunEntry) -> None:
+        """Pause a run, and take one step."""
+        entry.rewound = None
+        self.set_paused(entry, True)
+        if entry.job:
+            entry.job.step()
+
+    def set_slow_motion(self, slow: bool) -> None:
+        """Take about ten steps a second, so that an audience can follow, or run at full speed."""
+        self.slow_motion = slow
+        for entry in self.runs:
+            self.set_paused(entry, entry.paused)
+
+    def rewind(self, entry: RunEntry, step: int | None) -> None:
+        """Show a run as it was near `step`, or with None as it is now."""
+        frame = entry.timeline.at(step) if step is not None and entry.snapshot else None
+        if frame is None or frame is entry.snapshot:
+            entry.rewound = None
+        else:
+            entry.rewound = dataclasses.replace(frame, name=entry.name)
+        self.run_updated.emit(entry)
+
+    def select(self, entry: RunEntry | None) -> None:
+        """Make `entry` the run whose knobs and details are shown."""
+        if entry is not self.selected:
+            self.selected, self.picked_feature = entry, None
+            self.selection_changed.emit()
+
+    def pick_feature(self, entry: RunEntry, index: int) -> None:
+        """Select a run, and one of its features for the inspector."""
+        self.select(entry)
+        self.picked_feature = index
+        self.feature_picked.emit()
+
+    def set_view(self, **changes: Any) -> None:
+        """Change fields of `view`."""
+        self.view = dataclasses.replace(self.view, **changes)
+        self.view_changed.emit()
+
+    def set_order(self, entry: RunEntry, order: Array | None) -> None:
+        """Lay a run's grid out in `order`."""
+        entry.order = order
+        self.order_changed.emit(entry)
+
+    def shown_runs(self) -> list[tuple[RunEntry, Snapshot]]:
+        """Return each run that has something to show, with that snapshot."""
+        return [(entry, entry.shown) for entry in self.runs if entry.shown]
+
+    def dataset_of(self, entry: RunEntry) -> Dataset | None:
+        """Return the form of the data that a run learns from, if it is there."""
+        forms = (self.dataset, self.dataset.intensities) if self.dataset else ()
+        wanted = entry.shown.data.fingerprint if entry.shown else None
+        return next((form for form in forms if form and form.info.fingerprint == wanted), None)
+
+    def close(self) -> None:
+        """Stop all background work, and wait for it."""
+        self._timer.stop()
+        for task in self.tasks.active:
+            task.cancel()
+        self._trainer.close()
+        self.tasks.close()
+
+    def _has_data(self) -> bool:
+        if self.dataset is None:
+            self.complain("These runs cannot train without their data. See File → Locate data.")
+        return self.dataset is not None
+
+    def _free_name(self, wanted: str) -> str:
+        taken = {entry.name for entry in self.runs}
+        numbered = (f"{wanted} {number}" for number in range(2, MAX_RUNS + 2))
+        return next(name for name in (wanted, *numbered) if name not in taken)
+
+    def _start_afresh(self, entry: RunEntry) -> None:
+        entry.forget()
+        self._launch(entry)
+
+    def _launch(self, entry: RunEntry) -> None:
+        if self.dataset is not None:
+            paused = entry.paused or self.slow_motion
+            entry.job = self._trainer.start(_run_maker(entry, self.dataset), paused)
+            self._wake()
+
+    def _announce_runs(self) -> None:
+        self.runs_changed.emit()
+        self.modified.emit()
+
+    def _wake(self) -> None:
+        if not self._timer.isActive():
+            self._timer.start()
+
+    def _collect(self) -> None:
+        self._frame += 1
+        more_to_come = False
+        for entry in list(self.runs):
+            if (job := entry.job) is None:
+                continue
+            if news := job.collect():
+                entry.receive(news)
+                self.run_updated.emit(entry)
+            crawling = self.slow_motion and entry.state == "Training"
+            if crawling and not job.busy and self._frame % _FRAMES_PER_SLOW_STEP == 0:
+                job.step()
+            if not job.busy and entry.snapshot and entry.knobs != entry.snapshot.knobs:
+                entry.knobs = dict(entry.snapshot.knobs)  # the run refused an edit
+                self.knobs_changed.emit()
+            more_to_come |= job.busy or crawling
+        if not more_to_come:
+            self._timer.stop()
+
+
+def _acceptable(entry: RunEntry, changes: Mapping[str, KnobValue]) -> dict[str, KnobValue]:
+    """Return those of `changes` that the run's method has, and whose value it takes."""
+    accepted: dict[str, KnobValue] = {}
+    for name, value in changes.items():
+        try:
+            accepted |= check_knobs(core.LEARNERS[entry.method], {name: value})
+        except InputError:
+            continue
+    return accepted
+
+
+def _run_maker(entry: RunEntry, dataset: Dataset) -> Callable[[], "Run"]:
+    """Return what builds the entry's run on a trainer thread, from the entry as it is now."""
+    if snapshot := entry.snapshot:
+        return lambda: runs.Run.resume(snapshot, dataset)
+    now = dataclasses.replace(entry, knobs=dict(entry.knobs))
+    return lambda: runs.Run(
+        now.method,
+        dataset,
+        now.knobs,
+        seed=now.seed,
+        name=now.name,
+        initial_components=now.initial_components,
+    )
