@@ -38,7 +38,9 @@ def read_mask(path: str | os.PathLike[str], marks: str | None = None) -> Array:
     picture = read_picture(path, flatten=False)
     brightness = picture.pixels.max(axis=2)
     alpha = np.ones_like(brightness) if picture.alpha is None else picture.alpha
-    if marks is None and alpha.min() < 0.5 and (brightness[alpha > 0.5] < 0.5).any():
+    opaque = alpha > 0.5
+    white_strokes = opaque.mean() < 0.5 and (brightness[opaque] > 0.5).all()
+    if marks is None and not (opaque.all() or white_strokes):
         raise _ambiguous(path, "it has transparency", "opaque or --missing transparent")
     if marks in ("opaque", "transparent"):
         levels = alpha
@@ -66,6 +68,6 @@ def _looks_like_paper(white: Array) -> bool:
 
 def _ambiguous(path: str | os.PathLike[str], cause: str, choices: str) -> InputError:
     return InputError(
-        f"The mask {path} is ambiguous: {cause}. Say which pixels are to be filled in, "
-        f"with --missing {choices}."
+        f"The mask {path} is ambiguous: {cause}. Paint the missing pixels white on black, "
+        f"or name them on the command line with --missing {choices}."
     )

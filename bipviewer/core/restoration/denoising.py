@@ -11,7 +11,7 @@ from bipviewer.core.progress import Progress, ignore_progress, part_of
 from bipviewer.core.restoration.canvas import Canvas
 from bipviewer.core.restoration.coder import Features
 from bipviewer.core.restoration.depth import white_of
-from bipviewer.core.restoration.learning import coder_for, learning_share
+from bipviewer.core.restoration.learning import OnLearned, coder_for, learning_share
 from bipviewer.core.restoration.noise import SIGMA_SCALE, estimate_sigma, undo_clipping
 from bipviewer.core.restoration.settings import SIGMA, WHITE
 from bipviewer.core.restoration.tiling import averaged_tiles, overlapping_stride, patches_at
@@ -29,6 +29,7 @@ def denoise(
     white: float | None = None,
     random_state: int = 0,
     progress: Progress = ignore_progress,
+    on_learned: OnLearned = None,
 ) -> Array:
     """Return `picture` without its Gaussian noise, in the same shape and dtype.
 
@@ -44,6 +45,8 @@ def denoise(
         The value that counts as 255: by default 255 for uint8, 65,535 for uint16, 1 for floats.
     progress : callable, optional
         Is given the fraction done and a few words. It may raise to stop the work.
+    on_learned : callable, optional
+        Is given the features that were learned from `picture`, to look at or to use again.
     """
     canvas = Canvas(picture)
     pixels = canvas.pixels
@@ -61,7 +64,9 @@ def denoise(
         SIGMA.check(sigma)
     noise = float(sigma) * white / SIGMA_SCALE
     share = learning_share(pixels, features)
-    coder = coder_for(canvas, features, noise, random_state, part_of(progress, 0, share))
+    coder = coder_for(
+        canvas, features, noise, random_state, part_of(progress, 0, share), on_learned
+    )
     if noise == 0:
         return canvas.result
     # The noise's energy in a patch is χ², and the mean takes up about one degree of freedom.

@@ -8,7 +8,12 @@ from bipviewer.core.kernels.pictures import relax
 from bipviewer.core.progress import Progress, ignore_progress, part_of
 from bipviewer.core.restoration.canvas import Canvas, spread_of
 from bipviewer.core.restoration.coder import Features, PatchCoder
-from bipviewer.core.restoration.learning import PATCH_SIZE, learn_features, learning_share
+from bipviewer.core.restoration.learning import (
+    PATCH_SIZE,
+    OnLearned,
+    learn_features,
+    learning_share,
+)
 from bipviewer.core.restoration.tiling import averaged_tiles, overlapping_stride, patches_at
 
 # Each pass: the weight of the guess so far beside a known pixel's, the most features a patch,
@@ -27,6 +32,7 @@ def inpaint(
     *,
     random_state: int = 0,
     progress: Progress = ignore_progress,
+    on_learned: OnLearned = None,
 ) -> Array:
     """Return `picture` with new values where `mask`, H×W, is true or not zero.
 
@@ -53,6 +59,8 @@ def inpaint(
                 guess, 0, random_state, part_of(stage, 0, share), _LEARNING_STEPS
             )
             coder = PatchCoder(learned, channels)
+            if on_learned:
+                on_learned(learned)
         stage = part_of(stage, share, 1)
         guess = _refined(guess, missing, coder, trust, n_active, (error * spread) ** 2, stage)
     for top in range(0, len(guess), 256):

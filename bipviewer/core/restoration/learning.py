@@ -1,5 +1,7 @@
 """Features learned on the spot, from the very picture that they will restore."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from bipviewer.core.arrays import Array, squared_lengths
@@ -11,6 +13,8 @@ from bipviewer.core.restoration.canvas import Canvas, spread_of
 from bipviewer.core.restoration.coder import OPPONENT_COLOURS, Features, PatchCoder
 from bipviewer.core.restoration.cosines import cosines
 from bipviewer.core.restoration.tiling import patches_at, sample_corners
+
+OnLearned = Callable[[Array], object] | None
 
 PATCH_SIZE = 8, 8
 
@@ -27,12 +31,19 @@ _FEWEST_USERS = 3
 
 
 def coder_for(
-    canvas: Canvas, features: Features, noise: float, seed: int, progress: Progress
+    canvas: Canvas,
+    features: Features,
+    noise: float,
+    seed: int,
+    progress: Progress,
+    on_learned: OnLearned,
 ) -> PatchCoder:
     """Return a coder of `features` or, without any, of features learned from the picture."""
     if features is None:
         canvas.check_fits(PATCH_SIZE)
         features = learn_features(canvas.pixels, noise, seed, progress)
+        if on_learned:
+            on_learned(features)
     coder = PatchCoder(features, canvas.pixels.shape[2])
     canvas.check_fits(coder.size)
     return coder
@@ -49,7 +60,7 @@ def learn_features(
     """Return M×8×8×C features by sparse coding of `pixels`, whose noise has deviation `noise`.
 
     This is `SparseCoding`'s step, started from cosines and without re-seeding, which would
-    copy noise into the features.
+    copy noise into the features. The most used come first.
     """
     rng = np.random.default_rng(seed)
     features = _first_features(pixels.shape[2])
@@ -67,7 +78,7 @@ def learn_features(
         blend_statistics(batch, codes, shares, weight, code_moments, cross_moments, usage)
         movable = usage > _FEWEST_USERS / _BATCH_SIZE
         update_features(components, code_moments, cross_moments, 0, movable=movable)
-    return components.reshape(features.shape)
+    return components[np.argsort(-usage, kind="stable")].reshape(features.shape)
 
 
 def _training_rows(pixels: Array, noise: float, rng: np.random.Generator) -> Array:

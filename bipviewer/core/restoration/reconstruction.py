@@ -6,7 +6,7 @@ from bipviewer.core.arrays import Array
 from bipviewer.core.progress import Progress, ignore_progress, part_of
 from bipviewer.core.restoration.canvas import Canvas
 from bipviewer.core.restoration.coder import Features
-from bipviewer.core.restoration.learning import coder_for
+from bipviewer.core.restoration.learning import OnLearned, coder_for
 from bipviewer.core.restoration.settings import N_ACTIVE
 from bipviewer.core.restoration.tiling import averaged_tiles, patches_at
 
@@ -18,6 +18,7 @@ def reconstruct(
     *,
     random_state: int = 0,
     progress: Progress = ignore_progress,
+    on_learned: OnLearned = None,
 ) -> Array:
     """Return `picture` cut into patches and rebuilt from `n_active` features a patch.
 
@@ -26,7 +27,7 @@ def reconstruct(
     """
     N_ACTIVE.check(n_active)
     canvas = Canvas(picture)
-    coder = coder_for(canvas, features, 0, random_state, part_of(progress, 0, 0.5))
+    coder = coder_for(canvas, features, 0, random_state, part_of(progress, 0, 0.5), on_learned)
 
     def rebuilt_patches(corners: Array) -> Array:
         return coder.approximate(patches_at(canvas.pixels, corners, coder.size), n_active)

@@ -3,8 +3,11 @@
 from PySide6.QtCore import QSignalBlocker, Signal
 from PySide6.QtWidgets import QButtonGroup, QCheckBox, QComboBox, QPushButton, QWidget
 
+from bipviewer.core.arrays import Array
 from bipviewer.core.knobs import Knob
 from bipviewer.core.restoration.settings import N_ACTIVE, SIGMA
+from bipviewer.export.tiles import feature_tiles
+from bipviewer.gui.feature_grid import FeatureGrid
 from bipviewer.gui.icons import dot_icon
 from bipviewer.gui.knob_control import KnobControl
 from bipviewer.gui.restoration.work import DENOISE, INPAINT, RECONSTRUCT, TASKS, Request
@@ -28,6 +31,7 @@ _MISSING = Knob(
     default=50,
 )
 _BRUSH = Knob("Brush", "The brush's width on the screen.", valid=(2, 60), name="brush", default=10)
+_GRID_SIDE = 81  # in the features' own pixels
 _EXPLANATIONS = {
     DENOISE: "A few features can describe a patch, but not its noise. So the noise is left behind.",
     INPAINT: "Paint on the picture. Features fitted to the pixels that remain predict the rest.",
@@ -58,6 +62,9 @@ class Controls(QWidget):
         self.undo_button, self.clear_button = QPushButton("Undo"), QPushButton("Clear")
         self.mask_button = QPushButton("Mask file…")
         self._explanation = label(role="muted", wrap=True)
+        self.grid, self._count = FeatureGrid(), label(role="muted")
+        self.grid.setAccessibleName("The features in use")
+        self.grid.setMinimumHeight(90)
         self._lay_out()
         self._show_task()
         for signal in (self.tasks.idClicked, self.own_sigma.toggled):
@@ -107,6 +114,17 @@ class Controls(QWidget):
         if chosen is not self.run:
             self.changed.emit()
 
+    def show_features(self, features: Array | None) -> None:
+        """Show as many of the result's M×h×w×C features as can be made out, or none."""
+        if features is None:
+            self.grid.set_tiles(None)
+            self._count.clear()
+            return
+        _, height, width, channels = features.shape
+        shown = features[: max(2, _GRID_SIDE // (max(height, width) + 1)) ** 2]
+        self.grid.set_tiles(feature_tiles(shown.reshape(len(shown), -1), (height, width, channels)))
+        self._count.setText(f"showing {len(shown)} of {len(features)}")
+
     def _lay_out(self) -> None:
         painting = row(self.undo_button, self.clear_button, self.mask_button)
         self._pages = {
@@ -118,13 +136,15 @@ class Controls(QWidget):
         pictures.setStretch(0, 1)
         sections = (
             column(label("Picture", "title"), pictures),
-            column(label("Features", "title"), self.features),
             column(
                 label("Task", "title"), row(*self.tasks.buttons(), spacing=4), self._explanation
             ),
             column(*self._pages.values()),
+            column(row(label("Features", "title"), STRETCH, self._count), self.features, self.grid),
         )
-        self.setLayout(column(*sections, STRETCH, spacing=16))
+        layout = column(*sections, spacing=14)
+        layout.setStretch(len(sections) - 1, 1)
+        self.setLayout(layout)
 
     def _show_task(self) -> None:
         self._explanation.setText(_EXPLANATIONS[self.task])

@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,9 +13,9 @@ from PySide6.QtWidgets import QPushButton, QWidget
 
 from bipviewer.core.arrays import Array
 from bipviewer.core.progress import Progress
+from bipviewer.gui.dialogs import choose_files, choose_target
 from bipviewer.gui.restoration import work
 from bipviewer.gui.restoration.controls import Controls
-from bipviewer.gui.restoration.dialogs import ask_picture, ask_target
 from bipviewer.gui.restoration.stage import Stage
 from bipviewer.gui.run_entry import RunEntry
 from bipviewer.gui.tasks import Task
@@ -25,6 +26,9 @@ from bipviewer.runs.snapshot import Snapshot
 # A slider's drag restarts the work only when it pauses this long.
 _SETTLE_MILLISECONDS = 150
 _PANEL_WIDTH = 290
+_PATTERNS = "*.png *.tif *.tiff *.jpg *.jpeg *.webp *.bmp"
+_WRITABLE = f"Pictures ({_PATTERNS})"
+_READABLE = f"Pictures ({_PATTERNS} *.gif *.heic *.avif *.pgm *.ppm);;All files (*)"
 
 
 class RestorationView(QWidget):
@@ -39,6 +43,7 @@ class RestorationView(QWidget):
         self._loaded_mask: Array | None = None
         self._photographs: list[Path] = []
         self._used_run: Snapshot | None = None
+        self._rebuilt: tuple[work.Side, Array | None] | None = None  # with the features learned
         self._reading: Task | None = None
         self._task: Task | None = None
         self._stale = False
@@ -60,9 +65,10 @@ class RestorationView(QWidget):
         if source := self.source:
             self._read(lambda _: work.open_mask(path, source), self._take_mask, path)
 
-    def save_result(self, path: Path) -> None:
+    def save_result(self, name: str) -> None:
         """Write the result at the depth of its source."""
         if result := self.result:
+            path = Path(name)
             self._workspace.tasks.start(
                 lambda _: work.save(result, path),
                 lambda _: self._workspace.notify(f"Saved {path.name}."),
@@ -91,8 +97,8 @@ class RestorationView(QWidget):
     def _connect(self) -> None:
         controls, workspace = self.controls, self._workspace
         for button, action in (
-            (controls.open_button, lambda: ask_picture(self, "Open a picture", self.open_picture)),
-            (controls.mask_button, lambda: ask_picture(self, "Open a mask", self.open_mask)),
+            (controls.open_button, lambda: self._ask_file("Open a picture", self.open_picture)),
+            (controls.mask_button, lambda: self._ask_file("Open a mask", self.open_mask)),
             (controls.undo_button, lambda: self._set_strokes(self._strokes[:-1])),
             (controls.clear_button, self._clear_mask),
             (self.stage.cancel_button, self._cancel),
@@ -113,7 +119,7 @@ class RestorationView(QWidget):
         self.open_picture(Path(self.controls.pictures.currentData()))
 
     def _take_source(self, source: work.Source) -> None:
-        self.source = source
+        self.source, self._rebuilt = source, None
         self._name_source()
         self.controls.set_damage(source.path in self._photographs)
         self._clear_mask()
@@ -165,33 +171,46 @@ class RestorationView(QWidget):
             self._timer.start()
 
     def _restart(self) -> None:
-        if (source := self.source) is None:
+        if self.source is None:
             return
         self._stale, self.result = False, None
         self.save_button.setEnabled(False)
         request = dataclasses.replace(
             self.controls.request(), strokes=self._strokes, loaded_mask=self._loaded_mask
         )
-        self._used_run, entry = request.run, self.controls.run
+        self._used_run = request.run
+        if self._rebuilt and request.task == work.RECONSTRUCT and self.controls.run is None:
+            # Only the count has moved: there is nothing to learn, and no need to clear the result.
+            before, learned = self._rebuilt
+            self._restore(self.source, dataclasses.replace(request, learned=learned), before)
+        else:
+            self._rebuilt = None
+            damage = partial(work.damage, self.source, request)
+            self._start(damage, partial(self._take_before, self.source, request))
 
-        def restore(before: work.Side) -> None:
-            self.stage.show_before(before)
-            if entry and not request.run:
-                self.stage.show_idle(f"{entry.name} has no features yet.")
-            elif before.mask is not None and not before.mask.any():
-                self.stage.show_idle("Paint on the picture, or drop some pixels.")
-            else:
-                self._start(lambda report: work.restore(source, request, before, report), finish)
+    def _take_before(self, source: work.Source, request: work.Request, before: work.Side) -> None:
+        self.stage.show_before(before)
+        self.controls.show_features(None)
+        if self.controls.run and not request.run:
+            self.stage.show_idle(f"{self.controls.run.name} has no features yet.")
+        elif before.mask is not None and not before.mask.any():
+            self.stage.show_idle("Paint on the picture, or drop some pixels.")
+        else:
+            self._restore(source, request, before)
 
-        def finish(after: work.Side) -> None:
-            self.result = after
-            self.stage.show_after(after)
-            run = request.run
-            origin = f"{run.name} at step {run.step:,}" if run else "this picture"
-            self.stage.show_idle(f"Features from {origin}")
-            self.save_button.setEnabled(True)
+    def _restore(self, source: work.Source, request: work.Request, before: work.Side) -> None:
+        restore = partial(work.restore, source, request, before)
+        self._start(restore, partial(self._take_after, request, before))
 
-        self._start(lambda report: work.damage(source, request, report), restore)
+    def _take_after(self, request: work.Request, before: work.Side, after: work.Side) -> None:
+        self.result, run = after, request.run
+        if request.task == work.RECONSTRUCT and run is None:
+            self._rebuilt = before, after.features
+        self.controls.show_features(after.features)
+        self.stage.show_after(after)
+        origin = f"{run.name} at step {run.step:,}" if run else "this picture"
+        self.stage.show_idle(f"Features from {origin}")
+        self.save_button.setEnabled(True)
 
     def _read(
         self, job: Callable[[Progress], Any], done: Callable[[Any], None], path: Path
@@ -230,7 +249,12 @@ class RestorationView(QWidget):
         if self._task and self._task.running:
             self.stage.show_progress(self._task.fraction, self._task.activity)
 
+    def _ask_file(self, title: str, chosen: Callable[[Path], None]) -> None:
+        dialog = choose_files(self, title, lambda names: chosen(Path(names[0])), _READABLE)
+        dialog.setFileMode(dialog.FileMode.ExistingFile)
+
     def _ask_target(self) -> None:
         if self.source:
             suffix = ".png" if self.source.picture.dtype.name in ("uint8", "uint16") else ".tif"
-            ask_target(self, f"{self.source.path.stem}-restored{suffix}", self.save_result)
+            name = f"{self.source.path.stem}-restored{suffix}"
+            choose_target(self, "Save the result", self.save_result, _WRITABLE, name)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -47,6 +48,7 @@ class Request:
     loaded_mask: Array | None = None
     n_active: int
     run: Snapshot | None  # None: learn features on the spot
+    learned: Array | None = None  # what learning on the spot would give, if that is known
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +59,8 @@ class Side:
     picture: Array
     rgb: Array  # bytes to show
     figures: str = ""
-    mask: Array | None = None
+    mask: Array | None = None  # of a picture to inpaint
+    features: Array | None = None  # that made a result, M×h×w×C
 
 
 def open_source(path: Path) -> Source:
@@ -96,23 +99,24 @@ def damage(source: Source, request: Request, progress: Progress) -> Side:
 
 def restore(source: Source, request: Request, before: Side, progress: Progress) -> Side:
     """Return the task's result, with its scores where the clean picture is known."""
-    features = picture_features(request.run) if request.run else None
+    used = [picture_features(request.run) if request.run else request.learned]
     stage = part_of(progress, 0, 0.95)
+    shared: dict[str, Any] = {"features": used[0], "progress": stage, "on_learned": used.append}
     if request.task == DENOISE:
         sigma = request.sigma if request.sigma is not None else request.added_noise or None
-        result = core.denoise(before.picture, sigma, features, white=source.white, progress=stage)
+        result = core.denoise(before.picture, sigma, white=source.white, **shared)
         title, known = "Denoised", bool(request.added_noise)
         if sigma is None:
             estimate = core.estimate_sigma(before.picture, white=source.white)
             title += f", σ estimated as {estimate:.1f}"
     elif before.mask is not None:
-        result = core.inpaint(before.picture, before.mask, features, progress=stage)
+        result = core.inpaint(before.picture, before.mask, **shared)
         title, known = "Inpainted", True
     else:
-        result = core.reconstruct(before.picture, request.n_active, features, progress=stage)
-        title, known = f"Rebuilt from {request.n_active} a patch", True
+        result = core.reconstruct(before.picture, request.n_active, **shared)
+        title, known = f"Features a patch: {request.n_active}", True
     figures = _figures(source, result, part_of(progress, 0.95, 1)) if known else ""
-    return Side(title, result, _rgb(result, source), figures)
+    return Side(title, result, _rgb(result, source), figures, features=used[-1])
 
 
 def save(result: Side, path: Path) -> None:
