@@ -62,3 +62,17 @@ def move_log_ratios(
             rising = min(target, max(linear[row, j], high))
             falling = max(target, min(linear[row, j], low))
             linear[row, j] = rising if moves[row, j] > 0 else falling
+
+
+@kernel
+def products_at_entries(left: Array, right: Array, starts: Array, columns: Array) -> Array:
+    """Return left·rightᵀ at the entries of a CSR matrix alone."""
+    products = np.empty(len(columns), left.dtype)
+    for row in range(len(left)):
+        for entry in range(starts[row], starts[row + 1]):
+            first, second = left[row], right[columns[entry]]
+            total = left.dtype.type(0)
+            for j in range(len(first)):
+                total += first[j] * second[j]
+            products[entry] = total
+    return products

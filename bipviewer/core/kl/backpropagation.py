@@ -8,7 +8,8 @@ from scipy.special import softmax
 
 from bipviewer.core.arrays import Array, unit_rows
 from bipviewer.core.errors import InputError
-from bipviewer.core.kl.inference import Loss, feature_gradient
+from bipviewer.core.kl.inference import feature_gradient
+from bipviewer.core.kl.losses import Loss
 from bipviewer.core.kl.prior import KLPrior
 
 # Turns the head's outputs into predictions. With `probabilities` the loss is the cross-entropy,

@@ -1,12 +1,13 @@
 """Codes under the KL prior, and their gradient by implicit differentiation."""
 
 import math
-from typing import NamedTuple, Protocol, Self
+from typing import NamedTuple
 
 import numpy as np
 
 from bipviewer.core.arrays import Array
-from bipviewer.core.kernels.kl import move_log_ratios
+from bipviewer.core.kernels.kl import conjugate_gradient_step, move_log_ratios
+from bipviewer.core.kl.losses import Hessians, Loss
 from bipviewer.core.kl.prior import KLPrior
 
 # Tolerances are the largest entry left in the objective's gradient, as a share of λ.
@@ -17,22 +18,12 @@ EXACT_TOLERANCE = 1e-9
 # Early Newton steps are rough anyway, so their linear systems are solved roughly.
 _STEP_TOLERANCE = 0.3
 _MOST_HALVINGS = 12
+# Bounds the work on a nearly singular linear system.
+_STEPS_PER_DIGIT = 25
 # A code below this share of λ hardly affects the others.
 _NEGLIGIBLE_CODE = 0.01
 # Rows are solved in blocks of about this many codes, which stay in the processor's cache.
 _BLOCK_CODES = 40_000
-
-
-class Loss(Protocol):
-    """A convex loss between some samples and their reconstructions from given features."""
-
-    X: Array
-    components: Array
-
-    def take(self, rows: Array | slice) -> Self: ...
-    def evaluate(self, codes: Array) -> tuple[Array, Array]: ...
-    def solve(self, codes: Array, stiffness: Array, targets: Array, tolerance: float) -> Array: ...
-    def mixed_derivative(self, codes: Array, vectors: Array) -> Array: ...
 
 
 class _Point(NamedTuple):
@@ -70,7 +61,8 @@ def feature_gradient(
     ∂c/∂B = −(∇²loss + diag(λ/w))⁻¹ · ∂∇loss/∂B, and the matrix is symmetric.
     """
     stiffness = prior.sparsity / prior.slopes(codes)
-    return -loss.mixed_derivative(codes, loss.solve(codes, stiffness, code_gradients, tolerance))
+    vectors = _solve(loss.hessians(codes), stiffness, code_gradients, tolerance)
+    return -loss.mixed_derivative(codes, vectors)
 
 
 def _minimize(loss: Loss, prior: KLPrior, log_ratios: Array, tolerance: float, out: Array) -> None:
@@ -85,7 +77,7 @@ def _minimize(loss: Loss, prior: KLPrior, log_ratios: Array, tolerance: float, o
         if not len(rows):
             return
         stiffness = prior.sparsity / point.slopes
-        moves = loss.solve(point.codes, stiffness, -point.gradients, _STEP_TOLERANCE)
+        moves = _solve(loss.hessians(point.codes), stiffness, -point.gradients, _STEP_TOLERANCE)
         point = _descend(loss, prior, point, moves, _MOST_HALVINGS)
     out[rows] = point.codes
 
@@ -115,3 +107,20 @@ def _point_at(loss: Loss, prior: KLPrior, log_ratios: Array) -> _Point:
     values += prior.penalties(log_ratios, codes, slopes)
     gradients += prior.sparsity * log_ratios
     return _Point(log_ratios, codes, slopes, values, gradients)
+
+
+def _solve(hessians: Hessians, stiffness: Array, targets: Array, tolerance: float) -> Array:
+    """Solve (H + diag(stiffness))v = target for each row, by conjugate gradients."""
+    preconditioner = 1 / (hessians.diagonals + stiffness)
+    solutions, residuals = np.zeros_like(targets), targets.copy()
+    directions = residuals * preconditioner
+    energies = np.vecdot(residuals, directions)
+    first_energies = np.maximum(energies, np.finfo(energies.dtype).tiny)
+    for _ in range(round(-_STEPS_PER_DIGIT * math.log10(tolerance))):
+        products = hessians.times(directions)
+        conjugate_gradient_step(
+            products, stiffness, preconditioner, solutions, residuals, directions, energies
+        )
+        if np.mean(energies / first_energies) <= tolerance**2:
+            break
+    return solutions

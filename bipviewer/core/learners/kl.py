@@ -18,8 +18,8 @@ from bipviewer.core.kl.inference import (
     kl_codes,
 )
 from bipviewer.core.kl.knobs import KL_SPARSITY, PRIOR_MEAN, SIGNED, TUNING_RATE
+from bipviewer.core.kl.losses import SquaredLoss
 from bipviewer.core.kl.prior import KLPrior
-from bipviewer.core.kl.squared_loss import SquaredLoss
 from bipviewer.core.knobs import Knob
 from bipviewer.core.learners.common_knobs import OVERLAP
 from bipviewer.core.learners.online import OnlineLearner
@@ -43,8 +43,9 @@ class KLCoding(OnlineLearner):
     ----------
     head_ : array of shape (M + 1, K)
         While fine-tuning, the classifier's weights on the codes, and then its intercepts.
-    readings_ : array of shape (n, 2)
-        Steps of fine-tuning, and the share of validation samples misclassified at each.
+    readings_ : array of shape (n, 3)
+        Steps of fine-tuning and, on the validation samples at each, the expected error (the mean
+        probability given to wrong classes) and the share misclassified.
     """
 
     title: ClassVar[str] = "KL coding"
@@ -87,17 +88,20 @@ class KLCoding(OnlineLearner):
         return not self.fine_tune
 
     def curve(self) -> Curve | None:
-        """Return the classifier's validation error, while fine-tuning."""
+        """Return the classifier's expected validation error, while fine-tuning.
+
+        A count of mistakes, which the note gives, is too coarse to follow on a small set.
+        """
         if not self.fine_tune or not len(self.readings_):
             return None
-        steps, errors = self.readings_.T.tolist()
+        steps, expected, counted = self.readings_.T.tolist()
         return Curve(
             "Fine-tuning",
             "Step",
-            "Validation samples misclassified (%)",
+            "Expected validation error (%)",
             tuple(steps),
-            tuple(100 * error for error in errors),
-            note=f"misclassified {errors[0]:.1%} → {errors[-1]:.1%}",
+            tuple(100 * error for error in expected),
+            note=f"misclassified {counted[0]:.1%} → {counted[-1]:.1%}",
         )
 
     @property
@@ -120,14 +124,14 @@ class KLCoding(OnlineLearner):
 
     def _start(self, data: TrainingData) -> None:
         super()._start(data)
-        self.readings_ = np.empty((0, 2))
+        self.readings_ = np.empty((0, 3))
         if self.fine_tune:
             self._start_tuning(data)
 
     def _knobs_moved(self, names: Collection[str], data: TrainingData) -> None:
         super()._knobs_moved(names, data)
         if "fine_tune" in names:
-            self.readings_ = np.empty((0, 2))
+            self.readings_ = np.empty((0, 3))
         if self.fine_tune and {"fine_tune", "n_components", "signed"} & set(names):
             self._start_tuning(data)
 
@@ -204,10 +208,12 @@ class KLCoding(OnlineLearner):
             return
         spread = slice(None, None, -(-len(data.validation) // _HEAD_ROWS))
         codes = self._codes(data.validation[spread], TRAINING_TOLERANCE)
-        predicted = self.classes_[backprop.head_outputs(codes, self.head_).argmax(axis=1)]
-        error = np.mean(predicted != data.validation_labels[spread])
+        chances = backprop.probabilities(backprop.head_outputs(codes, self.head_))
+        wrong = data.validation_labels[spread, None] != self.classes_
+        expected = (chances * wrong).sum(axis=1).mean()
+        counted = wrong[np.arange(len(wrong)), chances.argmax(axis=1)].mean()
         kept = self.readings_[:: 1 if len(self.readings_) < _MOST_READINGS else 2]
-        self.readings_ = np.vstack([kept[kept[:, 0] < step], (step, error)])
+        self.readings_ = np.vstack([kept[kept[:, 0] < step], (step, expected, counted)])
 
 
 def _overlap_gradient(components: Array) -> Array:
