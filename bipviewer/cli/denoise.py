@@ -8,7 +8,7 @@ import numpy as np
 from bipviewer import core
 from bipviewer.cli.options import add_knob_flag, knobs_given, warn
 from bipviewer.cli.restoring import Restoration, add_shared_arguments
-from bipviewer.core.restoration.depth import colours_of
+from bipviewer.core.restoration.depth import colours_of, likely_white
 from bipviewer.core.restoration.settings import SIGMA, WHITE
 
 _TWELVE_BITS = 4095
@@ -28,7 +28,7 @@ def run(arguments: argparse.Namespace) -> None:
     restoration = Restoration(arguments)
     picture, white = restoration.picture, given.get("white")
     if "sigma" not in given:
-        sigma = core.estimate_sigma(picture, white=white)
+        sigma = core.estimate_sigma(picture, white=white or likely_white(picture))
     else:
         sigma = given["sigma"]
         if not white and picture.dtype == np.uint16 and colours_of(picture).max() <= _TWELVE_BITS:

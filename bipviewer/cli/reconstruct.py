@@ -18,5 +18,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     """Reconstruct, save and report."""
-    given = {N_ACTIVE.name: N_ACTIVE.default} | knobs_given(arguments, [N_ACTIVE])
+    given = knobs_given(arguments, [N_ACTIVE])
+    given.setdefault(N_ACTIVE.name, N_ACTIVE.default)
     Restoration(arguments).finish(partial(core.reconstruct, **given), given)

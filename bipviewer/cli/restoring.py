@@ -9,7 +9,7 @@ from bipviewer.cli.options import add_knob_flag, knobs_given
 from bipviewer.cli.progress import progress_bar
 from bipviewer.core.arrays import Array
 from bipviewer.core.errors import InputError
-from bipviewer.core.restoration.depth import colours_of, white_of
+from bipviewer.core.restoration.depth import colours_of, likely_white
 from bipviewer.data.dictionary import read_dictionary
 from bipviewer.data.whole_pictures import read_whole_picture
 from bipviewer.export.pictures import check_picture_target, write_picture
@@ -57,7 +57,7 @@ class Restoration:
             if self._clean is not None:
                 from bipviewer.core.restoration.scores import score  # slow to import
 
-                scores = score(self._clean, result, white or white_of(result.dtype), progress)
+                scores = score(self._clean, result, white or likely_white(self._clean), progress)
                 figures = figures | scores._asdict()
         if self._arguments.json:
             print(json.dumps({k: v if math.isfinite(v) else None for k, v in figures.items()}))

@@ -67,7 +67,7 @@ class PatchCoder:
 
 def _mixed(patches: Array, colour: Array) -> Array:
     """Return one plane of colour patches. A matrix product would round differently by batch."""
-    return sum(patches[..., [channel]] * share for channel, share in enumerate(colour))
+    return np.sum([patches[..., [index]] * share for index, share in enumerate(colour)], axis=0)
 
 
 def _as_patches(features: Features) -> Array:

@@ -10,7 +10,7 @@ from bipviewer.core.errors import InputError
 from bipviewer.core.progress import Progress, ignore_progress, part_of
 from bipviewer.core.restoration.canvas import Canvas
 from bipviewer.core.restoration.coder import Features
-from bipviewer.core.restoration.depth import white_of
+from bipviewer.core.restoration.depth import likely_white, white_of
 from bipviewer.core.restoration.learning import OnLearned, coder_for, learning_share
 from bipviewer.core.restoration.noise import SIGMA_SCALE, estimate_sigma, undo_clipping
 from bipviewer.core.restoration.settings import SIGMA, WHITE
@@ -52,7 +52,7 @@ def denoise(
     pixels = canvas.pixels
     if white is None:
         white = white_of(pixels.dtype)
-        if sigma is not None and np.abs(pixels).mean() > 2 * white:
+        if sigma is not None and likely_white(pixels) != white:
             raise InputError(
                 f"The picture's values reach {pixels.max():g}, so σ has no clear scale. "
                 "Say which value is white, with `white` or --white."

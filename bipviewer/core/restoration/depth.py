@@ -9,14 +9,20 @@ from bipviewer.core.arrays import Array
 def white_of(dtype: DTypeLike) -> float:
     """Return the value of white: the top of an 8-bit or 16-bit range, and otherwise 1."""
     dtype = np.dtype(dtype)
-    return float(np.iinfo(dtype).max) if dtype.kind in "ui" and dtype.itemsize <= 2 else 1.0
+    return float(np.iinfo(dtype.name).max) if dtype.kind in "ui" and dtype.itemsize <= 2 else 1.0
+
+
+def likely_white(picture: Array) -> float:
+    """Return the type's white or, if the picture's values are mostly far beyond it, the largest."""
+    colours, white = colours_of(picture), white_of(picture.dtype)
+    return float(colours.max()) if colours.mean(dtype=np.float64) > 2 * white else white
 
 
 def as_dtype(values: Array, dtype: DTypeLike) -> Array:
     """Return `values` as `dtype`, rounded and kept in range if that holds whole numbers."""
     dtype = np.dtype(dtype)
     if dtype.kind in "ui":
-        limits = np.iinfo(dtype)
+        limits = np.iinfo(dtype.name)
         values = np.rint(values, dtype=np.promote_types(dtype, np.float32))
         values.clip(limits.min, limits.max, out=values)
     return values.astype(dtype, copy=False)

@@ -51,7 +51,9 @@ class Controls(QWidget):
         self.open_button = QPushButton("Open…")
         self.tasks = QButtonGroup(self)
         for index, task in enumerate(TASKS):
-            button = QPushButton(task, checkable=True, checked=not index)
+            button = QPushButton(task)
+            button.setCheckable(True)
+            button.setChecked(task == DENOISE)
             button.setStyleSheet("padding: 7px 6px")
             self.tasks.addButton(button, index)
         self.noise, self.sigma, self.missing, self.n_active, self.brush = (
@@ -156,4 +158,6 @@ class Controls(QWidget):
 def _choice(name: str) -> QComboBox:
     """Return a list that long names do not widen."""
     policy = QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon
-    return QComboBox(accessibleName=name, sizeAdjustPolicy=policy, minimumContentsLength=8)
+    choice = QComboBox(sizeAdjustPolicy=policy, minimumContentsLength=8)
+    choice.setAccessibleName(name)
+    return choice

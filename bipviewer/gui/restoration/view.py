@@ -49,7 +49,8 @@ class RestorationView(QWidget):
         self._stale = False
         self._timer = QTimer(self, singleShot=True, interval=_SETTLE_MILLISECONDS)
         self.controls, self.stage = Controls(), Stage()
-        self.save_button = QPushButton("Save the result…", enabled=False)
+        self.save_button = QPushButton("Save the result…")
+        self.save_button.setEnabled(False)
         panel = card(column(scrolling(self.controls), self.save_button, margin=12))
         panel.setFixedWidth(_PANEL_WIDTH)
         self.setLayout(row(panel, self.stage, spacing=8))

@@ -9,7 +9,7 @@ import numpy as np
 from bipviewer import core
 from bipviewer.core.arrays import Array
 from bipviewer.core.progress import Progress, part_of
-from bipviewer.core.restoration.depth import as_dtype, colours_of, white_of
+from bipviewer.core.restoration.depth import as_dtype, colours_of, likely_white, white_of
 from bipviewer.runs.picture_features import picture_features
 from bipviewer.runs.snapshot import Snapshot
 
@@ -64,12 +64,12 @@ class Side:
 
 
 def open_source(path: Path) -> Source:
-    """Read a picture. One that fills little of its type's range, or exceeds 1, is stretched."""
+    """Read a picture. One that fills little of its type's range, or overflows it, is stretched."""
     from bipviewer.data.whole_pictures import read_whole_picture
 
     picture = read_whole_picture(path)
-    white, top = white_of(picture.dtype), float(colours_of(picture).max())
-    return Source(path, picture, top if 0 < top < white / 16 or top > 2 * white else white)
+    white, top = likely_white(picture), float(colours_of(picture).max())
+    return Source(path, picture, top if 0 < top < white / 16 else white)
 
 
 def open_mask(path: Path, source: Source) -> Array:
