@@ -56,12 +56,12 @@ def whiten_picture(picture: Array) -> Array:
 
 
 def looks_whitened(picture: Array) -> bool:
-    """Return whether a picture has no mean, and neighbouring pixels that are only loosely alike."""
+    """Return whether a picture has no mean, and pixels three apart that are hardly alike."""
     values = picture[:512, :512] / np.float64(peak(picture))
-    if min(values.shape[:2]) < 2 or abs(values.mean()) >= 0.1 * values.std():
+    if min(values.shape[:2]) < 4 or abs(values.mean()) >= 0.1 * values.std():
         return False
-    steps = sum(np.mean(np.diff(values, axis=axis) ** 2) for axis in (0, 1))
-    return bool(1 - steps / (4 * values.var()) < 0.75)
+    products = np.mean(values[3:] * values[:-3]) + np.mean(values[:, 3:] * values[:, :-3])
+    return bool(products / (2 * values.var()) < 0.25)
 
 
 def cut_patches(picture: Array, corners: Array, size: int) -> Array:

@@ -1,13 +1,11 @@
 """Which axis of an array is which. Where the evidence is unclear, the user is asked."""
 
-import functools
 import math
 from collections.abc import Callable, Sequence
 
-import numpy as np
-
 from bipviewer.core.arrays import Array
 from bipviewer.data.array_files import Variable
+from bipviewer.data.clues import Clues
 from bipviewer.data.faults import AmbiguityError, FileError, by
 from bipviewer.data.settings import AXES, Layout
 from bipviewer.data.sources import is_idx
@@ -15,11 +13,6 @@ from bipviewer.data.sources import is_idx
 _SMALLEST_SIDE = 4
 # A matrix more oblong than this is not taken for one picture without asking.
 _LONGEST_PICTURE = 8
-# Neighbouring pixels correlate by more than this, even when whitened; separate pictures by less.
-_UNRELATED = 0.2
-
-# Says whether neighbours along an axis are unrelated, as separate pictures are.
-_Unrelated = Callable[[int], bool]
 
 
 def picture_axes(variable: Variable, layout: Layout) -> str:
@@ -30,15 +23,11 @@ def picture_axes(variable: Variable, layout: Layout) -> str:
         return checked_axes(shape, layout, possible)
     if is_idx(variable.path) and len(shape) == 3:
         return "nhw"
-    read = functools.cache(variable.read)
-
-    def unrelated(axis: int) -> bool:
-        return _neighbour_correlation(read(), axis) < _UNRELATED
-
+    clues = Clues(variable)
     if len(shape) == 2:
-        likely = _matrix_axes(shape, layout, unrelated)
+        likely = _matrix_axes(shape, layout, clues)
     elif len(shape) == 3:
-        likely = _cube_axes(shape, variable.is_matlab, unrelated)
+        likely = _cube_axes(shape, variable.is_matlab, clues.unrelated)
     else:
         likely = [axes for axes in possible if _has_room(shape, axes)]
     if len(likely) != 1:
@@ -110,20 +99,29 @@ def _flattened_shape(length: int, layout: Layout) -> tuple[int, ...]:
     return layout.image_shape or (math.isqrt(length),) * 2
 
 
-def _matrix_axes(shape: Sequence[int], layout: Layout, unrelated: _Unrelated) -> list[str]:
-    flattened = [axes for axes in ("nd", "dn") if unflattens(shape[axes.index("d")], layout)]
+def _matrix_axes(shape: Sequence[int], layout: Layout, clues: Clues) -> list[str]:
+    both = ("nd", "dn")
+    flattened = [axes for axes in both if unflattens(shape[axes.index("d")], layout)]
     if layout.image_shape and len(flattened) < 2:
         return flattened or ["nd"]
     oblong = max(shape) > _LONGEST_PICTURE * min(shape)
-    separate = [axes for axes in ("nd", "dn") if unrelated(axes.index("n"))]
+    separate = [axes for axes in both if clues.unrelated(axes.index("n"))]
     if len(separate) == 1:
         return separate if oblong or separate[0] in flattened else ["hw", *separate]
-    if separate and oblong:  # noise, or samples that are white
-        return ["nd" if shape[0] > shape[1] else "dn"]
-    return ["hw", "nd", "dn"] if oblong or layout.image_shape else ["hw"]
+    if separate:  # noise, or samples that are white: only the shape is left to go by
+        many = "nd" if shape[0] > shape[1] else "dn"
+        if oblong or (many in flattened and max(shape) > 2 * min(shape)):
+            return [many]
+        return ["hw", *flattened] if shape[0] != shape[1] else ["hw"]
+    # Samples that are sorted by class resemble their neighbours, as a picture's rows do.
+    if wrapped := [axes for axes in flattened if clues.wraps(axes.index("d"))]:
+        return wrapped if oblong else ["hw", *wrapped]
+    return ["hw", *both] if oblong or layout.image_shape else ["hw"]
 
 
-def _cube_axes(shape: Sequence[int], is_matlab: bool, unrelated: _Unrelated) -> list[str]:
+def _cube_axes(
+    shape: Sequence[int], is_matlab: bool, unrelated: Callable[[int], bool]
+) -> list[str]:
     if shape[2] == 1 or (shape[2] == 3 and not is_matlab):
         return ["hwc"]
     if shape[2] == 3:
@@ -148,24 +146,3 @@ def _cube_axes(shape: Sequence[int], is_matlab: bool, unrelated: _Unrelated) -> 
 
 def _has_room(shape: Sequence[int], axes: str) -> bool:
     return min(shape[axes.index("h")], shape[axes.index("w")]) >= _SMALLEST_SIDE
-
-
-def _neighbour_correlation(array: Array, axis: int) -> float:
-    """Estimate it from a few thousand lines along `axis`. Flat lines count as correlated."""
-    lines = np.moveaxis(array, axis, 0)
-    start = max(0, len(lines) // 2 - 128)
-    spread = (slice(None, None, max(1, side // 48) | 1) for side in lines.shape[1:])
-    lines = lines[start : start + 256, *spread].astype(np.float64)
-    lines[~np.isfinite(lines)] = 0
-    lines /= np.abs(lines).max() or 1
-    # Along a very short axis, the lines' own means would take most of their variance away.
-    variance = lines.var(axis=0, ddof=1).mean() if len(lines) > 4 else _within_slices(lines)
-    return 1 - np.mean(np.diff(lines, axis=0) ** 2) / (2 * variance) if variance else 1.0
-
-
-def _within_slices(lines: Array) -> float:
-    """Standardize each slice in place, and return the mean variance that is left."""
-    for values in lines:
-        values -= values.mean()
-        values /= values.std() or 1
-    return float(np.mean(lines**2))

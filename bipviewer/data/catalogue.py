@@ -116,7 +116,7 @@ def catalogue_of(
     sources: Sequence[str], layout: Layout, skipped: Skipped, progress: Progress
 ) -> Catalogue:
     """Read the headers of everything in checked sources."""
-    entries = [
+    entries: list[tuple[Stack, tuple[str, ...]]] = [
         (stack, (source,))
         for source in sources
         if source in BUILT_IN

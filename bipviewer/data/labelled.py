@@ -96,4 +96,4 @@ def _resized(image: Array, sides: tuple[int, int]) -> Array:
     if image.shape == sides:
         return image
     resized = Image.fromarray(image).resize(sides[::-1], Image.Resampling.BICUBIC)
-    return np.clip(resized, image.min(), image.max())  # cubic curves overshoot at edges
+    return np.asarray(resized).clip(image.min(), image.max())  # cubic curves overshoot at edges

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import pillow_heif
 from PIL import ExifTags, Image, ImageCms, UnidentifiedImageError
+from PIL.ImageFile import ImageFile
 
 from bipviewer.core.arrays import Array
 from bipviewer.data.faults import FileError, reading
@@ -95,7 +96,7 @@ def stored_pixels(path: Path, page: int = 0) -> Array:
 
 
 @contextlib.contextmanager
-def _opened(path: Path) -> Iterator[Image.Image]:
+def _opened(path: Path) -> Iterator[ImageFile]:
     with warnings.catch_warnings():
         # Pillow warns of odd metadata, and of sizes that are within our own limit.
         warnings.filterwarnings("ignore", module="PIL")
@@ -113,7 +114,7 @@ def _has_colour(image: Image.Image) -> bool:
     return Image.getmodebase(image.mode) != "L"
 
 
-def _deep_colour(image: Image.Image, path: Path) -> Array | None:
+def _deep_colour(image: ImageFile, path: Path) -> Array | None:
     """Return 16-bit pixels of several channels, which Pillow would cut to 8 bits."""
     if image.format == "PNG" and image.tile[0].args in ("RGB;16B", "RGBA;16B", "LA;16B"):
         import imagecodecs

@@ -26,6 +26,7 @@ from bipviewer.data.stacks import ArrayStack, Stack, TiffPages
 
 _SMALL_PICTURE = 32 * 32
 _FEWEST_WHOLE = 10
+_PICTURES_TO_JUDGE = 3  # for being white: long straight edges can hide that in one
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -136,7 +137,10 @@ def plan_for(catalogue: Catalogue, settings: DataSettings) -> Plan:
 def _is_white(stack: Stack) -> bool:
     if isinstance(stack, ArrayStack | TiffPages):  # the others cannot hold negative values
         with contextlib.suppress(FileError), reading(stack.path):  # sampling reports it
-            (pixels,) = stack.read([0], grey=True)
-            check_finite(pixels)
-            return looks_whitened(pixels)
+            for pixels in stack.read(range(min(stack.count, _PICTURES_TO_JUDGE)), grey=True):
+                check_finite(pixels)
+                if pixels.min() >= 0:
+                    return False
+                if looks_whitened(pixels):
+                    return True
     return False

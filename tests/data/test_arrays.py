@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from bipviewer.core.errors import InputError
 from bipviewer.core.preprocessing import whiten_picture
-from bipviewer.data import DataSettings
+from bipviewer.data import DataSettings, load_labelled
 from bipviewer.data.array_files import variables_of
 from bipviewer.data.faults import AmbiguityError
 from bipviewer.data.stacks import stacks_in
@@ -54,6 +54,16 @@ def test_flattened_pictures_load_upright(tmp_path, write, tiles):
         write(tmp_path / "rows73.mat", X=by_column),
     ):
         assert_array_equal(pictures_in(path), tiles)
+
+
+def test_rows_that_are_sorted_or_white_are_not_taken_for_a_picture(tmp_path, write):
+    digits = load_labelled("digits")
+    by_class = digits.images[np.argsort(digits.labels, kind="stable")]
+    assert_array_equal(pictures_in(write(tmp_path / "a.npy", by_class.reshape(-1, 64))), by_class)
+    with pytest.raises(AmbiguityError, match=r"hw .* or nd"):
+        pictures_in(write(tmp_path / "few.npy", by_class[:100].reshape(-1, 64)))
+    noise = np.random.default_rng(0).standard_normal((300, 64))
+    assert pictures_in(write(tmp_path / "white.npy", noise)).shape == (300, 8, 8)
 
 
 def test_a_picture_with_a_square_side_is_still_a_picture(tmp_path, write, grey):

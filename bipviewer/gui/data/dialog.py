@@ -52,7 +52,7 @@ class DataDialog(QDialog):
 
     def set_sources(self, sources: Sequence[Source]) -> None:
         """Load other sources. What was said of the last file's layout does not carry over."""
-        self.sources = tuple(map(os.fspath, sources))
+        self.sources = tuple(os.fspath(source) for source in sources)
         self.chooser.show_sources(self.sources)
         self.form.set_values({name: getattr(DataSettings(), name) for name in _LAYOUT_KNOBS})
         self._load()
