@@ -112,7 +112,7 @@ def _variants(label: str, points: claims.Points) -> list[tuple[str, list[Point]]
 
 def _panels(lines: Sequence[Line], log_x: bool = False) -> list[Chart]:
     return [
-        protocol.restyled(sweep_chart(lines, panel), f"({letter})", log_x, legend=letter == "a")
+        protocol.restyled(sweep_chart(lines, panel), f"({letter})", log_x, legend=letter == "c")
         for letter, panel in zip("abcd", BITS_PANELS, strict=True)
     ]
 

@@ -15,12 +15,11 @@ from bipviewer.experiments.registry import Experiment
 from bipviewer.experiments.report import Entry, Grids, Plot, Report, Table, Verdict
 from bipviewer.export.figures import charts_figure
 from bipviewer.export.grids import Panel, sheet_figure
-from bipviewer.export.rendering import figure_picture
 from bipviewer.export.tables import write_csv
 from bipviewer.runs.atomic import atomic_write
 
 _LIBRARIES = ("numpy", "scipy", "scikit-learn", "numba", "matplotlib")
-_CHART_DOTS_PER_INCH = 150
+_CHART_DOTS_PER_INCH = 130
 _REDUCED = (
     '<p class="reduced"><b>Reduced run.</b> It used less data, fewer repeats and shorter '
     "training than the full protocol, so its numbers and verdicts are no test of the claims.</p>"
@@ -109,17 +108,16 @@ def _write_exhibit(exhibit: Plot | Grids | Table, stem: Path) -> str:
 
 
 def _png(exhibit: Plot | Grids) -> bytes:
+    drawn, packed = io.BytesIO(), io.BytesIO()
     if isinstance(exhibit, Plot):
-        figure = charts_figure(exhibit.charts)
-        figure.set_dpi(_CHART_DOTS_PER_INCH)
+        charts_figure(exhibit.charts).savefig(drawn, format="png", dpi=_CHART_DOTS_PER_INCH)
     else:
-        grids = exhibit.components.items()
-        figure = sheet_figure([Panel(title, each, exhibit.shape) for title, each in grids])
+        panels = [Panel(title, each, exhibit.shape) for title, each in exhibit.components.items()]
+        sheet_figure(panels).savefig(drawn, format="png", dpi="figure")
     # A palette makes the file about a third of the size.
-    picture = Image.fromarray(figure_picture(figure)).quantize(method=Image.Quantize.MAXCOVERAGE)
-    buffer = io.BytesIO()
-    picture.save(buffer, "PNG")
-    return buffer.getvalue()
+    picture = Image.open(drawn).convert("RGB").quantize(method=Image.Quantize.MAXCOVERAGE)
+    picture.save(packed, "PNG")
+    return packed.getvalue()
 
 
 def _verdict_rows(verdicts: Sequence[Verdict]) -> list[dict[str, Entry]]:

@@ -27,7 +27,7 @@ ENCODINGS: Mapping[str, Callable[[Array], Array]] = {
 # The encodings among which each protocol chooses.
 PROTOCOLS = {"signed": ("signed",), "rectified": ("magnitude", "root of magnitude")}
 # The kernel is exp(−γ·d²/mean d²), so one grid of γ suits every encoding.
-GAMMAS = (0.25, 1.0, 4.0)
+GAMMAS = (0.5, 2.0, 5.0)
 COSTS = (3.0, 30.0)
 
 _TEST_PICTURES_AT_ONCE = 2000

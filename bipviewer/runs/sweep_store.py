@@ -22,10 +22,10 @@ class Store:
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        make_folder(folder)
 
     def save(self, settings: Settings, fingerprint: str, figures: Mapping[str, Any]) -> None:
         """Keep numbers, text and arrays by name."""
+        make_folder(self._folder)
         with atomic_write(self._path(settings, fingerprint)) as file:
             np.savez_compressed(file, allow_pickle=False, **figures)
 

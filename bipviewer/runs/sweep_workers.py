@@ -1,11 +1,8 @@
 """Where the cells of a sweep run: in processes of their own, on a Dask cluster, or right here."""
 
-import os
-import threading
+import functools
 from collections.abc import Callable
-from concurrent.futures import Future
-from multiprocessing import Pipe
-from multiprocessing.connection import Connection
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, Protocol, Self
 
 from threadpoolctl import threadpool_limits
@@ -13,6 +10,7 @@ from threadpoolctl import threadpool_limits
 from bipviewer.core.errors import InputError
 from bipviewer.core.knobs import Knob
 from bipviewer.data.dataset import Dataset
+from bipviewer.runs.sweep_process import WorkerProcess
 
 JOBS = Knob(
     "Processes",
@@ -86,40 +84,39 @@ class _Here:
 
 
 class _Processes:
-    """An executor for each process, so that a crash takes only its own cell with it."""
+    """A thread waits on each process, so a crash takes only its own cell with it."""
 
     def __init__(self, jobs: int | None) -> None:
-        from joblib import cpu_count
+        from joblib import cpu_count  # which knows of containers' limits
 
         self._size = jobs or cpu_count()
-        self._latest: dict[Any, Future] = {}
-        self._lifeline, self._held_end = Pipe(duplex=False)
+        self._threads = ThreadPoolExecutor(self._size, "sweep")
+        self._latest: dict[WorkerProcess, Future] = {}
 
     def size(self) -> int:
         return self._size
 
     def submit(self, work: Work, dataset: Dataset) -> Future:
-        executor = self._idle_executor()
-        future = self._latest[executor] = executor.submit(_with_one_thread, work, dataset)
+        process = self._idle_process()
+        call = functools.partial(_with_one_thread, work, dataset)
+        future = self._latest[process] = self._threads.submit(process.call, call)
         return future
 
-    def _idle_executor(self) -> Any:
-        # Unlike the standard library's, loky's processes do not run the user's script again.
-        from joblib.externals.loky import ProcessPoolExecutor
-
-        for executor, future in list(self._latest.items()):
+    def _idle_process(self) -> WorkerProcess:
+        for process, future in list(self._latest.items()):
             if future.done():
                 if not future.exception():
-                    return executor
-                del self._latest[executor]
-                executor.shutdown(kill_workers=True)
-        return ProcessPoolExecutor(1, initializer=_follow_parent, initargs=(self._lifeline,))
+                    return process
+                del self._latest[process]
+                process.close()
+        return WorkerProcess()
 
     def close(self) -> None:
-        for executor in self._latest:
-            executor.shutdown(kill_workers=True)
-        self._lifeline.close()
-        self._held_end.close()
+        for process in self._latest:
+            process.kill()
+        self._threads.shutdown()
+        for process in self._latest:
+            process.close()
 
 
 class _Cluster:
@@ -158,15 +155,3 @@ def _with_one_thread(work: Work, dataset: Dataset) -> Any:
     # Never restored: the limit is process-wide, and another thread may be in mid-cell.
     threadpool_limits(1)
     return work(dataset)
-
-
-def _follow_parent(lifeline: Connection) -> None:
-    """End this process when the pipe's other end closes, as it does if the parent is killed."""
-
-    def wait() -> None:
-        try:
-            lifeline.poll(None)
-        finally:
-            os._exit(1)
-
-    threading.Thread(target=wait, daemon=True).start()

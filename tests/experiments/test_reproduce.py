@@ -1,0 +1,131 @@
+import re
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from bipviewer.cli.main import main
+from bipviewer.core.errors import InputError
+from bipviewer.experiments import reproduce as reproducing
+from bipviewer.experiments.page import write_report
+from bipviewer.experiments.protocol import RBM, SC
+from bipviewer.experiments.registry import EXPERIMENTS
+from bipviewer.experiments.report import Check, Plot, Report, Request, Table, Verdict
+from bipviewer.experiments.trials import Model, run_plan, trials_of
+from bipviewer.export.chart import Chart, Series
+
+
+def quick(name, **request):
+    report = EXPERIMENTS[name].run(Request(quick=True, **request))
+    assert not any("failed" in note for note in report.notes)
+    return report, {exhibit.name: exhibit for exhibit in report.exhibits}
+
+
+@pytest.fixture
+def stripes(tmp_path):
+    """Class folders of level and of upright stripes, and one that is too small to use."""
+    rng, root = np.random.default_rng(0), tmp_path / "stripes"
+    for name, count in (("level", 18), ("upright", 18), ("rare", 2)):
+        (root / name).mkdir(parents=True)
+        for index in range(count):
+            pixels = np.tile(rng.integers(256, size=60, dtype="u1"), (60, 1))
+            Image.fromarray(pixels.T if name == "level" else pixels).save(
+                root / name / f"{index}.png"
+            )
+    return root
+
+
+def test_figure3_has_every_method_and_both_kinds_of_codes():
+    report, exhibits = quick("figure3")
+    assert [len(exhibits[name].charts) for name in ("all-methods", "predictor")] == [4, 4]
+    errors = {series.label: series.y for series in exhibits["all-methods"].charts[2].series}
+    assert len(errors) == 9
+    assert errors["PCA"][1] < errors[SC][1] < errors[SC][0] < errors[RBM][0]
+    active = {row["method"]: row.get("feed_forward_active_codes") for row in exhibits["cells"].rows}
+    assert (active[SC], round(active[f"{SC}, with predictor"])) == (None, 80)
+    assert len(report.verdicts) == 4
+
+
+def test_figure4_trains_by_epochs_or_by_the_reports_rule():
+    rows = quick("figure4")[1]["cells"].rows
+    online = [row["epochs"] for row in rows if "online" in row["method"]]
+    own_rule = [row["epochs"] for row in rows if "report" in row["method"]]
+    assert len(online) == len(own_rule) == 8
+    assert all(4 <= epochs < 5 for epochs in online)
+    assert set(own_rule) <= set(range(2, 21))
+
+
+def test_the_warm_start_counts_its_epochs_exactly():
+    rows = quick("warm-start")[1]["cells"].rows
+    assert [row["epochs"] for row in rows if row["optimizer"] == "report"] == [4, 4, 20]
+
+
+def test_inference_time_sets_both_encoders_beside_the_published_times():
+    exact, guessed, *_ = quick("inference-time")[1]["summary"].rows
+    assert (exact["Published (ms)"], guessed["Published (ms)"]) == (50_000, 100)
+    assert float(exact["Active codes"]) < 50 < float(guessed["Active codes"])
+
+
+def test_table1_without_data_says_that_it_is_not_caltech():
+    report, exhibits = quick("table1")
+    assert "not Caltech101" in report.settings["Pictures"]
+    assert not any("Caltech101" in verdict.claim for verdict in report.verdicts)
+    assert min(row["accuracy"] for row in exhibits["cells"].rows) > 0.7
+
+
+def test_table1_reads_class_folders_and_names_those_left_out(stripes):
+    report, exhibits = quick("table1", data=stripes)
+    assert "36 in 2 classes" in report.settings["Pictures"]
+    assert "rare" in report.notes[0]
+    assert exhibits["rectified"].rows[0]["Overall (%)"] == "100.0 ± 0.0"
+
+
+def test_a_method_that_fails_is_named_and_spares_the_others():
+    request = Request()
+    models = {"wild": Model(method="rbm", knobs={"learning_rate": 10, "sigma": 0.01})}
+    models["tame"] = Model(method="pca", knobs={"n_components": 200})
+    found = run_plan(request, {key: trials_of(request, m, 300, 1) for key, m in models.items()})
+    assert found["tame"].mean("n_learned") == 195
+    assert "wild failed in 1 of 1" in found.notes()[0]
+    with pytest.raises(InputError, match="diverged"):
+        found["wild"]
+
+
+def test_all_skips_what_cannot_use_the_data(stripes, tmp_path, monkeypatch, capsys):
+    two = {name: EXPERIMENTS[name] for name in ("figure2", "table1")}
+    monkeypatch.setattr(reproducing, "EXPERIMENTS", two)
+    out, data = tmp_path / "out", stripes / "level"
+    assert main(["reproduce", "all", "--quick", "--jobs=0", f"--data={data}", f"--out={out}"]) == 0
+    assert "table1 was skipped" in capsys.readouterr().err
+    index, page = ((out / f"{name}-quick.html").read_text("utf-8") for name in ("index", "figure2"))
+    assert 'href="figure2-quick.html"' in index
+    assert "Reduced run" in page
+    assert str(tmp_path) not in index + page
+    assert (out / "figure2-quick-features.png").exists()
+    assert len(list((out / "cells").iterdir())) == 6
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [(["figure9"], "figure2, figure3"), (["table1", "--data", "nowhere"], "nowhere")],
+)
+def test_bad_input_is_refused(words, cause, tmp_path, capsys):
+    assert main(["reproduce", *words, "--out", str(tmp_path)]) == 2
+    assert cause in capsys.readouterr().err
+
+
+def test_a_page_stands_alone_and_keeps_text_as_text(tmp_path):
+    text = "<b>$\\frac$"
+    chart = Chart(text, "x", "y", [Series(text, "#000000", [1, 2], [3, 4])])
+    report = Report(
+        settings={text: text},
+        verdicts=[Verdict(text, [Check(text, False, text)])],
+        exhibits=[Plot("plot", text, [chart]), Table("table", text, [{text: text, "n": 0.123456}])],
+        notes=[text],
+    )
+    page = write_report(EXPERIMENTS["figure3"], report, tmp_path, quick=False).read_text("utf-8")
+    assert "<b>" not in page
+    assert re.findall(r'(?:src|href)="(.{14})', page) == ["data:image/png"]
+    assert all(part in page for part in ("does not hold", "0.1235", f"numpy {np.__version__}"))
+    names = sorted(path.name.removeprefix("figure3") for path in tmp_path.iterdir())
+    assert names == ["-plot.png", "-table.csv", "-verdicts.csv", ".html"]
