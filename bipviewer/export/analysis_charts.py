@@ -62,7 +62,7 @@ def _envelope_chart(runs: _Runs, note: str) -> Chart:
         "Width nx (periods)",
         "Length ny (periods)",
         dots,
-        note=note or _left_out(dots, "no good envelope"),
+        note=note or _left_out(dots, "no usable fit"),
     )
 
 
@@ -108,7 +108,7 @@ def _dots(runs: _Runs, place: Callable[[Population], Sequence[Array] | Array]) -
 def _left_out(dots: Sequence[Series], reason: str) -> str:
     count = sum(np.count_nonzero(np.isnan(series.x)) for series in dots)
     total = sum(len(series.x) for series in dots)
-    return f"{count} of {total} left out: {reason}." if count else ""
+    return f"{count} of {total} have {reason}." if count else ""
 
 
 def _form(run: Population) -> Geometry:

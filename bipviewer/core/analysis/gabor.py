@@ -98,7 +98,7 @@ def _starts(planes: Array, form: Geometry) -> Array:
     peaks = np.abs(planes).reshape(len(planes), -1).argmax(axis=1)
     peak_y, peak_x = np.unravel_index(peaks, planes.shape[1:])
     stripes, axis = np.radians(form.orientation), np.radians(form.axis)
-    guesses = [
+    guesses: list[tuple[Array | float, ...]] = [
         (form.x, form.y, stripes, form.frequency, form.extent, form.extent),
         (peak_x, peak_y, stripes, form.frequency, 1.2, 2.5),
         (peak_x, peak_y, axis, 0.2, 0.8, form.length),

@@ -16,7 +16,7 @@ class Facts(QWidget):
         self.values = {name: ElidedLabel() for name in meanings}
         grid = QGridLayout(self)
         grid.setContentsMargins(0, 0, 0, 0)
-        grid.setSpacing(4)
+        grid.setSpacing(3)
         grid.setColumnStretch(1, 1)
         for line, (name, value) in enumerate(self.values.items()):
             value.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)

@@ -17,7 +17,6 @@ from bipviewer.gui.inspection.tile_panel import Tile, TilePanel
 from bipviewer.gui.widgets import (
     STRETCH,
     ElidedLabel,
-    card,
     column,
     holder,
     label,
@@ -39,20 +38,23 @@ class FeatureInspector(QWidget):
         super().__init__(parent)
         self._workspace = workspace
         self.report: FeatureReport | None = None
-        self.message = label(_INVITATION, "muted", wrap=True)
+        self.message = label(role="muted", wrap=True)
         self.message.setAlignment(Qt.AlignmentFlag.AlignCenter)
         self.message.setMargin(24)
-        self._use_card, self._match_card = self._build_use(), self._build_matches()
-        cards = column(self._build_form(), self._use_card, self._match_card, STRETCH, spacing=8)
-        self._body = scrolling(holder(cards))
+        self._use_section, self._match_section = self._build_use(), self._build_matches()
+        sections = column(
+            self._build_form(), self._use_section, self._match_section, STRETCH, spacing=0
+        )
+        self._body = scrolling(holder(sections))
         self.setLayout(column(self.message, self._body))
-        self._say(_INVITATION)
+        self._invite()
         self.follower = Follower(
             workspace, self, plan=self._plan, show=self._show, failed=self._say, pause=400
         )
         workspace.feature_picked.connect(self.follower.refresh)
         workspace.selection_changed.connect(self.follower.refresh)
         workspace.view_changed.connect(self.follower.refresh)
+        workspace.dataset_changed.connect(self._invite)
 
     def _build_form(self) -> QWidget:
         self._dot, self.title, self._run_name = (
@@ -63,7 +65,7 @@ class FeatureInspector(QWidget):
         self.flags, self.words = label(role="error", wrap=True), label(wrap=True)
         self.form = FormSection()
         header = row(self.title, STRETCH, self._dot, self._run_name)
-        return card(column(header, self.flags, self.form, self.words, margin=10, spacing=8))
+        return holder(column(header, self.flags, self.form, self.words, margin=10, spacing=8))
 
     def _build_use(self) -> QWidget:
         self.use = label(role="muted", wrap=True)
@@ -73,25 +75,28 @@ class FeatureInspector(QWidget):
         self.patches = TilePanel(self._patches_title.text(), 5, clickable=True)
         self.patches.clicked.connect(self._choose_patch)
         parts = label("Usage", "title"), self.use, self.histogram, self._patches_title, self.patches
-        return card(column(*parts, margin=10))
+        return holder(column(*parts, margin=10))
 
     def _build_matches(self) -> QWidget:
         title = label("Closest in the other runs", "title")
         self.matches = TilePanel(title.text(), 3, clickable=True)
         self.matches.clicked.connect(self._pick_match)
         self.match_note = label(role="muted", wrap=True)
-        return card(column(title, self.matches, self.match_note, margin=10))
+        return holder(column(title, self.matches, self.match_note, margin=10))
 
     def _plan(self, runs: list[ShownRun]) -> Work | None:
         feature, earlier = self._workspace.picked_feature, self.report
         run = next((run for run in runs if run.entry is self._workspace.selected), None)
         if run is None or feature is None:
-            self._say(_INVITATION)
+            self._invite()
         elif feature >= (count := len(run.snapshot.components)):
             self._say(f"Feature {feature} is gone: {run.snapshot.name} has only {count} now.")
         else:
             return lambda progress: report_on(run, feature, runs, earlier)
         return None
+
+    def _invite(self) -> None:
+        self._say(_INVITATION)
 
     def _say(self, message: str) -> None:
         self.report = None
@@ -111,7 +116,7 @@ class FeatureInspector(QWidget):
             self.form.show_form(feature, report.form, shape, self._workspace.view.grid_style)
         words = "" if shape else _top_words(feature, snapshot.data.vocabulary)
         say(self.words, "" if shape else f"{words}\n\n{NOT_PICTURES}".strip())
-        self._use_card.setVisible(report.usage is not None)
+        self._use_section.setVisible(report.usage is not None)
         if report.usage:
             self._show_use(report, report.usage)
         self._show_matches(report)
@@ -127,7 +132,7 @@ class FeatureInspector(QWidget):
         counts, edges = usage.histogram(feature)
         steps = Series(run.snapshot.name, run.colour, (edges[:-1] + edges[1:]) / 2, counts, "steps")
         title = f"Active codes of feature {feature}"
-        self.histogram.set_chart(Chart(title, "Code, where active", kind.capitalize(), [steps]))
+        self.histogram.set_chart(Chart(title, "Code, where active", "Count", [steps]))
         self.histogram.setVisible(not usage.unused[feature])
         tiles = []
         if shape and run.dataset:
@@ -152,7 +157,7 @@ class FeatureInspector(QWidget):
             names = ", ".join(report.unmatched)
             lines.append(f"Not compared, as they learn from another form of the data: {names}.")
         say(self.match_note, "\n".join(lines))
-        self._match_card.setVisible(bool(report.matches or report.unmatched))
+        self._match_section.setVisible(bool(report.matches or report.unmatched))
 
     def _match_tile(self, match: Match) -> Tile:
         snapshot = match.run.snapshot
@@ -175,14 +180,14 @@ def _flags(report: FeatureReport) -> str:
     flags = []
     if report.usage and report.usage.unused[report.feature]:
         flags.append("Unused: no test sample activates it.")
-    if report.duplicate >= 0:
-        flags.append(f"Duplicate: nearly the same as feature {report.duplicate}.")
+    if (twin := report.duplicates[report.feature]) >= 0:
+        flags.append(f"Duplicate: nearly the same as feature {twin}.")
     return "\n".join(flags)
 
 
 def _top_words(feature: Array, vocabulary: tuple[str, ...]) -> str:
-    heaviest = np.argsort(-np.abs(feature))[:_TOP_WORDS] if vocabulary else []
-    return ", ".join(vocabulary[word] for word in heaviest if feature[word])
+    heaviest = np.argsort(-np.abs(feature))[:_TOP_WORDS]
+    return ", ".join(vocabulary[word] for word in heaviest if vocabulary and feature[word])
 
 
 def _described(match: Match) -> str:

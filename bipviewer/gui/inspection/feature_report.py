@@ -37,7 +37,7 @@ class FeatureReport:
     feature: int
     form: Form | None
     usage: Usage | None
-    duplicate: int  # or −1
+    duplicates: Array  # of all the run's features
     matches: Sequence[Match]
     unmatched: Sequence[str]  # the runs that learn from another form of the data
 
@@ -49,10 +49,11 @@ def report_on(
     snapshot = run.snapshot
     row = snapshot.components[feature : feature + 1]
     if earlier and earlier.run == run:
-        usage = earlier.usage
+        usage, duplicates = earlier.usage, earlier.duplicates
     else:
-        usage = run.dataset and analysis.measure_usage(snapshot.learner(), run.dataset.test)
-    duplicates = analysis.find_duplicates(snapshot.components, signed=not usage or usage.signed)
+        data = run.dataset
+        usage = analysis.measure_usage(snapshot.learner(), data.test) if data else None
+        duplicates = analysis.find_duplicates(snapshot.components, signed=not usage or usage.signed)
     others = [other for other in runs if other != run]
     alike = [o for o in others if o.snapshot.data.fingerprint == snapshot.data.fingerprint]
     return FeatureReport(
@@ -60,8 +61,8 @@ def report_on(
         feature=feature,
         form=_form(row, snapshot.data.shape) if snapshot.data.shape else None,
         usage=usage,
-        duplicate=int(duplicates[feature]),
-        matches=[_match(row, other) for other in alike if len(other.snapshot.components)],
+        duplicates=duplicates,
+        matches=[_match(row, other) for other in alike],
         unmatched=[other.snapshot.name for other in others if other not in alike],
     )
 

@@ -121,4 +121,4 @@ class Follower(QObject):
             self._timer.start(0)
         elif self._runs() != self._planned_for:
             # The first work also imports and compiles, which says nothing of the next.
-            self._timer.start(min(max(self._pause, round(1000 * _REST * took)), 5 * self._pause))
+            self._timer.start(min(max(self._pause, round(1000 * _REST * took)), 3 * self._pause))

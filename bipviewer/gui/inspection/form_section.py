@@ -18,8 +18,9 @@ _FIT = {
     "Angle": "The orientation of its stripes, anticlockwise from the horizontal.",
     "Cycles/px": "The frequency of its stripes, in cycles per pixel.",
     "Phase": "0° is a bright bar, 180° a dark one, and ±90° an edge.",
-    "σ, px": "The envelope's standard deviation across × along the stripes, in pixels.",
-    "nx, ny": "The same, in periods of the stripes.",
+    "σ": "The envelope's standard deviation across × along the stripes, in pixels.",
+    "nx": "The envelope's width across the stripes, in periods.",
+    "ny": "The envelope's length along the stripes, in periods.",
 }
 _FORM = {
     "Extent": "The root-mean-square distance of the feature's energy from its centre.",
@@ -56,7 +57,8 @@ class FormSection(QWidget):
             f"{gabor.frequency:.2f}",
             f"{round(gabor.phase)}°".replace("-", "−"),
             f"{gabor.width:.1f} × {gabor.length:.1f}",
-            f"{gabor.nx:.2f}, {gabor.ny:.2f}",
+            f"{gabor.nx:.2f}",
+            f"{gabor.ny:.2f}",
         )
         self.fit_facts.set_values(
             f"{gabor.quality:.0%}", *("–" if is_dot else p for p in parameters)

@@ -49,7 +49,7 @@ class GridSorter(QObject):
     def _plan(self, runs: list[ShownRun]) -> Work | None:
         by = self._by
         due = [run for run in runs if run not in self._sorted or run.entry.order is None]
-        if by == "index" or not due:
+        if by == "index" or not runs:
             return None
         return lambda progress: (runs, [(run, _order(run, by, progress)) for run in due])
 

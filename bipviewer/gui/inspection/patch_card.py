@@ -1,7 +1,7 @@
 """One run's weighted sum for the inspected patch."""
 
 import numpy as np
-from PySide6.QtWidgets import QFrame, QLabel
+from PySide6.QtWidgets import QLabel, QWidget
 
 from bipviewer.core.analysis.decomposition import Decomposition
 from bipviewer.export.chart import Chart, Series
@@ -22,12 +22,11 @@ from bipviewer.gui.workspace import Workspace
 _TERMS_A_PAGE = 12
 
 
-class PatchCard(QFrame):
+class PatchCard(QWidget):
     """The patch, its reconstruction from the first few features, the residual, and the terms."""
 
     def __init__(self, workspace: Workspace) -> None:
         super().__init__()
-        self.setProperty("role", "card")
         self._workspace = workspace
         self.report: PatchReport | None = None
         self._page = range(0)

@@ -8,7 +8,7 @@ from bipviewer.gui.inspection.patch_card import PatchCard
 from bipviewer.gui.inspection.patch_report import PatchReport, report_on_patch
 from bipviewer.gui.inspection.patch_source import PatchSource
 from bipviewer.gui.slider import Slider
-from bipviewer.gui.widgets import STRETCH, card, column, holder, label, row, scrolling
+from bipviewer.gui.widgets import STRETCH, column, holder, label, row, scrolling
 from bipviewer.gui.workspace import Workspace
 
 
@@ -26,14 +26,15 @@ class PatchInspector(QWidget):
         self.message = label(role="muted", wrap=True)
         self.message.setMargin(10)
         adding = row(label("Features added", "muted"), STRETCH, self._count)
-        self._controls = card(column(self.source, adding, self.slider, margin=10, spacing=4))
-        self._cards_column = column(spacing=8)
-        body = scrolling(holder(column(self.message, self._cards_column, STRETCH, spacing=0)))
-        self.setLayout(column(self._controls, body, spacing=8))
+        self._footer = holder(column(adding, self.slider, margin=10, spacing=2))
+        self._cards_column = column(spacing=0)
+        body = column(self.source, self.message, self._cards_column, STRETCH, spacing=0)
+        self.setLayout(column(scrolling(holder(body)), self._footer, spacing=0))
         self.follower = Follower(
             workspace, self, plan=self._plan, show=self._show, failed=self._say, pause=250
         )
         self.source.changed.connect(self.follower.catch_up)
+        workspace.dataset_changed.connect(self._clear)
         workspace.view_changed.connect(self._draw)
 
     def show_test_patch(self, index: int) -> None:
@@ -42,7 +43,8 @@ class PatchInspector(QWidget):
 
     def _plan(self, runs: list[ShownRun]) -> Work | None:
         dataset, sampler = self._workspace.dataset, self.source.sampler
-        self._controls.setVisible(bool(dataset and dataset.info.shape))
+        for control in (self.source, self._footer):
+            control.setVisible(bool(dataset and dataset.info.shape))
         forms = [(run, run.dataset) for run in runs if run.dataset]
         if sampler and forms:
             return lambda progress: [report_on_patch(run, sampler(form)) for run, form in forms]
@@ -54,8 +56,12 @@ class PatchInspector(QWidget):
             self._say("" if forms else "Each run will show here how it builds the patch.")
         return None
 
-    def _say(self, message: str) -> None:
+    def _clear(self) -> None:
+        self._wanted = None
         self._show([])
+
+    def _say(self, message: str) -> None:
+        self._clear()
         say(self.message, message)
 
     def _show(self, reports: list[PatchReport]) -> None:

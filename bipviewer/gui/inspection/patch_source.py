@@ -47,13 +47,14 @@ class PatchSource(QWidget):
         self.sampler: Sampler | None = None
         self._picture_in: Callable[[Dataset], SourcePicture] | None = None
         self._rng = np.random.default_rng(0)
-        self.kind = QComboBox(accessibleName="Source of the patch")
-        self.number = QSpinBox(accessibleName="Number", keyboardTracking=False, wrapping=True)
-        self.random = QPushButton("Random", toolTip="Pick another patch or picture")
+        self.kind, self.number, self.random = QComboBox(), QSpinBox(), QPushButton("Random")
+        self.kind.setAccessibleName("Source of the patch")
+        self.number.setAccessibleName("Number of the patch or picture")
+        self.number.setKeyboardTracking(False)
         self.picker, self.note = PicturePicker(), label(role="muted", wrap=True)
         controls = row(self.kind, self.number, self.random)
         controls.setStretch(0, 1)
-        self.setLayout(column(controls, self.picker, self.note))
+        self.setLayout(column(controls, self.picker, self.note, margin=10))
         self._task = LatestTask(workspace.tasks, self, self._fail)
         self.kind.currentIndexChanged.connect(self._change_kind)
         self.number.valueChanged.connect(self._choose)

@@ -63,20 +63,21 @@ class PopulationView(QWidget):
         self._undrawn: dict[str, Chart] = {}
         self._drawing = QTimer(self, singleShot=True, interval=1)
         self._drawing.timeout.connect(self._draw_one)
-        self.legend, self.message = RunLegend(), label(role="muted")
-        self.export_button = QPushButton(
-            "Export table…", toolTip="Every feature's measures, as CSV"
-        )
-        header = row(self.message, self.legend, self.export_button)
-        header.setStretch(1, 1)
-        self.setLayout(column(header, self._build_panels(), spacing=8))
+        self.legend, self.message = RunLegend(), label(role="muted", wrap=True)
+        self.export_button = QPushButton("Export table…")
+        self.export_button.setToolTip("Every feature's measures, as CSV")
+        header = row(self.legend, self.export_button)
+        header.setStretch(0, 1)
+        self._grid = self._build_panels()
+        self.setLayout(column(header, self.message, self._grid, spacing=8))
         self.follower = Follower(
             workspace, self, plan=self._plan, show=self._show, failed=self._fail, pause=700
         )
+        workspace.dataset_changed.connect(self._clear)
         self.export_button.clicked.connect(self._export)
         for signal in (self.legend.toggled, workspace.feature_picked, workspace.selection_changed):
             signal.connect(self._redraw)
-        self._show({})
+        self._clear()
 
     def changeEvent(self, event: QEvent) -> None:
         super().changeEvent(event)
@@ -93,11 +94,17 @@ class PopulationView(QWidget):
         for name, chart in population_charts([]).items():
             self.panels[name] = _Panel(chart.title, self.plots[name])
             self.plots[name].point_clicked.connect(functools.partial(self._pick, name))
-            line, place = _PLACES[name]
-            grid.addWidget(self.panels[name], line, place)
-            grid.setRowStretch(line, 1)
-            grid.setColumnStretch(place, 1)
+            grid.addWidget(self.panels[name], *_PLACES[name])
         return grid
+
+    def _lay_out(self, has_pixels: bool) -> None:
+        """Give all panels the same room or, for word counts, give it all to usage."""
+        for name, panel in self.panels.items():
+            panel.setVisible(has_pixels or name == "usage")
+        self._grid.setRowStretch(0, has_pixels)
+        self._grid.setRowStretch(1, 1)
+        for place, stretch in enumerate((has_pixels, has_pixels, 1)):
+            self._grid.setColumnStretch(place, stretch)
 
     def _plan(self, runs: list[ShownRun]) -> Work:
         known = self.measured
@@ -112,13 +119,19 @@ class PopulationView(QWidget):
 
         return measure
 
-    def _fail(self, message: str) -> None:
+    def _clear(self) -> None:
         self._show({})
+
+    def _fail(self, message: str) -> None:
+        self._clear()
         say(self.message, message)
 
     def _show(self, measured: _Measured) -> None:
         self.measured = measured
-        say(self.message, "" if measured else "There are no features to measure yet.")
+        has_pixels = all(population.shape for population in measured.values())
+        self._lay_out(has_pixels)
+        remark = "" if has_pixels else NOT_PICTURES
+        say(self.message, remark if measured else "There are no features to measure yet.")
         self.legend.set_runs([run.entry for run in measured])
         self.export_button.setEnabled(bool(measured))
         self._redraw()
@@ -172,7 +185,7 @@ class PopulationView(QWidget):
             ]
         )
         scale = f"From 0 (dark) to {peak:.3g} (bright)."
-        self.panels["overlap"].annotate(scale if drawn else NOT_PICTURES * bool(runs), bool(drawn))
+        self.panels["overlap"].annotate(scale if drawn else "", bool(drawn))
 
     def _pick(self, name: str, series: int, point: int) -> None:
         dots = self.plots[name].chart.series[series]

@@ -25,10 +25,9 @@ class RunLegend(QWidget):
         self.switched_off: set[RunEntry] = set()
         self._entries: Sequence[RunEntry] = ()
         beside = Qt.ToolButtonStyle.ToolButtonTextBesideIcon
-        self.buttons = [
-            QToolButton(checkable=True, toolButtonStyle=beside) for _ in range(MAX_RUNS)
-        ]
+        self.buttons = [QToolButton(toolButtonStyle=beside) for _ in range(MAX_RUNS)]
         for button in self.buttons:
+            button.setCheckable(True)
             button.clicked.connect(self._toggle)
         self.setLayout(row(*self.buttons, STRETCH, spacing=4))
         self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)

@@ -31,7 +31,7 @@ def test_a_planted_feature_is_measured_and_matched(open_view, add_paused, worksp
     assert "Click a feature" in view.message.text()
     inspect(view, first, 1, workspace, wait)
     facts = {name: cell.text() for name, cell in view.form.fit_facts.values.items()}
-    assert (facts["Explains"], facts["Angle"], facts["nx, ny"]) == ("100%", "60°", "0.30, 0.50")
+    assert [facts[n] for n in ("Explains", "Angle", "nx", "ny")] == ["100%", "60°", "0.30", "0.50"]
     assert [tile.caption for tile in view.matches.tiles] == ["BIP\ncos −1.0"]
     assert "Parts" in view.match_note.text()
 

@@ -62,7 +62,7 @@ def test_features_of_one_pixel_are_counted_as_left_out(open_view, add_paused, wa
     add_paused("sc", features=np.eye(64)[:3])
     view = open_view(PopulationView, 950)
     drawn(view, wait)
-    assert view.panels["envelope"].note.text().startswith("3 of 3 left out")
+    assert view.panels["envelope"].note.text() == "3 of 3 have no usable fit."
 
 
 def test_word_counts_have_usage_alone(open_view, add_paused, workspace, wait, word_counts):
@@ -71,4 +71,4 @@ def test_word_counts_have_usage_alone(open_view, add_paused, workspace, wait, wo
     view = open_view(PopulationView, 950)
     drawn(view, wait)
     assert [name for name, plot in view.plots.items() if plot.isVisible()] == ["usage"]
-    assert "words" in view.panels["overlap"].note.text()
+    assert "words" in view.message.text()
