@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import time
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
-from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, CancelledError, Future, wait
 from dataclasses import dataclass, field
 from typing import Any, Generic, Protocol, TypeVar
 
@@ -132,5 +132,7 @@ def _outcome(future: Future) -> tuple[dict[str, Any], str]:
         return future.result()
     except BrokenExecutor:
         return {}, "Its process ended suddenly, perhaps for lack of memory."
+    except CancelledError:
+        return {}, "The cluster dropped it, because a worker or the scheduler has gone."
     except Exception as error:
         return {}, describe(error)
