@@ -20,9 +20,9 @@ _STOPPING = "Boosted BIP, stopped by validation"
 def run(request: Request) -> Report:
     """Train every method at every M on random splits, with and without the predictor."""
     if request.quick:
-        sizes, boosted_sizes, splits = (40, 80), (40,), 2
+        sizes, boosted_sizes, splits = [40, 80], [40], 2
     else:
-        sizes, boosted_sizes, splits = (80, 100, 150, 200), (80, 100, protocol.BOOSTED_SIZE), 10
+        sizes, boosted_sizes, splits = [80, 100, 150, 200], [80, 100, protocol.BOOSTED_SIZE], 10
     n_patches = protocol.training_patches(request.quick)
     models = _models(request.quick, sizes, boosted_sizes)
     found = run_plan(

@@ -26,9 +26,9 @@ _PANELS = {
 def run(request: Request) -> Report:
     """Train sparse coding and BIP with both optimizers, and the RBM, at every M and N."""
     if request.quick:
-        sizes, counts, repeats = (40,), (300, 1200), 2
+        sizes, counts, repeats = [40], [300, 1200], 2
     else:
-        sizes, counts, repeats = (100, 150, 200, 300), (5000, 10_000, 30_000), 5
+        sizes, counts, repeats = [100, 150, 200, 300], [5000, 10_000, 30_000], 5
     plan = {
         (label, size, count): trials_of(request, model.having(n_components=size), count, repeats)
         for count in counts
@@ -40,7 +40,7 @@ def run(request: Request) -> Report:
     points = {(label, m, n): found[label, m, n] for label in labels for m in sizes for n in counts}
     charts = [_chart(points, label, figure) for label in labels for figure in _PANELS]
     rows: list[dict[str, Entry]] = [
-        {"Method": label, "M": m, "N": n} | protocol.summary(point)
+        {"Method": label, "M": m, "N": n, **protocol.summary(point)}
         for (label, m, n), point in points.items()
     ]
     return Report(

@@ -120,7 +120,7 @@ def _png(exhibit: Plot | Grids) -> bytes:
     return packed.getvalue()
 
 
-def _verdict_rows(verdicts: Sequence[Verdict]) -> list[dict[str, Entry]]:
+def _verdict_rows(verdicts: Sequence[Verdict]) -> list[dict[str, str]]:
     return [
         {"claim": verdict.claim, "verdict": verdict.outcome}
         | {"rule": check.rule, "found": check.evidence, "passed": "yes" if check.passed else "no"}

@@ -74,7 +74,7 @@ def choose(codes: Array, labels: Array, encodings: Sequence[str]) -> Choice:
             hits = 0
             for fit, held in folds:
                 svm = _fitted(kernel[np.ix_(fit, fit)], labels[fit], cost)
-                hits += np.count_nonzero(svm.predict(kernel[np.ix_(held, fit)]) == labels[held])
+                hits += int(np.sum(svm.predict(kernel[np.ix_(held, fit)]) == labels[held]))
             choices.append(Choice(encoding, gamma, cost, hits / len(labels)))
     return max(choices, key=lambda choice: choice.validation_accuracy)
 

@@ -31,6 +31,14 @@ _ONE_POINT = 0.01
 _MAX_CLASSES = 500
 _QUICK_CLASSES, _QUICK_PICTURES = 10, 25
 _PICTURES_AT_ONCE = 250
+_NOTES = (
+    "Pictures are made grey and stretched to 56×56. Signed codes are the report's protocol to the "
+    "letter. Rectified codes are our addition: magnitudes, or their square roots.",
+    "The report does not say whether its accuracy is overall or a mean over classes. Its baseline "
+    "of 16% is another paper's method; ours is the standardized patches themselves.",
+    "Feature size is the number of entries above 0.1. The report gives its size in bytes, and "
+    "states neither M nor α.",
+)
 
 
 def run(request: Request) -> Report:
@@ -82,16 +90,6 @@ def run(request: Request) -> Report:
         ],
         notes=[*_left_out(loaded), *found.notes(), *_NOTES, protocol.DEPARTURES[2]],
     )
-
-
-_NOTES = (
-    "Pictures are made grey and stretched to 56×56. Signed codes are the report's protocol to the "
-    "letter. Rectified codes are our addition: magnitudes, or their square roots.",
-    "The report does not say whether its accuracy is overall or a mean over classes. Its baseline "
-    "of 16% is another paper's method; ours is the standardized patches themselves.",
-    "Feature size is the number of entries above 0.1. The report gives its size in bytes, and "
-    "states neither M nor α.",
-)
 
 
 def verdicts(points: Points, sizes: Mapping[str, int], is_caltech: bool) -> list[Verdict]:

@@ -2,7 +2,7 @@
 
 import dataclasses
 import time
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -172,7 +172,11 @@ class Findings:
         return notes
 
 
-def run_plan(request: Request, plan: Mapping[Any, Sequence[Task]], load: Any = None) -> Findings:
+def run_plan(
+    request: Request,
+    plan: Mapping[Any, Sequence[Task]],
+    load: Callable[[Any, Progress], Dataset] | None = None,
+) -> Findings:
     """Perform every task on the request's workers. By default, their data is its pictures."""
     newest: list[Dataset] = []
 
