@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 from PySide6.QtCore import QEvent, QTimer
-from PySide6.QtWidgets import QFrame, QGridLayout, QPushButton, QWidget
+from PySide6.QtWidgets import QFrame, QGridLayout, QPushButton, QSizePolicy, QWidget
 
 from bipviewer.core.analysis.geometry import NOT_PICTURES
 from bipviewer.core.progress import Progress
@@ -47,6 +47,11 @@ class _Panel(QFrame):
         layout = column(ElidedLabel(title, "title"), plot, self.note, STRETCH, margin=8, spacing=2)
         layout.setStretch(1, 1000)
         self.setLayout(layout)
+        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
+
+    def hasHeightForWidth(self) -> bool:
+        """Keep the rows even: a wrapping note would have the grid follow the plots' size hints."""
+        return False
 
     def annotate(self, note: str, has_plot: bool) -> None:
         say(self.note, note)

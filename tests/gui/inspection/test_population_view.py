@@ -19,6 +19,7 @@ def test_runs_are_overlaid_and_a_click_picks(open_view, add_paused, workspace, w
     chart = drawn(view, wait)["tuning"]
     assert [series.colour for series in chart.series] == [first.colour, second.colour]
     assert len(view.maps.tiles) == 2
+    assert np.ptp([panel.height() for panel in view.panels.values()]) <= 1
 
     plot, dots = view.plots["tuning"], chart.series[0]
     place = plot.mapFromScene(plot.plotItem.vb.mapViewToScene(QPointF(dots.x[5], dots.y[5])))
