@@ -121,8 +121,8 @@ def _deep_colour(image: ImageFile, path: Path) -> Array | None:
 
         return imagecodecs.png_decode(path.read_bytes())
     if image.format == "PPM" and image.mode == "RGB" and image.tile[0].codec_name == "ppm":
-        _, _, offset, (_, white) = image.tile[0]  # type: ignore[misc]
-        if (white := int(white)) > 255:
+        _, _, offset, arguments = image.tile[0]
+        if isinstance(arguments, tuple) and (white := int(arguments[-1])) > 255:
             shape = (image.height, image.width, 3)
             values = np.fromfile(path, ">u2", np.prod(shape), offset=offset).reshape(shape)
             return (values.astype(np.uint32) * 65535 // white).astype(np.uint16)

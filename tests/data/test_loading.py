@@ -171,7 +171,9 @@ def test_memory_follows_one_picture_and_not_the_folder(tmp_path, write, load, gr
         finally:
             tracemalloc.stop()
 
-    assert peak_memory(2) * 1.3 > peak_memory(12)
+    few, many = peak_memory(2), peak_memory(12)
+    assert many < 1.3 * few
+    assert many < 20 * (16 * grey.size * 4)  # all windows would be 64 pictures' worth
 
 
 def test_loading_reports_progress_and_can_be_cancelled():

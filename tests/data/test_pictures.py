@@ -51,7 +51,7 @@ def test_one_picture_gives_the_same_patches_however_it_is_stored(tmp_path, write
     [
         *((f"a.{suffix}", "P") for suffix in ("png", "gif", "tif", "bmp")),
         *((f"a.{suffix}", "CMYK") for suffix in ("jpg", "tif")),
-        *((f"a.{suffix}", "RGB") for suffix in ("jpg", "webp", "heic", "tif", "ppm")),
+        *((f"a.{suffix}", "RGB") for suffix in ("jpg", "webp", "heic", "avif", "tif", "ppm")),
         *((f"a.{suffix}", "1") for suffix in ("png", "tif", "pbm")),
     ],
 )

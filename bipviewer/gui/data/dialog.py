@@ -6,7 +6,16 @@ from collections.abc import Sequence
 
 from PySide6.QtCore import Qt, QTimer
 from PySide6.QtGui import QKeyEvent
-from PySide6.QtWidgets import QDialog, QLineEdit, QPlainTextEdit, QProgressBar, QPushButton, QWidget
+from PySide6.QtWidgets import (
+    QComboBox,
+    QDialog,
+    QLineEdit,
+    QPlainTextEdit,
+    QProgressBar,
+    QPushButton,
+    QSpinBox,
+    QWidget,
+)
 
 from bipviewer import data
 from bipviewer.core.knobs import KnobValue, knobs_of
@@ -32,7 +41,8 @@ class DataDialog(QDialog):
     """Loads in the background after each change. The workspace is untouched until it is applied."""
 
     def __init__(self, workspace: Workspace, parent: QWidget | None = None) -> None:
-        super().__init__(parent, windowTitle="Data")
+        super().__init__(parent)
+        self.setWindowTitle("Data")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self._workspace = workspace
         present = workspace.dataset if workspace.dataset and workspace.dataset.origin else None
@@ -76,7 +86,7 @@ class DataDialog(QDialog):
     def keyPressEvent(self, event: QKeyEvent) -> None:
         # Enter ends the typing of a value. It must not also restart every run.
         entered = event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter)
-        typing = (QLineEdit, type(self.preview.number), type(self.question.choice))
+        typing = QLineEdit | QSpinBox | QComboBox
         if not (entered and isinstance(self.focusWidget(), typing)):
             super().keyPressEvent(event)
 
@@ -89,12 +99,14 @@ class DataDialog(QDialog):
         self.question = Question()
         self.problem = label(role="error", wrap=True)
         self._problem_card = card(column(self.problem, margin=12), "problem")
-        self.skipped = QPlainTextEdit(readOnly=True, accessibleName="Files that were left out")
+        self.skipped = QPlainTextEdit(readOnly=True)
+        self.skipped.setAccessibleName("Files that were left out")
         self.skipped.setFixedHeight(64)
         shown = column(self._problem_card, self.question, self.preview, self.skipped, margin=12)
         shown.setSpacing(10)
         self.status = ElidedLabel(role="muted")
-        self.progress = QProgressBar(textVisible=False, maximum=1000, accessibleName="Loading")
+        self.progress = QProgressBar(textVisible=False, maximum=1000)
+        self.progress.setAccessibleName("Loading")
         self.progress.setFixedWidth(160)
         self.stop_button = QPushButton("Stop loading", autoDefault=False)
         self.cancel_button = QPushButton("Cancel", autoDefault=False)

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QDialog, QMessageBox, QPushButton, QWidget
+from PySide6.QtWidgets import QDialog, QPushButton, QWidget
 
-from bipviewer import core, data
+from bipviewer import core
 from bipviewer.core.errors import InputError
 from bipviewer.core.knobs import knobs_of
 from bipviewer.core.progress import Progress
@@ -16,6 +16,8 @@ from bipviewer.data.dataset import Dataset
 from bipviewer.data.faults import AmbiguityError
 from bipviewer.data.settings import DataSettings, DictionarySettings
 from bipviewer.gui.data.question import Question
+from bipviewer.gui.dialogs import ask
+from bipviewer.gui.loading import load_data
 from bipviewer.gui.widgets import STRETCH, column, row
 from bipviewer.gui.workspace import Workspace
 
@@ -52,7 +54,7 @@ def open_dictionary(
 
     def receive(result: "Dictionary | AmbiguityError") -> None:
         if isinstance(result, AmbiguityError):
-            question = _ask(result, parent)
+            question = _ask_for_layout(result, parent)
             question.answered.connect(
                 lambda knob, value: open_dictionary(workspace, path, parent, known | {knob: value})
             )
@@ -76,8 +78,9 @@ def _add_run(workspace: Workspace, path: Path, dictionary: "Dictionary") -> None
         workspace.notify(f"Opened {count:,} features, paused. Resume the run to train them on.")
 
 
-def _ask(error: AmbiguityError, parent: QWidget) -> Question:
-    dialog = QDialog(parent, windowTitle="Open dictionary")
+def _ask_for_layout(error: AmbiguityError, parent: QWidget) -> Question:
+    dialog = QDialog(parent)
+    dialog.setWindowTitle("Open dictionary")
     dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
     question, cancel = Question(), QPushButton("Cancel", autoDefault=False)
     dialog.setLayout(column(question, row(STRETCH, cancel), margin=12, spacing=10))
@@ -106,22 +109,12 @@ def _offer_other_patches(
         workspace.set_dataset(recut)
         _add_run(workspace, path, dictionary)
 
-    def recut() -> None:
-        workspace.tasks.start(
-            lambda progress: data.load_dataset(dataset.info.sources, settings, progress),
-            switch,
-            title=f"Cutting {wanted} patches",
-        )
-
-    box = QMessageBox(parent, textFormat=Qt.TextFormat.PlainText)
-    box.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-    box.setWindowTitle("Open dictionary")
     restart = " The other runs will start again." if workspace.runs else ""
-    box.setText(f"{found}.\n\nCut {wanted} patches from the same pictures?{restart}")
-    accept = box.addButton("Cut new patches", QMessageBox.ButtonRole.AcceptRole)
-    accept.clicked.connect(recut)
-    box.addButton(QMessageBox.StandardButton.Cancel)
-    box.open()
+    ask(
+        parent,
+        f"{found}.\n\nCut {wanted} patches from the same pictures?{restart}",
+        {"Cut new patches": lambda: load_data(workspace, dataset.info.sources, settings, switch)},
+    )
 
 
 def _settings_for(dataset: Dataset, shape: tuple[int, int, int]) -> DataSettings | None:

@@ -31,17 +31,18 @@ class Preview(QWidget):
         self._dataset: Dataset | None = None
         self.picture_name = ElidedLabel(role="muted")
         self._reader = LatestTask(tasks, self, failed=self.picture_name.setText)
-        self.number = QSpinBox(
-            prefix="Picture ", minimum=1, wrapping=True, accessibleName="Picture"
-        )
+        self.number = QSpinBox(prefix="Picture ", minimum=1)
+        self.number.setWrapping(True)
+        self.number.setAccessibleName("Picture")
         self.number.valueChanged.connect(self._read_picture)
         self.picture_before = PictureView("The picture before preprocessing")
         self.picture_after = PictureView("The picture after preprocessing")
         self.samples_before = PictureView("Samples before preprocessing", _SAMPLE_COLUMNS)
         self.samples_after = PictureView("Samples after preprocessing", _SAMPLE_COLUMNS)
         self._after = ElidedLabel("After", "title")
-        self._chooser = holder(row(self.number, self.picture_name, spacing=10))
-        self._chooser.layout().setStretch(1, 1)  # type: ignore[union-attr]
+        chooser = row(self.number, self.picture_name, spacing=10)
+        chooser.setStretch(1, 1)
+        self._chooser = holder(chooser)
         self._grid = grid = QGridLayout(self)
         grid.setContentsMargins(0, 0, 0, 0)
         grid.setHorizontalSpacing(14)

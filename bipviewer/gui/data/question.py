@@ -20,7 +20,8 @@ class Question(QFrame):
         self.setProperty("role", "info")
         self._knob = ""
         self.text = label(wrap=True)
-        self.choice = QComboBox(accessibleName="How to read the file")
+        self.choice = QComboBox()
+        self.choice.setAccessibleName("How to read the file")
         self.button = QPushButton("Read it so", autoDefault=False)
         self.button.clicked.connect(self.answer)
         answer = row(self.choice, self.button)

@@ -2,16 +2,16 @@
 
 import functools
 from collections.abc import Sequence
-from pathlib import Path
 
-from PySide6.QtCore import Qt, Signal
-from PySide6.QtWidgets import QFileDialog, QPushButton, QWidget
+from PySide6.QtCore import Signal
+from PySide6.QtWidgets import QPushButton, QWidget
 
 from bipviewer.data.sources import ARRAY_SUFFIXES, BUILT_IN, PICTURE_SUFFIXES
+from bipviewer.gui.dialogs import choose_files, choose_folder
 from bipviewer.gui.widgets import ElidedLabel, row
 
 _PATTERNS = " ".join(f"*{suffix}" for suffix in PICTURE_SUFFIXES + ARRAY_SUFFIXES)
-_FILTERS = [f"Pictures and arrays ({_PATTERNS} *idx*)", "All files (*)"]
+_FILTERS = f"Pictures and arrays ({_PATTERNS} *idx*);;All files (*)"
 
 
 class SourceChooser(QWidget):
@@ -22,17 +22,16 @@ class SourceChooser(QWidget):
     def __init__(self) -> None:
         super().__init__()
         self.buttons = {
-            name: QPushButton(title, checkable=True, autoDefault=False)
-            for name, title in BUILT_IN.items()
+            name: QPushButton(title, autoDefault=False) for name, title in BUILT_IN.items()
         }
         for name, button in self.buttons.items():
+            button.setCheckable(True)
             button.clicked.connect(functools.partial(self._choose, name))
         self.files_button = QPushButton("Files…", autoDefault=False)
         self.files_button.clicked.connect(self._browse_files)
         self.folder_button = QPushButton("Folder…", autoDefault=False)
         self.folder_button.clicked.connect(self._browse_folder)
         self._paths = ElidedLabel(role="muted")
-        self._start = ""
         layout = row(*self.buttons.values(), self.files_button, self.folder_button)
         layout.insertSpacing(len(self.buttons), 14)
         layout.addSpacing(6)
@@ -45,27 +44,15 @@ class SourceChooser(QWidget):
             button.setChecked(name in sources)
         paths = [source for source in sources if source not in BUILT_IN]
         self._paths.setText(", ".join(paths[:20]))
-        if paths:
-            self._start = str(Path(paths[0]).parent)
 
     def _choose(self, name: str, _checked: bool = False) -> None:
         self.chosen.emit([name])
 
-    def _choose_paths(self, paths: list[str]) -> None:
-        self.chosen.emit(paths)
-
     def _browse_files(self) -> None:
-        dialog = self._browser("Choose pictures or arrays", QFileDialog.FileMode.ExistingFiles)
-        dialog.setNameFilters(_FILTERS)
-        dialog.setOption(QFileDialog.Option.HideNameFilterDetails)
-        dialog.open()
+        dialog = choose_files(
+            self, "Choose pictures or arrays", lambda paths: self.chosen.emit(paths), _FILTERS
+        )
+        dialog.setOption(dialog.Option.HideNameFilterDetails)
 
     def _browse_folder(self) -> None:
-        self._browser("Choose a folder of pictures", QFileDialog.FileMode.Directory).open()
-
-    def _browser(self, title: str, mode: QFileDialog.FileMode) -> QFileDialog:
-        dialog = QFileDialog(self, title, self._start)
-        dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        dialog.setFileMode(mode)
-        dialog.filesSelected.connect(self._choose_paths)
-        return dialog
+        choose_folder(self, "Choose a folder of pictures", lambda path: self.chosen.emit([path]))

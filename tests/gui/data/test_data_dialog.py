@@ -74,6 +74,16 @@ def test_skipped_files_are_named_before_applying(dialog, wait, tmp_path, noise):
     assert "<b>bad.png" in dialog.skipped.toPlainText()
 
 
+def test_files_can_be_chosen(dialog, wait, tmp_path, noise):
+    Image.fromarray(noise).save(tmp_path / "mine.png")
+    dialog.chooser.files_button.click()
+    browser = dialog.findChild(QFileDialog)
+    browser.filesSelected.emit([str(tmp_path / "mine.png")])
+    browser.reject()
+    wait(lambda: dialog.dataset)
+    assert dialog.dataset.info.name == "mine.png"
+
+
 def test_an_error_shows_in_place_and_loses_nothing(dialog, workspace, wait, tmp_path):
     before = workspace.dataset
     dialog.set_sources([tmp_path / "missing.png"])

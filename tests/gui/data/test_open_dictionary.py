@@ -26,6 +26,8 @@ def test_features_open_as_a_paused_run(workspace, parent, wait, tmp_path):
     (entry,) = workspace.runs
     assert (entry.name, entry.state, entry.snapshot.step) == ("mine", "Paused", 0)
     assert_allclose(entry.snapshot.components, expected, atol=1e-6)
+    wait(lambda: entry.snapshot.measures)
+    assert 0.3 < entry.snapshot.measures.relative_error < 1
 
 
 def test_a_question_and_then_an_offer_of_other_patches(workspace, parent, wait, tmp_path):
