@@ -1,0 +1,138 @@
+"""The sweep dialog: lists on the left, and results streaming in on the right."""
+
+import contextlib
+from pathlib import Path
+
+from PySide6.QtCore import QSize
+from PySide6.QtWidgets import QDialog, QPlainTextEdit, QPushButton, QWidget
+
+from bipviewer.core.errors import InputError
+from bipviewer.core.progress import Progress
+from bipviewer.export.files import checked_suffix
+from bipviewer.export.sweep_charts import Line, sweep_rows
+from bipviewer.export.tables import write_csv
+from bipviewer.gui.banner import Banner
+from bipviewer.gui.dialogs import choose_target
+from bipviewer.gui.experiments.job_bar import JobBar
+from bipviewer.gui.experiments.opening import CellOpener
+from bipviewer.gui.experiments.sweep_form import SweepForm, data_caption
+from bipviewer.gui.experiments.sweep_plot import SweepPlot
+from bipviewer.gui.experiments.sweep_record import SweepRecord
+from bipviewer.gui.preferences import Preferences
+from bipviewer.gui.tasks import LatestTask
+from bipviewer.gui.throttle import Throttle
+from bipviewer.gui.widgets import card, column, row
+from bipviewer.gui.workspace import Workspace
+from bipviewer.runs.sweep import Cell
+
+_REDRAW_MILLISECONDS = 300
+
+
+class SweepDialog(QDialog):
+    """Not modal. Closing it cancels the sweep; finished cells stay in the preferences' folder."""
+
+    def __init__(
+        self, workspace: Workspace, preferences: Preferences, parent: QWidget | None = None
+    ) -> None:
+        super().__init__(parent)
+        self.setWindowTitle("Sweep")
+        self._workspace, self._store = workspace, preferences.folder / "sweep-cells"
+        self.record: SweepRecord | None = None
+        self._results_drawn = 0
+        self.form = SweepForm(workspace, preferences)
+        self.plot = SweepPlot(workspace)
+        self.news = Banner("info")
+        self.failures = QPlainTextEdit(readOnly=True, accessibleName="Failed cells", visible=False)
+        self.failures.setFixedHeight(4 * self.fontMetrics().height() + 12)
+        self.save_button = QPushButton("Save table…", autoDefault=False, enabled=False)
+        self.job = JobBar(workspace.tasks, self, self.save_button)
+        self._opener = CellOpener(workspace, self, self.news, self.job.problem)
+        self._grouping = LatestTask(workspace.tasks, self, self.job.problem.say)
+        self._throttle = Throttle(self, self._regroup, _REDRAW_MILLISECONDS)
+        self._lay_out()
+        self.job.start_button.clicked.connect(self._start)
+        self.job.running_changed.connect(self._show_running)
+        self.form.changed.connect(self._name_start_button)
+        self.plot.cell_chosen.connect(self._open)
+        self.save_button.clicked.connect(self._ask_for_table)
+        self.finished.connect(self._opener.cancel)
+        workspace.tasks.progressed.connect(self._look_for_results)
+
+    def save_table(self, path: str) -> None:
+        """Write a row for each cell that has ended."""
+        assert self.record
+        cells, results = self.record.cells, self.record.results.copy()
+
+        def write(_: Progress) -> None:
+            checked_suffix(path, [".csv"])
+            write_csv(sweep_rows(cells, results), path)
+
+        message = f"Saved {len(results):,} of {len(cells):,} cells in {Path(path).name}."
+        self._workspace.tasks.start(
+            write, lambda _: self.news.say(message), owner=self, failed=self.job.problem.say
+        )
+
+    def _lay_out(self) -> None:
+        side = card(column(self.form, margin=12))
+        side.setFixedWidth(max(300, side.minimumSizeHint().width()))
+        results = column(self.plot, self.failures, self.job.problem, self.news, spacing=8)
+        results.setStretchFactor(self.plot, 1)
+        self.setLayout(column(row(side, results, spacing=8), self.job, margin=10, spacing=10))
+        self.resize(QSize(1080, 640).boundedTo(self.screen().availableSize()))
+
+    def _start(self) -> None:
+        try:
+            sweep = self.form.sweep()
+        except InputError as error:
+            self.job.problem.say(str(error))
+            return
+        assert self._workspace.dataset
+        self.form.remember()
+        record = self.record = SweepRecord(sweep, self._workspace.dataset)
+        store, scheduler = self._store, self.form.fields["scheduler"].text().strip()
+        self._grouping.cancel()
+        self._results_drawn = 0
+        self._show_findings(([], []))
+        self.plot.caption.setText(data_caption(record.dataset.info))
+        self.news.hide()
+        self.job.start(
+            lambda progress: record.run(store, scheduler, progress),
+            lambda _: self.job.status.set_text(f"Finished: {record.tally()}"),
+            "Sweep",
+        )
+
+    def _show_running(self, running: bool) -> None:
+        self.form.setEnabled(not running)
+        self._name_start_button()
+        self._regroup()
+
+    def _name_start_button(self) -> None:
+        record, resumes = self.record, False
+        if record and not self.job.running and 0 < len(record.results) < len(record.cells):
+            with contextlib.suppress(InputError):
+                resumes = self.form.sweep() == record.sweep
+        self.job.start_button.setText("Resume" if resumes else "Start")
+
+    def _look_for_results(self) -> None:
+        if self.record and len(self.record.results) != self._results_drawn:
+            self._throttle.request()
+
+    def _regroup(self) -> None:
+        if (record := self.record) and len(record.results) != self._results_drawn:
+            self._results_drawn = len(record.results)
+            self._grouping.submit(lambda _: record.findings(), self._show_findings)
+
+    def _show_findings(self, findings: tuple[list[Line], list[str]]) -> None:
+        lines, failures = findings
+        self.plot.show_lines(lines)
+        if (text := "\n".join(failures)) != self.failures.toPlainText():
+            self.failures.setPlainText(text)
+        self.failures.setVisible(bool(failures))
+        self.save_button.setEnabled(bool(self.plot.shown or failures))
+
+    def _open(self, cell: Cell) -> None:
+        assert self.record
+        self._opener.open(self.record, cell)
+
+    def _ask_for_table(self) -> None:
+        choose_target(self, "Save the table", self.save_table, "CSV table (*.csv)", "sweep.csv")

@@ -1,0 +1,70 @@
+"""A sweep and what it has found so far. Nothing here touches Qt, so tasks may call all of it."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from bipviewer.core.errors import InputError
+from bipviewer.core.progress import Progress
+from bipviewer.data.dataset import Dataset
+from bipviewer.data.settings import DataSettings
+from bipviewer.export.sweep_charts import Line, cell_name, sweep_lines
+from bipviewer.runs.snapshot import Snapshot
+from bipviewer.runs.sweep import Cell, Sweep
+from bipviewer.runs.sweep_store import Store
+from bipviewer.runs.sweep_tasks import Result, run_tasks
+from bipviewer.runs.sweep_workers import Workers
+
+_NAMED_FAILURES = 50
+
+
+@dataclass(eq=False)
+class SweepRecord:
+    """`run` only ever appends to `results`, so another thread may copy them at any time."""
+
+    sweep: Sweep
+    dataset: Dataset  # the workspace's when the sweep began
+    cells: list[Cell] = field(default_factory=list)
+    results: list[Result[Cell]] = field(default_factory=list)
+    _fingerprints: dict[DataSettings, str] = field(default_factory=dict)
+
+    def run(self, store: Path, scheduler: str, progress: Progress) -> None:
+        """Train the cells that `store` lacks. Every sweep shares it, so lists can change freely."""
+        self.cells = self.sweep.cells()
+        with Workers(scheduler=scheduler or None) as workers:
+            for result in run_tasks(self.cells, self._load, workers, Store(store), progress):
+                self.results.append(result)
+
+    def findings(self) -> tuple[list[Line], list[str]]:
+        """Return the lines to plot, and a sentence for each failed cell."""
+        results = self.results.copy()
+        failed = [result for result in results if result.failure]
+        sentences = [
+            f"{cell_name(result.cell, self.cells)} failed. {result.failure}"
+            for result in failed[:_NAMED_FAILURES]
+        ]
+        if unnamed := len(failed) - len(sentences):
+            sentences.append(f"{unnamed:,} more failed; the table gives the reasons.")
+        return sweep_lines(self.cells, results), sentences
+
+    def tally(self) -> str:
+        """Return how the cells that have ended came about."""
+        failed = sum(bool(result.failure) for result in self.results)
+        resumed = sum(result.resumed for result in self.results)
+        trained = len(self.results) - resumed - failed
+        return f"{trained:,} trained, {resumed:,} resumed, {failed:,} failed."
+
+    def train_again(self, cell: Cell, progress: Progress) -> tuple[Snapshot, Dataset]:
+        """Return the run that `cell` measured, and its data."""
+        dataset = self._load(cell.data, progress)
+        run = cell.train(dataset, progress)
+        run.name = cell_name(cell, self.cells)
+        return run.snapshot(), dataset
+
+    def _load(self, data: DataSettings, progress: Progress) -> Dataset:
+        if data == self.dataset.info.settings:
+            return self.dataset
+        dataset = self.sweep.load(data, progress)
+        fingerprint = dataset.info.fingerprint
+        if self._fingerprints.setdefault(data, fingerprint) != fingerprint:
+            raise InputError(f"{dataset.info.name} has changed since the sweep. Start it again.")
+        return dataset
