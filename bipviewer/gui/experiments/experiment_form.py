@@ -1,5 +1,6 @@
 """What an experiment runs on, how thoroughly, and where it writes."""
 
+import dataclasses
 import os
 from collections.abc import Callable
 from pathlib import Path
@@ -16,6 +17,7 @@ from PySide6.QtWidgets import (
 )
 
 from bipviewer.core.errors import InputError
+from bipviewer.data.settings import DataSettings
 from bipviewer.data.sources import BUILT_IN
 from bipviewer.gui.dialogs import choose_files, choose_folder
 from bipviewer.gui.experiments.job_bar import SCHEDULER_HELP
@@ -61,7 +63,11 @@ class ExperimentForm(QWidget):
         if self.chosen.isChecked():
             arguments["data"] = _typed_path(self.path, "Choose a file or a folder as the data.")
         elif self.present.isChecked() and (dataset := self._workspace.dataset):
-            arguments |= {"data": dataset.info.sources[0], "settings": dataset.info.settings}
+            # Prepared as in the window, but cut to the size that the protocols assume.
+            settings = dataclasses.replace(
+                dataset.info.settings, patch_size=DataSettings.patch_size
+            )
+            arguments |= {"data": dataset.info.sources[0], "settings": settings}
         self._preferences.setValue("experiments/out", str(arguments["out"]))
         self._preferences.sync()
         return arguments

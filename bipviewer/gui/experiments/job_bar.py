@@ -25,6 +25,7 @@ class JobBar(QWidget):
         self._task: Task | None = None
         self.problem = Banner("problem")
         self.status = LiveText("muted")
+        self.status.set_text("Not started.")
         self.progress = QProgressBar(maximum=1000, textVisible=False, accessibleName="Progress")
         self.start_button = QPushButton("Start", default=True)
         self.cancel_button = QPushButton("Cancel", autoDefault=False, enabled=False)

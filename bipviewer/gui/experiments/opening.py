@@ -27,7 +27,7 @@ class CellOpener:
         """Begin to open `cell`, in place of any that is still on its way."""
         self.cancel()
         self._problem.hide()
-        self._news.say("Training that run again…", {"Cancel": self.cancel})
+        self._news.say("Training it again…", {"Cancel": self.cancel})
         self._task = self._workspace.tasks.start(
             lambda progress: record.train_again(cell, progress),
             lambda trained: self._offer(*trained),

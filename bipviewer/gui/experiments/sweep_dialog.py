@@ -42,8 +42,10 @@ class SweepDialog(QDialog):
         self.form = SweepForm(workspace, preferences)
         self.plot = SweepPlot(workspace)
         self.news = Banner("info")
-        self.failures = QPlainTextEdit(readOnly=True, accessibleName="Failed cells", visible=False)
-        self.failures.setFixedHeight(4 * self.fontMetrics().height() + 12)
+        self.remarks = QPlainTextEdit(
+            readOnly=True, accessibleName="Failed cells and other remarks", visible=False
+        )
+        self.remarks.setFixedHeight(4 * self.fontMetrics().height() + 12)
         self.save_button = QPushButton("Save table…", autoDefault=False, enabled=False)
         self.job = JobBar(workspace.tasks, self, self.save_button)
         self._opener = CellOpener(workspace, self, self.news, self.job.problem)
@@ -73,9 +75,10 @@ class SweepDialog(QDialog):
         )
 
     def _lay_out(self) -> None:
-        side = card(column(self.form, margin=12))
+        # News goes beside the plot, so that a point stays under the cursor that has clicked it.
+        side = card(column(self.form, self.news, margin=12))
         side.setFixedWidth(max(300, side.minimumSizeHint().width()))
-        results = column(self.plot, self.failures, self.job.problem, self.news, spacing=8)
+        results = column(self.plot, self.remarks, self.job.problem, spacing=8)
         results.setStretchFactor(self.plot, 1)
         self.setLayout(column(row(side, results, spacing=8), self.job, margin=10, spacing=10))
         self.resize(QSize(1080, 640).boundedTo(self.screen().availableSize()))
@@ -123,12 +126,12 @@ class SweepDialog(QDialog):
             self._grouping.submit(lambda _: record.findings(), self._show_findings)
 
     def _show_findings(self, findings: tuple[list[Line], list[str]]) -> None:
-        lines, failures = findings
+        lines, remarks = findings
         self.plot.show_lines(lines)
-        if (text := "\n".join(failures)) != self.failures.toPlainText():
-            self.failures.setPlainText(text)
-        self.failures.setVisible(bool(failures))
-        self.save_button.setEnabled(bool(self.plot.shown or failures))
+        if (text := "\n".join(remarks)) != self.remarks.toPlainText():
+            self.remarks.setPlainText(text)
+        self.remarks.setVisible(bool(remarks))
+        self.save_button.setEnabled(bool(self.plot.shown or remarks))
 
     def _open(self, cell: Cell) -> None:
         assert self.record

@@ -42,6 +42,7 @@ class SweepForm(QWidget):
         self.data = label(role="muted", wrap=True)
         self.data.setMinimumWidth(1)
         self.count = label(role="title")
+        self.count.setToolTip(tooltip("A cell is one run. No later sweep trains it again."))
         self.problem = label(role="error", wrap=True)
         self.problem.setMinimumWidth(1)
         self._counting = LatestTask(workspace.tasks, self, self._show_problem)
@@ -53,11 +54,11 @@ class SweepForm(QWidget):
         self._add_field("seeds", "Seeds", "The repeats of each point: 0-4 is five.", "0")
         self._add_field("steps", STEPS.title, STEPS.help, "until each run settles")
         self._add_field("scheduler", "Scheduler", SCHEDULER_HELP, "none: all cores here")
-        heading = label("Methods", "title"), self._method_grid()
+        data = label("The window's data", "title"), self.data
+        methods = label("Methods", "title"), self._method_grid()
         lists = label("Lists, with commas", "title"), self._rows
-        self.setLayout(
-            column(self.data, *heading, *lists, self.count, self.problem, STRETCH, spacing=8)
-        )
+        sections = [column(*part, spacing=8) for part in (data, methods, lists)]
+        self.setLayout(column(*sections, self.count, self.problem, STRETCH, spacing=14))
         workspace.dataset_changed.connect(self._review)
         self._review()
 
@@ -139,7 +140,7 @@ class SweepForm(QWidget):
         if (dataset := self._workspace.dataset) is None:
             self.data.setText("No data")
             return
-        self.data.setText(f"On the window's data: {data_caption(dataset.info)}")
+        self.data.setText(data_caption(dataset.info))
         self.fields["n_patches"].setPlaceholderText(f"{len(dataset.train):,}, as in the window")
 
     def _show_count(self, count: int) -> None:

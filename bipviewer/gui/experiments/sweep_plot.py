@@ -87,7 +87,7 @@ class SweepPlot(QFrame):
         if not self.shown:
             return "Points appear here as their cells finish."
         if len({_input_of(lines[0]) for lines in self._pages.values()}) > 1:
-            return "Errors on different input do not compare, so each input has its own plot:"
+            return "Methods on other input are left out, as their errors do not compare."
         return "Click a point to open its first seed as a run."
 
     def _fill_legend(self) -> None:

@@ -25,6 +25,7 @@ class SweepRecord:
     dataset: Dataset  # the workspace's when the sweep began
     cells: list[Cell] = field(default_factory=list)
     results: list[Result[Cell]] = field(default_factory=list)
+    _shortfalls: list[str] = field(default_factory=list)
     _fingerprints: dict[DataSettings, str] = field(default_factory=dict)
 
     def run(self, store: Path, scheduler: str, progress: Progress) -> None:
@@ -35,7 +36,7 @@ class SweepRecord:
                 self.results.append(result)
 
     def findings(self) -> tuple[list[Line], list[str]]:
-        """Return the lines to plot, and a sentence for each failed cell."""
+        """Return the lines to plot, and a sentence for each failed cell and unmet N."""
         results = self.results.copy()
         failed = [result for result in results if result.failure]
         sentences = [
@@ -44,7 +45,7 @@ class SweepRecord:
         ]
         if unnamed := len(failed) - len(sentences):
             sentences.append(f"{unnamed:,} more failed; the table gives the reasons.")
-        return sweep_lines(self.cells, results), sentences
+        return sweep_lines(self.cells, results), [*dict.fromkeys(self._shortfalls), *sentences]
 
     def tally(self) -> str:
         """Return how the cells that have ended came about."""
@@ -61,9 +62,13 @@ class SweepRecord:
         return run.snapshot(), dataset
 
     def _load(self, data: DataSettings, progress: Progress) -> Dataset:
-        if data == self.dataset.info.settings:
-            return self.dataset
-        dataset = self.sweep.load(data, progress)
+        is_present = data == self.dataset.info.settings
+        dataset = self.dataset if is_present else self.sweep.load(data, progress)
+        if self.sweep.patches and len(dataset.train) < data.n_patches:
+            self._shortfalls.append(
+                f"N = {data.n_patches:,} is more than {dataset.info.name} has: "
+                f"those cells learn from {len(dataset.train):,} samples."
+            )
         fingerprint = dataset.info.fingerprint
         if self._fingerprints.setdefault(data, fingerprint) != fingerprint:
             raise InputError(f"{dataset.info.name} has changed since the sweep. Start it again.")

@@ -28,7 +28,7 @@ def _rows(verdict: "Verdict") -> str:
     outcome, claim = verdict.outcome.capitalize(), html.escape(verdict.claim)
     checks = "".join(
         f"<tr><td align=right>{'✓' if check.passed else '✗'}</td>"
-        f"<td>{html.escape(check.rule)}<br>{html.escape(check.evidence)}</td></tr>"
+        f"<td>{html.escape(check.rule)}: <i>{html.escape(check.evidence)}</i></td></tr>"
         for check in verdict.checks
     )
     return f"<tr><td><nobr><b>{outcome}</b></nobr></td><td><b>{claim}</b></td></tr>{checks}"
