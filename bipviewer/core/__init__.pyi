@@ -1,5 +1,8 @@
+from . import analysis as analysis
 from .errors import DivergenceError as DivergenceError
 from .errors import InputError as InputError
+from .kl.estimators import KLClassifier as KLClassifier
+from .kl.estimators import KLRegressor as KLRegressor
 from .knobs import Knob as Knob
 from .knobs import knobs_of as knobs_of
 from .learners.base import Learner as Learner

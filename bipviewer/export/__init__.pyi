@@ -1,3 +1,4 @@
+from .analysis_charts import population_charts as population_charts
 from .chart import Chart as Chart
 from .chart import Series as Series
 from .figures import charts_figure as charts_figure
@@ -7,7 +8,11 @@ from .grids import Panel as Panel
 from .grids import grid_picture as grid_picture
 from .grids import save_grid as save_grid
 from .grids import sheet_figure as sheet_figure
+from .population import feature_rows as feature_rows
+from .population import measure_population as measure_population
 from .rendering import save_figure as save_figure
+from .run_charts import bits_chart as bits_chart
+from .run_charts import learning_chart as learning_chart
 from .saving import save as save
 from .tables import write_csv as write_csv
 from .tiles import GridStyle as GridStyle

@@ -81,9 +81,8 @@ def _extent_chart(runs: _Runs, note: str) -> Chart:
 def _tiling_chart(runs: _Runs, note: str) -> Chart:
     strokes = [Series(run.name, colour, *_strokes(run), "trail") for run, colour in runs]
     series = strokes + _dots(runs, _centres)
-    return Chart(
-        "Tiling of the patch", "Pixels from the left", "Pixels from the bottom", series, note=note
-    )
+    labels = "Pixels from the left", "Pixels from the bottom"
+    return Chart("Tiling of the patch", *labels, series, note=note, equal_scales=True)
 
 
 def _usage_chart(runs: _Runs) -> Chart:

@@ -42,3 +42,4 @@ class Chart:
     log_x: bool = False
     log_y: bool = False
     note: str = ""  # such as which runs were left out, and why
+    equal_scales: bool = False  # a unit is as long on both axes, so that angles are true

@@ -55,6 +55,8 @@ def draw_chart(axes: Axes, chart: Chart) -> None:
         if log and shown.size:
             set_scale("log")
         _place_ticks(axis, shown, log)
+    if chart.equal_scales:
+        axes.set_aspect("equal", "datalim")
     axes.spines[["top", "right"]].set_visible(False)
     axes.spines[["left", "bottom"]].set_color(FAINT_INK)
     axes.tick_params(which="both", labelsize=8.5, color=FAINT_INK, labelcolor=INK)

@@ -39,6 +39,8 @@ class ChartView(pg.PlotWidget):
         self._curves: list[pg.PlotDataItem] = []
         self._drawn_as: list[tuple[str, str, str]] = []
         self._legend = self.plotItem.addLegend(offset=(-6, 2), verSpacing=-6) if legend else None
+        # Never shown, but without a parent it would outlive the window.
+        self.plotItem.ctrlMenu.setParent(self, Qt.WindowType.Popup)
         self.plotItem.hideButtons()
         self.plotItem.setMouseEnabled(False, False)
         self.plotItem.layout.setContentsMargins(2, 8, 12, 2)
@@ -59,6 +61,8 @@ class ChartView(pg.PlotWidget):
                 self.plotItem.getAxis(side).setStyle(maxTickLevel=2 * log, maxTextLevel=2 * log)
         if (chart.x_label, chart.y_label) != (earlier.x_label, earlier.y_label):
             self._label_axes()
+        if chart.equal_scales != earlier.equal_scales:
+            self.plotItem.setAspectLocked(chart.equal_scales)
         self.setAccessibleName(chart.title)
         drawn = [part for series in chart.series for part in _parts(series)]
         drawn_as = [(series.label, series.colour, kind) for series, kind, _, _ in drawn]
@@ -163,6 +167,8 @@ def _parts(series: Series) -> list[tuple[Series, str, Array, Array]]:
         middles = (x[1:] + x[:-1]) / 2
         edges = np.concatenate([[2 * x[0] - middles[0]], middles, [2 * x[-1] - middles[-1]]])
         x, y = np.repeat(edges, 2)[1:-1], np.repeat(y, 2)
+    if not np.isfinite(x + y).any():
+        return []  # pyqtgraph cannot find the bounds of markers that are all missing
     parts = [(series, str(series.kind), x, y)]
     if series.x_spread is not None:
         parts.append((series, "bars", _ends(x, series.x_spread), np.repeat(y, 2)))

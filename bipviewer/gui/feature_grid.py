@@ -12,6 +12,8 @@ from bipviewer.core.arrays import Array
 from bipviewer.gui.theme import current_theme
 
 _LOUPE_SIDE = 112
+# From this scale up to 2, slightly uneven pixels are better than a grid of half the size.
+_UNEVEN_FROM = 1.6
 
 
 def rgb_image(pixels: Array) -> QImage:
@@ -168,7 +170,10 @@ def _fit(shape: tuple[int, ...], width: int, height: int, density: float) -> _La
         return density * min(width / across, height / down)
 
     def scale(columns: int) -> float:
-        return math.floor(room(columns)) or room(columns)
+        largest = room(columns)
+        if _UNEVEN_FROM <= largest < 2:
+            return math.floor(largest * (tile_width + 1)) / (tile_width + 1)  # all tiles alike
+        return math.floor(largest) or largest
 
     def merit(columns: int) -> tuple[float, float]:
         # Among layouts of one scale: a full last row, and about the widget's proportions.

@@ -21,7 +21,8 @@ class FeaturesPage(QSplitter):
         self.timeline = TimelineBar(workspace)
         self.bits, self.learning = BitsPlot(workspace), LearningPlot(workspace)
         plots = row(self.bits, self.learning, spacing=8)
-        for plot in (self.bits, self.learning):
+        for plot, share in ((self.bits, 11), (self.learning, 9)):
+            plots.setStretchFactor(plot, share)
             plot.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Expanding)
         self.figures = Segments(
             {"Plots": lambda: holder(plots), "Table": lambda: RunTable(workspace)}

@@ -1,5 +1,7 @@
 """The side panel with the feature inspector and the patch inspector."""
 
+from typing import cast
+
 from PySide6.QtGui import QAction, QKeySequence
 from PySide6.QtWidgets import QFrame
 
@@ -30,7 +32,7 @@ class InspectorPanel(QFrame):
         if self.tabs is None:
             self.tabs = Segments(
                 {
-                    "Feature": lambda: FeatureInspector(self._workspace, self),
+                    "Feature": self._feature_page,
                     "Patch": lambda: PatchInspector(self._workspace, self),
                 }
             )
@@ -38,6 +40,16 @@ class InspectorPanel(QFrame):
             header = row(self.tabs, STRETCH, close, margin=6)
             self.setLayout(column(header, self.tabs.stack, margin=1, spacing=0))
         self.setVisible(opened)
+
+    def _feature_page(self) -> FeatureInspector:
+        page = FeatureInspector(self._workspace, self)
+        page.patch_chosen.connect(self._show_patch)
+        return page
+
+    def _show_patch(self, index: int) -> None:
+        assert self.tabs is not None
+        self.tabs.turn_to("Patch")
+        cast(PatchInspector, self.tabs.pages["Patch"]).show_test_patch(index)
 
     def _show_feature(self) -> None:
         self.action.setChecked(True)

@@ -12,6 +12,7 @@ from bipviewer import core
 from bipviewer.core.knobs import knobs_of
 from bipviewer.export.tiles import GridStyle
 from bipviewer.gui.about import show_about
+from bipviewer.gui.experiments import ExperimentsMenu
 from bipviewer.gui.exporting import ExportMenu
 from bipviewer.gui.icons import icon
 from bipviewer.gui.run_actions import add_run_actions
@@ -38,6 +39,8 @@ class Menus(QObject):
         self._file_menu(window.menuBar().addMenu("&File"))
         self._run_menu(window.menuBar().addMenu("&Run"))
         self._view_menu(window.menuBar().addMenu("&View"))
+        experiments = ExperimentsMenu(self._workspace, window, window.preferences.folder)
+        window.menuBar().addMenu(experiments)
         help_menu = window.menuBar().addMenu("&Help")
         _add(help_menu, "&Guide", window.show_guide, Standard.HelpContents)
         _add(help_menu, "&About bipviewer", lambda: show_about(window))

@@ -59,7 +59,9 @@ QPushButton:checked {{ background: {accent_wash}; color: {accent}; }}
 QCheckBox::indicator:unchecked {{
     width: 12px; height: 12px; border: 1px solid {muted}; border-radius: 3px; background: {card};
 }}
-QLineEdit, QPlainTextEdit {{ background: {card}; border: 1px solid {border}; border-radius: 5px; padding: 2px 4px; }}
+QLineEdit, QPlainTextEdit {{
+    background: {card}; border: 1px solid {border}; border-radius: 5px; padding: 2px 4px;
+}}
 QLineEdit:focus {{ border-color: {accent}; }}
 QSlider:horizontal {{ min-height: 20px; }}
 QSlider::groove:horizontal {{ height: 4px; border-radius: 2px; background: {border}; }}

@@ -12,7 +12,7 @@ _POSITIONS = 400
 
 
 class TimelineBar(QWidget):
-    """At the right-hand end the run is shown live. Early steps, where most happens, get most room."""
+    """Its right-hand end shows the run live. Early steps, where most happens, get most room."""
 
     def __init__(self, workspace: Workspace) -> None:
         super().__init__()

@@ -211,9 +211,14 @@ class Workspace(QObject):
 
     def set_paused(self, entry: RunEntry, paused: bool) -> None:
         """Pause a run, or let it go on."""
-        entry.paused = paused
+        stopping, entry.paused = paused and not entry.paused, paused
         if not paused:
             entry.rewound = None
+        if stopping and entry.snapshot and entry.job and entry.job.busy:
+            # Going back to the snapshot on screen stops it at once, however long a step takes.
+            entry.job.cancel()
+            self._launch(entry)
+            entry.job.edit(dict(entry.knobs))
         if entry.job:
             entry.job.set_paused(paused or self.slow_motion)
         self._wake()

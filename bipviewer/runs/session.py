@@ -83,6 +83,8 @@ def load_session(path: str | os.PathLike[str]) -> Session:
             manifest = json.loads(archive[_MANIFEST].item())
             if manifest["format_version"] > FORMAT_VERSION:
                 raise InputError("a newer bipviewer wrote it. Upgrade to open it")
+            if not manifest["runs"]:
+                raise InputError("it holds no runs")
             snapshots = tuple(
                 _restore_run(entry, _arrays_under(archive, f"run{index}/"))
                 for index, entry in enumerate(manifest["runs"])

@@ -4,7 +4,10 @@ import threading
 import pytest
 from PySide6.QtCore import QEvent
 from PySide6.QtWidgets import QApplication
+from shiboken6 import isValid
 
+from bipviewer.data import DataSettings
+from bipviewer.gui.main_window import MainWindow
 from bipviewer.gui.theme import apply_theme
 from bipviewer.gui.workspace import Workspace
 
@@ -47,3 +50,41 @@ def trained_workspace(workspace, wait):
     workspace.add_run("bip", {"n_components": 24, "overlap": 0.1})
     wait(lambda: all(entry.state == "Settled" and not entry.job.busy for entry in workspace.runs))
     return workspace
+
+
+@pytest.fixture
+def open_window(tmp_path, wait):
+    """`open_window(paths)` starts the real window on 8×8 patches, and waits for its runs."""
+    windows = []
+
+    def open_(paths=()):
+        window = MainWindow(tmp_path / "settings")
+        windows.append(window)
+        window.resize(1280, 720)
+        window.show()
+        window.opener.start(list(map(str, paths)), DataSettings(patch_size=8, n_patches=2000))
+        runs = window.workspace.runs
+        wait(lambda: runs and all(entry.snapshot for entry in runs))
+        return window
+
+    yield open_
+    for window in filter(isValid, windows):
+        window.close_without_asking()
+        window.deleteLater()
+
+
+@pytest.fixture
+def window(open_window):
+    """The real window as it first opens: sparse coding and BIP in training."""
+    return open_window()
+
+
+@pytest.fixture
+def at_rest(wait):
+    """`at_rest(workspace)` waits until no run or task has anything left to do."""
+
+    def idle(workspace):
+        jobs = (entry.job for entry in workspace.runs if entry.job)
+        return not workspace.tasks.active and not any(job.busy for job in jobs)
+
+    return lambda workspace: wait(lambda: idle(workspace))

@@ -180,7 +180,7 @@ class Learner(HasKnobs, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
     def set_state(self, state: Mapping[str, Array]) -> Self:
         """Restore what `get_state` gave, so that training goes on exactly as it would have."""
         learned: dict[str, Any] = {
-            f"{name}_": value.copy() if value.ndim else value.item()
+            f"{name}_": value.copy(order="K") if value.ndim else value.item()
             for name, value in state.items()
         }
         generator = json.loads(learned["rng_"])

@@ -10,6 +10,7 @@ from bipviewer.core.arrays import Array, random_features, squared_lengths, unit_
 from bipviewer.core.kernels.features import blend_statistics
 from bipviewer.core.learners.base import Learner
 from bipviewer.core.learners.common_knobs import BATCH_SIZE
+from bipviewer.core.learners.pruning import most_used
 from bipviewer.core.overlap import update_features
 from bipviewer.core.training import Batch, TrainingData
 
@@ -65,8 +66,7 @@ class OnlineLearner(Learner):
         self.statistics_age_ = 0
         missing = self.n_components - len(self.components_)
         if missing < 0:
-            by_usage = np.argsort(-self.usage_, kind="stable")
-            self._keep_features(np.sort(by_usage[: self.n_components]))
+            self._keep_features(most_used(self.usage_, self.n_components))
         elif missing > 0:
             self._add_features(random_features(missing, data.train.shape[1], self.rng_))
 

@@ -1,0 +1,167 @@
+"""The live window: `xvfb-run -a -s "-screen 0 1920x1080x24" python -m tests.benchmarks.window`."""
+
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+from PySide6.QtCore import QEvent, QEventLoop, QObject, Qt, QTimer
+
+from bipviewer import data, runs
+from bipviewer.gui.application import create_application, open_window
+from bipviewer.runs.presets import OPENING, PRESETS
+
+now = time.perf_counter
+
+
+class Recorder(QObject):
+    """Notes when `widget` gets an event of one type."""
+
+    def __init__(self, widget, kind):
+        super().__init__(widget)
+        self.kind, self.times = kind, []
+        widget.installEventFilter(self)
+
+    def eventFilter(self, watched, event):
+        if event.type() == self.kind:
+            self.times.append(now())
+        return False
+
+
+def run_until(condition, interval=5):
+    """Run the event loop, and return the times at which a timer got its turn."""
+    loop, ticks = QEventLoop(), [now()]
+    timer = QTimer(interval=interval, timerType=Qt.TimerType.PreciseTimer)
+    timer.timeout.connect(lambda: (ticks.append(now()), condition() and loop.quit()))
+    timer.start()
+    loop.exec()
+    timer.stop()
+    return np.array(ticks)
+
+
+def run_for(seconds, interval=5):
+    end = now() + seconds
+    return run_until(lambda: now() > end, interval)
+
+
+def settle(workspace):
+    run_until(lambda: workspace.runs and not any(entry.job.busy for entry in workspace.runs))
+
+
+def headless_rate(workspace):
+    """Steps a second of the workspace's runs, in turn on this thread."""
+    fresh = [runs.Run(entry.method, workspace.dataset, entry.knobs) for entry in workspace.runs]
+    start = now()
+    steps = sum(run.train(400).step for run in fresh)
+    return steps / (now() - start)
+
+
+def fluidity(window, preset, compare=True):
+    workspace, frames = window.workspace, Recorder(window, QEvent.Type.UpdateRequest)
+    gaps, n_frames, steps, seconds = [], 0, 0, 0
+    for _ in range(5):
+        window.opener.apply_preset(preset)
+        run_until(lambda: all(entry.snapshot for entry in workspace.runs))
+        training = [entry for entry in workspace.runs if entry.method != "pca"]
+        before = sum(entry.snapshot.step for entry in training)
+        ticks = run_until(lambda runs=training: any(entry.state != "Training" for entry in runs))
+        steps += sum(entry.snapshot.step for entry in training) - before
+        n_frames += sum(ticks[0] < moment < ticks[-1] for moment in frames.times)
+        gaps += list(np.diff(ticks))
+        seconds += ticks[-1] - ticks[0]
+    frames.deleteLater()
+    report = (
+        f"{len(workspace.runs)} runs: {n_frames / seconds:.0f} frames a second, "
+        f"{np.mean(np.array(gaps) < 0.033):.1%} of gaps under 33 ms (longest {1000 * max(gaps):.0f})"
+    )
+    if compare:
+        settle(workspace)
+        report += f", training at {steps / seconds / headless_rate(workspace):.0%} of one thread"
+    print(report)
+
+
+def time_to_edges(window):
+    """Edges are there once the test objective has made 90% of its way from noise to settled."""
+    workspace = window.workspace
+    noise = runs.Run("sc", workspace.dataset).snapshot().measures.objective
+    enough = 0.1 * noise + 0.9 * runs.Run("sc", workspace.dataset).train().measures.objective
+    start = now()
+    window.opener.apply_preset(OPENING)
+
+    def has_edges(entry):
+        return (
+            entry.snapshot
+            and entry.snapshot.measures
+            and entry.snapshot.measures.objective < enough
+        )
+
+    run_until(lambda: all(map(has_edges, workspace.runs)))
+    print(f"Edges in both runs after {now() - start:.2f} s")
+
+
+def slider_latency(window):
+    entry = window.workspace.selected
+    paints = Recorder(window.features.board.cards[entry].grid, QEvent.Type.Paint)
+    slider, delays = window.knobs.form.controls["overlap"].slider, []
+    window.workspace.set_linked("sparsity", True)
+    for move in range(30):
+        window.workspace.set_knob(entry, "sparsity", 2 + move % 2 / 10)  # keeps both runs busy
+        run_for(0.1)
+        start, n_edits = now(), len(entry.snapshot.recipe.edits)
+        slider.setValue(300 + 400 * (move % 2))
+
+        def has_stepped(n_edits=n_edits):
+            edits = entry.snapshot.recipe.edits
+            return len(edits) > n_edits and entry.snapshot.step > edits[-1].step
+
+        run_until(has_stepped, 1)
+        arrived = now()
+        run_until(lambda arrived=arrived: paints.times[-1] > arrived - 0.002, 1)
+        delays.append(paints.times[-1] - start)
+    print(
+        f"A slider move shows in {1000 * np.median(delays):.0f} ms, at most {1000 * max(delays):.0f}"
+    )
+
+
+def idling(window):
+    settle(window.workspace)
+    run_for(1)
+    start = time.process_time()
+    run_for(5, interval=1000)
+    print(f"Settled: {(time.process_time() - start) / 5:.1%} of a core")
+
+
+def pausing(window):
+    workspace = window.workspace
+    workspace.clear()
+    workspace.set_dataset(data.load_dataset((), data.DataSettings(patch_size=32, colour=True)))
+    entry, delays = workspace.add_run("bip", {"n_components": 1024}), []
+    run_until(lambda: entry.snapshot)
+    card = window.features.board.cards[entry]
+    for _ in range(5):
+        run_for(0.8)
+        start = now()
+        window.menus.pause_action.trigger()
+        window.repaint()
+        delays.append(now() - start)
+        step = entry.snapshot.step
+        settle(workspace)
+        assert (card.state.text, entry.snapshot.step) == ("Paused", step)
+        window.menus.pause_action.trigger()
+    print(f"M = 1,024 on 32×32 colour: pause holds the picture within {1000 * max(delays):.0f} ms")
+
+
+if __name__ == "__main__":
+    app = create_application()
+    with tempfile.TemporaryDirectory() as folder:
+        explorer = open_window(folder=Path(folder))
+        explorer.resize(1920, 1080)
+        settle(explorer.workspace)
+        idling(explorer)
+        time_to_edges(explorer)
+        fluidity(explorer, OPENING)
+        slider_latency(explorer)
+        fluidity(explorer, PRESETS["α ladder"])
+        fluidity(explorer, PRESETS["The report's Figure 2"], compare=False)
+        pausing(explorer)
+        explorer.close_without_asking()

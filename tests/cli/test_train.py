@@ -1,0 +1,123 @@
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from bipviewer import __version__
+from bipviewer.cli.main import COMMANDS, main
+from bipviewer.runs import Run, load_session
+
+QUICK = ["-M", "12", "--patch-size", "8", "--patches", "2000", "--steps", "20"]
+
+
+def test_train_is_the_same_run_as_in_python(small_patches, tmp_path, capsys):
+    out = tmp_path / "run.npz"
+    flags = ["--method", "bip", "--alpha", "0,05", "--lambda", "1e0", "--seed", "4"]
+    assert main(["train", *QUICK, *flags, "--out", str(out), "--json"]) == 0
+    knobs = {"n_components": 12, "overlap": 0.05, "sparsity": 1.0}
+    expected = Run("bip", small_patches, knobs, seed=4).train(20)
+    printed = capsys.readouterr()
+    assert json.loads(printed.out) == expected.figures()
+    assert {"objective", "feature_bits", "active_codes", "total_bits"} < expected.figures().keys()
+    assert printed.err == ""
+    with np.load(out) as archive:
+        np.testing.assert_array_equal(archive["components"], expected.components)
+
+
+def test_a_flag_that_does_not_apply_is_named(capsys):
+    assert main(["train", *QUICK, "--method", "pca", "--alpha", "0.1"]) == 0
+    printed = capsys.readouterr()
+    assert printed.err == "bipviewer: --alpha has no effect on pca.\n"
+    assert "test error" in printed.out
+
+
+def test_training_on_from_a_dictionary(tmp_path, capsys):
+    first, second = str(tmp_path / "first.npz"), str(tmp_path / "second.npz")
+    main(["train", *QUICK, "--out", first])
+    assert (
+        main(["train", "--patch-size", "8", "--init", first, "--steps", "0", "--out", second]) == 0
+    )
+    features = [load_session(path).snapshots[0].components for path in (first, second)]
+    np.testing.assert_allclose(*features, atol=1e-6)
+    assert main(["train", "--init", first]) == 2
+    assert "8×8×1, but the samples are 14×14×1" in capsys.readouterr().err
+
+
+def test_replay_reproduces_the_saved_features(tmp_path, capsys):
+    out = str(tmp_path / "run.npz")
+    main(["train", *QUICK, "--out", out])
+    capsys.readouterr()
+    assert main(["replay", out, "--json"]) == 0
+    assert json.loads(capsys.readouterr().out)["identical"] is True
+    assert main(["replay", out, "--data", "bars"]) == 2
+    assert "--data" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        (["train", "--alpha", "-1"], "from 0 to 100"),
+        (["train", "--lambda", "nan"], "Sparsity λ"),
+        (["train", "-M", "many"], "whole number"),
+        (["train", "-M", "1000000"], "4,096"),
+        (["train", "--patch-size", "99"], "from 4 to 32"),
+        (["train", "--steps", "-5"], "Steps"),
+        (["train", "--method", "svm"], "svm"),
+        (["train", "--frobnicate"], "--frobnicate"),
+        (["train", "missing.png"], "missing.png"),
+        (["train", "broken.png"], "broken.png"),
+        (["train", "--out", "missing/run.npz"], "does not exist"),
+        (["train", "broken.png", "--out", "broken.png"], "the data itself"),
+        (["replay", "broken.png"], "broken.png"),
+        (["missing.png"], "missing.png"),
+    ],
+)
+def test_bad_input_gets_one_message(words, cause, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "broken.png").write_bytes(b"\x89PNG\r\n\x1a\n no picture")
+    assert main(words) == 2
+    printed = capsys.readouterr()
+    assert printed.out == ""
+    assert len(printed.err.splitlines()) == 1
+    assert cause in printed.err
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_every_command_has_help(command, capsys):
+    with pytest.raises(SystemExit, match="0"):
+        main([command, "--help"])
+    assert f"usage: bipviewer {command}" in capsys.readouterr().out
+
+
+def test_version_loads_no_slow_library():
+    process = subprocess.run(
+        [sys.executable, "-X", "importtime", "-m", "bipviewer", "--version"],
+        capture_output=True,
+        text=True,
+    )
+    assert process.stdout == f"bipviewer {__version__}\n"
+    loaded = {line.split("|")[-1].strip() for line in process.stderr.splitlines()}
+    assert "argparse" in loaded
+    assert not loaded & {"sklearn", "numba", "scipy", "PySide6", "matplotlib"}
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux lacks these")
+class TestWhatLinuxLacks:
+    @pytest.fixture(autouse=True)
+    def plain_x11(self, monkeypatch):
+        for variable in ("QT_QPA_PLATFORM", "WAYLAND_DISPLAY", "DISPLAY"):
+            monkeypatch.delenv(variable, raising=False)
+
+    def test_a_display(self, capsys):
+        assert main([]) == 2
+        assert "xvfb-run" in capsys.readouterr().err
+
+    def test_a_library(self, monkeypatch, capsys):
+        monkeypatch.setenv("DISPLAY", "unused")
+        monkeypatch.setattr(
+            "bipviewer.gui.platform_check._loads", lambda name: "cursor" not in name
+        )
+        assert main([]) == 2
+        assert capsys.readouterr().err.endswith("sudo apt install libxcb-cursor0\n")

@@ -1,0 +1,199 @@
+"""A seeded monkey that uses the real window through its own menus, buttons and dialogs."""
+
+import gc
+import random
+import sys
+import traceback
+
+import numpy as np
+from PIL import Image
+from PySide6.QtCore import QEventLoop, QPoint, Qt, QTimer, qInstallMessageHandler
+from PySide6.QtTest import QTest
+from PySide6.QtWidgets import (
+    QAbstractButton,
+    QComboBox,
+    QDialog,
+    QFileDialog,
+    QLineEdit,
+    QMenu,
+    QMessageBox,
+    QSlider,
+    QToolButton,
+)
+
+from bipviewer.data import DataSettings
+from bipviewer.gui.data import DataDialog
+from bipviewer.gui.main_window import MainWindow
+
+# These start other processes or leave the window, and have tests of their own.
+_LEFT_ALONE = ("E&xperiments", "&Quit", "Full screen")
+_TYPED = ("0", "1", "0,05", "1e-2", "40", "-3", "", "nan", "<b>x", "=1+1", "../a")
+
+
+class Monkey:
+    """`faults` collects exceptions, Qt's warnings and failures without a plain message."""
+
+    def __init__(self, folder, seed, settings=None):
+        self.folder, self.random, self.settings = folder, random.Random(seed), settings
+        self.faults, self.n_actions = [], 0
+        noise = np.random.default_rng(seed).integers(0, 255, (160, 200, 3), np.uint8)
+        Image.fromarray(noise).save(folder / "noise.png")
+        (folder / "broken.png").write_text("no picture")
+
+    def __enter__(self):
+        self._hook, sys.excepthook = sys.excepthook, self._note_exception
+        self._handler = qInstallMessageHandler(self._note_qt_message)
+        self._open_window()
+        return self
+
+    def __exit__(self, *exception):
+        self._close_window()
+        qInstallMessageHandler(self._handler)
+        sys.excepthook = self._hook
+
+    def act(self):
+        """Answer the dialog in front or else do one thing at random, then let events run."""
+        moves = {
+            self._drag_a_slider: 25,
+            self._choose_from_a_menu: 30,
+            self._press_a_button: 14,
+            self._click_somewhere: 12,
+            self._pick_a_choice: 6,
+            self._type: 6,
+            self._open_something: 3,
+            self._resize: 1,
+            self._close_mid_work: 0.3,
+        }
+        dialogs = self._visible(QDialog, self.window)
+        if dialogs:
+            self._answer(dialogs[-1])
+        else:
+            self.random.choices(list(moves), list(moves.values()))[0]()
+        self.n_actions += 1
+        self.run_events(self.random.choice((0, 5, 30, 120)))
+
+    def run_events(self, milliseconds):
+        loop = QEventLoop()
+        QTimer.singleShot(milliseconds, loop.quit)
+        loop.exec()
+
+    def _open_window(self):
+        self.window = MainWindow(self.folder / "settings")
+        self.window.workspace.complained.connect(self._note_complaint)
+        self.window.workspace.run_updated.connect(lambda entry: self._note_complaint(entry.failure))
+        self.window.resize(1280, 720)
+        self.window.show()
+        self.window.opener.start([], self.settings or DataSettings())
+        while not self.window.workspace.runs:
+            self.run_events(20)
+
+    def _close_window(self):
+        self.window.close_without_asking()
+        self.window.deleteLater()
+        self.run_events(0)
+
+    def _close_mid_work(self):
+        self._close_window()
+        self._open_window()
+        gc.collect()  # as the end of the process would
+
+    def _visible(self, kind, within):
+        return [each for each in within.findChildren(kind) if each.isVisible() and each.isEnabled()]
+
+    def _any(self, kind, within=None):
+        found = self._visible(kind, within or self.window)
+        return self.random.choice(found) if found else None
+
+    def _point_in(self, widget):
+        return QPoint(*(self.random.randrange(max(side, 1)) for side in widget.size().toTuple()))
+
+    def _drag_a_slider(self, within=None):
+        if slider := self._any(QSlider, within):
+            QTest.mousePress(slider, Qt.MouseButton.LeftButton, pos=self._point_in(slider))
+            for _ in range(self.random.randrange(4)):
+                QTest.mouseMove(slider, self._point_in(slider))
+            QTest.mouseRelease(slider, Qt.MouseButton.LeftButton, pos=self._point_in(slider))
+
+    def _choose_from_a_menu(self):
+        action = None
+        actions = self.window.menuBar().actions()
+        while actions := [
+            a for a in actions if a.isEnabled() and a.text() not in ("", *_LEFT_ALONE)
+        ]:
+            action = self.random.choice(actions)
+            if not (menu := QMenu.menuInAction(action)):
+                action.trigger()
+                return
+            menu.aboutToShow.emit()
+            actions = menu.actions()
+
+    def _press_a_button(self):
+        button = self._any(QAbstractButton)
+        if button and not (isinstance(button, QToolButton) and button.menu()):
+            button.click()
+
+    def _click_somewhere(self):
+        central = self.window.centralWidget()
+        point = self._point_in(central)
+        widget = central.childAt(point)
+        if widget and not isinstance(widget, QAbstractButton | QComboBox):
+            QTest.mouseClick(widget, Qt.MouseButton.LeftButton, pos=widget.mapFrom(central, point))
+
+    def _pick_a_choice(self, within=None):
+        if (box := self._any(QComboBox, within)) and box.count():
+            box.setCurrentIndex(self.random.randrange(box.count()))
+            box.activated.emit(box.currentIndex())
+
+    def _type(self):
+        if editor := self._any(QLineEdit):
+            editor.setText(self.random.choice(_TYPED))
+            QTest.keyClick(editor, Qt.Key.Key_Return)
+
+    def _some_file(self):
+        files = sorted(path for path in self.folder.iterdir() if path.suffix in (".png", ".npz"))
+        return str(self.random.choice(files))
+
+    def _open_something(self):
+        built_in = self.random.choice(["photographs", "digits", "faces", "bars"])
+        self.window.opener.open_paths([self.random.choice([built_in, self._some_file()])])
+
+    def _resize(self):
+        self.window.resize(*self.random.choice([(1280, 720), (1500, 900), (1920, 1080)]))
+
+    def _answer(self, dialog):
+        if self.random.random() < 0.1:
+            dialog.reject()
+        elif isinstance(dialog, QMessageBox):
+            self.random.choice(dialog.buttons()).click()
+        elif isinstance(dialog, QFileDialog):
+            self._choose_a_file(dialog)
+        elif isinstance(dialog, DataDialog):
+            moves = [self._drag_a_slider, self._pick_a_choice, *[DataDialog.apply] * 4]
+            self.random.choice(moves)(dialog)
+        else:
+            dialog.accept()
+
+    def _choose_a_file(self, dialog):
+        if dialog.fileMode() == QFileDialog.FileMode.Directory:
+            path = self.folder / "features"
+            path.mkdir(exist_ok=True)
+        elif dialog.acceptMode() == QFileDialog.AcceptMode.AcceptSave:
+            dialog.selectNameFilter(self.random.choice(dialog.nameFilters()))
+            path = self.folder / f"saved {self.random.randrange(4)}"
+        else:
+            path = self._some_file()
+        dialog.setDirectory(str(self.folder))
+        dialog.findChild(QLineEdit, "fileNameEdit").setText(str(path))
+        dialog.setOption(QFileDialog.Option.DontConfirmOverwrite)
+        dialog.accept()
+
+    def _note_exception(self, kind, error, trace):
+        self.faults.append("".join(traceback.format_exception(error)))
+
+    def _note_qt_message(self, kind, context, message):
+        if not message.startswith("This plugin does not support"):  # said of the offscreen display
+            self.faults.append(f"Qt: {message}")
+
+    def _note_complaint(self, message):
+        if message.startswith("Unexpected") and message not in self.faults:
+            self.faults.append(message)

@@ -1,0 +1,83 @@
+import numpy as np
+import pytest
+from PySide6.QtCore import QPointF, Qt
+
+from bipviewer.core import LEARNERS, knobs_of
+from bipviewer.export.chart import Chart, Series
+from bipviewer.export.tiles import feature_tiles
+from bipviewer.gui.chart_view import ChartView
+from bipviewer.gui.feature_grid import FeatureGrid
+from bipviewer.gui.knob_control import KnobControl
+
+LETTER_F = np.array([[1, 1, 1], [1, 0, 0], [1, 1, 0], [1, 0, 0], [-1, 0, 0]])
+
+
+@pytest.fixture
+def grid(qtbot):
+    grid = FeatureGrid()
+    qtbot.addWidget(grid)
+    grid.resize(203, 131)
+    features = np.zeros((5, 15))
+    features[3] = LETTER_F.ravel()
+    grid.set_tiles(feature_tiles(features, (5, 3, 1)), np.array([4, 3, 2, 1, 0]))
+    return grid
+
+
+def test_a_letter_f_is_upright_in_crisp_square_pixels(grid):
+    area = grid.tile_area(3).toRect()
+    image = grid.grab(area).toImage()
+    greys = [
+        [image.pixelColor(x, y).red() for x in range(area.width())] for y in range(area.height())
+    ]
+    side = area.width() // 3
+    assert side > 5
+    np.testing.assert_allclose(greys, np.kron(128 + 127 * LETTER_F, np.ones((side, side))), atol=1)
+
+
+def test_picking_gives_the_feature_not_its_place(grid, qtbot):
+    with qtbot.waitSignal(grid.picked) as picked:
+        qtbot.mouseClick(grid, Qt.MouseButton.LeftButton, pos=grid.tile_area(3).center().toPoint())
+    assert picked.args == [3]
+    grid.marked = 3
+    with qtbot.waitSignal(grid.picked) as picked:
+        qtbot.keyClick(grid, Qt.Key.Key_Right)
+    assert picked.args == [2]
+
+
+def test_a_thousand_redraws(workspace, qtbot):
+    """PySide6 6.12.0 aborted the interpreter after about a hundred."""
+    view = ChartView(workspace)
+    qtbot.addWidget(view)
+    view.resize(160, 110)
+    for redraw in range(1000):
+        view.set_chart(Chart("", "x", "y", [Series("a", "#000", [0, 1], [0, redraw], "joined")]))
+        view.grab()
+    assert view.plotItem.viewRange()[1][1] >= 999
+
+
+def test_a_click_finds_its_point_on_a_log_axis(workspace, qtbot):
+    view = ChartView(workspace)
+    qtbot.addWidget(view)
+    view.resize(400, 300)
+    view.set_chart(
+        Chart("", "x", "y", [Series("a", "#000", [1, 10, 100], [1, 3, 2], "dots")], True)
+    )
+    view.grab()
+    point = view.mapFromScene(view.plotItem.vb.mapViewToScene(QPointF(1, 3)))
+    with qtbot.waitSignal(view.point_clicked) as clicked:
+        qtbot.mouseClick(view.viewport(), Qt.MouseButton.LeftButton, pos=point)
+    assert clicked.args == [0, 1]
+
+
+@pytest.mark.parametrize("method", LEARNERS)
+def test_sliders_span_their_knobs(method, qtbot):
+    for knob in knobs_of(LEARNERS[method]).values():
+        control = KnobControl(knob, knob.default)
+        qtbot.addWidget(control)
+        if slider := control.slider:
+            low, high = knob.slider or knob.valid
+            slider.setValue((slider.minimum() + slider.maximum()) // 2)
+            slider.setValue(slider.maximum())
+            assert knob.check(control.value) == pytest.approx(high, rel=0.05)
+            slider.setValue(slider.minimum())
+            assert knob.check(control.value) == pytest.approx(0 if knob.zero else low, rel=0.05)

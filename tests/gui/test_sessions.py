@@ -1,0 +1,112 @@
+import shutil
+
+import numpy as np
+import pytest
+from PIL import Image
+from PySide6.QtWidgets import QMessageBox
+
+from bipviewer.runs import load_session
+
+
+@pytest.fixture
+def edited(window, at_rest):
+    """The window with unsaved work, paused."""
+    workspace = window.workspace
+    window.menus.pause_action.trigger()
+    workspace.set_knob(workspace.selected, "overlap", 0.2)
+    workspace.set_linked("sparsity", True)
+    workspace.set_view(bits_panel="total-bits")
+    at_rest(workspace)
+    return window
+
+
+def answer(window, text):
+    box = next(box for box in window.findChildren(QMessageBox) if box.isVisible())
+    next(button for button in box.buttons() if text in button.text()).click()
+
+
+def test_a_session_resumes_exactly(edited, open_window, tmp_path, at_rest):
+    edited.files.save_to(str(tmp_path / "lecture.npz"))
+    at_rest(edited.workspace)
+    assert edited.windowTitle() == "lecture.npz – bipviewer"
+    other = open_window([tmp_path / "lecture.npz"])
+    assert not other.files.unsaved
+    assert (other.workspace.linked, other.workspace.view) == ({"sparsity"}, edited.workspace.view)
+    assert other.workspace.selected.knobs["overlap"] == 0.2
+    for window in (edited, other):
+        window.menus.step_action.trigger()
+        at_rest(window.workspace)
+    for ours, theirs in zip(edited.workspace.runs, other.workspace.runs, strict=True):
+        np.testing.assert_array_equal(ours.snapshot.components, theirs.snapshot.components)
+
+
+def test_closing_with_unsaved_work_asks(edited, tmp_path, wait):
+    assert not edited.close()
+    answer(edited, "Cancel")
+    assert edited.isVisible()
+
+    edited.files.path = tmp_path / "missing" / "kept.npz"
+    edited.close()
+    answer(edited, "Save")
+    wait(edited.problems.isVisible)
+    assert edited.isVisible()
+
+    edited.files.path = tmp_path / "kept.npz"
+    edited.close()
+    answer(edited, "Save")
+    wait(lambda: not edited.isVisible())
+    assert load_session(tmp_path / "kept.npz").snapshots[1].knobs["overlap"] == 0.2
+
+
+def test_a_damaged_session_leaves_the_open_one_untouched(edited, tmp_path, at_rest):
+    path, before = tmp_path / "cut.npz", list(edited.workspace.runs)
+    edited.files.save_to(str(path))
+    at_rest(edited.workspace)
+    path.write_bytes(path.read_bytes()[:5000])
+    edited.files.open(str(path))
+    at_rest(edited.workspace)
+    assert "cut short" in edited.problems.text.text()
+    assert edited.workspace.runs == before
+
+
+def test_features_open_without_their_data(open_window, tmp_path, at_rest):
+    picture, session = tmp_path / "here.png", tmp_path / "session.npz"
+    Image.fromarray(np.random.default_rng(0).integers(0, 255, (150, 150), np.uint8)).save(picture)
+    first = open_window([picture])
+    first.menus.pause_action.trigger()
+    first.files.save_to(str(session))
+    at_rest(first.workspace)
+    shutil.move(picture, tmp_path / "there.png")
+
+    window = open_window([session])
+    entry, saved = window.workspace.selected, load_session(session).snapshots[1]
+    assert entry.state == "No data"
+    assert "Locate files…" in window.problems.buttons
+    window.menus.reset_action.trigger()
+    np.testing.assert_array_equal(entry.snapshot.components, saved.components)
+    window.files.locate(["bars"])
+    at_rest(window.workspace)
+    assert entry.state == "No data"
+    window.files.locate([str(tmp_path / "there.png")])
+    at_rest(window.workspace)
+    window.workspace.step(entry)
+    at_rest(window.workspace)
+    assert entry.snapshot.step == saved.step + 1
+    assert entry.snapshot.data.sources == (str(tmp_path / "there.png"),)
+
+
+def test_an_autosave_is_offered_only_once_its_window_is_gone(edited, open_window, at_rest):
+    edited.autosave.write()
+    at_rest(edited.workspace)
+    assert open_window().offers.isHidden()
+
+    # A crash leaves the file, and no live lock.
+    shutil.copy(edited.autosave.path, edited.autosave.path.with_name("autosave-crashed.npz"))
+    edited.close_without_asking()
+    assert not edited.autosave.path.exists()
+    window = open_window()
+    window.offers.buttons["Recover them"].click()
+    at_rest(window.workspace)
+    assert window.workspace.selected.knobs["overlap"] == 0.2
+    assert window.files.unsaved
+    assert list(window.preferences.folder.glob("autosave-*.npz")) == [window.autosave.path]

@@ -1,0 +1,142 @@
+import dataclasses
+from dataclasses import dataclass
+
+import numpy as np
+import pytest
+
+from bipviewer.core import BIP, LEARNERS, DivergenceError, InputError, Knob
+from bipviewer.runs import Run, replay
+from bipviewer.runs import run as run_module
+from bipviewer.runs.timeline import Timeline
+
+SMALL = {"n_components": 24}
+
+
+def test_a_run_is_the_estimator_with_the_same_seed(small_patches):
+    snapshot = Run("bip", small_patches, SMALL, seed=3).train(60)
+    estimator = BIP(**SMALL, max_steps=60, random_state=3).fit(small_patches.train)
+    np.testing.assert_array_equal(snapshot.components, estimator.components_)
+    other = Run("bip", small_patches, SMALL, seed=4).train(60)
+    assert not np.allclose(other.components, snapshot.components)
+
+
+def test_watching_changes_nothing(small_patches):
+    watched = Run("bip", small_patches, SMALL)
+    for _ in range(30):
+        watched.advance()
+        watched.snapshot().learner().transform(small_patches.test[:5])
+    alone = Run("bip", small_patches, SMALL).train(30)
+    np.testing.assert_array_equal(watched.snapshot().components, alone.components)
+
+
+def test_snapshots_do_not_change(small_patches):
+    run = Run("bip", small_patches, SMALL)
+    snapshot = run.train(5)
+    before = snapshot.components.copy()
+    run.train(5)
+    np.testing.assert_array_equal(snapshot.components, before)
+    with pytest.raises(ValueError, match="read-only"):
+        snapshot.components[0, 0] = 1
+
+
+def test_settling_ignores_the_test_patches(small_patches):
+    settled = Run("bip", small_patches, SMALL).train()
+    other_test = dataclasses.replace(small_patches, test=small_patches.train[:200] * 5)
+    assert settled.status == "settled"
+    assert settled.history[-1].settled
+    assert Run("bip", other_test, SMALL).train().step == settled.step
+
+
+def test_an_edit_wakes_a_settled_run_and_its_resting_point_stays(small_patches):
+    run = Run("bip", small_patches, SMALL)
+    first = run.train()
+    run.edit({"overlap": 0.01})
+    assert run.status == "settled"
+    run.edit({"overlap": 0.5})
+    assert run.status == "training"
+    second = run.train()
+    assert [past.step for past in second.history if past.settled] == [first.step, second.step]
+    assert second.recipe.knobs_at(first.step)["overlap"] == 0.01
+    assert second.recipe.knobs_at(first.step + 1)["overlap"] == 0.5
+
+
+def test_replay_repeats_every_edit(small_patches):
+    run = Run("bip", small_patches, SMALL, seed=7)
+    for steps, changes in [
+        (0, {"sparsity": 1.0}),
+        (9, {"n_components": 40}),
+        (0, SMALL),
+        (20, {"overlap": 0.2}),
+    ]:
+        run.train(steps)
+        run.edit(changes)
+    saved = run.train(30)
+    *_, again = replay(saved, small_patches)
+    np.testing.assert_array_equal(again.snapshot().components, saved.components)
+    assert again.snapshot().history == saved.history
+
+
+@pytest.mark.parametrize("changes", [{"overlap": -1}, {"n_components": 2.5}, {"colour": 1}])
+def test_a_bad_edit_loses_nothing(small_patches, changes):
+    run = Run("bip", small_patches, SMALL)
+    before = run.train(5)
+    with pytest.raises(InputError):
+        run.edit(changes)
+    assert (run.snapshot().knobs, run.step, run.status) == (before.knobs, 5, "training")
+
+
+def test_a_diverging_run_rolls_back_and_can_be_mended(small_patches, monkeypatch):
+    @dataclass(kw_only=True, eq=False, repr=False)
+    class Fragile(BIP):
+        fuse: int = Knob("Fuse", "The step that fails.").field(57)
+
+        def _step(self, data):
+            super()._step(data)
+            if self.n_steps_ == self.fuse:
+                self.components_[0, 0] = np.nan
+
+    monkeypatch.setitem(LEARNERS, "fragile", Fragile)
+    run = Run("fragile", small_patches, SMALL)
+    with pytest.raises(DivergenceError):
+        run.train(100)
+    stopped = run.snapshot()
+    assert (stopped.status, stopped.step) == ("failed", 50)
+    assert "diverged" in stopped.failure
+    np.testing.assert_array_equal(
+        stopped.components, Run("bip", small_patches, SMALL).train(50).components
+    )
+    run.edit({"fuse": 0})
+    assert run.train(20).step == 70
+
+
+def test_history_is_bounded_and_keeps_where_the_run_settled(small_patches, monkeypatch):
+    monkeypatch.setattr(run_module, "_HISTORY_LIMIT", 20)
+    monkeypatch.setattr(BIP, "check_interval", 2)
+    run = Run("bip", small_patches, {"n_components": 4})
+    settled = run.train().step
+    history = run.train(100).history
+    assert len(history) <= 20
+    assert [past.step for past in history if past.settled] == [settled]
+
+
+def test_the_timeline_keeps_a_spread_in_bounded_memory(small_patches):
+    first = Run("sc", small_patches).snapshot(measured=False)
+    heavy = dataclasses.replace(first, state={"components": np.zeros(2**20, np.uint8)})
+    timeline = Timeline()
+    for step in range(1000):
+        timeline.add(dataclasses.replace(heavy, step=step))
+    steps = [frame.step for frame in timeline.frames]
+    assert timeline.bytes <= 32 * 2**20
+    assert (steps[0], steps[-1]) == (0, 999)
+    assert max(np.diff(steps)) < 150
+    assert abs(timeline.at(20).step - 20) < 10
+
+
+def test_the_prior_saves_bits_at_no_cost_in_error(photographs):
+    plain, gentle, strong = (
+        Run("bip", photographs, {"overlap": overlap}).train(500).measures
+        for overlap in (0, 0.01, 0.3)
+    )
+    assert gentle.feature_bits <= 0.8 * plain.feature_bits
+    assert gentle.relative_error <= 1.03 * plain.relative_error
+    assert strong.feature_bits <= 0.3 * plain.feature_bits

@@ -1,0 +1,183 @@
+import dataclasses
+import errno
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image
+
+from bipviewer.core import LEARNERS, InputError
+from bipviewer.data import DataSettings, load_dataset
+from bipviewer.runs import Run, Session, dataset_for, load_session, save_session
+from bipviewer.runs import session as session_module
+
+FORMATS = Path(__file__).parent / "formats"
+
+
+@pytest.fixture
+def saved(small_patches, tmp_path):
+    path = tmp_path / "run.npz"
+    save_session(Run("bip", small_patches, {"n_components": 12}).train(20), path)
+    return path
+
+
+def assert_same(first, second):
+    plain = ("name", "knobs", "data", "step", "status", "failure", "history", "measures", "curve")
+    for name in plain:
+        assert getattr(first, name) == getattr(second, name)
+    assert first.recipe.edits == second.recipe.edits
+    assert first.state.keys() == second.state.keys()
+    for name, array in first.state.items():
+        np.testing.assert_array_equal(array, second.state[name], strict=True)
+
+
+@pytest.mark.parametrize("method", LEARNERS)
+def test_saving_midway_changes_nothing(method, small_patches, tmp_path):
+    knobs, halves = {"n_components": 12}, ((40, 60) if method == "bip" else (4, 6))
+    straight = Run(method, small_patches, knobs).train(sum(halves))
+    save_session(Run(method, small_patches, knobs).train(halves[0]), tmp_path / "run.npz")
+    (opened,) = load_session(tmp_path / "run.npz").snapshots
+    assert_same(Run.resume(opened, small_patches).train(halves[1]), straight)
+
+
+@given(
+    name=st.text(min_size=1),
+    seed=st.integers(0, 2**32 - 1),
+    edits=st.lists(
+        st.fixed_dictionaries(
+            {},
+            optional={
+                "overlap": st.floats(0, 100),
+                "sparsity": st.floats(0.01, 1e6),
+                "n_components": st.integers(1, 9),
+            },
+        ),
+        max_size=4,
+    ),
+)
+def test_round_trip(small_patches, tmp_path_factory, name, seed, edits):
+    start = small_patches.train[:3]
+    run = Run(
+        "bip", small_patches, {"n_components": 4}, seed=seed, name=name, initial_components=start
+    )
+    for changes in edits:
+        run.edit(changes)
+        run.train(4)
+    path = tmp_path_factory.mktemp("round") / "trip.npz"
+    save_session(Session((run.snapshot(), run.snapshot()), {"selected": 1}), path)
+    opened = load_session(path)
+    assert opened.view == {"selected": 1}
+    assert opened.snapshots[1].recipe.seed == seed
+    np.testing.assert_array_equal(opened.snapshots[1].recipe.initial_components, start)
+    assert_same(opened.snapshots[1], run.snapshot())
+
+
+def test_numpy_alone_opens_it(saved):
+    with np.load(saved, allow_pickle=False) as archive:
+        arrays = dict(archive)
+    assert arrays["components"].shape == (12, 64)
+    assert arrays["shape"].tolist() == [8, 8, 1]
+
+
+def test_the_known_code_survives_reloading(small_patches, tmp_path):
+    rows = np.array([[1.0, 0.0]])
+    dataset = type(small_patches).from_arrays(rows, rows, rows)
+    run = Run("sc", dataset, {"n_components": 2, "sparsity": 0.8}, initial_components=np.eye(2))
+    save_session(run.train(3), tmp_path / "run.npz")
+    learner = load_session(tmp_path / "run.npz").snapshots[0].learner()
+    np.testing.assert_allclose(learner.transform(rows), [[0.6, 0]], atol=1e-6)
+
+
+@pytest.mark.parametrize("version", range(1, session_module.FORMAT_VERSION + 1))
+def test_every_format_version_opens_and_trains_on(version):
+    session = load_session(FORMATS / f"version-{version}.npz")
+    assert len(session.snapshots) == 10
+    dataset = dataset_for(session.snapshots[0])
+    for snapshot in session.snapshots:
+        run = Run.resume(snapshot, dataset)
+        error = run.snapshot().measures.relative_error
+        assert error == pytest.approx(snapshot.measures.relative_error, rel=1e-2)
+        assert np.isfinite(run.train(2).components).all()
+
+
+@pytest.mark.parametrize("kept", [0, 3, 0.5, 0.99])
+def test_a_truncated_file_is_refused(saved, kept):
+    content = saved.read_bytes()
+    saved.write_bytes(content[: kept if isinstance(kept, int) else int(kept * len(content))])
+    with pytest.raises(InputError, match=r"run\.npz.*cut short"):
+        load_session(saved)
+
+
+def rewrite(path, **changes):
+    with np.load(path) as archive:
+        arrays = dict(archive)
+    manifest = json.loads(arrays["bipviewer_session"].item()) | changes
+    np.savez(path, **arrays | {"bipviewer_session": json.dumps(manifest)})
+
+
+def test_a_newer_format_is_refused(saved):
+    rewrite(saved, format_version=session_module.FORMAT_VERSION + 1)
+    with pytest.raises(InputError, match="newer bipviewer"):
+        load_session(saved)
+
+
+def test_a_session_without_runs_is_refused(saved):
+    rewrite(saved, runs=[])
+    with pytest.raises(InputError, match="no runs"):
+        load_session(saved)
+
+
+def test_other_arrays_are_not_a_session(tmp_path):
+    np.savez(tmp_path / "data.npz", images=np.zeros(3))
+    with pytest.raises(InputError, match="not a bipviewer session"):
+        load_session(tmp_path / "data.npz")
+
+
+def test_the_unpacked_size_is_limited(saved, monkeypatch):
+    monkeypatch.setattr(session_module, "MAX_UNPACKED_BYTES", 1000)
+    with pytest.raises(InputError, match="unpacks to over"):
+        load_session(saved)
+
+
+@pytest.mark.parametrize("code", [errno.ENOSPC, errno.EROFS])
+def test_a_failed_save_leaves_the_earlier_file_whole(saved, monkeypatch, code):
+    def fail(descriptor):
+        raise OSError(code, "The disk says no")
+
+    before, session = saved.read_bytes(), load_session(saved)
+    monkeypatch.setattr("os.fsync", fail)
+    with pytest.raises(InputError, match=r"run\.npz: The disk says no"):
+        save_session(dataclasses.replace(session, view={"selected": 0}), saved)
+    assert saved.read_bytes() == before
+    assert list(saved.parent.iterdir()) == [saved]
+
+
+def test_a_kill_during_a_save_leaves_the_earlier_file_whole(saved):
+    before = saved.read_bytes()
+    program = (
+        "import os, sys\nfrom bipviewer.runs.atomic import atomic_write\n"
+        "with atomic_write(sys.argv[1]) as file:\n file.write(b'half'); file.flush(); os._exit(9)"
+    )
+    assert subprocess.run([sys.executable, "-c", program, saved]).returncode == 9
+    assert saved.read_bytes() == before
+
+
+def test_moved_data_is_recognized_and_changed_data_is_not(tmp_path):
+    rng = np.random.default_rng(0)
+    first, moved = tmp_path / "first.png", tmp_path / "elsewhere.png"
+    Image.fromarray(rng.integers(0, 255, (120, 120), np.uint8)).save(first)
+    dataset = load_dataset(first, DataSettings(patch_size=4, n_patches=100))
+    snapshot = Run("sc", dataset, {"n_components": 4}).train(1)
+    shutil.move(first, moved)
+    with pytest.raises(InputError, match=r"first\.png"):
+        dataset_for(snapshot)
+    np.testing.assert_array_equal(dataset_for(snapshot, [moved]).train, dataset.train)
+    Image.fromarray(rng.integers(0, 255, (120, 120), np.uint8)).save(first)
+    with pytest.raises(InputError, match="has changed"):
+        dataset_for(snapshot)

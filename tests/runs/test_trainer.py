@@ -1,0 +1,76 @@
+import threading
+
+import numpy as np
+import pytest
+
+from bipviewer.core import InputError
+from bipviewer.runs import Run, Trainer
+from bipviewer.runs.trainer import Failure, Job
+
+SMALL = {"n_components": 16}
+
+
+@pytest.fixture
+def at_rest(monkeypatch):
+    """`at_rest(job)` waits until the job has nothing to do, and returns its last news."""
+    turn_ended = threading.Condition()
+    take_turn = Job._take_turn
+
+    def announced(job):
+        take_turn(job)
+        with turn_ended:
+            turn_ended.notify_all()
+
+    def wait(job):
+        with turn_ended:
+            assert turn_ended.wait_for(lambda: not job._scheduled, timeout=120)
+        return job.collect()
+
+    monkeypatch.setattr(Job, "_take_turn", announced)
+    return wait
+
+
+def test_background_runs_equal_foreground_runs(small_patches, at_rest):
+    with Trainer(2) as trainer:
+        jobs = [
+            trainer.start(lambda s=s: Run("bip", small_patches, SMALL, seed=s)) for s in range(3)
+        ]
+        snapshots = [at_rest(job) for job in jobs]
+    for seed, snapshot in enumerate(snapshots):
+        expected = Run("bip", small_patches, SMALL, seed=seed).train()
+        np.testing.assert_array_equal(snapshot.components, expected.components)
+        assert snapshot.measures == expected.measures
+
+
+def test_pause_step_and_edit(small_patches, at_rest):
+    with Trainer(1) as trainer:
+        job = trainer.start(lambda: Run("bip", small_patches, SMALL), paused=True)
+        assert at_rest(job).step == 0
+        job.step()
+        job.step()
+        job.edit({"n_components": 20})
+        snapshot = at_rest(job)
+        assert (snapshot.step, len(snapshot.components)) == (2, 20)
+        assert job.collect() is None
+        job.set_paused(False)
+        assert at_rest(job).status == "settled"
+
+
+def test_a_failure_ends_that_run_alone(small_patches, at_rest):
+    def refuse():
+        raise InputError("No such luck.")
+
+    with Trainer(1) as trainer:
+        broken = trainer.start(refuse)
+        sound = trainer.start(lambda: Run("sc", small_patches, SMALL))
+        assert at_rest(broken) == Failure("No such luck.")
+        assert at_rest(sound).status == "settled"
+
+
+def test_closing_during_training_leaves_no_thread(small_patches):
+    before = set(threading.enumerate())
+    with Trainer(2) as trainer:
+        for _ in range(4):
+            trainer.start(lambda: Run("bip", small_patches))
+        assert len(set(threading.enumerate()) - before) == 2
+    assert not set(threading.enumerate()) - before
