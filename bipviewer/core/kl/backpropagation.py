@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import softmax
 
-from bipviewer.core.arrays import Array, unit_rows
+from bipviewer.core.arrays import Array
 from bipviewer.core.errors import InputError
-from bipviewer.core.kl.inference import feature_gradient
+from bipviewer.core.kl.inference import TRAINING_TOLERANCE, feature_gradient, kl_codes
 from bipviewer.core.kl.losses import Loss
 from bipviewer.core.kl.prior import KLPrior
 
@@ -16,7 +16,7 @@ from bipviewer.core.kl.prior import KLPrior
 # and with `identity` half the squared error; either way its gradient is prediction − target.
 Link = Callable[[Array], Array]
 
-BACKWARD_TOLERANCE = 0.2
+_HEAD_RATE = 0.01
 _FIRST_HEAD_STEPS = 100
 # The weights of the newest gradient in Adam's running means.
 _MEAN_WEIGHT = 0.1
@@ -53,36 +53,38 @@ def head_outputs(codes: Array, head: Array) -> Array:
     return codes @ head[:-1] + head[-1]
 
 
-def head_gradient(codes: Array, errors: Array) -> Array:
+def _head_gradient(codes: Array, errors: Array) -> Array:
     """Return the gradient on the head, where `errors` is prediction − target."""
     return np.vstack([codes.T @ errors, errors.sum(axis=0)]) / len(codes)
 
 
-def backpropagate(
+def supervised_gradients(
     loss: Loss,
     prior: KLPrior,
-    codes: Array,
     head: Array,
-    errors: Array,
-    tolerance: float = BACKWARD_TOLERANCE,
+    link: Link,
+    targets: Array,
+    tolerance: float = TRAINING_TOLERANCE,
 ) -> Gradients:
-    """Carry `errors` back through the head, and through the optimal `codes` to the features."""
+    """Predict `targets`, and carry the errors back through the head and the optimal codes."""
+    codes = kl_codes(loss, prior, tolerance)
+    errors = link(head_outputs(codes, head)) - targets
     on_features = feature_gradient(loss, prior, codes, errors @ head[:-1].T, tolerance)
-    return Gradients(on_features / len(codes), head_gradient(codes, errors))
+    return Gradients(on_features / len(codes), _head_gradient(codes, errors))
 
 
-def head_rate(codes: Array) -> float:
-    """Return a learning rate at which the head's outputs move alike at any scale of the codes."""
-    spread = float(np.sqrt(codes.var(axis=0).sum() * codes.shape[1]))
-    return 2 / max(spread, 1.0)
+def head_rates(codes: Array) -> Array:
+    """Return a learning rate for each row of a head, so that the codes' scale does not matter."""
+    scale = max(float(np.sqrt(np.mean(codes**2))), 1e-6)
+    return np.array([[_HEAD_RATE / scale]] * codes.shape[1] + [[_HEAD_RATE]], codes.dtype)
 
 
-def first_head(codes: Array, targets: Array, link: Link) -> Array:
-    """Return a head fitted to fixed codes, from which fine-tuning can start."""
+def softmax_head(codes: Array, targets: Array) -> Array:
+    """Return a classifier's head fitted to fixed codes, from which fine-tuning can start."""
     head = np.zeros((codes.shape[1] + 1, targets.shape[1]), codes.dtype)
-    moments, rate = new_moments(head), 4 * head_rate(codes)
+    moments, rate = new_moments(head), 5 * head_rates(codes)
     for step in range(_FIRST_HEAD_STEPS):
-        gradient = head_gradient(codes, link(head_outputs(codes, head)) - targets)
+        gradient = _head_gradient(codes, probabilities(head_outputs(codes, head)) - targets)
         head += rate * (1 - step / _FIRST_HEAD_STEPS) * adam_direction(gradient, moments, step + 1)
     return head
 
@@ -102,10 +104,6 @@ def adam_direction(gradient: Array, moments: Array, age: int) -> Array:
     return mean / (spread + 1e-12) / ((1 - _MEAN_WEIGHT) ** age - 1)
 
 
-def move_unit_features(
-    components: Array, gradient: Array, moments: Array, age: int, rate: float
-) -> Array:
-    """Return the features after one step of Adam that turns each by up to about `rate` radians."""
-    tangent = gradient - components * np.vecdot(gradient, components)[:, None]
-    direction = adam_direction(tangent, moments, age)
-    return unit_rows(components + rate / components.shape[1] ** 0.5 * direction)
+def move_features(features: Array, gradient: Array, moments: Array, age: int, rate: float) -> Array:
+    """Return the features after one step of Adam, which moves each by up to about `rate`."""
+    return features + rate / features.shape[1] ** 0.5 * adam_direction(gradient, moments, age)

@@ -23,7 +23,7 @@ SIGNED = Knob(
 )
 TUNING_RATE = Knob(
     "Tuning rate",
-    "The largest angle, in radians, by which a step of fine-tuning turns a feature.",
+    "How far a step of fine-tuning may move a feature, as a share of its length.",
     valid=(0, 1),
     slider=(1e-3, 0.3),
     log=True,

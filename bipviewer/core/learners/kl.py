@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_consistent_length, column_or_1d
 
-from bipviewer.core.arrays import Array, sample_rows
+from bipviewer.core.arrays import Array, sample_rows, unit_rows
 from bipviewer.core.errors import InputError
 from bipviewer.core.kl import backpropagation as backprop
 from bipviewer.core.kl.inference import (
@@ -150,11 +150,8 @@ class KLCoding(OnlineLearner):
         weighted = codes.T * batch.weights
         self.code_moments_ += weight * (weighted @ codes - self.code_moments_)
         self.cross_moments_ += weight * (weighted @ batch.rows - self.cross_moments_)
-        self._blend_usage(codes, batch.weights, weight)
-
-    def _blend_usage(self, codes: Array, sample_weights: Array, weight: float) -> None:
         active = np.abs(codes) > self.code_cutoff()
-        self.usage_ += weight * (sample_weights @ active - self.usage_)
+        self.usage_ += weight * (batch.weights @ active - self.usage_)
 
     def _start_tuning(self, data: TrainingData) -> None:
         """Fit the head to the features as they are, so that the curve shows what tuning adds."""
@@ -166,8 +163,9 @@ class KLCoding(OnlineLearner):
         self.classes_ = backprop.distinct_classes(data.labels)
         rows, targets = self._labelled_batch(data, _HEAD_ROWS)
         codes = self._codes(rows, TRAINING_TOLERANCE)
-        self.head_rate_ = backprop.head_rate(codes)
-        self.head_ = backprop.first_head(codes, targets, backprop.probabilities)
+        self.usage_[:] = np.mean(np.abs(codes) > self.code_cutoff(), axis=0)
+        self.head_rates_ = backprop.head_rates(codes)
+        self.head_ = backprop.softmax_head(codes, targets)
         self.head_moments_ = backprop.new_moments(self.head_)
         self.feature_moments_ = backprop.new_moments(self.components_)
         self.tuning_age_ = 0
@@ -175,22 +173,22 @@ class KLCoding(OnlineLearner):
 
     def _tune(self, data: TrainingData) -> None:
         rows, targets = self._labelled_batch(data, self.batch_size)
-        loss = SquaredLoss(rows, self.components_)
-        codes = kl_codes(loss, self._prior, TRAINING_TOLERANCE)
-        errors = backprop.probabilities(backprop.head_outputs(codes, self.head_)) - targets
-        on_features, on_head = backprop.backpropagate(loss, self._prior, codes, self.head_, errors)
-        on_features += self.overlap / DATA_WEIGHT * _overlap_gradient(self.components_)
+        features = self.components_
+        on_features, on_head = backprop.supervised_gradients(
+            SquaredLoss(rows, features), self._prior, self.head_, backprop.probabilities, targets
+        )
+        on_features += self.overlap / DATA_WEIGHT * _overlap_gradient(features)
+        on_features -= features * np.vecdot(on_features, features)[:, None]  # lengths stay at one
         pace = max(0.0, 1 - self.statistics_age_ / self.tuning_steps)
         self.statistics_age_ += 1
         self.tuning_age_ += 1
         self.n_samples_seen_ += len(rows)
         age = self.tuning_age_
-        self.components_ = backprop.move_unit_features(
-            self.components_, on_features, self.feature_moments_, age, pace * self.tuning_rate
-        )
+        rate = pace * self.tuning_rate
+        moved = backprop.move_features(features, on_features, self.feature_moments_, age, rate)
+        self.components_ = unit_rows(moved)
         direction = backprop.adam_direction(on_head, self.head_moments_, age)
-        self.head_ += pace * self.head_rate_ * direction
-        self._blend_usage(codes, np.full(len(rows), 1 / len(rows)), 0.1)
+        self.head_ += pace * self.head_rates_ * direction
         self.finished_ = self.statistics_age_ >= self.tuning_steps
         if self.finished_ or age % _READING_INTERVAL == 0:
             self._take_reading(data, self.n_steps_ + 1)
