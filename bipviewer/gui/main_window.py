@@ -20,6 +20,7 @@ from bipviewer.gui.preferences import Preferences
 from bipviewer.gui.restoration import RestorationView
 from bipviewer.gui.segments import Segments
 from bipviewer.gui.session_files import SessionFiles
+from bipviewer.gui.stability import StabilityView
 from bipviewer.gui.task_bar import TaskBar
 from bipviewer.gui.theme import apply_theme
 from bipviewer.gui.toolbar import Toolbar
@@ -107,6 +108,7 @@ class MainWindow(QMainWindow):
                 "Features": lambda: self.features,
                 "Population": lambda: PopulationView(workspace, self),
                 "Pictures": lambda: RestorationView(workspace, self),
+                "Stability": lambda: StabilityView(workspace, self),
             }
         )
         self.views.turned.connect(self._make_room)

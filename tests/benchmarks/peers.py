@@ -40,7 +40,7 @@ def train_spams(train, iterations, **options):
 
 
 def spams_until(data, X, target, **options):
-    """Return the seconds of the shortest training, on a ladder of lengths, that reaches `target`."""
+    """Return the seconds of the shortest of a ladder of trainings that reaches `target`."""
     for patches in 6400 * 1.25 ** np.arange(14):
         iterations = round(patches / options["batchsize"])
         seconds, components = train_spams(data.train, iterations, **options)

@@ -69,8 +69,9 @@ def products(data):
     )
     rate, peak = 50 * operations(*B.shape) / seconds["products"], 2 * 1500**3 / seconds["peak"]
     print(
-        f"Products are {seconds['products'] / seconds['step']:.0%} of a {20 * seconds['step']:.2f} ms "
-        f"step, at {rate / 1e9:.0f} GFLOPS: {rate / peak:.0%} of a large product's {peak / 1e9:.0f}"
+        f"Products are {seconds['products'] / seconds['step']:.0%} of a step of "
+        f"{20 * seconds['step']:.2f} ms, at {rate / 1e9:.0f} GFLOPS: "
+        f"{rate / peak:.0%} of a large product's {peak / 1e9:.0f}"
     )
     return learner
 

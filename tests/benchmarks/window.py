@@ -72,7 +72,8 @@ def fluidity(window, preset, compare=True):
     frames.deleteLater()
     report = (
         f"{len(workspace.runs)} runs: {n_frames / seconds:.0f} frames a second, "
-        f"{np.mean(np.array(gaps) < 0.033):.1%} of gaps under 33 ms (longest {1000 * max(gaps):.0f})"
+        f"{np.mean(np.array(gaps) < 0.033):.1%} of gaps under 33 ms "
+        f"(longest {1000 * max(gaps):.0f})"
     )
     if compare:
         settle(workspace)
@@ -118,9 +119,7 @@ def slider_latency(window):
         arrived = now()
         run_until(lambda arrived=arrived: paints.times[-1] > arrived - 0.002, 1)
         delays.append(paints.times[-1] - start)
-    print(
-        f"A slider move shows in {1000 * np.median(delays):.0f} ms, at most {1000 * max(delays):.0f}"
-    )
+    print(f"A move shows in {1000 * np.median(delays):.0f} ms, at most {1000 * max(delays):.0f}")
 
 
 def idling(window):
