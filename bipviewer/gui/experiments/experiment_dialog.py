@@ -38,7 +38,8 @@ class ExperimentDialog(QDialog):
         self._page: Path | None = None
         self.form = ExperimentForm(workspace, preferences, suitable)
         self.verdicts = VerdictList()
-        self.page_button = QPushButton("Open the page", autoDefault=False, enabled=False)
+        self.page_button = QPushButton("Open the page", autoDefault=False)
+        self.page_button.setEnabled(False)
         self.job = JobBar(workspace.tasks, self, self.page_button)
         about = column(label(title, "title"), label(summary, "muted", wrap=True), spacing=2)
         top = card(column(about, self.form, margin=12, spacing=12))

@@ -37,17 +37,18 @@ class ExperimentForm(QWidget):
         )
         self.quick, self.full = self._choices("Quick: reduced, no test of the claims", "Full")
         self._present_path = ElidedLabel(role="muted")
-        self.path = QLineEdit(placeholderText=suitable, accessibleName="Other data")
+        self.path = QLineEdit(placeholderText=suitable)
+        self.path.setAccessibleName("Other data")
         self.path.textChanged.connect(lambda: self.chosen.setChecked(True))
         documents = QStandardPaths.writableLocation(
             QStandardPaths.StandardLocation.DocumentsLocation
         )
         folder = preferences.value("experiments/out", str(Path(documents) / "bipviewer-results"))
-        self.out = QLineEdit(str(folder), accessibleName="Output folder")
+        self.out = QLineEdit(str(folder))
+        self.out.setAccessibleName("Output folder")
         self.out.setToolTip(tooltip("A rerun resumes from here, and replaces its earlier page."))
-        self.scheduler = QLineEdit(
-            placeholderText="none: all cores here", accessibleName="Scheduler"
-        )
+        self.scheduler = QLineEdit(placeholderText="none: all cores here")
+        self.scheduler.setAccessibleName("Scheduler")
         self.scheduler.setToolTip(tooltip(SCHEDULER_HELP))
         self._lay_out()
         workspace.dataset_changed.connect(self._show_present)

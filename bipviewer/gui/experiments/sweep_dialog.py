@@ -15,7 +15,7 @@ from bipviewer.gui.banner import Banner
 from bipviewer.gui.dialogs import choose_target
 from bipviewer.gui.experiments.job_bar import JobBar
 from bipviewer.gui.experiments.opening import CellOpener
-from bipviewer.gui.experiments.sweep_form import SweepForm, data_caption
+from bipviewer.gui.experiments.sweep_form import SweepForm
 from bipviewer.gui.experiments.sweep_plot import SweepPlot
 from bipviewer.gui.experiments.sweep_record import SweepRecord
 from bipviewer.gui.preferences import Preferences
@@ -26,6 +26,7 @@ from bipviewer.gui.workspace import Workspace
 from bipviewer.runs.sweep import Cell
 
 _REDRAW_MILLISECONDS = 300
+_REMARK_ROWS = 4
 
 
 class SweepDialog(QDialog):
@@ -42,11 +43,11 @@ class SweepDialog(QDialog):
         self.form = SweepForm(workspace, preferences)
         self.plot = SweepPlot(workspace)
         self.news = Banner("info")
-        self.remarks = QPlainTextEdit(
-            readOnly=True, accessibleName="Failed cells and other remarks", visible=False
-        )
-        self.remarks.setFixedHeight(4 * self.fontMetrics().height() + 12)
-        self.save_button = QPushButton("Save table…", autoDefault=False, enabled=False)
+        self.remarks = QPlainTextEdit(readOnly=True)
+        self.remarks.setAccessibleName("Failed cells and other remarks")
+        self.remarks.setVisible(False)
+        self.save_button = QPushButton("Save table…", autoDefault=False)
+        self.save_button.setEnabled(False)
         self.job = JobBar(workspace.tasks, self, self.save_button)
         self._opener = CellOpener(workspace, self, self.news, self.job.problem)
         self._grouping = LatestTask(workspace.tasks, self, self.job.problem.say)
@@ -96,7 +97,7 @@ class SweepDialog(QDialog):
         self._grouping.cancel()
         self._results_drawn = 0
         self._show_findings(([], []))
-        self.plot.caption.setText(data_caption(record.dataset.info))
+        self.plot.data_name = record.dataset.info.name
         self.news.hide()
         self.job.start(
             lambda progress: record.run(store, scheduler, progress),
@@ -130,6 +131,8 @@ class SweepDialog(QDialog):
         self.plot.show_lines(lines)
         if (text := "\n".join(remarks)) != self.remarks.toPlainText():
             self.remarks.setPlainText(text)
+            rows = min(len(remarks) + 1, _REMARK_ROWS)  # one to spare, as sentences wrap
+            self.remarks.setFixedHeight(rows * self.fontMetrics().height() + 12)
         self.remarks.setVisible(bool(remarks))
         self.save_button.setEnabled(bool(self.plot.shown or remarks))
 

@@ -98,14 +98,17 @@ class SweepForm(QWidget):
         grid, chosen = QGridLayout(), self._remembered("methods").split()
         grid.setVerticalSpacing(4)
         for index, (method, cls) in enumerate(core.LEARNERS.items()):
-            box = QCheckBox(cls.title, checked=method in chosen, toolTip=tooltip(cls.summary))
+            box = QCheckBox(cls.title)
+            box.setChecked(method in chosen)
+            box.setToolTip(tooltip(cls.summary))
             box.toggled.connect(self._review)
             grid.addWidget(box, *divmod(index, 2))
             self.methods[method] = box
         return grid
 
     def _add_field(self, name: str, title: str, help: str, if_empty: str) -> None:
-        field = QLineEdit(self._remembered(name), placeholderText=if_empty, toolTip=tooltip(help))
+        field = QLineEdit(self._remembered(name), placeholderText=if_empty)
+        field.setToolTip(tooltip(help))
         field.setAccessibleName(title)
         field.textChanged.connect(self._review)
         self._rows.addRow(title, field)

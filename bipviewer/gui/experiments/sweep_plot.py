@@ -35,6 +35,7 @@ class SweepPlot(QFrame):
         super().__init__()
         self.setProperty("role", "card")
         self.shown: Sequence[Line] = ()
+        self.data_name = ""
         self._pages: dict[str, list[Line]] = {}
         self.views = {panel: ChartView(workspace) for panel in BITS_PANELS}
         grid = QGridLayout()
@@ -44,12 +45,15 @@ class SweepPlot(QFrame):
         self.caption = ElidedLabel(role="muted")
         self.note = label(role="muted", wrap=True)
         self.legend = _legend()
-        self.page = QComboBox(accessibleName="Lines to show")
+        self.page = QComboBox()
+        self.page.setAccessibleName("Lines to show")
         self.page.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToContents)
         self.page.currentIndexChanged.connect(self._draw)
         self.open_menu = QMenu(self)
         self.open_menu.aboutToShow.connect(self._list_cells)
-        self._open_button = QToolButton(text="Open as a run ▾", accessibleName="Open as a run")
+        self._open_button = QToolButton()
+        self._open_button.setText("Open as a run ▾")
+        self._open_button.setAccessibleName("Open as a run")
         self._open_button.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)
         self._open_button.setMenu(self.open_menu)
         title = label(sweep_chart([]).title, "title")
@@ -80,6 +84,7 @@ class SweepPlot(QFrame):
         for panel, view in self.views.items():
             view.set_chart(sweep_chart(self.shown, panel))
         self._open_button.setEnabled(bool(self.shown))
+        self.caption.setText(f"{self.data_name}, {_input_of(self.shown[0])}" if self.shown else "")
         self.note.setText(self._note())
         self._fill_legend()
 
@@ -144,7 +149,9 @@ def _input_of(line: Line) -> str:
 
 
 def _legend() -> QListWidget:
-    legend = QListWidget(accessibleName="Legend", iconSize=QSize(14, 6))
+    legend = QListWidget()
+    legend.setAccessibleName("Legend")
+    legend.setIconSize(QSize(14, 6))
     legend.setFlow(QListWidget.Flow.LeftToRight)
     legend.setWrapping(True)
     legend.setSpacing(2)

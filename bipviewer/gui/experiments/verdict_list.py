@@ -14,7 +14,8 @@ class VerdictList(QTextBrowser):
     """Text that can be selected and copied. What it is given stays plain text."""
 
     def __init__(self) -> None:
-        super().__init__(accessibleName="Verdicts")
+        super().__init__()
+        self.setAccessibleName("Verdicts")
         self.setPlaceholderText("The verdicts appear here.")
         self.setFrameShape(QFrame.Shape.NoFrame)
 

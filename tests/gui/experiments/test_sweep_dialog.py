@@ -36,6 +36,13 @@ def trained(monkeypatch):
 
 
 @pytest.fixture
+def digits(workspace):
+    """The workspace's data becomes a set that is quick to load again."""
+    workspace.set_dataset(load_dataset(["digits"]))
+    return workspace.dataset
+
+
+@pytest.fixture
 def swept(launch, trained, finish):
     def sweep(*methods, **texts):
         dialog = launch("sweep")
@@ -156,8 +163,8 @@ def test_a_bad_cell_is_named_and_the_others_are_plotted(swept, monkeypatch):
     assert [len(point.cells) for point in dialog.plot.shown[0].points] == [1, 2]
 
 
+@pytest.mark.usefixtures("digits")
 def test_an_n_beyond_the_data_is_pointed_out(swept, workspace):
-    workspace.set_dataset(load_dataset(["digits"]))
     dialog = swept(n_patches="5000", n_components="6", seeds="0")
     assert f"from {len(workspace.dataset.train):,} samples" in dialog.remarks.toPlainText()
 
@@ -171,6 +178,7 @@ def test_unlike_inputs_never_share_a_plot_and_many_lines_are_paged(swept, monkey
         pages.append([series.label for series in plot.views["total-bits"].chart.series])
     assert pages == [["Sparse coding", "BIP"], ["PCA"], ["NMF"]]
     assert plot.legend.item(0).text() == "NMF"
+    assert "whitened" not in plot.caption.text()
     assert "do not compare" in plot.note.text()
 
 
@@ -194,10 +202,10 @@ def test_a_click_opens_the_very_run_once(swept, workspace, small_patches, qtbot,
     assert (workspace.selected.knobs["n_components"], workspace.selected.seed) == (6, 1)
 
 
-def test_a_cell_of_another_n_asks_before_it_switches_the_data(swept, workspace, finish):
+def test_a_cell_of_another_n_asks_before_it_switches_the_data(swept, workspace, digits, finish):
     workspace.add_run("pca", paused=True)
     dialog = swept(n_patches="300", n_components="6", seeds="0")
-    for answer, n_train, n_runs in (("Cancel", 2000, 1), ("Switch and open", 300, 2)):
+    for answer, n_train, n_runs in (("Cancel", len(digits.train), 1), ("Switch and open", 300, 2)):
         dialog.plot.views["coded-size"].point_clicked.emit(0, 0)
         finish()
         box = next(box for box in dialog.findChildren(QMessageBox) if box.isVisible())
@@ -209,14 +217,14 @@ def test_a_cell_of_another_n_asks_before_it_switches_the_data(swept, workspace, 
     assert workspace.selected.snapshot.measures.relative_error == error
 
 
-def test_a_full_window_keeps_its_data(swept, workspace, small_patches, finish):
+def test_a_full_window_keeps_its_data(swept, workspace, digits, finish):
     dialog = swept(n_patches="300", n_components="6", seeds="0")
     for _ in range(MAX_RUNS):
         workspace.add_run("sc", {"n_components": 2}, paused=True)
     dialog.plot.views["coded-size"].point_clicked.emit(0, 0)
     finish()
     assert "Remove one" in dialog.job.problem.text.text()
-    assert workspace.dataset is small_patches
+    assert workspace.dataset is digits
 
 
 def test_a_point_whose_pictures_have_changed_is_not_opened(swept, workspace, tmp_path, finish):
