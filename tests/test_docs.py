@@ -1,0 +1,60 @@
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+
+from bipviewer.cli.main import main
+from bipviewer.core import LEARNERS
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+EXAMPLE = re.compile(r"^```(python|sh)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+
+
+def name_of(page):
+    return page.name
+
+
+@pytest.fixture
+def registry_is_restored():
+    before = dict(LEARNERS)
+    yield
+    LEARNERS.clear()
+    LEARNERS.update(before)
+
+
+@pytest.mark.usefixtures("registry_is_restored")
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if EXAMPLE.search(page.read_text("utf-8"))], ids=name_of
+)
+def test_examples_run(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = {"__name__": __name__}
+    for language, code in EXAMPLE.findall(page.read_text("utf-8")):
+        if language == "python":
+            exec(compile(code, page.name, "exec", dont_inherit=True), names)
+            continue
+        for line in code.splitlines():
+            program, *words = shlex.split(line, comments=True)
+            assert (program, main(words)) == ("bipviewer", 0), line
+
+
+def test_links_lead_somewhere():
+    broken = []
+    for page in PAGES:
+        for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+            target = page.parent / path if path else page
+            if not target.exists() or (anchor and anchor not in anchors(target)):
+                broken.append(f"{page.name}: {path}#{anchor}")
+    assert broken == []
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text("utf-8"), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def test_ci_runs_the_readme_test_command():
+    (command,) = re.findall(r"^ +(python3 -m venv .*pytest)$", PAGES[0].read_text("utf-8"), re.M)
+    assert command in (ROOT / ".ci" / "run").read_text("utf-8")
