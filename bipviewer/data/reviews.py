@@ -44,7 +44,10 @@ def _read_reviews(file: Path) -> list[tuple[str, float]]:
     is_table = not file.name.startswith("subj.") or file.suffix.lower() in (".csv", ".tsv")
     with reading(file):
         if is_table:
-            return _read_table(_text_of(file))
+            try:
+                return _read_table(_text_of(file))
+            except csv.Error as error:
+                raise FileError(f"a quotation mark may be out of place ({error})") from None
         texts = _text_of(file).rstrip().split("\n")
     partner = file.with_name(file.name.replace("subj", "rating", 1))
     with reading(partner):
@@ -63,13 +66,11 @@ def _text_of(file: Path) -> str:
 
 
 def _read_table(text: str) -> list[tuple[str, float]]:
-    for delimiter in ",;\t":
-        reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
-        rows = (row for row in reader if any(cell.strip() for cell in row))
-        names = [cell.strip().lower() for cell in next(rows, [])]
-        if names.count("text") == names.count("rating") == 1:
-            break
-    else:
+    delimiter = max(",;\t", key=text.lstrip().partition("\n")[0].count)
+    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True)
+    rows = (row for row in reader if any(cell.strip() for cell in row))
+    names = [cell.strip().lower() for cell in next(rows, [])]
+    if not names.count("text") == names.count("rating") == 1:
         raise FileError(f"its columns are unclear. {_LAYOUTS}")
     rated = []
     for row in rows:

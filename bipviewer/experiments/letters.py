@@ -40,7 +40,7 @@ def run(request: Request) -> Report:
     pixels = Parts(*(rows[part] for part in split))
     labels = Parts(*(letters.labels[part] for part in split))
     source, digits = _digits(request.data, part_of(progress, 0.03, 0.05))
-    n_features, epochs = (64, 5) if quick else (512, 10)
+    n_features, epochs = (64, 12) if quick else (512, 10)
     coder = Coder(digits, n_features, part_of(progress, 0.05, 0.1))
     errors = handwriting_errors.errors_by_size(
         coder, pixels, labels, epochs, part_of(progress, 0.1, 1)

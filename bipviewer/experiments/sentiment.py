@@ -118,7 +118,7 @@ def _score_fold(
     seen: Any, unseen: Any, ratings: Any, answers: Any, n_topics: int, progress: Progress
 ) -> tuple[dict[str, float], KLRegressor]:
     """Return each method's R² on the `unseen` counts, and the tuned model."""
-    topics = LatentDirichletAllocation(n_topics, max_iter=15, random_state=0)
+    topics = LatentDirichletAllocation(n_topics, max_iter=n_topics // 2, random_state=0)
     scores = {}
     for name, first in ((RIDGE, TfidfTransformer(sublinear_tf=True)), (LDA, topics)):
         progress(0.3 * len(scores), f"Fitting: {name}")

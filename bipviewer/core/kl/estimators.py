@@ -24,7 +24,7 @@ from bipviewer.core.learners.common_knobs import BATCH_SIZE, N_COMPONENTS
 from bipviewer.core.learners.kl import KLCoding
 from bipviewer.core.progress import Progress, ignore_progress
 
-_UNSUPERVISED_STEPS = 50
+_MOST_UNSUPERVISED_STEPS = 50
 # The head is first fitted on this many rows.
 _HEAD_ROWS = 5000
 
@@ -120,8 +120,8 @@ class _KLPredictor(HasKnobs, TransformerMixin, BaseEstimator):
             return learn_topics(rows, self.n_components, self._prior, rng)
         shared = ("n_components", "sparsity", "prior_mean", "signed")
         knobs = {name: getattr(self, name) for name in shared}
-        learner = KLCoding(**knobs, max_steps=_UNSUPERVISED_STEPS, random_state=rng)
-        return learner.fit(rows).components_
+        steps = min(_MOST_UNSUPERVISED_STEPS, 3 + len(rows) // 20)
+        return KLCoding(**knobs, max_steps=steps, random_state=rng).fit(rows).components_
 
     def _tune(
         self,

@@ -1,0 +1,130 @@
+"""Change an input, and watch three kinds of code follow it on the selected run's features."""
+
+import numpy as np
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QPushButton, QStackedLayout, QWidget
+
+from bipviewer.core.knobs import Knob, knobs_of
+from bipviewer.export.chart import COLOURS, Chart, Series
+from bipviewer.gui.chart_view import ChartView
+from bipviewer.gui.inspection.drawing import shared_scale_tiles
+from bipviewer.gui.inspection.follower import Follower, ShownRun, Work
+from bipviewer.gui.inspection.tile_panel import Tile, TilePanel
+from bipviewer.gui.knob_control import KnobControl
+from bipviewer.gui.knob_form import KnobForm
+from bipviewer.gui.stability.code_card import CodeCard
+from bipviewer.gui.stability.journey import STOPS, Journey, JourneySettings, travel
+from bipviewer.gui.throttle import Throttle
+from bipviewer.gui.widgets import STRETCH, ElidedLabel, card, column, holder, label, row
+from bipviewer.gui.workspace import Workspace
+
+_AMOUNT = Knob(
+    "Amount (%)", "How far the input has changed.", valid=(0, STOPS - 1), name="amount", default=30
+)
+_KINDS = (
+    ("L1", "L1 codes", COLOURS[0]),
+    ("KL", "KL codes", COLOURS[1]),
+    ("Projections", "Projections", COLOURS[2]),
+)
+
+
+class StabilityView(QWidget):
+    """The whole way is encoded in the background, so that the amount's slider only looks it up."""
+
+    def __init__(self, workspace: Workspace, parent: QWidget | None = None) -> None:
+        super().__init__(parent)
+        self._workspace, self._seed = workspace, 0
+        self.journey: Journey | None = None
+        self.form = KnobForm(knobs_of(JourneySettings).values())
+        self.amount = KnobControl(_AMOUNT, _AMOUNT.default)
+        self.another = QPushButton("Another input")
+        self.heading = ElidedLabel(role="title")
+        self.pictures = TilePanel("The input", 3, filling=True)
+        self.changes = ChartView(workspace, legend=True)
+        self.cards = [CodeCard(workspace, *kind) for kind in _KINDS]
+        self.message = label(role="muted", wrap=True)
+        self.message.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        self._lay_out()
+
+        self._redraw = Throttle(self, self._draw, 30)
+        self.follower = Follower(
+            workspace, self, plan=self._plan, show=self._arrive, failed=self._say, pause=600
+        )
+        self.form.changed.connect(self.follower.catch_up)
+        self.amount.changed.connect(self._redraw.request)
+        self.another.clicked.connect(self._pick_another)
+        workspace.selection_changed.connect(self.follower.refresh)
+        workspace.view_changed.connect(self._redraw.request)
+        self._say("Encoding…")
+
+    def _lay_out(self) -> None:
+        top = row(
+            card(column(self.form, STRETCH, self.another, margin=10)),
+            card(column(self.heading, self.pictures, self.amount, margin=10)),
+            card(column(self.changes, margin=10)),
+            spacing=8,
+        )
+        bottom = row(*self.cards, spacing=8)
+        for index in range(len(self.cards)):
+            top.setStretch(index, 1)
+            bottom.setStretch(index, 1)
+        self._results = QStackedLayout()
+        self._results.addWidget(card(column(self.message, margin=10)))
+        self._results.addWidget(holder(bottom))
+        layout = column(top, self._results, spacing=8)
+        layout.setStretch(0, 2)
+        layout.setStretch(1, 3)
+        self.setLayout(layout)
+
+    def _pick_another(self) -> None:
+        self._seed += 1
+        self.follower.refresh()
+
+    def _plan(self, runs: list[ShownRun]) -> Work | None:
+        run = next((run for run in runs if run.entry is self._workspace.selected), None)
+        if run is None:
+            self._say("Add or select a run, to encode with its features.")
+            return None
+        if run.dataset is None:
+            self._say("This view needs the run's data. See File → Locate data.")
+            return None
+        self.heading.setText(f"On the features of {run.snapshot.name}")
+        task = (
+            run.snapshot.components,
+            run.dataset,
+            JourneySettings(**self.form.values()),
+            self._seed,
+        )
+        return lambda progress: travel(*task)
+
+    def _say(self, message: str) -> None:
+        self.journey = None
+        self.message.setText(message)
+        self.heading.clear()
+        self.pictures.set_tiles(())
+        self.changes.set_chart(_change_chart([]))
+        self._results.setCurrentIndex(0)
+
+    def _arrive(self, journey: Journey) -> None:
+        self.journey = journey
+        self._results.setCurrentIndex(1)
+        self._draw()
+
+    def _draw(self) -> None:
+        if (journey := self.journey) is None:
+            return
+        stop, style = int(self.amount.value), self._workspace.view.grid_style
+        peak = float(np.abs(journey.inputs).max())
+        tiles = shared_scale_tiles(journey.inputs[[0, stop, -1]], journey.shape, style, peak)
+        self.pictures.set_tiles(list(map(Tile, tiles, ("Start", "Now", "End"))))
+        series, inputs = [], 100 * journey.input_changes
+        for each in self.cards:
+            each.show_stop(journey, stop)
+            changes = 100 * journey.changes[each.name]
+            series.append(Series(each.name, each.colour, inputs, changes))
+            series.append(Series("", each.colour, inputs[[stop]], changes[[stop]], "current"))
+        self.changes.set_chart(_change_chart(series))
+
+
+def _change_chart(series: list[Series]) -> Chart:
+    return Chart("Change in the codes", "Input moved (%)", "Codes moved (%)", series)
