@@ -20,6 +20,7 @@ class Experiment:
     title: str
     paper: str
     data: str  # what it can take in place of its built-in data
+    summary: str  # what it does, in a sentence
 
     def run(self, request: "Request") -> "Report":
         """Do the experiment, and return its findings."""
@@ -30,15 +31,75 @@ class Experiment:
 EXPERIMENTS = {
     experiment.name: experiment
     for experiment in (
-        Experiment("figure2", "Figure 2: the features of six methods", CHEN, _PICTURES),
-        Experiment("figure3", "Figure 3: bits against error", CHEN, _PICTURES),
-        Experiment("figure4", "Figure 4: the effect of more data", CHEN, _PICTURES),
-        Experiment("warm-start", "BIP as a warm start", CHEN, _PICTURES),
-        Experiment("inference-time", "Inference time", CHEN, _PICTURES),
-        Experiment("table1", "Table 1: self-taught learning", CHEN, "a folder of class folders"),
-        Experiment("stability", "Stability of L1 and KL codes", BRADLEY, "a folder with MNIST"),
-        Experiment("digits", "Handwritten digits", BRADLEY, "a folder with MNIST"),
-        Experiment("letters", "From digits to letters", BRADLEY, "labelled letters"),
-        Experiment("sentiment", "Sentiment of film reviews", BRADLEY, "rated reviews"),
+        Experiment(
+            "figure2",
+            "Figure 2: the features of six methods",
+            CHEN,
+            _PICTURES,
+            "Trains each method once, and shows its features.",
+        ),
+        Experiment(
+            "figure3",
+            "Figure 3: bits against error",
+            CHEN,
+            _PICTURES,
+            "Trains every method at every M on random splits, with and without the predictor.",
+        ),
+        Experiment(
+            "figure4",
+            "Figure 4: the effect of more data",
+            CHEN,
+            _PICTURES,
+            "Trains sparse coding and BIP with both optimizers, and the RBM, at every M and N.",
+        ),
+        Experiment(
+            "warm-start",
+            "BIP as a warm start",
+            CHEN,
+            _PICTURES,
+            "Asks whether two epochs of BIP and two plain ones equal twenty plain epochs.",
+        ),
+        Experiment(
+            "inference-time",
+            "Inference time",
+            CHEN,
+            _PICTURES,
+            "Times the exact and the feed-forward codes of sparse coding and BIP.",
+        ),
+        Experiment(
+            "table1",
+            "Table 1: self-taught learning",
+            CHEN,
+            "a folder of class folders",
+            "Learns features on photographs, and classifies labelled pictures by their codes.",
+        ),
+        Experiment(
+            "stability",
+            "Stability of L1 and KL codes",
+            BRADLEY,
+            "a folder with MNIST",
+            "Changes test pictures a little, and measures how far their codes move.",
+        ),
+        Experiment(
+            "digits",
+            "Handwritten digits",
+            BRADLEY,
+            "a folder with MNIST",
+            "Learns features without labels, then classifies with and without tuning them.",
+        ),
+        Experiment(
+            "letters",
+            "From digits to letters",
+            BRADLEY,
+            "labelled letters",
+            "Learns features on digits, and classifies letters with them.",
+        ),
+        Experiment(
+            "sentiment",
+            "Sentiment of film reviews",
+            BRADLEY,
+            "rated reviews",
+            "Cross-validates four ways to predict a film's rating from its review.",
+        ),
     )
 }

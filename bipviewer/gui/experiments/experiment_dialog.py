@@ -91,4 +91,5 @@ def _described(name: str) -> tuple[str, str, str]:
         summary = "Every experiment in turn. One that cannot use your data is skipped, and named."
         return "All experiments", f"{summary} {writes}", "a file or a folder"
     experiment = EXPERIMENTS[name]
-    return experiment.title, f"From {experiment.paper}. {writes}", experiment.data
+    summary = f"{experiment.summary} From {experiment.paper}."
+    return experiment.title, f"{summary} {writes}", experiment.data
