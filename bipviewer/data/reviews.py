@@ -76,8 +76,10 @@ def _read_table(text: str) -> list[tuple[str, float]]:
     for row in rows:
         if len(row) != len(names):
             raise FileError(f"line {reader.line_num} has {len(row)} cells, not {len(names)}")
-        rating = _rating(row[names.index("rating")], reader.line_num)
-        rated.append((row[names.index("text")].strip(), rating))
+        review = row[names.index("text")].strip()
+        if review.lower() in ("total", "sum"):
+            raise FileError(f"line {reader.line_num} is a total, not a review. Delete it")
+        rated.append((review, _rating(row[names.index("rating")], reader.line_num)))
     return rated
 
 

@@ -42,6 +42,7 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path, table):
         ({"notes_txt": "x"}, "has no reviews"),
         ({"a_csv": "review,stars\nx,1"}, "columns are unclear"),
         ({"a_csv": "text,rating\nx,2,1"}, "line 2 has 3 cells"),
+        ({"a_csv": "text,rating\nx,2\nTotal,2"}, "line 3 is a total"),
         ({"a_csv": "text,rating\nx,"}, "line 2 is ''"),
         ({"a_csv": 'rating,text\n1,"open\n2,next\n'}, "quotation mark"),
     ],

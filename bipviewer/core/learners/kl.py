@@ -61,7 +61,7 @@ class KLCoding(OnlineLearner):
         "It needs labelled data.",
     ).field(False)
     signed: bool = SIGNED.field(True)
-    tuning_rate: float = TUNING_RATE.field(0.03)
+    tuning_rate: float = TUNING_RATE.field(0.05)
     tuning_steps: int = Knob(
         "Tuning steps",
         "Fine-tuning slows down to a stop over this many steps. Moving a knob starts it again.",

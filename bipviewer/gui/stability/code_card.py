@@ -6,6 +6,7 @@ from PySide6.QtWidgets import QFrame
 
 from bipviewer.export.chart import Chart, Series
 from bipviewer.gui.chart_view import ChartView
+from bipviewer.gui.inspection.drawing import show_dot
 from bipviewer.gui.stability.code_bars import CodeBars
 from bipviewer.gui.stability.journey import STOPS, Journey
 from bipviewer.gui.widgets import LiveText, column, label, row
@@ -25,8 +26,14 @@ class CodeCard(QFrame):
         self.moved = LiveText()
         self.bars = CodeBars(colour, title)
         self.traces = ChartView(workspace)
+        dot = label()
+        show_dot(dot, colour)
         layout = column(
-            row(label(title, "title"), self.caption), self.moved, self.bars, self.traces, margin=10
+            row(dot, label(title, "title"), self.caption),
+            self.moved,
+            self.bars,
+            self.traces,
+            margin=10,
         )
         layout.setStretchFactor(self.bars, 2)
         layout.setStretchFactor(self.traces, 3)
@@ -41,7 +48,8 @@ class CodeCard(QFrame):
             f"Moved {journey.changes[self.name][stop]:.0%}, "
             f"for {journey.input_changes[stop]:.0%} in the input"
         )
-        self.bars.set_codes(*(codes[[0, stop]] / (peaks.max() or 1)))
+        shown = codes[[0, stop]]
+        self.bars.set_codes(*(shown / (np.abs(shown).max() or 1)))
         largest = codes[:, np.sort(np.argsort(-peaks)[:_TRACES])]
         series = [Series("", self.colour, np.arange(STOPS), trace) for trace in largest.T]
         series.append(Series("", self.colour, [stop] * largest.shape[1], largest[stop], "points"))

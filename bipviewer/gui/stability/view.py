@@ -40,7 +40,7 @@ class StabilityView(QWidget):
         self.another = QPushButton("Another input")
         self.heading = ElidedLabel(role="title")
         self.pictures = TilePanel("The input", 3, filling=True)
-        self.changes = ChartView(workspace, legend=True)
+        self.changes = ChartView(workspace)
         self.cards = [CodeCard(workspace, *kind) for kind in _KINDS]
         self.message = label(role="muted", wrap=True)
         self.message.setAlignment(Qt.AlignmentFlag.AlignCenter)
