@@ -1,11 +1,16 @@
 import re
 import shlex
+import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
+from PIL import Image
+from skimage.data import camera
 
 from bipviewer.cli.main import main
 from bipviewer.core import LEARNERS
+from bipviewer.runs import Run, Session, save_session
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -14,6 +19,24 @@ EXAMPLE = re.compile(r"^```(python|sh)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
 def name_of(page):
     return page.name
+
+
+@pytest.fixture(scope="module")
+def users_files(tmp_path_factory, small_patches):
+    """The files that the examples take a reader to have."""
+    folder, picture = tmp_path_factory.mktemp("reader"), camera()[100:164, 200:264]
+    rng = np.random.default_rng(0)
+    noisy = np.clip(picture + rng.normal(0, 25, picture.shape), 0, 255).astype(np.uint8)
+    pictures = {"noisy.png": noisy, "mask.png": rng.random(picture.shape) < 0.2}
+    pictures |= dict.fromkeys(("clean.png", "damaged.tif", "photo.jpg"), picture)
+    for name, pixels in pictures.items():
+        Image.fromarray(pixels).save(folder / name)
+    runs = tuple(
+        Run(method, small_patches, {"n_components": 64}).train(20) for method in ("sc", "bip")
+    )
+    save_session(Session(runs), folder / "session.npz")
+    save_session(runs[1], folder / "run.npz")
+    return folder
 
 
 @pytest.fixture
@@ -28,8 +51,8 @@ def registry_is_restored():
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if EXAMPLE.search(page.read_text("utf-8"))], ids=name_of
 )
-def test_examples_run(page, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def test_examples_run(page, users_files, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(users_files, tmp_path / "work"))
     names = {"__name__": __name__}
     for language, code in EXAMPLE.findall(page.read_text("utf-8")):
         if language == "python":
