@@ -43,7 +43,7 @@ def reproduce(
     """Run one of `EXPERIMENTS`, or "all", and write figures, CSV and HTML into the folder `out`.
 
     Finished cells are kept in its sub-folder "cells", so the same call resumes after a stop.
-    "all" skips the experiments that cannot use `data`.
+    "all" skips the experiments that cannot use `data`, or cannot do without.
     """
     if name != "all" and name not in EXPERIMENTS:
         raise InputError(f"There is no experiment {name!r}. Try {', '.join(EXPERIMENTS)} or all.")
@@ -73,21 +73,22 @@ def reproduce(
             try:
                 report = experiment.run(dataclasses.replace(request, progress=show))
             except InputError as error:
-                if name != "all" or data is None:
+                if name != "all":
                     raise
-                skipped.append(f"{experiment.name} was skipped. {_without_folders(error, data)}")
+                skipped.append(
+                    f"{experiment.name} was skipped. {_without_folders(error, request.data)}"
+                )
                 continue
             show(1, "drawing")
             page = write_report(experiment, report, folder, quick)
             verdicts[experiment] = report.verdicts
     if not verdicts:
-        raise InputError(f"No experiment could use {data}. {skipped[0]}")
+        raise InputError(f"No experiment could run. {skipped[0]}")
     if name == "all":
         page = write_index(verdicts, skipped, folder, quick)
     return Reproduction(page, [each for judged in verdicts.values() for each in judged], skipped)
 
 
-def _without_folders(error: InputError, data: str | os.PathLike[str]) -> str:
+def _without_folders(error: InputError, data: Path | None) -> str:
     """Return the message with the data named as on a page, which may be shared."""
-    path = Path(data).resolve()
-    return str(error).replace(str(path), path.name)
+    return str(error).replace(str(data), data.name) if data else str(error)

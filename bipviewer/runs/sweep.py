@@ -63,7 +63,10 @@ class Cell:
     def perform(self, dataset: Dataset) -> dict[str, Any]:
         """Train, and return the figures of the run."""
         snapshot = self.train(dataset).snapshot()
-        return snapshot.figures() | {"input": snapshot.data.preprocessing}
+        return snapshot.figures() | {
+            "n_train": len(dataset.train),
+            "input": snapshot.data.preprocessing,
+        }
 
 
 @dataclass(frozen=True, kw_only=True)
