@@ -27,7 +27,7 @@ DIMENSIONS = 64
 WHITENING = 0.15  # each principal component is divided by its variance to this power
 L1_SPARSITY = 0.2
 PRIOR = KLPrior(sparsity=0.07, mean=0.002, signed=False)
-TUNING_RATE = 0.16
+TUNING_RATE = 0.13
 
 _FEWEST_PICTURES = 100
 _LEARNING_STEPS = 400

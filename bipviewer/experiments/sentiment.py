@@ -15,7 +15,7 @@ from bipviewer.core.errors import InputError
 from bipviewer.core.kl.estimators import KLRegressor
 from bipviewer.core.progress import Progress, part_of
 from bipviewer.data.reviews import Reviews, load_reviews
-from bipviewer.experiments.report import Check, Report, Request, Table, Verdict
+from bipviewer.experiments.report import Check, Entry, Report, Request, Table, Verdict
 
 RIDGE, LDA, KL, TUNED = "Ridge on words", "LDA with ridge", "KL", "KL with backpropagation"
 
@@ -119,7 +119,7 @@ def _score_fold(
 ) -> tuple[dict[str, float], KLRegressor]:
     """Return each method's R² on the `unseen` counts, and the tuned model."""
     topics = LatentDirichletAllocation(n_topics, max_iter=n_topics // 2, random_state=0)
-    scores = {}
+    scores: dict[str, float] = {}
     for name, first in ((RIDGE, TfidfTransformer(sublinear_tf=True)), (LDA, topics)):
         progress(0.3 * len(scores), f"Fitting: {name}")
         model = make_pipeline(first, RidgeCV(_PENALTIES))
@@ -135,7 +135,7 @@ def _score_fold(
 
 
 def _score_table(scores: Scores) -> Table:
-    rows: list[dict[str, Any]] = [
+    rows: list[dict[str, Entry]] = [
         {"Method": name, "R²": round(fmean(found), 3), "Standard deviation": round(stdev(found), 3)}
         for name, found in scores.items()
     ]
@@ -146,7 +146,7 @@ def _word_table(model: KLRegressor, words: Any) -> Table:
     """List each feature's most telling words, from the worst ratings to the best."""
     topics, weights = model.components_, model.head_[:-1, 0]
     distinctive = topics * np.log(topics / topics.mean(axis=0))
-    rows = [
+    rows: list[dict[str, Entry]] = [
         {
             "Weight": round(float(weights[index] * model.target_scale_), 2),
             "Top words": ", ".join(words[np.argsort(-distinctive[index])[:_TOP_WORDS]]),

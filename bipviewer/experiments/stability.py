@@ -13,7 +13,7 @@ from bipviewer.core.progress import part_of
 from bipviewer.data.labelled import load_labelled
 from bipviewer.experiments import handwriting
 from bipviewer.experiments.protocol import FEWER, at_most, ratio
-from bipviewer.experiments.report import Check, Plot, Report, Request, Table, Verdict
+from bipviewer.experiments.report import Check, Entry, Plot, Report, Request, Table, Verdict
 from bipviewer.export.chart import Chart, Series
 
 _COLOURS = handwriting.COLOUR_OF | {PROJECTIONS: handwriting.COLOUR_OF[handwriting.PIXELS]}
@@ -135,10 +135,13 @@ def _chart(changes: Changes, kind: str) -> Chart:
 
 
 def _table(changes: Changes) -> Table:
-    rows = [
-        {"Change": kind, "Amount": amount}
-        | {f"{name} (%)": round(100 * value, 3) for name, value in change.items()}
-        | {"KL / L1": round(ratio(change[KL], change[L1]), 2)}
+    rows: list[dict[str, Entry]] = [
+        {
+            "Change": kind,
+            "Amount": amount,
+            **{f"{name} (%)": round(100 * value, 3) for name, value in change.items()},
+            "KL / L1": round(ratio(change[KL], change[L1]), 2),
+        }
         for (kind, amount), change in changes.items()
     ]
     return Table("changes", "Mean relative change of the input and of its codes.", rows)

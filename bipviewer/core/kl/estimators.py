@@ -61,9 +61,11 @@ class _KLPredictor(HasKnobs, TransformerMixin, BaseEstimator):
         check_knobs(type(self), self.knob_values())
         if self.loss == "counts" and self.signed:
             raise InputError("The loss for counts needs positive codes. Turn signed off.")
-        rows, y = validate_data(self, X, y, dtype=np.float32, accept_sparse=self._sparse_format)
+        rows, answers = validate_data(
+            self, X, y, dtype=np.float32, accept_sparse=self._sparse_format
+        )
         self._check_domain(rows)
-        targets = self._targets(y).astype(np.float32)
+        targets = self._targets(answers).astype(np.float32)
         rng = np.random.default_rng(self.random_state)
         self.components_ = self._first_features(rows, rng)
         chosen = sample_rows(np.arange(len(targets)), _HEAD_ROWS, rng)
@@ -174,7 +176,7 @@ class KLClassifier(ClassifierMixin, _KLPredictor):
     """
 
     _link: ClassVar[Any] = backprop.probabilities
-    _head_share: ClassVar[float] = 1.0
+    _head_share: ClassVar[float] = 0.5
 
     label_smoothing: float = Knob(
         "Label smoothing", "The share of each label that is spread over all classes.", valid=(0, 1)
