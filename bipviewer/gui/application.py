@@ -47,12 +47,13 @@ def run(paths: Sequence[str], settings: DataSettings) -> int:
     app = create_application()
     window = open_window(paths, settings)
 
-    def interrupt(*_: object) -> None:
+    def interrupt() -> None:
         window.autosave.keep()
         window.close_without_asking()
         app.exit(130)
 
-    signal.signal(signal.SIGINT, interrupt)
+    # The handler may run in the middle of any slot, so it leaves the work to the event loop.
+    signal.signal(signal.SIGINT, lambda *_: QTimer.singleShot(0, interrupt))
     return app.exec()
 
 

@@ -13,7 +13,7 @@ from bipviewer.gui.workspace import Workspace
 
 _GAP = 8
 _CARD_TRIM = QSize(20, 56)  # what a card needs around its grid
-_NARROWEST_GOOD_CARD = 290  # below this, its text is cut
+_NARROWEST_GOOD_CARD = 240  # below this, its text is cut
 
 
 class CardBoard(QWidget):
@@ -29,6 +29,7 @@ class CardBoard(QWidget):
         self._empty.setParent(self)
         self.setMinimumSize(420, 240)
         workspace.runs_changed.connect(self._match_runs)
+        workspace.tasks.progressed.connect(self._explain_emptiness)
         workspace.run_updated.connect(self._refresh_one)
         workspace.order_changed.connect(self._refresh_one)
         workspace.rename_requested.connect(self._start_renaming)
@@ -51,10 +52,20 @@ class CardBoard(QWidget):
         for removed in old.values():
             removed.hide()
             removed.deleteLater()
-        self.message.setText("No runs. Choose Add run or a preset, above.")
+        self._explain_emptiness()
         self._empty.setVisible(not self.cards)
         self._reflow()
         self._refresh_all()
+
+    def _explain_emptiness(self) -> None:
+        if self.cards:
+            return
+        if task := self._workspace.loading:
+            self.message.setText(task.activity)
+        elif self._workspace.dataset:
+            self.message.setText("No runs. Choose Add run or a preset, above.")
+        else:
+            self.message.setText("No data. Choose Data or a preset, above, or drop pictures here.")
 
     def _reflow(self) -> None:
         self._empty.setGeometry(self.rect())
@@ -92,4 +103,4 @@ class CardBoard(QWidget):
         self._refresh_all()
 
     def _start_renaming(self, entry: RunEntry) -> None:
-        self.cards[entry].start_renaming()
+        self.cards[entry].name_editor.begin(entry.name)

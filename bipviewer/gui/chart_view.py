@@ -71,6 +71,8 @@ class ChartView(pg.PlotWidget):
         for curve, (_, _, x, y) in zip(self._curves, drawn, strict=True):
             if not (np.array_equal(curve.xData, x) and np.array_equal(curve.yData, y)):
                 curve.setData(x, y)
+        self._frame_axis(0, [_on_axis(x, chart.log_x) for _, _, x, _ in drawn])
+        self._frame_axis(1, [_on_axis(y, chart.log_y) for _, _, _, y in drawn])
 
     def changeEvent(self, event: QEvent) -> None:
         super().changeEvent(event)
@@ -112,6 +114,16 @@ class ChartView(pg.PlotWidget):
         )
         menu.popup(event.globalPos())
 
+    def _frame_axis(self, axis: int, parts: list[Array]) -> None:
+        """Around a lone value, pyqtgraph would keep the span of the chart before."""
+        values, view = np.concatenate([[], *parts]), self.plotItem.vb
+        values = values[np.isfinite(values)]
+        if len(values) and values.min() == values.max():
+            margin = abs(values[0]) / 10 or 1
+            view.setRange(**{"xy"[axis] + "Range": (values[0] - margin, values[0] + margin)})
+        elif not view.autoRangeEnabled()[axis]:
+            view.enableAutoRange(axis)
+
     def _rebuild(self, drawn_as: list[tuple[str, str, str]]) -> None:
         self.plotItem.clear()
         self._drawn_as = drawn_as
@@ -119,9 +131,8 @@ class ChartView(pg.PlotWidget):
         if self._legend is not None:
             self._legend.clear()
             for name, colour in {name: colour for name, colour, _ in drawn_as if name}.items():
-                self._legend.addItem(
-                    pg.PlotDataItem(**_style(colour, "current")), html.escape(name)
-                )
+                sample = pg.PlotDataItem([0], [0], **_style(colour, "current"))
+                self._legend.addItem(sample, html.escape(name))
 
     def _dress(self) -> None:
         theme = current_theme()

@@ -12,8 +12,8 @@ from bipviewer.core.arrays import Array
 from bipviewer.gui.theme import current_theme
 
 _LOUPE_SIDE = 112
-# From this scale up to 2, slightly uneven pixels are better than a grid of half the size.
-_UNEVEN_FROM = 1.6
+# From this scale up to 2, slightly uneven pixels are better than a much smaller grid.
+_UNEVEN_FROM = 1.25
 
 
 def rgb_image(pixels: Array) -> QImage:

@@ -1,6 +1,7 @@
 """The main view: the cards above, and the timeline with the plots or the table below."""
 
 from PySide6.QtCore import Qt
+from PySide6.QtGui import QAction, QKeySequence
 from PySide6.QtWidgets import QSizePolicy, QSplitter
 
 from bipviewer.gui.card_board import CardBoard
@@ -13,7 +14,7 @@ from bipviewer.gui.workspace import Workspace
 
 
 class FeaturesPage(QSplitter):
-    """The features get most of the room; the divider can give them all of it."""
+    """The features get most of the room; `figures_action` gives them all of it."""
 
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(Qt.Orientation.Vertical, handleWidth=4)
@@ -30,6 +31,10 @@ class FeaturesPage(QSplitter):
         bar = row(self.timeline, self.figures)
         bar.setStretchFactor(self.timeline, 1)
         self.addWidget(self.board)
-        self.addWidget(holder(column(bar, self.figures.stack, spacing=4)))
-        self.setCollapsible(0, False)
+        below = holder(column(bar, self.figures.stack, spacing=4))
+        self.addWidget(below)
+        self.figures_action = QAction("Plots and table", self, checkable=True, checked=True)
+        self.figures_action.setShortcut(QKeySequence("Ctrl+B"))
+        self.figures_action.toggled.connect(below.setVisible)
+        self.setChildrenCollapsible(False)
         self.setSizes([6300, 3700])

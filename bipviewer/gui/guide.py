@@ -24,7 +24,7 @@ _STEPS = (
     ),
     (
         "Click a feature to inspect it, try a preset, or drop your own pictures on the window. "
-        "Run → Slow motion lets an audience follow.",
+        "Space pauses, and Slow motion lets an audience follow.",
         "",
     ),
 )

@@ -1,7 +1,7 @@
 """The selected run's knobs and objective."""
 
 from PySide6.QtCore import QSignalBlocker
-from PySide6.QtWidgets import QLabel, QToolButton, QWidget
+from PySide6.QtWidgets import QComboBox, QToolButton, QWidget
 
 from bipviewer import core
 from bipviewer.core.knobs import Knob, KnobValue, knobs_of
@@ -9,13 +9,11 @@ from bipviewer.gui.icons import dot_icon, icon
 from bipviewer.gui.knob_form import KnobForm
 from bipviewer.gui.widgets import (
     STRETCH,
-    ElidedLabel,
     card,
     column,
     holder,
     icon_button,
     label,
-    row,
     scrolling,
 )
 from bipviewer.gui.workspace import Workspace
@@ -34,14 +32,16 @@ class KnobPanel(QWidget):
         self.form: KnobForm | None = None
         self.links: dict[str, QToolButton] = {}
         self._method = ""
-        self._dot, self._title = QLabel(), ElidedLabel(role="title")
+        self.chooser = QComboBox(accessibleName="Selected run", placeholderText="No run")
+        self.chooser.setSizeAdjustPolicy(
+            QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon
+        )
+        self.chooser.activated.connect(self._select)
         self._summary, self._formula = label(role="muted", wrap=True), label(wrap=True)
         self._formula_heading = label("Minimizes", "muted")
         self._form_place = column()
-        heading = row(self._dot, self._title)
-        heading.setStretchFactor(self._title, 1)
         content = column(
-            column(heading, self._summary, spacing=3),
+            column(self.chooser, self._summary),
             self._form_place,
             STRETCH,
             column(self._formula_heading, self._formula, spacing=2),
@@ -61,12 +61,17 @@ class KnobPanel(QWidget):
             self._method = entry.method if entry else ""
             self._rebuild()
         cls = core.LEARNERS[entry.method] if entry else None
-        self._dot.setPixmap(dot_icon(entry.colour if entry else "none").pixmap(16))
-        self._title.setText(entry.name if entry else "")
+        self.chooser.clear()
+        for each in self._workspace.runs:
+            self.chooser.addItem(dot_icon(each.colour), each.name)
+        self.chooser.setCurrentText(entry.name if entry else "")
         self._summary.setText(cls.summary if cls else "The selected run's knobs appear here.")
         self._formula.setText(cls.formula if cls else "")
         self._formula_heading.setVisible(bool(cls))
         self._show_values()
+
+    def _select(self, index: int) -> None:
+        self._workspace.select(self._workspace.runs[index])
 
     def _rebuild(self) -> None:
         unfolded = bool(self.form and self.form.advanced_toggle.isChecked())

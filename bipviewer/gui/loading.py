@@ -1,4 +1,4 @@
-"""Bringing data and presets into the workspace, in the background."""
+"""Loading the learners and data, in the background."""
 
 from collections.abc import Callable, Sequence
 
@@ -9,7 +9,6 @@ from bipviewer.core.progress import Progress
 from bipviewer.data.dataset import Dataset
 from bipviewer.data.settings import DataSettings
 from bipviewer.gui.workspace import Workspace
-from bipviewer.runs.presets import Preset
 
 
 def warm_up(progress: Progress) -> None:
@@ -35,21 +34,3 @@ def load_data(
         "Loading data",
         failed,
     )
-
-
-def apply_preset(workspace: Workspace, preset: Preset, then: Callable[[], object]) -> None:
-    """Replace the runs with the preset's, loading its data first where it names any."""
-
-    def arrange(dataset: Dataset | None = None) -> None:
-        workspace.clear()
-        if dataset is not None:
-            workspace.set_dataset(dataset)
-        workspace.linked.update(preset.linked)
-        for run in preset.runs:
-            workspace.add_run(run.method, run.knobs, name=run.name, seed=0)
-        then()
-
-    if preset.source or workspace.dataset is None:
-        load_data(workspace, [preset.source or "photographs"], preset.settings, arrange)
-    else:
-        arrange()

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from PySide6.QtCore import QByteArray, QSize
-from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QGuiApplication
+from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QGuiApplication, QShowEvent
 from PySide6.QtWidgets import QMainWindow
 
 from bipviewer.gui.autosave import Autosave
@@ -13,6 +13,7 @@ from bipviewer.gui.guide import Guide
 from bipviewer.gui.icons import application_icon
 from bipviewer.gui.inspection import GridSorter, PopulationView
 from bipviewer.gui.inspector_panel import InspectorPanel
+from bipviewer.gui.keyboard import Keyboard
 from bipviewer.gui.knob_panel import KnobPanel
 from bipviewer.gui.menus import Menus
 from bipviewer.gui.opening import Opener
@@ -24,6 +25,7 @@ from bipviewer.gui.stability import StabilityView
 from bipviewer.gui.task_bar import TaskBar
 from bipviewer.gui.theme import apply_theme
 from bipviewer.gui.toolbar import Toolbar
+from bipviewer.gui.undo import Undo
 from bipviewer.gui.widgets import column, holder, row
 from bipviewer.gui.workspace import Workspace
 
@@ -40,12 +42,14 @@ class MainWindow(QMainWindow):
         self.problems, self.offers = Banner("problem"), Banner("info")
         self.files = SessionFiles(workspace, self.preferences, self.problems, self)
         self.autosave = Autosave(workspace, self.files, settings_folder)
+        self.undo = Undo(workspace, self.files)
         self.opener = Opener(self)
+        self._keyboard = Keyboard(self)
         self._lay_out_views()
         self.menus = Menus(self)
         self.toolbar = Toolbar(self)
         self.addToolBar(self.toolbar)
-        self.setStatusBar(TaskBar(workspace))
+        self.setStatusBar(TaskBar(workspace, self.undo.action))
         workspace.complained.connect(self.problems.say)
         self.files.changed.connect(self._show_title)
         QGuiApplication.styleHints().colorSchemeChanged.connect(self._apply_theme)
@@ -62,7 +66,7 @@ class MainWindow(QMainWindow):
 
     def show_guide(self) -> None:
         """Start the guide from its first step."""
-        self.views.turn_to("Features")
+        self._show_features()
         self.guide.show_step()
 
     def theme_choice(self) -> str:
@@ -78,6 +82,9 @@ class MainWindow(QMainWindow):
         """Close, whatever is unsaved."""
         self._may_close = True
         self.close()
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self.windowHandle().installEventFilter(self._keyboard)
 
     def closeEvent(self, event: QCloseEvent) -> None:
         if self.files.unsaved and not self._may_close:
@@ -100,6 +107,7 @@ class MainWindow(QMainWindow):
         workspace = self.workspace
         self.knobs = KnobPanel(workspace)
         self.guide = Guide(workspace, self.knobs)
+        workspace.rename_requested.connect(self._show_features)  # before the card hears of it
         self.features = FeaturesPage(workspace)
         self.inspector = InspectorPanel(workspace)
         self._sorter = GridSorter(workspace, self)
@@ -119,7 +127,11 @@ class MainWindow(QMainWindow):
         body.setContentsMargins(8, 2, 8, 0)
         self.setCentralWidget(holder(body))
 
+    def _show_features(self) -> None:
+        self.views.turn_to("Features")
+
     def _make_room(self, view: str) -> None:
+        self.knobs.setVisible(view != "Pictures")  # which has controls of its own
         if view != "Features":
             self.guide.hide()
             self.inspector.action.setChecked(False)

@@ -70,25 +70,33 @@ class Menus(QObject):
         self.pause_action = _add(menu, "Pause all", self._toggle_pause, "Space")
         self.step_action = _add(menu, "Step all", lambda: self._each(workspace.step), "Ctrl+Right")
         self.reset_action = _add(menu, "Reset all", lambda: self._each(workspace.reset), "Ctrl+R")
-        actions = (self.pause_action, self.step_action, self.reset_action)
-        for action, name in zip(actions, ("pause", "step", "reset"), strict=True):
-            action.setIcon(icon(name))
-            action.setIconVisibleInMenu(False)
-        slow = QAction("Slow motion", menu, checkable=True, shortcut=QKeySequence("Ctrl+T"))
-        slow.toggled.connect(workspace.set_slow_motion)
-        menu.addAction(slow)
+        self.slow_action = _add(
+            menu,
+            "Slow motion",
+            lambda: workspace.set_slow_motion(self.slow_action.isChecked()),
+            "Ctrl+T",
+        )
+        self.slow_action.setCheckable(True)
+        for action, name in (
+            (self.pause_action, "pause"),
+            (self.step_action, "step"),
+            (self.reset_action, "reset"),
+        ):
+            _dress(action, action.text(), name)
         menu.addSeparator()
         menu.addMenu(self.add_menu)
         menu.addMenu(self.presets_menu)
+        menu.addAction(self._window.undo.action)
         menu.addSeparator()
         _add(menu, "Select the next run", self._select_next, "Ctrl+Tab")
+        menu.addSection("The selected run")
         add_run_actions(menu, workspace, lambda: workspace.selected, shortcuts=True)
 
     def _view_menu(self, menu: QMenu) -> None:
         window, workspace = self._window, self._workspace
         for number, name in enumerate(window.views.buttons, 1):
             _add(menu, name, lambda name=name: window.views.turn_to(name), f"Ctrl+{number}")
-        menu.addAction(window.inspector.action)
+        menu.addActions([window.inspector.action, window.features.figures_action])
         menu.addSeparator()
         for name, knob in knobs_of(GridStyle).items():
             _add_choices(
@@ -151,8 +159,7 @@ class Menus(QObject):
     def _show_pause(self) -> None:
         if (paused := self._all_paused()) != self._shows_paused:
             self._shows_paused = paused
-            self.pause_action.setText("Resume all" if paused else "Pause all")
-            self.pause_action.setIcon(icon("play" if paused else "pause"))
+            _dress(self.pause_action, *("Resume all", "play") if paused else ("Pause all", "pause"))
 
     def _offer_locating(self) -> None:
         self._locate_action.setEnabled(self._workspace.dataset is None)
@@ -165,6 +172,16 @@ def _add(
     action.triggered.connect(lambda: act())
     menu.addAction(action)
     return action
+
+
+def _dress(action: QAction, text: str, icon_name: str) -> None:
+    """Prepare an action for the toolbar."""
+    action.setText(text)
+    action.setIcon(icon(icon_name))
+    action.setIconVisibleInMenu(False)
+    action.setToolTip(
+        f"{text} ({action.shortcut().toString(QKeySequence.SequenceFormat.NativeText)})"
+    )
 
 
 def _add_choices(

@@ -8,10 +8,9 @@ from PySide6.QtCore import QObject
 
 from bipviewer.data.dataset import Dataset
 from bipviewer.data.settings import DataSettings
-from bipviewer.gui import session_state
 from bipviewer.gui.data import DataDialog, open_dictionary
 from bipviewer.gui.dialogs import choose_files, choose_folder
-from bipviewer.gui.loading import apply_preset, load_data, warm_up
+from bipviewer.gui.loading import load_data, warm_up
 from bipviewer.gui.session_files import SESSION_FILTER
 from bipviewer.runs.presets import OPENING, Preset
 from bipviewer.runs.session import is_session
@@ -26,20 +25,19 @@ class Opener(QObject):
     def __init__(self, window: "MainWindow") -> None:
         super().__init__(window)
         self._window, self._workspace = window, window.workspace
+        # While a preset's own data is in use: the data that the user had before.
+        self._set_aside: Dataset | None = None
         self._workspace.dataset_changed.connect(self._note_dataset)
 
     def start(self, paths: Sequence[str], settings: DataSettings) -> None:
         """Load the learners, then `paths` or the photographs, and set the first runs training."""
-        window, tasks = self._window, self._workspace.tasks
-        message = window.features.board.message
+        window = self._window
 
         def fall_back(problem: str) -> None:
             self._workspace.complain(problem)
             load_data(self._workspace, (), DataSettings(), self._begin_on)
 
         def load(_: None) -> None:
-            tasks.progressed.disconnect(show_activity)
-            message.setText("Loading the data…")
             window.set_ready(True)
             if len(paths) == 1 and is_session(paths[0]):
                 window.files.open(paths[0], fall_back)
@@ -47,11 +45,7 @@ class Opener(QObject):
                 load_data(self._workspace, paths, settings, self._begin_on, fall_back)
             window.autosave.offer_recovery(window.offers)
 
-        def show_activity() -> None:
-            message.setText(task.activity)
-
-        task = tasks.start(warm_up, load)
-        tasks.progressed.connect(show_activity)
+        self._workspace.start_loading(warm_up, load, title="")
 
     def open_paths(self, paths: Sequence[str]) -> None:
         """Open a session, or train on data. The data panel shows the loading, and any question."""
@@ -69,6 +63,7 @@ class Opener(QObject):
     def show_data_panel(self, then: Callable[[DataDialog], object] | None = None) -> None:
         """Open the panel with the data's sources and settings."""
         dialog = DataDialog(self._workspace, self._window)
+        dialog.accepted.connect(self._fill_empty_board)
         dialog.open()
         if then:
             then(dialog)
@@ -91,23 +86,42 @@ class Opener(QObject):
         )
 
     def apply_preset(self, preset: Preset) -> None:
-        """Replace the runs without a question, but with a way back if there was unsaved work."""
+        """Replace the runs, on the preset's own data if it has any, or else on the user's."""
         workspace = self._workspace
-        if self._window.files.unsaved:
-            before = session_state.OpenedSession(
-                session_state.capture(workspace), workspace.dataset
-            )
-            undo = {"Bring them back": lambda: session_state.restore(workspace, before)}
-            self._window.offers.say("The preset has replaced runs that were not saved.", undo)
-        self._window.guide.hide()
-        apply_preset(workspace, preset, self._window.files.mark_saved)
+        users_data = self._set_aside or workspace.dataset
+
+        def arrange(dataset: Dataset) -> None:
+            self._window.guide.hide()
+            self._arrange(preset, dataset)
+            self._set_aside = users_data if preset.source else None
+            workspace.notify(preset.summary)
+
+        if preset.source or users_data is None:
+            load_data(workspace, [preset.source or "photographs"], DataSettings(), arrange)
+        else:
+            arrange(users_data)
+
+    def _arrange(self, preset: Preset, dataset: Dataset) -> None:
+        workspace = self._workspace
+        workspace.clear()
+        if dataset is not workspace.dataset:
+            workspace.set_dataset(dataset)
+        workspace.linked.update(preset.linked)
+        for run in preset.runs:
+            workspace.add_run(run.method, run.knobs, name=run.name, seed=0)
+        workspace.select(workspace.runs[preset.selected])
+        self._window.files.set_file(None)
 
     def _begin_on(self, dataset: Dataset) -> None:
-        self._workspace.set_dataset(dataset)
-        apply_preset(self._workspace, OPENING, self._window.files.mark_saved)
+        self._arrange(OPENING, dataset)
         self._window.guide.show_step()
 
+    def _fill_empty_board(self) -> None:
+        if self._workspace.dataset and not self._workspace.runs:
+            self._arrange(OPENING, self._workspace.dataset)
+
     def _note_dataset(self) -> None:
+        self._set_aside = None
         if (dataset := self._workspace.dataset) is None:
             return
         if dataset.skipped:

@@ -1,16 +1,17 @@
 """One run on the board: its name, state, features and figures."""
 
 from PySide6.QtCore import QRectF, Qt
-from PySide6.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent, QPen
-from PySide6.QtWidgets import QLabel, QLineEdit, QMenu, QToolButton, QWidget
+from PySide6.QtGui import QColor, QContextMenuEvent, QMouseEvent, QPainter, QPaintEvent, QPen
+from PySide6.QtWidgets import QLabel, QMenu, QToolButton, QWidget
 
 from bipviewer.export.tiles import feature_tiles
 from bipviewer.gui.feature_grid import FeatureGrid
 from bipviewer.gui.icons import dot_icon, icon
+from bipviewer.gui.name_editor import NameEditor
 from bipviewer.gui.run_actions import add_run_actions
 from bipviewer.gui.run_entry import RunEntry
 from bipviewer.gui.theme import current_theme
-from bipviewer.gui.widgets import ElidedLabel, LiveText, column, icon_button, label, row, tooltip
+from bipviewer.gui.widgets import ElidedLabel, LiveText, column, icon_button, label, row
 from bipviewer.gui.workspace import Workspace
 from bipviewer.runs.snapshot import Snapshot, caption
 
@@ -18,23 +19,26 @@ _FIGURES_HELP = (
     "Measured on test patches. Error: the share of their energy that the features miss. "
     "Bits: 64 for each feature entry above the cut-off. Active: features used for a patch."
 )
+_WORDS_HINT = "These features are weights of words. Export gives their top words."
 
 
 class RunCard(QWidget):
     """A click selects the run; a double click on its name renames it."""
 
     def __init__(self, workspace: Workspace, entry: RunEntry) -> None:
-        super().__init__()
+        super().__init__(focusPolicy=Qt.FocusPolicy.ClickFocus)  # which ends any typing first
         self._workspace, self.entry = workspace, entry
         self.grid = FeatureGrid()
         self.grid.picked.connect(self._pick)
         self.title, self.caption = ElidedLabel(role="title"), LiveText("muted")
-        self.figures = LiveText()
+        self.figures = LiveText(help=_FIGURES_HELP)
         self.state = LiveText("muted", Qt.AlignmentFlag.AlignRight)
         self.state.setFixedWidth(self.fontMetrics().horizontalAdvance("Rewound") + 4)
         self.problem = label(role="error", wrap=True)
-        self.name_editor = QLineEdit(maxLength=80, accessibleName="Name of the run")
-        self.name_editor.editingFinished.connect(self._finish_renaming)
+        self.name_editor = NameEditor(self.title)
+        self.name_editor.named.connect(self._rename)
+        self.menu = QMenu(self)
+        add_run_actions(self.menu, workspace, lambda: entry)
         self.pause_button = icon_button(icon("pause"), "Pause this run", self._toggle_pause)
         self._shows_paused = False
         dot = QLabel(pixmap=dot_icon(entry.colour).pixmap(16))
@@ -44,7 +48,6 @@ class RunCard(QWidget):
         footer = row(self.figures, self.state)
         self.setLayout(column(header, self.grid, self.problem, footer, spacing=3))
         self.setContentsMargins(10, 5, 10, 6)
-        self.name_editor.hide()
         self.refresh()
 
     def refresh(self) -> None:
@@ -61,23 +64,15 @@ class RunCard(QWidget):
             self.pause_button.setToolTip("Resume this run" if entry.paused else "Pause this run")
             self.pause_button.setAccessibleName(self.pause_button.toolTip())
         self.caption.set_text(self._caption(snapshot))
-        self.figures.set_text(_figures(snapshot) if snapshot else "")
-        self.figures.setToolTip(tooltip(f"{self.figures.text}\n{_FIGURES_HELP}"))
+        self.figures.set_text(*_figures(snapshot, self._workspace.view.cutoff_multiple))
         selected = self._workspace.selected is entry
         self.grid.marked = self._workspace.picked_feature if selected else None
         tiles = None
         if snapshot and snapshot.data.shape:
             style = self._workspace.view.grid_style
             tiles = feature_tiles(snapshot.components, snapshot.data.shape, style)
+        self.grid.placeholder = _WORDS_HINT if snapshot else ""
         self.grid.set_tiles(tiles, entry.shown_order)
-
-    def start_renaming(self) -> None:
-        """Put an editor in place of the name."""
-        self.title.hide()
-        self.name_editor.setText(self.entry.name)
-        self.name_editor.show()
-        self.name_editor.selectAll()
-        self.name_editor.setFocus()
 
     def paintEvent(self, event: QPaintEvent) -> None:
         theme, selected = current_theme(), self._workspace.selected is self.entry
@@ -99,33 +94,31 @@ class RunCard(QWidget):
 
     def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
         if self.title.geometry().contains(event.position().toPoint()):
-            self.start_renaming()
+            self.name_editor.begin(self.entry.name)
+
+    def contextMenuEvent(self, event: QContextMenuEvent) -> None:
+        self.menu.popup(event.globalPos())
 
     def _menu_button(self) -> QToolButton:
         button = icon_button(icon("more"), "More for this run")
-        menu = QMenu(button)
-        add_run_actions(menu, self._workspace, lambda: self.entry)
-        button.setMenu(menu)
+        button.setMenu(self.menu)
         button.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)
         return button
 
     def _caption(self, snapshot: Snapshot | None) -> str:
         knobs = self.entry.rewound.knobs if self.entry.rewound else self.entry.knobs
         parts = [
+            _progress_note(snapshot) if snapshot else "",
             caption(self.entry.method, knobs),
             f"seed {self.entry.seed}" * bool(self.entry.seed),
         ]
-        if snapshot and snapshot.curve:
-            parts.append(snapshot.curve.note)
         dataset = self._workspace.dataset
         if snapshot and dataset and snapshot.data.fingerprint != dataset.info.fingerprint:
             parts.append(f"input: {snapshot.data.preprocessing}")
         return " · ".join(filter(None, parts))
 
-    def _finish_renaming(self) -> None:
-        self.name_editor.hide()
-        self.title.show()
-        self._workspace.rename(self.entry, self.name_editor.text())
+    def _rename(self, name: str) -> None:
+        self._workspace.rename(self.entry, name)
 
     def _toggle_pause(self) -> None:
         self._workspace.set_paused(self.entry, not self.entry.paused)
@@ -134,10 +127,16 @@ class RunCard(QWidget):
         self._workspace.pick_feature(self.entry, index)
 
 
-def _figures(snapshot: Snapshot) -> str:
-    if not (measures := snapshot.measures):
-        return ""
-    return (
-        f"error {measures.relative_error:.1%} · {measures.feature_bits / 1000:,.0f} kbit · "
-        f"{measures.active_codes:.1f} active"
-    )
+def _progress_note(snapshot: Snapshot) -> str:
+    if snapshot.knobs.get("schedule", "constant") != "constant":
+        return f"α is now {float(snapshot.knobs['overlap']) * snapshot.state['overlap_share']:.2g}"
+    return snapshot.curve.note if snapshot.curve else ""
+
+
+def _figures(snapshot: Snapshot | None, cutoff_multiple: float) -> list[str]:
+    """Return the figures in ever shorter forms, for ever narrower cards."""
+    if not (snapshot and (measures := snapshot.measures)):
+        return [""]
+    error = f"{measures.relative_error:.1%}"
+    both = f"{error} · {measures.feature_bits_at(cutoff_multiple) / 1000:,.0f} kbit"
+    return [f"error {both} · {measures.active_codes:.1f} active", f"error {both}", both, error]

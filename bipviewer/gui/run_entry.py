@@ -1,10 +1,14 @@
 """What the window knows of one run."""
 
+import contextlib
 import dataclasses
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from bipviewer import core
 from bipviewer.core.arrays import Array
-from bipviewer.core.knobs import KnobValue
+from bipviewer.core.errors import InputError
+from bipviewer.core.knobs import KnobValue, check_knobs
 from bipviewer.runs.snapshot import Snapshot
 from bipviewer.runs.timeline import Timeline
 from bipviewer.runs.trainer import Failure, Job
@@ -12,7 +16,7 @@ from bipviewer.runs.trainer import Failure, Job
 
 @dataclass(eq=False, kw_only=True)
 class RunEntry:
-    """Views read this. Only the `Workspace` changes it."""
+    """Views read this. Only the `Workspace` and its driver change it."""
 
     name: str
     colour: str
@@ -55,6 +59,14 @@ class RunEntry:
         if self.paused:
             return "Paused"
         return "Settled" if self.snapshot.status == "settled" else "Training"
+
+    def acceptable(self, changes: Mapping[str, KnobValue]) -> dict[str, KnobValue]:
+        """Return those of `changes` that the run's method has, and whose value it takes."""
+        accepted: dict[str, KnobValue] = {}
+        for name, value in changes.items():
+            with contextlib.suppress(InputError):
+                accepted |= check_knobs(core.LEARNERS[self.method], {name: value})
+        return accepted
 
     def receive(self, news: Snapshot | Failure) -> None:
         """Take in what the run's job has reported."""

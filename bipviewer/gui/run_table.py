@@ -1,6 +1,6 @@
 """The figures of all runs, in a table that sorts."""
 
-from PySide6.QtCore import QModelIndex, QSortFilterProxyModel, Qt
+from PySide6.QtCore import QSortFilterProxyModel, Qt
 from PySide6.QtGui import QStandardItem, QStandardItemModel
 from PySide6.QtWidgets import QHeaderView, QTableView
 
@@ -24,7 +24,7 @@ _COLUMNS = {
 
 
 class RunTable(QTableView):
-    """One row a run, measured on test patches. A click on a row selects the run."""
+    """One row a run, measured on test patches. The selected row is the selected run."""
 
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(accessibleName="Figures of all runs", showGrid=False, wordWrap=False)
@@ -38,23 +38,34 @@ class RunTable(QTableView):
         self.sortByColumn(-1, Qt.SortOrder.AscendingOrder)
         self.setSortingEnabled(True)
         self.setEditTriggers(self.EditTrigger.NoEditTriggers)
-        self.setSelectionMode(self.SelectionMode.NoSelection)
+        self.setSelectionMode(self.SelectionMode.SingleSelection)
+        self.setSelectionBehavior(self.SelectionBehavior.SelectRows)
         self.setTabKeyNavigation(False)
         self.verticalHeader().hide()
         self.verticalHeader().setDefaultSectionSize(self.fontMetrics().height() + 6)
         self.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
         self.horizontalHeader().setStretchLastSection(True)
-        self.clicked.connect(self._select)
+        self.horizontalHeader().setHighlightSections(False)
+        self.selectionModel().selectionChanged.connect(self._select)
+        self._is_redrawing = False
         throttle = Throttle(self, self.redraw, 300)
         workspace.run_updated.connect(throttle.request)
-        workspace.runs_changed.connect(self.redraw)
+        for signal in (workspace.runs_changed, workspace.selection_changed, workspace.view_changed):
+            signal.connect(self.redraw)
 
     def redraw(self) -> None:
         """Bring every cell up to date."""
+        self._is_redrawing = True  # rows that go or move take the selection with them
         self._rows.setRowCount(len(self._workspace.runs))
         for index, entry in enumerate(self._workspace.runs):
             for place, item in enumerate(self._items(entry)):
                 self._rows.setItem(index, place, item)
+        if (selected := self._workspace.selected) in self._workspace.runs:
+            first_cell = self._rows.index(self._workspace.runs.index(selected), 0)
+            row = self._sorted.mapFromSource(first_cell).row()
+            if not self.selectionModel().isRowSelected(row):
+                self.selectRow(row)
+        self._is_redrawing = False
 
     def _items(self, entry: RunEntry) -> list[QStandardItem]:
         figures = entry.shown.figures() if entry.shown else {}
@@ -73,8 +84,9 @@ class RunTable(QTableView):
         source = entry.shown.data.preprocessing if entry.shown else ""
         return [*items, _item(source, source)]
 
-    def _select(self, index: QModelIndex) -> None:
-        self._workspace.select(self._workspace.runs[self._sorted.mapToSource(index).row()])
+    def _select(self) -> None:
+        if not self._is_redrawing and (rows := self.selectionModel().selectedRows()):
+            self._workspace.select(self._workspace.runs[self._sorted.mapToSource(rows[0]).row()])
 
 
 def _item(text: str, sort_key: str | float) -> QStandardItem:

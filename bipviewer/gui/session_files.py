@@ -7,6 +7,7 @@ from PySide6.QtCore import QObject, Signal
 from PySide6.QtWidgets import QWidget
 
 from bipviewer import runs
+from bipviewer.data.dataset import Dataset
 from bipviewer.gui import session_state
 from bipviewer.gui.banner import Banner
 from bipviewer.gui.dialogs import ask, choose_files, choose_folder, choose_target
@@ -37,9 +38,10 @@ class SessionFiles(QObject):
         """Whether closing now would lose something that the user did."""
         return self._changes != self._changes_saved and bool(self._workspace.shown_runs())
 
-    def mark_saved(self, path: Path | None = None) -> None:
-        """Count all that the workspace holds as safe in `path`, or as not worth keeping."""
+    def set_file(self, path: Path | None, unsaved: bool = False) -> None:
+        """Say where the workspace belongs. Without `unsaved`, closing would lose nothing."""
         self.path, self._changes_saved = path, self._changes
+        self._changes += unsaved
         self.changed.emit()
 
     def after_saving(self, act: Callable[[], object]) -> None:
@@ -95,9 +97,9 @@ class SessionFiles(QObject):
 
         def show(opened: session_state.OpenedSession) -> None:
             session_state.restore(self._workspace, opened)
-            self.mark_saved(None if recovered else Path(path))
+            self._banner.hide()
+            self.set_file(None if recovered else Path(path), unsaved=bool(recovered))
             if recovered:
-                self._count_change()
                 recovered()
             else:
                 self._preferences.remember_file(path)
@@ -121,10 +123,15 @@ class SessionFiles(QObject):
 
     def locate(self, sources: Sequence[str]) -> None:
         """Resume the runs on `sources`, if those are the data that they learned from."""
+
+        def resume(dataset: Dataset) -> None:
+            self._banner.hide()
+            self._workspace.resume_on(dataset)
+
         if shown := self._workspace.shown_runs():
             self._workspace.start_loading(
                 lambda progress: runs.dataset_for(shown[0][1], sources, progress),
-                self._workspace.resume_on,
+                resume,
                 "Loading data",
                 self.ask_for_data,
             )

@@ -50,6 +50,8 @@ def read(path: str, progress: Progress) -> OpenedSession:
 def restore(workspace: Workspace, opened: OpenedSession) -> None:
     """Replace all that the workspace holds."""
     snapshots, view = opened.session.snapshots, opened.session.view
+    if len(view.get("paused", ())) != len(snapshots):
+        view = {}  # saved from a script, which may have added or dropped runs
     workspace.clear()
     workspace.set_dataset(opened.dataset)
     paused: Sequence[bool] = view.get("paused", [False] * len(snapshots))

@@ -1,7 +1,8 @@
 """The status bar: confirmations on the left, long work with its progress on the right."""
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QProgressBar, QStatusBar
+from PySide6.QtGui import QAction
+from PySide6.QtWidgets import QProgressBar, QStatusBar, QToolButton
 
 from bipviewer.gui.icons import icon
 from bipviewer.gui.tasks import Task
@@ -10,9 +11,9 @@ from bipviewer.gui.workspace import Workspace
 
 
 class TaskBar(QStatusBar):
-    """Shows the newest task that has a title."""
+    """Shows the newest task that has a title, and `undo` while it is enabled."""
 
-    def __init__(self, workspace: Workspace) -> None:
+    def __init__(self, workspace: Workspace, undo: QAction) -> None:
         super().__init__(sizeGripEnabled=False)
         self._tasks = workspace.tasks
         self.activity = LiveText("muted", Qt.AlignmentFlag.AlignRight)
@@ -22,13 +23,19 @@ class TaskBar(QStatusBar):
         self.cancel_button = icon_button(icon("close"), "Cancel", self._cancel)
         self._progress = holder(row(self.activity, self._bar, self.cancel_button))
         self.addPermanentWidget(self._progress)
+        self.undo_button = QToolButton()
+        self.undo_button.setProperty("role", "link")
+        self.undo_button.setDefaultAction(undo)
+        self.addPermanentWidget(self.undo_button)
+        undo.enabledChanged.connect(self.undo_button.setVisible)
         self.setFixedHeight(self.sizeHint().height())
         self._progress.hide()
+        self.undo_button.hide()
         self._tasks.progressed.connect(self._follow)
         workspace.notified.connect(self._confirm)
 
     def _confirm(self, message: str) -> None:
-        self.showMessage(message, 8000)
+        self.showMessage(message, 12_000)
 
     def _current(self) -> Task | None:
         titled = [task for task in self._tasks.active if task.title and not task.cancelled]

@@ -49,6 +49,7 @@ QToolButton:hover {{ background: {hover}; }}
 QToolButton:checked {{ background: {accent_wash}; color: {accent}; }}
 QToolButton:focus {{ border-color: {accent}; }}
 QToolButton[role="small"] {{ padding: 1px; }}
+QToolButton[role="link"] {{ padding: 1px 6px; color: {accent}; }}
 QToolButton::menu-indicator {{ image: none; }}
 QPushButton {{
     background: {card}; border: 1px solid {border}; border-radius: 6px; padding: 5px 12px;
@@ -58,6 +59,9 @@ QPushButton:focus, QPushButton:default {{ border-color: {accent}; }}
 QPushButton:checked {{ background: {accent_wash}; color: {accent}; }}
 QCheckBox::indicator:unchecked {{
     width: 12px; height: 12px; border: 1px solid {muted}; border-radius: 3px; background: {card};
+}}
+QRadioButton::indicator:unchecked {{
+    width: 12px; height: 12px; border: 1px solid {muted}; border-radius: 7px; background: {card};
 }}
 QLineEdit, QPlainTextEdit {{
     background: {card}; border: 1px solid {border}; border-radius: 5px; padding: 2px 4px;
@@ -76,17 +80,20 @@ QSlider::sub-page:horizontal:disabled {{ background: {border}; }}
 QScrollArea {{ border: none; background: transparent; }}
 QScrollArea > QWidget > QWidget#qt_scrollarea_content {{ background: transparent; }}
 QScrollBar:vertical {{ width: 9px; background: transparent; }}
-QScrollBar::handle:vertical {{ background: {border}; border-radius: 4px; min-height: 30px; }}
-QScrollBar::add-line:vertical, QScrollBar::sub-line:vertical {{ height: 0; }}
-QScrollBar::add-page:vertical, QScrollBar::sub-page:vertical {{ background: transparent; }}
+QScrollBar:horizontal {{ height: 9px; background: transparent; }}
+QScrollBar::handle {{ background: {border}; border-radius: 4px; }}
+QScrollBar::handle:vertical {{ min-height: 30px; }}
+QScrollBar::handle:horizontal {{ min-width: 30px; }}
+QScrollBar::add-line, QScrollBar::sub-line {{ width: 0; height: 0; }}
+QScrollBar::add-page, QScrollBar::sub-page {{ background: transparent; }}
 QSplitter::handle {{ background: transparent; }}
-QTabWidget::pane {{ border: none; }}
-QTabBar::tab {{ padding: 6px 12px; color: {muted}; border-bottom: 2px solid transparent; }}
-QTabBar::tab:selected {{ color: {text}; border-color: {accent}; }}
-QTableView {{ border: 1px solid {border}; border-radius: 8px; }}
+QTableView {{
+    border: 1px solid {border}; border-radius: 8px;
+    selection-background-color: {accent_wash}; selection-color: {text};
+}}
 QHeaderView {{ background: transparent; }}
 QHeaderView::section {{
-    background: transparent; color: {muted}; padding: 5px 8px;
+    background: transparent; color: {muted}; padding: 5px 2px;
     border: none; border-bottom: 1px solid {border};
 }}
 QProgressBar {{ background: {border}; border: none; border-radius: 3px; max-height: 6px; }}

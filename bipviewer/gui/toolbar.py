@@ -19,12 +19,13 @@ class Toolbar(QToolBar):
         self.toggleViewAction().setVisible(False)
         self._workspace, menus = window.workspace, window.menus
         self.addActions([menus.pause_action, menus.step_action, menus.reset_action])
+        self.addAction(menus.slow_action)
         self.addSeparator()
         for menu in (menus.add_menu, menus.presets_menu, menus.export_menu):
             self.addWidget(_drop_down(menu))
         for widget in (_spring(), window.views, _spring()):
             self.addWidget(widget)
-        self.data_button = QToolButton(text="Data…", accessibleName="Data")
+        self.data_button = QToolButton(text="Data…")
         self.data_button.clicked.connect(menus.data_action.trigger)
         self.addWidget(self.data_button)
         self.addAction(window.inspector.action)

@@ -15,4 +15,4 @@ class ViewOptions:
     grid_order: str = "index"
     bits_panel: str = "feature-bits"  # a key of `BITS_PANELS`
     cutoff_multiple: float = 1  # one of `CUTOFF_MULTIPLES`
-    learning_curve: str = "error"  # or "objective", or "method" for the method's own curve
+    learning_curve: str = "method"  # its own curve, if it has one; or "error" or "objective"

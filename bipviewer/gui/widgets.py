@@ -53,28 +53,38 @@ class LiveText(QWidget):
     """One line that changes many times a second. Unlike a label, it never asks for a new layout."""
 
     def __init__(
-        self, role: str = "", align: Qt.AlignmentFlag = Qt.AlignmentFlag.AlignLeft
+        self, role: str = "", align: Qt.AlignmentFlag = Qt.AlignmentFlag.AlignLeft, help: str = ""
     ) -> None:
         super().__init__()
-        self.text, self._role, self._align = "", role, align
+        self.text, self._role, self._align, self._help = "", role, align, help
+        self._shorter: tuple[str, ...] = ()
         self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
 
-    def set_text(self, text: str) -> None:
-        """Show `text`, cut short with an ellipsis where it must be."""
+    def set_text(self, text: str, *shorter: str) -> None:
+        """Show the first form that fits, or the last one with an ellipsis."""
         if text != self.text:
-            self.text = text
+            self.text, self._shorter = text, shorter
             self.setAccessibleName(text)
-            self.setToolTip(tooltip(text))
+            self.setToolTip(tooltip(f"{text}\n{self._help}".strip()) if text else "")
             self.update()
+
+    def shown_text(self) -> str:
+        """Return what there is room for."""
+        for form in (self.text, *self._shorter):
+            shown = self.fontMetrics().elidedText(form, Qt.TextElideMode.ElideRight, self.width())
+            if shown == form:
+                break
+        return shown
 
     def sizeHint(self) -> QSize:
         return QSize(0, self.fontMetrics().height())
 
     def paintEvent(self, event: QPaintEvent) -> None:
-        text = self.fontMetrics().elidedText(self.text, Qt.TextElideMode.ElideRight, self.width())
         with QPainter(self) as painter:
             painter.setPen(getattr(current_theme(), self._role or "text"))
-            painter.drawText(self.rect(), self._align | Qt.AlignmentFlag.AlignVCenter, text)
+            painter.drawText(
+                self.rect(), self._align | Qt.AlignmentFlag.AlignVCenter, self.shown_text()
+            )
 
 
 def tooltip(text: str) -> str:
@@ -107,7 +117,7 @@ def card(layout: QLayout | None = None, role: str = "card") -> QFrame:
 
 def scrolling(content: QWidget) -> QScrollArea:
     """Return `content` in a see-through area that scrolls up and down where it must."""
-    area = QScrollArea(widgetResizable=True)
+    area = QScrollArea(widgetResizable=True, accessibleName="Scrolling panel")
     area.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
     content.setObjectName("qt_scrollarea_content")
     area.setWidget(content)

@@ -2,33 +2,27 @@
 
 import dataclasses
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from PySide6.QtCore import QObject, Qt, QTimer, Signal
+from PySide6.QtCore import QObject, Signal
 
-from bipviewer import core, runs
+from bipviewer import core
 from bipviewer.core.arrays import Array
-from bipviewer.core.errors import InputError
 from bipviewer.core.knobs import KnobValue, check_knobs, knobs_of
 from bipviewer.core.progress import Progress
 from bipviewer.data.dataset import Dataset
 from bipviewer.export.chart import COLOURS
+from bipviewer.gui.run_driver import RunDriver
 from bipviewer.gui.run_entry import RunEntry
 from bipviewer.gui.tasks import Task, Tasks
 from bipviewer.gui.view_options import ViewOptions
 from bipviewer.runs.snapshot import Snapshot
-from bipviewer.runs.trainer import Trainer
-
-if TYPE_CHECKING:
-    from bipviewer.runs.run import Run
 
 MAX_RUNS = len(COLOURS)
-_FRAME_MILLISECONDS = 25
-_FRAMES_PER_SLOW_STEP = 4
 
 
 class Workspace(QObject):
-    """Holds the state, sends commands to the trainer, and empties its slots on a timer."""
+    """Holds the state, takes the user's commands, and tells the views what has changed."""
 
     dataset_changed = Signal()
     runs_changed = Signal()  # added, removed, renamed or started afresh
@@ -40,6 +34,7 @@ class Workspace(QObject):
     order_changed = Signal(object)  # of the `RunEntry`'s grid
     rename_requested = Signal(object)
     modified = Signal()  # by the user, in a way that a saved session would hold
+    discarding = Signal()  # features are about to be dropped
     notified = Signal(str)
     complained = Signal(str)
 
@@ -51,16 +46,18 @@ class Workspace(QObject):
         self.picked_feature: int | None = None  # of the selected run; M may since have shrunk
         self.linked: set[str] = set()
         self.view = ViewOptions()
-        self.slow_motion = False
         self.tasks = Tasks(self)
         self.tasks.failed.connect(self.complained)
-        self._trainer = Trainer()
         self._loading: Task | None = None
-        self._frame = 0
-        self._timer = QTimer(
-            self, interval=_FRAME_MILLISECONDS, timerType=Qt.TimerType.PreciseTimer
-        )
-        self._timer.timeout.connect(self._collect)
+        self._driver = RunDriver(self.runs, self)
+        self._driver.updated.connect(self.run_updated)
+        self._driver.edit_refused.connect(self.knobs_changed)
+
+    @property
+    def loading(self) -> Task | None:
+        """The task from `start_loading`, while it is under way."""
+        task = self._loading
+        return task if task and task.running and not task.cancelled else None
 
     def notify(self, message: str) -> None:
         """Confirm something in the status bar."""
@@ -77,13 +74,14 @@ class Workspace(QObject):
         title: str,
         failed: Callable[[str], object] | None = None,
     ) -> None:
-        """Start a task that ends in other data or runs. It cancels an earlier one of its kind."""
-        if self._loading:
-            self._loading.cancel()
+        """Start a task that ends in other data or runs. Any later change of data cancels it."""
+        self._stop_loading()
         self._loading = self.tasks.start(work, done, title=title, failed=failed)
 
     def set_dataset(self, dataset: Dataset | None) -> None:
         """Switch to `dataset`, and start every run afresh on it."""
+        self.discarding.emit()
+        self._stop_loading()
         self.dataset, self.picked_feature = dataset, None
         for entry in self.runs:
             given = entry.initial_components
@@ -97,7 +95,7 @@ class Workspace(QObject):
         """Give runs that were opened without their data that data, and keep their features."""
         self.dataset = dataset
         for entry in self.runs:
-            self._launch(entry)
+            self._driver.launch(entry, dataset)
         self.dataset_changed.emit()
         self.runs_changed.emit()
 
@@ -129,14 +127,13 @@ class Workspace(QObject):
             paused=paused,
         )
         for other in self.runs:
-            entry.knobs |= _acceptable(
-                entry, {k: other.knobs[k] for k in self.linked & set(other.knobs)}
-            )
+            linked = self.linked & other.knobs.keys()
+            entry.knobs |= entry.acceptable({name: other.knobs[name] for name in linked})
         entry.knobs |= check_knobs(cls, knobs or {})
         if snapshot:
             entry.receive(snapshot)
         self.runs.append(entry)
-        self._launch(entry)
+        self._driver.launch(entry, self.dataset)
         self._announce_runs()
         self.select(entry)
         return entry
@@ -158,6 +155,7 @@ class Workspace(QObject):
 
     def remove(self, entry: RunEntry) -> None:
         """Drop a run."""
+        self.discarding.emit()
         index = self.runs.index(entry)
         self.runs.pop(index).forget()
         if self.selected is entry:
@@ -166,6 +164,8 @@ class Workspace(QObject):
 
     def clear(self) -> None:
         """Drop every run and link."""
+        self.discarding.emit()
+        self._stop_loading()
         self.linked.clear()
         while self.runs:
             self.remove(self.runs[-1])
@@ -173,7 +173,7 @@ class Workspace(QObject):
     def rename(self, entry: RunEntry, name: str) -> None:
         """Give a run another name, with a number after it if it is taken."""
         if (name := " ".join(name.split())) and name != entry.name:
-            entry.name = self._free_name(name)
+            entry.name = self._free_name(name, entry)
             entry.rewound = None
             if entry.snapshot:
                 entry.receive(entry.snapshot)
@@ -182,6 +182,7 @@ class Workspace(QObject):
     def reset(self, entry: RunEntry, seed: int | None = None) -> None:
         """Start a run again with its present knobs."""
         if self._has_data():
+            self.discarding.emit()
             entry.seed = entry.seed if seed is None else seed
             self._start_afresh(entry)
             self._announce_runs()
@@ -192,14 +193,14 @@ class Workspace(QObject):
             self.knobs_changed.emit()
             return
         for each in self.runs if name in self.linked else [entry]:
-            changes = _acceptable(each, {name: value})
+            changes = each.acceptable({name: value})
             if changes and each.job and each.knobs[name] != value:
                 each.knobs |= changes
                 each.rewound = None
                 each.job.edit(changes)
                 if each.snapshot is None and each.failure:
                     self._start_afresh(each)
-        self._wake()
+        self._driver.wake()
         self.knobs_changed.emit()
         self.modified.emit()
 
@@ -216,12 +217,9 @@ class Workspace(QObject):
             entry.rewound = None
         if stopping and entry.snapshot and entry.job and entry.job.busy:
             # Going back to the snapshot on screen stops it at once, however long a step takes.
-            entry.job.cancel()
-            self._launch(entry)
+            self._driver.launch(entry, self.dataset)
             entry.job.edit(dict(entry.knobs))
-        if entry.job:
-            entry.job.set_paused(paused or self.slow_motion)
-        self._wake()
+        self._driver.apply_pause(entry)
         self.run_updated.emit(entry)
 
     def step(self, entry: RunEntry) -> None:
@@ -233,9 +231,9 @@ class Workspace(QObject):
 
     def set_slow_motion(self, slow: bool) -> None:
         """Take about ten steps a second, so that an audience can follow, or run at full speed."""
-        self.slow_motion = slow
+        self._driver.slow_motion = slow
         for entry in self.runs:
-            self.set_paused(entry, entry.paused)
+            self._driver.apply_pause(entry)
 
     def rewind(self, entry: RunEntry, step: int | None) -> None:
         """Show a run as it was near `step`, or with None as it is now."""
@@ -280,10 +278,9 @@ class Workspace(QObject):
 
     def close(self) -> None:
         """Stop all background work, and wait for it."""
-        self._timer.stop()
         for task in self.tasks.active:
             task.cancel()
-        self._trainer.close()
+        self._driver.close()
         self.tasks.close()
 
     def _has_data(self) -> bool:
@@ -291,70 +288,20 @@ class Workspace(QObject):
             self.complain("These runs cannot train without their data. See File → Locate data.")
         return self.dataset is not None
 
-    def _free_name(self, wanted: str) -> str:
-        taken = {entry.name for entry in self.runs}
+    def _free_name(self, wanted: str, renamed: RunEntry | None = None) -> str:
+        taken = {entry.name for entry in self.runs if entry is not renamed}
         numbered = (f"{wanted} {number}" for number in range(2, MAX_RUNS + 2))
         return next(name for name in (wanted, *numbered) if name not in taken)
 
+    def _stop_loading(self) -> None:
+        if self._loading:
+            self._loading.cancel()
+        self._loading = None  # or its result would keep old data alive
+
     def _start_afresh(self, entry: RunEntry) -> None:
         entry.forget()
-        self._launch(entry)
-
-    def _launch(self, entry: RunEntry) -> None:
-        if self.dataset is not None:
-            paused = entry.paused or self.slow_motion
-            entry.job = self._trainer.start(_run_maker(entry, self.dataset), paused)
-            self._wake()
+        self._driver.launch(entry, self.dataset)
 
     def _announce_runs(self) -> None:
         self.runs_changed.emit()
         self.modified.emit()
-
-    def _wake(self) -> None:
-        if not self._timer.isActive():
-            self._timer.start()
-
-    def _collect(self) -> None:
-        self._frame += 1
-        more_to_come = False
-        for entry in list(self.runs):
-            if (job := entry.job) is None:
-                continue
-            if news := job.collect():
-                entry.receive(news)
-                self.run_updated.emit(entry)
-            crawling = self.slow_motion and entry.state == "Training"
-            if crawling and not job.busy and self._frame % _FRAMES_PER_SLOW_STEP == 0:
-                job.step()
-            if not job.busy and entry.snapshot and entry.knobs != entry.snapshot.knobs:
-                entry.knobs = dict(entry.snapshot.knobs)  # the run refused an edit
-                self.knobs_changed.emit()
-            more_to_come |= job.busy or crawling
-        if not more_to_come:
-            self._timer.stop()
-
-
-def _acceptable(entry: RunEntry, changes: Mapping[str, KnobValue]) -> dict[str, KnobValue]:
-    """Return those of `changes` that the run's method has, and whose value it takes."""
-    accepted: dict[str, KnobValue] = {}
-    for name, value in changes.items():
-        try:
-            accepted |= check_knobs(core.LEARNERS[entry.method], {name: value})
-        except InputError:
-            continue
-    return accepted
-
-
-def _run_maker(entry: RunEntry, dataset: Dataset) -> Callable[[], "Run"]:
-    """Return what builds the entry's run on a trainer thread, from the entry as it is now."""
-    if snapshot := entry.snapshot:
-        return lambda: runs.Run.resume(snapshot, dataset)
-    now = dataclasses.replace(entry, knobs=dict(entry.knobs))
-    return lambda: runs.Run(
-        now.method,
-        dataset,
-        now.knobs,
-        seed=now.seed,
-        name=now.name,
-        initial_components=now.initial_components,
-    )

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from bipviewer.core.knobs import KnobValue
-from bipviewer.data.settings import DataSettings
 
 
 @dataclass(frozen=True)
@@ -18,13 +17,20 @@ class PresetRun:
 
 @dataclass(frozen=True)
 class Preset:
-    """Runs to put side by side, the last of them selected. Without `source`, the data stays."""
+    """Runs to put side by side, on the built-in data `source` or else on the user's."""
 
     summary: str
     runs: tuple[PresetRun, ...]
     linked: tuple[str, ...] = ()
     source: str = ""
-    settings: DataSettings = field(default_factory=DataSettings)
+    selected: int = -1  # the run whose knobs are shown first
+
+
+def _parts(summary: str, source: str, overlap: float) -> Preset:
+    # At the usual λ, a few whole pictures describe such data and the other features go unused.
+    size, bip = {"n_components": 16}, {"overlap": overlap, "sparsity": 0.1, "positive_codes": True}
+    runs = (PresetRun("nmf", size), PresetRun("lnmf", size), PresetRun("bip", size | bip))
+    return Preset(summary, runs, linked=("n_components",), source=source)
 
 
 OPENING = Preset("What the prior changes.", (PresetRun("sc"), PresetRun("bip")))
@@ -32,8 +38,9 @@ OPENING = Preset("What the prior changes.", (PresetRun("sc"), PresetRun("bip")))
 PRESETS = {
     "Sparse coding and BIP": OPENING,
     "The report's Figure 2": Preset(
-        "Six methods on the same patches.",
+        "Six methods on the same patches. Select Boosted BIP to see where validation stops it.",
         tuple(PresetRun(method) for method in ("sc", "boosted", "rbm", "bip", "pca", "srbm")),
+        selected=3,
     ),
     "α ladder": Preset(
         "From edges to dots, as overlap gets dearer.",
@@ -47,30 +54,17 @@ PRESETS = {
             )
         ),
         linked=("sparsity", "n_components"),
+        selected=2,
     ),
     "Warm start": Preset(
-        "Two epochs of BIP and then none, beside plain sparse coding.",
+        "α acts for two epochs and then drops to 0. Rewind, or use slow motion, to see it.",
         (PresetRun("sc"), PresetRun("bip", {"schedule": "warm-start"}, "Warm start")),
         linked=("sparsity", "n_components"),
     ),
-    "Parts of digits": Preset(
-        "Three ways to parts, on the same non-negative input.",
-        (
-            PresetRun("nmf", {"n_components": 24}),
-            PresetRun("lnmf", {"n_components": 24}),
-            PresetRun("bip", {"n_components": 24, "overlap": 1, "positive_codes": True}),
-        ),
-        linked=("n_components",),
-        source="digits",
-    ),
-    "Parts of faces": Preset(
-        "Three ways to parts, on the same non-negative input.",
-        (
-            PresetRun("nmf", {"n_components": 24}),
-            PresetRun("lnmf", {"n_components": 24}),
-            PresetRun("bip", {"n_components": 24, "overlap": 1, "positive_codes": True}),
-        ),
-        linked=("n_components",),
-        source="faces",
+    "Parts of digits": _parts("Three ways to strokes, on the same digits.", "digits", 0.3),
+    "Parts of faces": _parts(
+        "Local NMF cuts the faces into regions. BIP keeps some whole, and adds local corrections.",
+        "faces",
+        1,
     ),
 }

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from PySide6.QtCore import QPointF, Qt
+from PySide6.QtGui import QColor
 
 from bipviewer.core import LEARNERS, knobs_of
 from bipviewer.export.chart import Chart, Series
@@ -53,6 +54,26 @@ def test_a_thousand_redraws(workspace, qtbot):
         view.set_chart(Chart("", "x", "y", [Series("a", "#000", [0, 1], [0, redraw], "joined")]))
         view.grab()
     assert view.plotItem.viewRange()[1][1] >= 999
+
+
+def test_a_lone_point_does_not_keep_the_axes_of_the_chart_before(workspace, qtbot):
+    view = ChartView(workspace)
+    qtbot.addWidget(view)
+    for x, widest in (([0, 1600], 2000), ([20], 10), ([0, 1600], 2000)):
+        view.set_chart(Chart("", "x", "y", [Series("a", "#000", x, x, "dots")]))
+        view.grab()
+        low, high = view.plotItem.viewRange()[0]
+        assert low < min(x) <= max(x) < high < low + widest
+
+
+def test_the_legend_has_each_series_colour(workspace, qtbot):
+    view = ChartView(workspace, legend=True)
+    qtbot.addWidget(view)
+    view.set_chart(Chart("", "x", "y", [Series(c, c, [0, 1], [0, 1]) for c in ("red", "blue")]))
+    image = view.grab().toImage()
+    for sample, name in view.plotItem.legend.items:
+        middle = view.mapFromScene(sample.mapToScene(QPointF(10, 10)))
+        assert image.pixelColor(middle) == QColor(name.text)
 
 
 def test_a_click_finds_its_point_on_a_log_axis(workspace, qtbot):

@@ -9,8 +9,11 @@ from PySide6.QtCore import QEvent, QMimeData, QPoint, QPointF, Qt, QUrl
 from PySide6.QtGui import QDropEvent
 from PySide6.QtWidgets import QApplication
 
+from bipviewer import data
 from bipviewer.cli.main import main
 from bipviewer.core import LEARNERS, Knob, Learner
+from bipviewer.core.measures import CUTOFF_MULTIPLES
+from bipviewer.gui.main_window import MainWindow
 from bipviewer.runs import load_session, replay
 from bipviewer.runs.presets import PRESETS
 
@@ -107,6 +110,32 @@ def test_renaming_keeps_text_as_text(window, qtbot):
     assert card.title.textFormat() == Qt.TextFormat.PlainText
 
 
+def test_a_taken_name_gets_one_number_and_escape_keeps_the_old(window, qtbot):
+    card = card_of(window, 0)
+    window.views.turn_to("Population")
+    for text, key in (("BIP", Qt.Key.Key_Return),) * 2 + (("Other", Qt.Key.Key_Escape),):
+        window.workspace.rename_requested.emit(card.entry)
+        assert card.name_editor.isVisible()
+        qtbot.keyClicks(card.name_editor, text)
+        qtbot.keyClick(card.name_editor, key)
+        assert card.entry.name == "BIP 2"
+
+
+def test_a_narrow_card_shortens_its_figures_at_the_chosen_cutoff(window, wait):
+    card = card_of(window, 1)
+    wait(lambda: card.entry.snapshot.measures)
+    window.menus.pause_action.trigger()
+    window.workspace.set_view(cutoff_multiple=CUTOFF_MULTIPLES[0])
+    bits = card.entry.snapshot.measures.feature_bits_at(CUTOFF_MULTIPLES[0])
+    card.figures.resize(150, 20)
+    assert card.figures.shown_text().endswith(f"% · {bits / 1000:.0f} kbit")
+
+
+def test_the_warm_start_says_when_alpha_has_gone(window, wait):
+    window.opener.apply_preset(PRESETS["Warm start"])
+    wait(lambda: card_of(window, 1).caption.text.startswith("α is now 0 "))
+
+
 @pytest.mark.parametrize("name", PRESETS)
 def test_presets_fill_the_board(window, wait, name):
     workspace, preset, before = window.workspace, PRESETS[name], window.workspace.runs[0]
@@ -119,11 +148,40 @@ def test_presets_fill_the_board(window, wait, name):
     assert not any(one.intersects(other) for one in areas for other in areas if one is not other)
 
 
-def test_a_preset_offers_unsaved_runs_back(window):
-    window.workspace.rename(window.workspace.selected, "Mine")
+def test_a_preset_after_parts_returns_to_the_users_data(window, wait):
+    own = window.workspace.dataset
+    for name, data_name in (("Parts of digits", "Digits"), ("Parts of faces", "Faces")):
+        window.opener.apply_preset(PRESETS[name])
+        wait(lambda name=data_name: window.workspace.dataset.info.name == name)
     window.opener.apply_preset(PRESETS["α ladder"])
-    window.offers.buttons["Bring them back"].click()
-    assert [entry.name for entry in window.workspace.runs] == ["Sparse coding", "Mine"]
+    assert window.workspace.dataset is own
+
+
+def test_a_cancelled_first_load_says_so_and_other_data_starts_the_runs(tmp_path, wait, monkeypatch):
+    def endless(sources, settings, progress):
+        while not threading.Event().wait(0.005):
+            progress(0.5, "Reading for ever")
+
+    window = MainWindow(tmp_path)
+    message = window.features.board.message
+    with monkeypatch.context() as patch:
+        patch.setattr(data, "load_dataset", endless)
+        window.opener.start([], data.DataSettings())
+        wait(lambda: message.text() == "Reading for ever")
+    window.statusBar().cancel_button.click()
+    wait(lambda: message.text().startswith("No data"))
+    window.opener.open_paths(["digits"])
+    wait(lambda: len(window.workspace.runs) == 2)
+    window.close_without_asking()
+    window.deleteLater()
+
+
+def test_a_slow_load_does_not_replace_data_chosen_after_it(window, at_rest, small_patches):
+    window.opener.apply_preset(PRESETS["Parts of digits"])
+    window.workspace.set_dataset(small_patches)
+    window.menus.pause_action.trigger()
+    at_rest(window.workspace)
+    assert window.workspace.dataset is small_patches
 
 
 def test_a_dropped_picture_is_trained_on(window, tmp_path, wait):

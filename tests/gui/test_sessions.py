@@ -5,7 +5,10 @@ import pytest
 from PIL import Image
 from PySide6.QtWidgets import QMessageBox
 
-from bipviewer.runs import load_session
+from bipviewer.data import load_dataset
+from bipviewer.gui.session_state import capture
+from bipviewer.runs.presets import PRESETS
+from bipviewer.runs.session import Session, load_session, save_session
 
 
 @pytest.fixture
@@ -69,6 +72,44 @@ def test_a_damaged_session_leaves_the_open_one_untouched(edited, tmp_path, at_re
     assert edited.workspace.runs == before
 
 
+def test_a_session_that_a_script_has_cut_down_opens(edited, tmp_path, at_rest):
+    whole = capture(edited.workspace)
+    save_session(Session(whole.snapshots[:1], whole.view), tmp_path / "one.npz")
+    edited.files.open(str(tmp_path / "one.npz"))
+    at_rest(edited.workspace)
+    assert [entry.method for entry in edited.workspace.runs] == ["sc"]
+
+
+@pytest.mark.parametrize(
+    "drop",
+    [
+        lambda window: window.opener.apply_preset(PRESETS["α ladder"]),
+        lambda window: window.workspace.set_dataset(load_dataset(["digits"])),
+        lambda window: window.menus.reset_action.trigger(),
+        lambda window: window.workspace.remove(window.workspace.selected),
+    ],
+    ids=["preset", "data", "reset", "remove"],
+)
+def test_dropped_runs_can_be_brought_back(edited, drop, tmp_path):
+    workspace, edited.files.path = edited.workspace, tmp_path / "mine.npz"
+    dataset, before = workspace.dataset, [entry.snapshot for entry in workspace.runs]
+    drop(edited)
+    edited.statusBar().undo_button.click()
+    assert [entry.snapshot for entry in workspace.runs] == before
+    assert workspace.dataset is dataset
+    assert edited.windowTitle() == "• mine.npz – bipviewer"
+
+
+def test_bringing_runs_back_keeps_the_work_done_since(edited, wait):
+    workspace = edited.workspace
+    edited.opener.apply_preset(PRESETS["Warm start"])
+    wait(lambda: len(workspace.shown_runs()) == 2)
+    workspace.rename(workspace.selected, "Since")
+    for name in ("BIP", "Since"):
+        edited.undo.action.trigger()
+        assert workspace.selected.name == name
+
+
 def test_features_open_without_their_data(open_window, tmp_path, at_rest):
     picture, session = tmp_path / "here.png", tmp_path / "session.npz"
     Image.fromarray(np.random.default_rng(0).integers(0, 255, (150, 150), np.uint8)).save(picture)
@@ -89,6 +130,7 @@ def test_features_open_without_their_data(open_window, tmp_path, at_rest):
     assert entry.state == "No data"
     window.files.locate([str(tmp_path / "there.png")])
     at_rest(window.workspace)
+    assert window.problems.isHidden()
     window.workspace.step(entry)
     at_rest(window.workspace)
     assert entry.snapshot.step == saved.step + 1

@@ -118,7 +118,7 @@ def test_boosting_shows_where_it_stopped(workspace, qtbot, at_rest):
     plot = LearningPlot(workspace)
     qtbot.addWidget(plot)
     at_rest(workspace)
-    workspace.set_view(learning_curve="method")
+    plot.redraw()
     assert list(plot.view.chart.series[-1].x) == [len(entry.snapshot.components)]
 
 
@@ -133,5 +133,6 @@ def test_the_table_sorts_by_number(trained_workspace, qtbot):
     ):
         table.sortByColumn(5, order)
         assert table.model().index(0, 0).data() == first
-    table.clicked.emit(table.model().index(0, 0))
+    assert table.selectionModel().selectedRows()[0].data() == "BIP"
+    qtbot.keyClick(table, Qt.Key.Key_Up)
     assert trained_workspace.selected.name == "Plain"

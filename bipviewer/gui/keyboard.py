@@ -1,0 +1,59 @@
+"""Space and Tab in the main window."""
+
+import functools
+from collections.abc import Iterator
+from itertools import pairwise
+
+from PySide6.QtCore import QEvent, QObject, Qt
+from PySide6.QtGui import QKeyEvent
+from PySide6.QtWidgets import QAbstractButton, QComboBox, QWidget
+
+TAKES_WORDS = "takesWords"  # a property of the editors in which Space types a space
+
+
+class Keyboard(QObject):
+    """An event filter for the window's handle.
+
+    Space pauses wherever the mouse has left the focus, and presses a control that Tab has reached.
+    Tab goes in reading order, although controls and cards come and go.
+    """
+
+    def __init__(self, window: QWidget) -> None:
+        super().__init__(window)
+        self._window = window
+        self._tabbing = False
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        if event.type() == QEvent.Type.MouseButtonPress:
+            self._tabbing = False
+        if event.type() != QEvent.Type.ShortcutOverride or not isinstance(event, QKeyEvent):
+            return False
+        if event.key() in (Qt.Key.Key_Tab, Qt.Key.Key_Backtab):
+            self._tabbing = True
+            for first, second in pairwise(_tab_stops(self._window)):
+                QWidget.setTabOrder(first, second)
+        if event.key() != Qt.Key.Key_Space:
+            return False
+        event.setAccepted(self._wants_space(self._window.focusWidget()))
+        return True
+
+    def _wants_space(self, focus: QWidget | None) -> bool:
+        if isinstance(focus, QAbstractButton | QComboBox):
+            return self._tabbing
+        return bool(focus and focus.property(TAKES_WORDS))
+
+
+def _tab_stops(widget: QWidget) -> Iterator[QWidget]:
+    if widget.focusPolicy() & Qt.FocusPolicy.TabFocus and not widget.focusProxy():
+        yield widget
+    direct = Qt.FindChildOption.FindDirectChildrenOnly
+    children = widget.findChildren(QWidget, options=direct)
+    shown = (child for child in children if child.isVisible() and not child.isWindow())
+    for child in sorted(shown, key=functools.cmp_to_key(_reading_order)):
+        yield from _tab_stops(child)
+
+
+def _reading_order(first: QWidget, second: QWidget) -> int:
+    one, other = first.geometry(), second.geometry()
+    side_by_side = one.top() <= other.bottom() and other.top() <= one.bottom()
+    return one.left() - other.left() if side_by_side else one.top() - other.top()
