@@ -29,7 +29,8 @@ L1_SPARSITY = 0.2
 PRIOR = KLPrior(sparsity=0.07, mean=0.002, signed=False)
 TUNING_RATE = 0.13
 
-_FEWEST_PICTURES = 100
+FEWEST_PICTURES = 100
+_MOST_PIXELS = 64 * 64
 _LEARNING_STEPS = 400
 
 
@@ -43,6 +44,12 @@ def split_of(pictures: LabelledImages, sizes: tuple[int, int, int]) -> Parts:
 
     An official test set stays the test set, and then the last of the others validate.
     """
+    if pictures.images[0].size > _MOST_PIXELS:
+        raise InputError(
+            f"The pictures of {pictures.name} have over {_MOST_PIXELS:,} pixels. Shrink them."
+        )
+    if not np.ptp(pictures.images, axis=0).any():
+        raise InputError(f"All pictures of {pictures.name} are the same.")
     rng, count = np.random.default_rng(0), len(pictures.labels)
     if pictures.is_test is None:
         ends = np.cumsum(sizes[:2]) * count // sum(sizes)
@@ -52,10 +59,11 @@ def split_of(pictures: LabelledImages, sizes: tuple[int, int, int]) -> Parts:
         parts = np.split(others, [len(others) * sizes[0] // sum(sizes[:2])])
         parts = [rng.permutation(part) for part in (*parts, np.flatnonzero(pictures.is_test))]
     split = Parts(*(part[:size] for part, size in zip(parts, sizes, strict=True)))
-    if len(split.train) < _FEWEST_PICTURES or len(np.unique(pictures.labels[split.train])) < 2:
+    fewest = pictures.labels[split.train[:FEWEST_PICTURES]]
+    if len(fewest) < FEWEST_PICTURES or len(np.unique(fewest)) < 2:
         raise InputError(
-            f"This experiment trains on {_FEWEST_PICTURES} pictures or more, of two classes or "
-            f"more, and {pictures.name} is too small for that."
+            f"This experiment trains on {FEWEST_PICTURES} pictures or more, of two classes or "
+            f"more, and {pictures.name} is too small or too uneven for that."
         )
     return split
 

@@ -17,7 +17,6 @@ from bipviewer.experiments.report import Check, Grids, Plot, Table
 from bipviewer.export.chart import Chart, Series
 
 _SHARES = (0.02, 0.1, 0.3, 1)
-_FEWEST_TO_TRAIN = 100
 _SHOWN_FEATURES = 64
 
 FRONT_END = (
@@ -100,7 +99,7 @@ def errors_by_size(
 ) -> Errors:
     """Train on growing parts of the training set, and score each result on the test set."""
     count = len(labels.train)
-    sizes = sorted({max(_FEWEST_TO_TRAIN, round(share * count)) for share in _SHARES})
+    sizes = sorted({max(handwriting.FEWEST_PICTURES, round(share * count)) for share in _SHARES})
     by_size: dict[int, dict[str, float]] = {size: {} for size in sizes}
     ends = np.cumsum([0, *sizes]) / sum(sizes)
     for index, name in enumerate((PIXELS, L1, KL)):

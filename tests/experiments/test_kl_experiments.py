@@ -18,26 +18,33 @@ def rows_of(report, name):
     return next(e.rows for e in report.exhibits if isinstance(e, Table) and e.name == name)
 
 
-def blank_pictures(count, is_test=None):
-    images, labels = np.zeros((count, 2, 2)), np.arange(count) % 2
+def numbered_pictures(count, is_test=None):
+    images, labels = np.arange(4.0 * count).reshape(count, 2, 2), np.arange(count) % 2
     return LabelledImages(
-        name="Blank", images=images, labels=labels, class_names=("a", "b"), is_test=is_test
+        name="Numbered", images=images, labels=labels, class_names=("a", "b"), is_test=is_test
     )
 
 
 def test_mnist_is_split_as_in_the_slides():
-    pictures = blank_pictures(70_000, np.arange(70_000) < 10_000)
+    pictures = numbered_pictures(70_000, np.arange(70_000) < 10_000)
     split = handwriting.split_of(pictures, (50_000, 10_000, 10_000))
     expected = range(10_000, 60_000), range(60_000, 70_000), range(10_000)
     assert [sorted(part) for part in split] == [list(part) for part in expected]
 
 
 def test_other_sets_are_split_in_proportion_without_sharing():
-    split = handwriting.split_of(blank_pictures(400), (24_000, 12_000, 12_000))
+    split = handwriting.split_of(numbered_pictures(400), (24_000, 12_000, 12_000))
     assert [len(part) for part in split] == [200, 100, 100]
     assert len(set(np.concatenate(list(split)))) == 400
     with pytest.raises(InputError, match="too small"):
-        handwriting.split_of(blank_pictures(100), (24_000, 12_000, 12_000))
+        handwriting.split_of(numbered_pictures(100), (24_000, 12_000, 12_000))
+
+
+@pytest.mark.parametrize(("side", "message"), [(2, "are the same"), (65, "4,096 pixels")])
+def test_unusable_pictures_are_refused(side, message):
+    pictures = dataclasses.replace(numbered_pictures(400), images=np.ones((400, side, side)))
+    with pytest.raises(InputError, match=message):
+        handwriting.split_of(pictures, (200, 100, 100))
 
 
 @pytest.mark.parametrize("classifier", CLASSIFIERS)

@@ -96,9 +96,9 @@ class KLCoding(OnlineLearner):
             return None
         steps, expected, counted = self.readings_.T.tolist()
         return Curve(
-            "Fine-tuning",
+            "Expected validation error",
             "Step",
-            "Expected validation error (%)",
+            "Error (%)",
             tuple(steps),
             tuple(100 * error for error in expected),
             note=f"misclassified {counted[0]:.1%} → {counted[-1]:.1%}",
