@@ -2,8 +2,10 @@
 
 import dataclasses
 import functools
+import inspect
 import math
 import re
+import textwrap
 from collections.abc import Mapping
 from dataclasses import dataclass
 from numbers import Integral, Real
@@ -136,7 +138,7 @@ def check_knobs(cls: type, values: Mapping[str, object]) -> dict[str, KnobValue]
 
 
 class HasKnobs:
-    """Base of the dataclasses whose fields are knobs."""
+    """Base of the dataclasses whose fields are knobs. It lists them in each one's docstring."""
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
@@ -147,7 +149,25 @@ class HasKnobs:
                         f"{cls.__name__}.{name} overrides a knob with a bare value, which would "
                         "lose its range and help. Use Knob.field(default)."
                     )
+        if cls.__doc__ and (listing := _knob_listing(cls)):
+            cls.__doc__ = f"{inspect.cleandoc(cls.__doc__)}\n\nKnobs\n-----\n{listing}"
 
     def knob_values(self) -> dict[str, Any]:
         """Return the present value of every knob."""
         return {name: getattr(self, name) for name in knobs_of(type(self))}
+
+
+def _knob_listing(cls: type) -> str:
+    """Describe the knobs of a class that is about to become a dataclass, as numpydoc would."""
+    knobs: dict[str, Knob] = {}
+    for base in filter(dataclasses.is_dataclass, cls.__mro__[:0:-1]):
+        knobs |= knobs_of(base)
+    for name, value in vars(cls).items():
+        if isinstance(value, dataclasses.Field) and "knob" in value.metadata:
+            knobs[name] = value.metadata["knob"]
+    return "\n".join(
+        f"{name} : {' | '.join(map(repr, knob.choices)) or knob.kind.__name__}, "
+        f"default {knob.default!r}\n"
+        + textwrap.indent(textwrap.fill(f"{knob.title}. {knob.help}", 88), "    ")
+        for name, knob in knobs.items()
+    )

@@ -1,11 +1,16 @@
 """What every entry of the registry promises."""
 
 import io
+import pickle
 
 import numpy as np
 import pytest
+from sklearn.linear_model import RidgeClassifier
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import Pipeline
 from sklearn.utils.estimator_checks import check_estimator
 
+from bipviewer import core
 from bipviewer.core.errors import InputError
 from bipviewer.core.knobs import knobs_of
 from bipviewer.core.measures import measure, relative_error
@@ -72,6 +77,7 @@ def error(learner, X):
 
 
 def assert_sound(learner, data):
+    learner.check_state()
     X = data.validation[:10]
     codes = learner.encode_quickly(X)
     assert learner.components_.dtype == np.float32
@@ -203,6 +209,12 @@ def test_degenerate_data_gives_finite_results(method, rows):
 
 
 @every_method
+def test_a_step_refuses_samples_of_another_size(method, data):
+    with pytest.raises(InputError, match="64 values, not 9"):
+        trained(method, data, 0).step(TrainingData(data.train[:, :9]))
+
+
+@every_method
 def test_a_bad_knob_is_refused_by_name(method, data):
     with pytest.raises(InputError, match="n_components"):
         LEARNERS[method](n_components=0).fit(data.train)
@@ -216,9 +228,60 @@ def test_scikit_learns_estimator_checks(method):
     assert skipped <= {"check_array_api_input"}
 
 
+def estimator(method, **changes):
+    return LEARNERS[method](**{"n_components": 5, "max_steps": 3, "random_state": 0} | changes)
+
+
+@every_method
+def test_the_fixed_names(method):
+    applies_to = {
+        "sparsity": {"sc", "bip", "boosted", "kl"},
+        "overlap": {"bip", "boosted", "kl"},
+        "predictor_weight": {"sc", "bip", "boosted"},
+        "prior_mean": {"kl"},
+    }
+    parameters = estimator(method).get_params()
+    assert all((name in parameters) == (method in applies_to[name]) for name in applies_to)
+    assert getattr(core, LEARNERS[method].__name__) is LEARNERS[method]
+
+
+@every_method
+def test_a_search_over_a_pipeline_gives_a_model_that_pickles(method, data):
+    pipeline = Pipeline([("codes", estimator(method)), ("classes", RidgeClassifier())])
+    grid = {"codes__n_components": np.array([2, 4])}
+    search = GridSearchCV(pipeline, grid, cv=2, error_score="raise").fit(data.train, data.labels)
+    best = search.best_estimator_["codes"]
+    assert best.components_.shape == (search.best_params_["codes__n_components"], 64)
+    assert_same_state(pickle.loads(pickle.dumps(best)), best)
+
+
+@every_method
+def test_integers_in_any_order_are_like_floats(method, data):
+    counts = np.rint(np.abs(data.train)).astype(np.uint8)
+    expected = estimator(method).fit(counts.astype(np.float32))
+    assert_same_state(estimator(method).fit(np.asfortranarray(counts)), expected)
+
+
+@every_method
+def test_fitting_again_keeps_nothing_of_the_first_fit(method, data):
+    again = estimator(method).fit(data.train[:, :9]).set_params(n_components=4, max_steps=0)
+    fresh = estimator(method, n_components=4, max_steps=0)
+    assert_same_state(again.fit(data.train), fresh.fit(data.train))
+
+
+@every_method
+def test_partial_fit_recovers_from_a_refused_start(method, data):
+    learner = estimator(method, initial_components=np.ones((2, 3)))
+    with pytest.raises(InputError, match="3 entries each"):
+        learner.partial_fit(data.train)
+    learner.set_params(initial_components=None).partial_fit(data.train)
+    assert_same_state(learner, estimator(method).partial_fit(data.train))
+
+
 @every_method
 def test_it_describes_itself(method):
     cls = LEARNERS[method]
+    assert all(f"\n{name} : " in cls.__doc__ for name in knobs_of(cls))
     assert all((cls.title, cls.summary, cls.formula))
     for knob in shown_knobs(method):
         assert knob.help

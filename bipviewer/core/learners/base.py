@@ -98,16 +98,27 @@ class Learner(HasKnobs, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         """Return a curve that is particular to the method, for the window to show."""
         return None
 
+    def share_done(self) -> float | None:
+        """Return how far the method is on its way to `finished_`, from 0 to 1, if it can tell."""
+        return None
+
+    def _state_shapes(self) -> dict[str, tuple[int, ...]]:
+        """Return the shapes that learned arrays must have, to fit each other."""
+        return {"components_": (len(self.components_), self.n_features_in_)}
+
     def start(self, data: TrainingData) -> None:
         """Forget all that was learned, and get ready to step on `data`."""
-        self.applied_knobs_ = check_knobs(type(self), self.knob_values())
+        knobs = check_knobs(type(self), self.knob_values())
+        if self.input_domain == "non-negative":
+            check_non_negative(data.train, type(self).__name__)
+        for name in self._learned():
+            delattr(self, name)
         self.rng_ = np.random.default_rng(self.random_state)
         self.n_features_in_ = data.train.shape[1]
         self.n_steps_ = 0
         self.finished_ = False
-        if self.input_domain == "non-negative":
-            check_non_negative(data.train, type(self).__name__)
         self._start(data)
+        self.applied_knobs_ = knobs  # last, as the mark of a start that went through
 
     def apply_knobs(self, data: TrainingData) -> None:
         """Act on the knobs that `set_params` has moved. Every step begins with this."""
@@ -124,6 +135,8 @@ class Learner(HasKnobs, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
 
     def step(self, data: TrainingData) -> None:
         """Take one short step. Raises `DivergenceError` if the features stop being finite."""
+        if (width := self.components_.shape[1]) != data.train.shape[1]:
+            raise InputError(f"Expected samples of {width} values, not {data.train.shape[1]}.")
         self.apply_knobs(data)
         if self.finished_:
             return
@@ -133,7 +146,7 @@ class Learner(HasKnobs, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         if not np.isfinite(self.components_).all():
             raise DivergenceError(
                 f"{self.title} diverged at step {self.n_steps_}: its features overflowed. "
-                "Lower its learning rate, or scale the data to unit variance."
+                "Scale the data to unit variance, and lower any learning rate."
             )
 
     def fit(self, X: ArrayLike, y: ArrayLike | None = None) -> Self:
@@ -145,8 +158,8 @@ class Learner(HasKnobs, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         return self
 
     def partial_fit(self, X: ArrayLike, y: ArrayLike | None = None) -> Self:
-        """Take one step, on a batch drawn from the rows of `X`."""
-        first = not hasattr(self, "n_steps_")
+        """Take one step, on a batch drawn from the rows of `X`, unless `finished_`."""
+        first = not hasattr(self, "applied_knobs_")
         data = self._training_data(X, y, reset=first)
         if first:
             self.start(data)
@@ -172,7 +185,7 @@ class Learner(HasKnobs, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
 
     def get_state(self) -> dict[str, Array]:
         """Return copies of all that was learned, generator included, as named arrays."""
-        learned = {name: value for name, value in vars(self).items() if name.endswith("_")}
+        learned = self._learned()
         learned["rng_"] = json.dumps(self.rng_.bit_generator.state, default=np.ndarray.tolist)
         learned["applied_knobs_"] = json.dumps(self.applied_knobs_)
         return {name.removesuffix("_"): np.array(value) for name, value in learned.items()}
@@ -191,6 +204,28 @@ class Learner(HasKnobs, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         for name, value in learned.items():
             setattr(self, name, value)
         return self
+
+    def check_state(self) -> None:
+        """Refuse a restored state that is incomplete, or whose arrays do not fit each other.
+
+        The compiled kernels check no bounds, so a state from a file must pass here first.
+        """
+        sound = type(self)(n_components=1)
+        sound.start(TrainingData(np.eye(2, dtype=np.float32)))
+        state = self.get_state()
+        for name, usual in sound.get_state().items():
+            if name not in state or _form(state[name]) != _form(usual):
+                raise InputError(f"The array {name} of {self.title} is missing or of another type.")
+        for name, shape in self._state_shapes().items():
+            if getattr(self, name).shape != shape:
+                raise InputError(f"The array {name[:-1]} of {self.title} does not fit the others.")
+        if not (self.components_.size and np.isfinite(self.components_).all()):
+            raise InputError(f"The features of {self.title} are missing or not finite.")
+
+    def _learned(self) -> dict[str, Any]:
+        # The names of a table's columns belong to scikit-learn's validation of the input.
+        names = (name for name in vars(self) if name.endswith("_") and name != "feature_names_in_")
+        return {name: getattr(self, name) for name in names}
 
     def _training_data(self, X: ArrayLike, y: ArrayLike | None, reset: bool) -> TrainingData:
         return TrainingData(validate_data(self, X, dtype=np.float32, order="C", reset=reset))
@@ -217,3 +252,8 @@ class Learner(HasKnobs, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         tags.input_tags.positive_only = self.input_domain == "non-negative"
         return tags
+
+
+def _form(array: Array) -> tuple[int, str]:
+    """Return an array's number of axes and its type. For a single value, its kind is enough."""
+    return array.ndim, array.dtype.name if array.ndim else array.dtype.kind

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bipviewer.core.arrays import Array, squared_lengths
+from bipviewer.core.errors import InputError
 from bipviewer.core.knobs import Knob
 from bipviewer.core.lasso import MEASURING_TOLERANCE, TRAINING_TOLERANCE
 from bipviewer.core.learners.common_knobs import MAX_STEPS, N_COMPONENTS, OVERLAP
@@ -182,6 +183,18 @@ class BoostedSparseCoding(LassoLearner):
     def settles_on_plateau(self) -> bool:
         """Return False: validation ends the run, between blocks."""
         return False
+
+    def share_done(self) -> float:
+        """Return the share of M's blocks that has been learned. Validation may stop short of it."""
+        done = self.block_start_ / self.block_size + self.statistics_age_ / self.block_batches
+        return min(1, done / -(-self.n_components // self.block_size))
+
+    def check_state(self) -> None:
+        """Also refuse a state that has not finished, and has no block to learn."""
+        super().check_state()
+        has_block = len(self.components_[self._learning_block()]) > 0
+        if self.block_start_ < 0 or has_block == self.finished_:
+            raise InputError(f"The blocks of {self.title} do not fit its features.")
 
     def curve(self) -> Curve:
         """Return the validation objective after each block, and where boosting stopped."""

@@ -30,6 +30,7 @@ class ICA(SubspaceLearner):
 
     The features are the mixing vectors, at unit length. They span PCA's subspace, so the error is
     PCA's from the start, and there are never more of them than the rank of the centred data.
+    `partial_fit` takes that subspace from the rows of its first call.
 
     Attributes
     ----------
@@ -54,6 +55,18 @@ class ICA(SubspaceLearner):
         turns = tuple(self.turns_.tolist())
         note = self._rank_note()
         return Curve("Convergence", "Iteration", "Turn (degrees)", iterations, turns, note=note)
+
+    def share_done(self) -> float:
+        """Return the share of the most iterations that has been taken."""
+        return len(self.turns_) / _MOST_ITERATIONS
+
+    def _state_shapes(self) -> dict[str, tuple[int, ...]]:
+        count, width = self.components_.shape
+        return {
+            **super()._state_shapes(),
+            **dict.fromkeys(("whitening_", "colouring_"), (count, width)),
+            **dict.fromkeys(("rotation_", "fixed_point_sum_"), (count, count)),
+        }
 
     def _start(self, data: TrainingData) -> None:
         super()._start(data)

@@ -96,6 +96,13 @@ class LassoLearner(OnlineLearner):
         super()._start(data)
         self._forget_predictor()
 
+    def _state_shapes(self) -> dict[str, tuple[int, ...]]:
+        count, width = self.components_.shape
+        return super()._state_shapes() | {
+            "predictor_weights_": (count, width * self._wants_predictor()),
+            "predictor_gains_": (count,),
+        }
+
     def _knobs_moved(self, names: Collection[str], data: TrainingData) -> None:
         # Choosing the other encoder must not disturb the features that it is judged on.
         unsettling = set(names) - {"encoder", "max_steps"}

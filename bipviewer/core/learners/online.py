@@ -56,6 +56,14 @@ class OnlineLearner(Learner):
         """Return the features that the statistics describe, and that a step updates."""
         return EVERY_FEATURE
 
+    def _state_shapes(self) -> dict[str, tuple[int, ...]]:
+        shapes = super()._state_shapes() | {"usage_": (len(self.components_),)}
+        # A method that has finished with its blocks reads no statistics until it makes new ones.
+        if count := len(self.components_[self._learning_block()]):
+            shapes["code_moments_"] = (count, count)
+            shapes["cross_moments_"] = (count, self.n_features_in_)
+        return shapes
+
     def _forget_statistics(self) -> None:
         self.cross_moments_ = np.zeros_like(self.components_[self._learning_block()])
         self.code_moments_ = np.zeros((len(self.cross_moments_),) * 2, np.float32)

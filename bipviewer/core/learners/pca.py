@@ -1,9 +1,10 @@
 """Principal component analysis (Chen et al. 2010, §2)."""
 
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn import decomposition
 
 from bipviewer.core.arrays import Array
@@ -13,6 +14,8 @@ from bipviewer.core.training import Curve, TrainingData
 
 # A singular value below this share of the data's norm is float32's rounding, not a direction.
 _RANK_TOLERANCE = 1e-6
+# With more samples and more pixels than this, finding all axes would take many minutes.
+_LARGEST_EXACT = 4096
 
 
 def principal_axes(X: Array, count: int) -> tuple[Array, Array]:
@@ -22,9 +25,11 @@ def principal_axes(X: Array, count: int) -> tuple[Array, Array]:
     """
     rows = X.astype(np.float64)
     rounding = _RANK_TOLERANCE * np.linalg.norm(rows)
-    solver = "covariance_eigh" if len(X) > X.shape[1] else "full"
+    pca = decomposition.PCA(svd_solver="covariance_eigh" if len(X) > X.shape[1] else "full")
+    if min(X.shape) > max(_LARGEST_EXACT, count):
+        pca = decomposition.PCA(count, svd_solver="randomized", random_state=0)
     with np.errstate(divide="ignore", invalid="ignore"):  # its ratios, where nothing varies
-        pca = decomposition.PCA(svd_solver=solver, copy=False).fit(rows)
+        pca.set_params(copy=False).fit(rows)
     rank = np.count_nonzero(pca.singular_values_ > rounding)
     kept = slice(max(1, min(count, rank)))
     return pca.components_[kept], pca.singular_values_[kept] ** 2 / len(X)
@@ -54,6 +59,9 @@ class SubspaceLearner(Learner):
     def _start(self, data: TrainingData) -> None:
         self.mean_ = data.train.mean(axis=0, dtype=np.float64).astype(np.float32)
 
+    def _state_shapes(self) -> dict[str, tuple[int, ...]]:
+        return super()._state_shapes() | {"mean_": (self.n_features_in_,)}
+
     def _rank_note(self) -> str:
         count = len(self.components_)
         return f"M is capped at {count}, the data's rank" if count < self.n_components else ""
@@ -61,7 +69,7 @@ class SubspaceLearner(Learner):
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class PCA(SubspaceLearner):
-    """The orthonormal features of least squared error, found in one step.
+    """Minimizes the mean of ‖x − mean − cB‖² over orthonormal features B, in one step.
 
     There are never more features than the rank of the centred data.
 
@@ -69,6 +77,7 @@ class PCA(SubspaceLearner):
     ----------
     explained_variance_ : array of shape (M,)
         The variance of each feature's code over the training samples.
+    n_samples_seen_ : int
     """
 
     title: ClassVar[str] = "PCA"
@@ -77,6 +86,29 @@ class PCA(SubspaceLearner):
     check_interval: ClassVar[int] = 1
 
     max_steps: int = MAX_STEPS.field(1)
+
+    def partial_fit(self, X: ArrayLike, y: ArrayLike | None = None) -> Self:
+        """Merge the rows of `X` into the axes so far, as incremental PCA does."""
+        if not hasattr(self, "n_samples_seen_"):
+            return super().partial_fit(X, y)
+        data = self._training_data(X, y, reset=False)
+        self.apply_knobs(data)
+        old, new = self.n_samples_seen_, len(data.train)
+        mean = data.train.mean(axis=0, dtype=np.float64)
+        # The scatter of these few rows is that of all samples so far, but for the dropped axes.
+        scatter = np.vstack(
+            [
+                np.sqrt(old * self.explained_variance_)[:, None] * self.components_,
+                data.train - mean,
+                np.sqrt(old * new / (old + new)) * (mean - self.mean_),
+            ]
+        )
+        # Beside their mirror images, they have no mean to be removed.
+        axes, variances = principal_axes(np.vstack([scatter, -scatter]), self.n_components)
+        self.mean_ = ((old * self.mean_ + new * mean) / (old + new)).astype(np.float32)
+        self._finish(axes, variances * len(scatter) / (old + new), old + new)
+        self.n_steps_ += 1
+        return self
 
     def curve(self) -> Curve | None:
         """Return the variance along each feature."""
@@ -91,6 +123,8 @@ class PCA(SubspaceLearner):
         self.components_ = self._first_features(len(self.mean_))[: len(self.mean_)]
 
     def _step(self, data: TrainingData) -> None:
-        axes, self.explained_variance_ = principal_axes(data.train, self.n_components)
-        self.components_ = axes.astype(np.float32)
-        self.finished_ = True
+        self._finish(*principal_axes(data.train, self.n_components), len(data.train))
+
+    def _finish(self, axes: Array, variances: Array, n_samples: int) -> None:
+        self.components_, self.explained_variance_ = axes.astype(np.float32), variances
+        self.n_samples_seen_, self.finished_ = n_samples, True

@@ -120,6 +120,19 @@ class GaussianRBM(Learner):
         """Return False: the run ends when the rate has fallen to zero."""
         return False
 
+    def share_done(self) -> float:
+        """Return the share of `n_updates` that has been taken since the last edit."""
+        return self.schedule_position_ / self.n_updates
+
+    def _state_shapes(self) -> dict[str, tuple[int, ...]]:
+        count, width = self.components_.shape
+        return {
+            **super()._state_shapes(),
+            **dict.fromkeys(("mean_", "visible_biases_", "visible_velocity_"), (width,)),
+            **dict.fromkeys(("hidden_biases_", "hidden_velocity_"), (count,)),
+            "weight_velocity_": (count, width),
+        }
+
     def _start(self, data: TrainingData) -> None:
         self.mean_ = data.train.mean(axis=0, dtype=np.float64).astype(np.float32)
         self.variance_ = float(data.train.var(axis=0).sum())

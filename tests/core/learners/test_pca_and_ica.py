@@ -64,3 +64,21 @@ def test_ica_starts_from_given_features_and_keeps_their_signs(mixture):
     for steps in range(3):
         learner = ICA(n_components=6, max_steps=steps, initial_components=mixing).fit(X)
         assert np.sum(learner.components_ * mixing, axis=1).min() > 0.99
+
+
+def test_pca_in_batches_is_pca_of_all_rows(small_patches):
+    X = small_patches.train[:900, :20] + np.linspace(0, 3, 900, dtype=np.float32)[:, None]
+    whole, batches = PCA(n_components=20).fit(X), PCA(n_components=20)
+    for batch in np.split(X, [200, 201, 650]):
+        batches.partial_fit(batch)
+    np.testing.assert_allclose(batches.mean_, X.mean(axis=0), atol=1e-4)
+    np.testing.assert_allclose(batches.explained_variance_, whole.explained_variance_, rtol=1e-4)
+    np.testing.assert_allclose(batches.components_, whole.components_, atol=1e-3)
+
+
+def test_pca_of_very_large_data_finds_the_leading_variance(small_patches, monkeypatch):
+    exact = PCA(n_components=8).fit(small_patches.train)
+    monkeypatch.setattr("bipviewer.core.learners.pca._LARGEST_EXACT", 30)
+    quick = PCA(n_components=8).fit(small_patches.train)
+    assert not np.array_equal(quick.explained_variance_, exact.explained_variance_)
+    np.testing.assert_allclose(quick.explained_variance_, exact.explained_variance_, rtol=1e-2)
