@@ -3,6 +3,5 @@ from .dataset import Dataset as Dataset
 from .dictionary import read_dictionary as read_dictionary
 from .labelled import load_labelled as load_labelled
 from .loading import load_dataset as load_dataset
-from .pictures import read_picture as read_picture
 from .settings import DataSettings as DataSettings
 from .settings import DictionarySettings as DictionarySettings

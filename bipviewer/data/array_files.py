@@ -116,7 +116,10 @@ def _nothing_usable(variables: Mapping[str, Variable]) -> FileError:
             variable.check_readable()
         if variable.dtype.kind == "c":
             return FileError(_NOT_REAL)
-    return FileError("it holds no plain array of numbers with two or more axes")
+    return FileError(
+        "it holds no plain array of numbers with two or more axes"
+        " (cells and structs are not searched)"
+    )
 
 
 def _numpy_header(file: IO[bytes]) -> tuple[tuple[int, ...], np.dtype[Any]]:

@@ -57,6 +57,8 @@ class Catalogue:
             values, labels = np.unique(np.concatenate(own), return_inverse=True)
             if values.dtype.kind == "f":
                 return labels, tuple(f"{value:.12g}" for value in values)
+            if values.dtype.kind == "S":
+                values = np.strings.decode(values, errors="replace")
             return labels, tuple(np.astype(values, str).tolist())
         folders = self.class_folders()
         if "" in folders:

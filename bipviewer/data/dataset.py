@@ -1,14 +1,18 @@
 """Samples ready to learn from, and the record of where they came from."""
 
 import hashlib
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from bipviewer.core.arrays import Array
 from bipviewer.core.errors import InputError
 from bipviewer.core.training import TrainingData
+from bipviewer.data.faults import by
 from bipviewer.data.settings import DataSettings
 
 if TYPE_CHECKING:
@@ -48,23 +52,26 @@ class Dataset:
     @classmethod
     def from_arrays(
         cls,
-        train: Array,
-        validation: Array,
-        test: Array,
-        shape: tuple[int, int, int] | None = None,
+        train: ArrayLike,
+        validation: ArrayLike,
+        test: ArrayLike,
+        shape: Sequence[int] | None = None,
         name: str = "Arrays",
     ) -> "Dataset":
-        """Wrap rows that are ready as they are."""
-        train, validation, test = (
-            np.ascontiguousarray(rows, np.float32) for rows in (train, validation, test)
-        )
+        """Wrap three arrays of rows, each N×D, that are ready as they are.
+
+        `shape` is a row's height, width and, for colour, 3. Without it, a row is a line of pixels.
+        """
+        with np.errstate(over="ignore"):
+            parts = [np.ascontiguousarray(rows, np.float32) for rows in (train, validation, test)]
+        _check_parts(parts)
         info = DataInfo(
             name=name,
-            shape=shape or (1, train.shape[1], 1),
+            shape=_sample_shape(shape, parts[0].shape[1]),
             preprocessing="as given",
-            fingerprint=fingerprint(train, validation, test),
+            fingerprint=fingerprint(*parts),
         )
-        return cls(info=info, train=train, validation=validation, test=test)
+        return cls(info=info, train=parts[0], validation=parts[1], test=parts[2])
 
     @property
     def training_data(self) -> TrainingData:
@@ -88,3 +95,21 @@ def fingerprint(*arrays: Array) -> str:
     for array in arrays:
         digest.update(np.ascontiguousarray(array).data)
     return digest.hexdigest()[:16]
+
+
+def _check_parts(parts: Sequence[Array]) -> None:
+    train = parts[0]
+    if train.ndim != 2 or not train.size or any(p.shape[1:] != train.shape[1:] for p in parts):
+        shapes = ", ".join(by(part.shape) for part in parts)
+        raise InputError(f"The arrays must each be N×D, with one D, but they are {shapes}.")
+    if not all(np.isfinite(part).all() for part in parts):
+        raise InputError("The arrays hold NaN, infinity, or values too large for float32.")
+
+
+def _sample_shape(shape: Sequence[int] | None, n_dimensions: int) -> tuple[int, int, int]:
+    sides = [1, n_dimensions] if shape is None else [int(side) for side in shape]
+    if len(sides) < 2 or sides[2:] not in ([], [1], [3]) or math.prod(sides) != n_dimensions:
+        raise InputError(
+            f"Rows of {n_dimensions:,} values are not grey or colour pictures of {by(sides)}."
+        )
+    return sides[0], sides[1], math.prod(sides[2:])

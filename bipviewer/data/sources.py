@@ -63,6 +63,8 @@ def files_under(folder: Path, on_error: Callable[[OSError], None]) -> Iterator[P
 
 
 def _check_source(source: Source) -> str:
+    if not isinstance(source, str | os.PathLike):
+        raise InputError("A source is a path or a name. For arrays, use Dataset.from_arrays.")
     if isinstance(source, str) and source in BUILT_IN:
         return source
     path = Path(source)

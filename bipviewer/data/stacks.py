@@ -26,7 +26,12 @@ _LABELS = {
     "x_train": ("y_train",),
     "x_test": ("y_test",),
     "X": ("y", "Y", "labels"),
+    "X_train": ("y_train", "Y_train"),
+    "X_test": ("y_test", "Y_test"),
+    "train_images": ("train_labels",),
 }
+# The usual names of training pictures, each with that of the set's official test pictures.
+_TEST_PARTNERS = {"x_train": "x_test", "X_train": "X_test", "train_images": "test_images"}
 _HASHED_AT_ONCE = 2**22
 
 
@@ -129,8 +134,8 @@ def _array_stacks(path: Path, layout: Layout) -> list[Stack]:
     if is_idx(path) and len(variables[""].shape) == 1:
         raise ClutterError("it holds labels alone. Give the file of images, or their folder")
     chosen = [choose_variable(variables, layout, tuple(_LABELS))]
-    if chosen[0].name == "x_train" and "x_test" in variables and not layout.variable:
-        chosen.append(variables["x_test"])
+    if (partner := _TEST_PARTNERS.get(chosen[0].name)) in variables and not layout.variable:
+        chosen.append(variables[partner])
     return [_array_stack(variable, variables, layout) for variable in chosen]
 
 
@@ -147,7 +152,7 @@ def _array_stack(variable: Variable, others: dict[str, Variable], layout: Layout
         shape=checked_shape(height, width, channels > 1),
         count=count,
         labels=_labels(variable, others, count),
-        is_test=variable.name == "x_test" or bool(named_as_test),
+        is_test=variable.name in _TEST_PARTNERS.values() or bool(named_as_test),
         variable=variable,
         axes=axes,
         layout=layout,
@@ -167,11 +172,15 @@ def _labels(pictures: Variable, others: dict[str, Variable], count: int) -> Arra
         if not names:
             return None
         labels = others[names[0]].read()
-    if labels.ndim == 2 and len(labels) == count and labels.shape[1] > 1:
-        one_hot = np.isin(labels, (0, 1)).all() and (labels.sum(axis=1) == 1).all()
-        labels = labels.argmax(axis=1) if one_hot else labels
     if labels.size == count:
         return labels.ravel()
+    rows = labels.T if pictures.is_matlab and len(labels) != count else labels
+    if rows.ndim == 2 and len(rows) == count and _are_one_hot(rows):
+        return rows.argmax(axis=1)
     if pictures.name == "X":  # its y may be anything, such as several targets for each picture
         return None
     raise FileError(f"it has {count:,} pictures, but labels of shape {by(labels.shape)}")
+
+
+def _are_one_hot(rows: Array) -> bool:
+    return bool(np.isin(rows, (0, 1)).all() and (rows.sum(axis=1) == 1).all())

@@ -31,6 +31,10 @@ def page_shapes(path: Path) -> dict[int, Shape]:
         tiff.filehandle.seek(tiff.pages.next_page_offset)
         if tiff.filehandle.read(tiff.tiff.offsetsize) != bytes(tiff.tiff.offsetsize):
             raise EOFError
+        # ImageJ gives the first page alone a header, where a stack passes 4 GB.
+        describes_stack = tiff.is_imagej or tiff.is_shaped
+        if describes_stack and len(tiff.pages) == 1 and tiff.series[0].is_truncated:
+            raise FileError("only its first page has a header. Save the stack as BigTIFF")
     if not shapes:
         raise FileError("it holds no full-size picture")
     return shapes

@@ -108,3 +108,25 @@ def test_the_digits_are_those_of_scikit_learn():
     ours, theirs = load_labelled("digits"), load_digits()
     assert_array_equal(ours.images, theirs.images / 16)
     assert_array_equal(ours.labels, theirs.target)
+
+
+@pytest.mark.parametrize(
+    "names",
+    ["X_train y_train X_test y_test", "train_images train_labels test_images test_labels"],
+)
+def test_other_usual_names_keep_labels_and_split(names, write, tmp_path):
+    images, labels = np.random.default_rng(0).random((30, 8, 8)), np.arange(30) % 3
+    parts = images[:20], labels[:20], images[20:], labels[20:]
+    path = write(tmp_path / "set.npz", **dict(zip(names.split(), parts, strict=True)))
+    loaded = load_labelled(path)
+    np.testing.assert_array_equal(loaded.labels, labels)
+    np.testing.assert_array_equal(loaded.is_test, np.arange(30) >= 20)
+
+
+def test_labels_as_utf8_bytes_and_as_matlabs_one_hot_columns(write, tmp_path):
+    images, labels = np.random.default_rng(0).random((30, 8, 8)), np.arange(30) % 2
+    names = np.strings.encode(np.array(["é", "ü"]))[labels]
+    loaded = load_labelled(write(tmp_path / "set.npz", images=images, labels=names))
+    assert loaded.class_names == ("é", "ü")
+    path = write(tmp_path / "set.mat", images=images.T, labels=np.eye(2)[labels].T)
+    np.testing.assert_array_equal(load_labelled(path).labels, labels)

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 from PIL import Image, ImageOps
 
 from bipviewer.core.errors import InputError
-from bipviewer.data import read_picture
+from bipviewer.data.pictures import read_picture
 from bipviewer.data.previews import picture_count, source_picture
 
 
@@ -154,3 +154,11 @@ def test_lossless_files_keep_values_and_depth(tmp_path_factory, stored, is_png):
     picture = read_picture(path)
     assert picture.dtype == stored.dtype
     assert_allclose(picture.pixels, stored / np.iinfo(stored.dtype).max, atol=1e-6)
+
+
+def test_an_imagej_stack_with_one_header_is_not_taken_for_one_picture(scenes, load, tmp_path):
+    tifffile.imwrite(tmp_path / "stack.tif", scenes, imagej=True, truncate=True)
+    with pytest.raises(InputError, match=r"stack\.tif: only its first page has a header"):
+        load(tmp_path / "stack.tif")
+    tifffile.imwrite(tmp_path / "one.tif", scenes[0], imagej=True)
+    assert not load(tmp_path / "one.tif").skipped
