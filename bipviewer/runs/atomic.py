@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import shutil
 import uuid
 from collections.abc import Iterator
 from pathlib import Path
@@ -20,6 +21,8 @@ def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
             yield file
             file.flush()
             os.fsync(file.fileno())
+        with contextlib.suppress(OSError):  # a new file, or a disk that has no permissions
+            shutil.copymode(target, draft)
         draft.replace(target)
     except OSError as error:
         raise InputError(f"Could not write {path}: {error.strerror or error}.") from error
@@ -37,3 +40,5 @@ def check_writable(path: str | os.PathLike[str]) -> None:
         raise InputError(f"Could not write {path}: the folder {target.parent} does not exist.")
     if not os.access(target.parent, os.W_OK):
         raise InputError(f"Could not write {path}: the folder {target.parent} is read-only.")
+    if target.exists() and not os.access(target, os.W_OK):
+        raise InputError(f"Could not write {path}: it is read-only.")

@@ -6,8 +6,10 @@ import math
 from collections.abc import Iterator, Mapping
 from statistics import fmean
 
-from bipviewer.core.arrays import Array
-from bipviewer.core.errors import DivergenceError, describe
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bipviewer.core.errors import DivergenceError, InputError, describe
 from bipviewer.core.knobs import KnobValue, check_knobs
 from bipviewer.core.measures import Measures, measure, relative_error
 from bipviewer.core.progress import Progress, ignore_progress
@@ -26,6 +28,8 @@ _PLATEAU_READINGS = 4
 _PLATEAU_CHANGE = 1e-3
 _MOST_READINGS_TO_SETTLE = 200
 _HISTORY_LIMIT = 600
+# Nobody knows when a run will level off, so its progress halves what is left in this many steps.
+_PROGRESS_HALF_LIFE = 250
 
 
 class Run:
@@ -43,12 +47,18 @@ class Run:
         *,
         seed: int = 0,
         name: str = "",
-        initial_components: Array | None = None,
+        initial_components: ArrayLike | None = None,
     ) -> None:
         cls = learner_class(method)
         values = cls().knob_values() | check_knobs(cls, knobs or {})
+        if not (isinstance(dataset, Dataset) and len(dataset.validation) and len(dataset.test)):
+            raise InputError(
+                "A run needs a Dataset with validation and test samples. See Dataset.from_arrays."
+            )
+        # A copy, since the recipe must still hold once the caller has changed the array.
+        first = None if initial_components is None else np.array(initial_components, np.float32)
         self.name = name or cls.title
-        self.recipe = Recipe(method, values, int(SEED.check(seed)), (), initial_components)
+        self.recipe = Recipe(method, values, int(SEED.check(seed)), (), first)
         self.dataset = dataset.for_domain(cls.input_domain)
         self.step = 0
         self.status: Status = "training"
@@ -64,7 +74,9 @@ class Run:
     @classmethod
     def resume(cls, snapshot: Snapshot, dataset: Dataset) -> "Run":
         """Return a run that carries on from `snapshot`, on the data that it was learning from."""
-        run = cls(snapshot.method, dataset, snapshot.knobs)
+        run = cls.__new__(cls)  # starting a learner, only to replace it, can take seconds
+        run.dataset = snapshot.own_input(dataset)
+        run._data = run.dataset.training_data
         run._restore(snapshot)
         return run
 
@@ -101,10 +113,9 @@ class Run:
 
     def train(self, steps: int | None = None, progress: Progress = ignore_progress) -> Snapshot:
         """Take `steps` more steps or, without a number, go on until the run settles."""
-        expected = self.learner.max_steps if steps is None else steps
         taken = 0
         while (self.status != "settled") if steps is None else (taken < steps):
-            progress(min(taken / max(expected, 1), 0.99), f"Training {self.name}")
+            progress(self._share_done(taken, steps), f"Training {self.name}")
             self.advance()
             taken += 1
             if self.learner.finished_:
@@ -132,6 +143,12 @@ class Run:
             measures=self._measures,
             curve=self.learner.curve(),
         )
+
+    def _share_done(self, taken: int, steps: int | None) -> float:
+        own = self.learner.share_done()
+        if steps is not None:
+            return max(taken / steps, own or 0)
+        return 1 - 0.5 ** (taken / _PROGRESS_HALF_LIFE) if own is None else own
 
     def _take_reading(self) -> None:
         validation = self.dataset.validation
@@ -188,7 +205,7 @@ def replay(snapshot: Snapshot, dataset: Dataset) -> Iterator[Run]:
     recipe = snapshot.recipe
     run = Run(
         recipe.method,
-        dataset,
+        snapshot.own_input(dataset),
         recipe.knobs,
         seed=recipe.seed,
         name=snapshot.name,

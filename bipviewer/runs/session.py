@@ -1,11 +1,9 @@
 """The saved file: runs as plain arrays and one JSON manifest in an .npz, without pickle."""
 
-import dataclasses
 import json
 import os
 import zipfile
-import zlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -15,17 +13,14 @@ import numpy as np
 from bipviewer import __version__
 from bipviewer.core.arrays import Array
 from bipviewer.core.errors import InputError
-from bipviewer.core.knobs import check_knobs
-from bipviewer.core.measures import Measures
-from bipviewer.data.dataset import DataInfo
-from bipviewer.data.settings import DataSettings
 from bipviewer.runs.atomic import atomic_write
-from bipviewer.runs.recipe import Edit, Recipe
-from bipviewer.runs.snapshot import Reading, Snapshot
+from bipviewer.runs.manifest import describe_run, restore_run
+from bipviewer.runs.snapshot import Snapshot
 
 FORMAT_VERSION = 1
 MAX_UNPACKED_BYTES = 4 * 2**30
 _MANIFEST = "bipviewer_session"
+_HEADER_BYTES = 256  # at most, before each array
 
 
 @dataclass(frozen=True)
@@ -36,10 +31,12 @@ class Session:
     view: Mapping[str, Any] = field(default_factory=dict)
 
 
-def save_session(session: Session | Snapshot, path: str | os.PathLike[str]) -> None:
-    """Write a session, or a single run, atomically."""
-    if isinstance(session, Snapshot):
-        session = Session((session,))
+def save_session(
+    session: Session | Snapshot | Sequence[Snapshot], path: str | os.PathLike[str]
+) -> None:
+    """Write a session, or the snapshots of one or more runs, atomically."""
+    if not isinstance(session, Session):
+        session = Session((session,) if isinstance(session, Snapshot) else tuple(session))
     if not session.snapshots:
         raise InputError("There is no run to save.")
     arrays: dict[str, Any] = {"components": session.snapshots[0].components}
@@ -52,10 +49,11 @@ def save_session(session: Session | Snapshot, path: str | os.PathLike[str]) -> N
     manifest = {
         "format_version": FORMAT_VERSION,
         "written_by": __version__,
-        "runs": [_describe_run(snapshot) for snapshot in session.snapshots],
+        "runs": [describe_run(snapshot) for snapshot in session.snapshots],
         "view": dict(session.view),
     }
     arrays[_MANIFEST] = np.array(json.dumps(manifest))
+    _check_size(sum(array.nbytes + _HEADER_BYTES for array in arrays.values()))
     with atomic_write(path) as file:
         np.savez_compressed(file, allow_pickle=False, **arrays)
 
@@ -73,84 +71,51 @@ def load_session(path: str | os.PathLike[str]) -> Session:
     """Read a session whole, or raise `InputError`. It needs none of the data."""
     try:
         with Path(path).open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
-            if _MANIFEST not in archive:
-                raise InputError("it is not a bipviewer session")
-            if (
-                sum(entry.file_size for entry in zipfile.ZipFile(file).infolist())
-                > MAX_UNPACKED_BYTES
-            ):
-                raise InputError(f"it unpacks to over {MAX_UNPACKED_BYTES // 2**30} GiB")
-            manifest = json.loads(archive[_MANIFEST].item())
-            if manifest["format_version"] > FORMAT_VERSION:
-                raise InputError("a newer bipviewer wrote it. Upgrade to open it")
-            if not manifest["runs"]:
-                raise InputError("it holds no runs")
-            snapshots = tuple(
-                _restore_run(entry, _arrays_under(archive, f"run{index}/"))
-                for index, entry in enumerate(manifest["runs"])
-            )
-            return Session(snapshots, manifest["view"])
+            _check_size(sum(entry.file_size for entry in zipfile.ZipFile(file).infolist()))
+            return _session_in(archive)
     except InputError as error:
-        raise InputError(f"Could not open {path}: {str(error).removesuffix('.')}.") from error
+        raise InputError(f"Could not open {path}. {error}") from error
     except OSError as error:
         raise InputError(f"Could not open {path}: {error.strerror or error}.") from error
-    except (zipfile.BadZipFile, zlib.error, EOFError, LookupError, TypeError, ValueError) as error:
+    except (MemoryError, ImportError):
+        raise
+    except Exception as error:  # damage shows as every kind of error, in zip, JSON and beyond
         raise InputError(
             f"Could not open {path}: it is cut short, damaged, or not a bipviewer session."
         ) from error
 
 
-def _describe_run(snapshot: Snapshot) -> dict[str, Any]:
-    return {
-        "name": snapshot.name,
-        "method": snapshot.method,
-        "seed": snapshot.recipe.seed,
-        "first_knobs": snapshot.recipe.knobs,
-        "edits": [dataclasses.asdict(edit) for edit in snapshot.recipe.edits],
-        "knobs": snapshot.knobs,
-        "data": dataclasses.asdict(snapshot.data),
-        "step": snapshot.step,
-        "status": snapshot.status,
-        "failure": snapshot.failure,
-        "measures": snapshot.measures and dataclasses.asdict(snapshot.measures),
-        "history": [dataclasses.asdict(reading) for reading in snapshot.history],
-    }
-
-
-def _restore_run(entry: dict[str, Any], arrays: dict[str, Array]) -> Snapshot:
-    from bipviewer.core.registry import learner_class  # slow, and `is_session` does without it
-
-    cls = learner_class(entry["method"])
-    defaults = cls().knob_values()
-    snapshot = Snapshot(
-        name=entry["name"],
-        recipe=Recipe(
-            entry["method"],
-            defaults | check_knobs(cls, entry["first_knobs"]),
-            entry["seed"],
-            tuple(Edit(**edit) for edit in entry["edits"]),
-            arrays.get("initial_components"),
-        ),
-        knobs=defaults | check_knobs(cls, entry["knobs"]),
-        data=_build(DataInfo, entry["data"], settings=DataSettings(**entry["data"]["settings"])),
-        step=entry["step"],
-        status=entry["status"],
-        failure=entry["failure"],
-        state=_arrays_under(arrays, "state/"),
-        measures=entry["measures"] and _build(Measures, entry["measures"]),
-        history=tuple(
-            _build(Reading, reading, measures=_build(Measures, reading["measures"]))
-            for reading in entry["history"]
-        ),
+def _session_in(archive: Mapping[str, Array]) -> Session:
+    if _MANIFEST not in archive:
+        raise InputError("It is not a bipviewer session.")
+    manifest = json.loads(archive[_MANIFEST].item())
+    if manifest["format_version"] > FORMAT_VERSION:
+        raise InputError("A newer bipviewer wrote it. Upgrade to open it.")
+    if not manifest["runs"]:
+        raise InputError("It holds no runs.")
+    snapshots = tuple(
+        restore_run(
+            entry,
+            _arrays_under(archive, f"run{index}/state/"),
+            archive.get(f"run{index}/initial_components"),
+        )
+        for index, entry in enumerate(manifest["runs"])
     )
-    return dataclasses.replace(snapshot, curve=snapshot.learner().curve())
+    return Session(snapshots, dict(manifest["view"]))
 
 
-def _arrays_under(arrays: Mapping[str, Array], prefix: str) -> dict[str, Array]:
-    return {name.removeprefix(prefix): arrays[name] for name in arrays if name.startswith(prefix)}
+def _check_size(n_bytes: int) -> None:
+    if n_bytes > MAX_UNPACKED_BYTES:
+        raise InputError(
+            f"The session unpacks to over {MAX_UNPACKED_BYTES // 2**30} GiB, which is the limit. "
+            "Save its runs apart."
+        )
 
 
-def _build(cls: type, fields: dict[str, Any], **nested: object) -> Any:
-    """Return a frozen dataclass from its JSON, in which tuples had become lists."""
-    values = {name: tuple(v) if isinstance(v, list) else v for name, v in fields.items()}
-    return cls(**values | nested)
+def _arrays_under(archive: Mapping[str, Array], prefix: str) -> dict[str, Array]:
+    arrays = {
+        name.removeprefix(prefix): archive[name] for name in archive if name.startswith(prefix)
+    }
+    for array in arrays.values():
+        array.flags.writeable = False
+    return arrays

@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from bipviewer import core
 from bipviewer.core.arrays import Array
+from bipviewer.core.errors import InputError
 from bipviewer.core.knobs import KnobValue, knobs_of
 from bipviewer.core.measures import Measures
 from bipviewer.core.training import Curve
-from bipviewer.data.dataset import DataInfo
+from bipviewer.data.dataset import DataInfo, Dataset
 from bipviewer.runs.recipe import Recipe
 
 if TYPE_CHECKING:
@@ -64,6 +65,14 @@ class Snapshot:
     def learner(self) -> "Learner":
         """Return a fitted learner of one's own, to encode with or to train on."""
         return new_learner(self.recipe, self.knobs).set_state(self.state)
+
+    def own_input(self, dataset: Dataset) -> Dataset:
+        """Return the form of `dataset` that this run learned from. Other data is refused."""
+        for form in (dataset, dataset.intensities):
+            if form is not None and form.info.fingerprint == self.data.fingerprint:
+                return form
+        place = ", ".join(dataset.info.sources) or dataset.info.name
+        raise InputError(f"{place} is not the data that {self.name} learned from, or has changed.")
 
     def figures(self) -> dict[str, Any]:
         """Return what tables and JSON show of the run, by name."""

@@ -28,7 +28,8 @@ def files(tmp_path, monkeypatch, snapshot):
     pictures = {"clean": CLEAN, "noisy": noisy, "damaged": CLEAN * ~MASK, "mask": MASK}
     for name, pixels in (pictures | {"small": MASK[:5]}).items():
         Image.fromarray(pixels).save(f"{name}.png")
-    words = dataclasses.replace(snapshot.data, shape=None, name="reviews")
+    vocabulary = tuple(f"word{index}" for index in range(64))
+    words = dataclasses.replace(snapshot.data, shape=None, vocabulary=vocabulary, name="reviews")
     save_session(snapshot, "run.npz")
     save_session(Session((snapshot, dataclasses.replace(snapshot, data=words))), "two.npz")
     np.save("features.npy", snapshot.components[:50])
@@ -77,9 +78,9 @@ def test_reconstruct_takes_a_dictionary_file():
         ("denoise noisy.png nowhere/out.png", "does not exist"),
         ("denoise noisy.png out.png --sigma -3", "σ"),
         ("denoise noisy.png out.png --clean small.png", "80×5 grey uint8"),
-        ("denoise noisy.png out.png --features two.npz", "--run: 1 for Sparse coding, 2 for"),
+        ("denoise noisy.png out.png --features two.npz", "--run: 1 (Sparse coding), 2 ("),
         ("denoise noisy.png out.png --features two.npz --run 2", "reviews, whose samples are not"),
-        ("denoise noisy.png out.png --run 2", "--features"),
+        ("denoise noisy.png out.png --run 2", "needs a saved session"),
     ],
 )
 def test_bad_input_gets_one_message_and_no_file(capsys, tmp_path, words, cause):

@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 
 from bipviewer.core import BIP, LEARNERS, DivergenceError, InputError, Knob
-from bipviewer.runs import Run, replay
+from bipviewer.data import Dataset
+from bipviewer.runs import Run, dataset_for, replay
 from bipviewer.runs import run as run_module
 from bipviewer.runs.timeline import Timeline
 
@@ -140,3 +141,43 @@ def test_the_prior_saves_bits_at_no_cost_in_error(photographs):
     assert gentle.feature_bits <= 0.8 * plain.feature_bits
     assert gentle.relative_error <= 1.03 * plain.relative_error
     assert strong.feature_bits <= 0.3 * plain.feature_bits
+
+
+def test_a_run_neither_resumes_nor_replays_on_other_data(small_patches):
+    other = Dataset.from_arrays(small_patches.train[:99], small_patches.test, small_patches.test)
+    snapshot = Run("bip", small_patches, SMALL).train(1)
+    with pytest.raises(InputError, match="Arrays is not the data"):
+        Run.resume(snapshot, other)
+    with pytest.raises(InputError, match="Arrays is not the data"):
+        next(replay(snapshot, other))
+    with pytest.raises(InputError, match="arrays in memory"):
+        dataset_for(Run("bip", other, SMALL).snapshot())
+
+
+def test_a_run_needs_held_out_samples():
+    rows = np.eye(4)
+    for dataset in (rows, Dataset.from_arrays(rows, rows[:0], rows)):
+        with pytest.raises(InputError, match="validation and test samples"):
+            Run("bip", dataset)
+
+
+def test_the_recipe_keeps_its_own_first_features(small_patches):
+    first = small_patches.train[:3].copy()
+    saved = Run("sc", small_patches, SMALL, initial_components=first).train(3)
+    first[:] = 1
+    *_, again = replay(saved, small_patches)
+    np.testing.assert_array_equal(again.learner.components_, saved.components)
+
+
+@pytest.mark.parametrize("steps", [None, 100_000])
+@pytest.mark.parametrize(
+    ("method", "knobs"),
+    [("rbm", {"n_updates": 200}), ("boosted", {"block_batches": 12, "early_stopping": False})],
+)
+def test_progress_nears_its_end_as_the_method_finishes(method, knobs, steps, small_patches):
+    shares = []
+    Run(method, small_patches, SMALL | knobs).train(steps, lambda share, _: shares.append(share))
+    assert shares == sorted(shares)
+    assert shares[0] == 0
+    assert 0.35 < shares[len(shares) // 2] < 0.75
+    assert 0.9 < shares[-1] <= 1

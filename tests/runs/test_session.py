@@ -133,6 +133,58 @@ def test_a_session_without_runs_is_refused(saved):
         load_session(saved)
 
 
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"name": 5},
+        {"step": -1},
+        {"step": "20"},
+        {"seed": None},
+        {"status": "asleep"},
+        {"method": "svm"},
+        {"knobs": []},
+        {"knobs": {"overlap": -1}},
+        {"knobs": {"predictor_weight": 1.0}},
+        {"edits": [{"step": 99, "changes": {}}]},
+        {"edits": [{"step": 1, "changes": {"overlap": "much"}}]},
+        {"history": [None]},
+        {"measures": {"relative_error": "low"}},
+        {"measures": {"entries": [1]}},
+        {"data": {"shape": [8, 9, 1]}},
+        {"data": {"shape": [8, 4, 2]}},
+        {"data": {"shape": None}},
+    ],
+    ids=str,
+)
+def test_a_damaged_record_is_refused(saved, changes):
+    with np.load(saved) as archive:
+        (run,) = json.loads(archive["bipviewer_session"].item())["runs"]
+    ((name, value),) = changes.items()
+    rewrite(saved, runs=[run | {name: run[name] | value if isinstance(value, dict) else value}])
+    with pytest.raises(InputError, match=r"Could not open .*run\.npz"):
+        load_session(saved)
+
+
+@pytest.mark.parametrize("method", LEARNERS)
+def test_a_state_that_does_not_fit_never_reaches_a_kernel(
+    method, small_patches, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("os.fsync", lambda descriptor: None)  # hundreds of saves
+    sound = Run(method, small_patches, {"n_components": 6}).snapshot(measured=False)
+    for name, array in sound.state.items():
+        faults = [{}, {name: array[None]}]
+        if array.dtype == np.float32 and array.size:
+            faults += [{name: array[:-1]}, {name: array[..., :-1]}, {name: array.astype("f2")}]
+        rest = {other: value for other, value in sound.state.items() if other != name}
+        for fault in faults if name != "components" else faults[1:]:
+            # These have no other array with a row for each feature, so fewer features are sound.
+            if method in ("lnmf", "pca") and name == "components" and len(fault[name]) == 5:
+                continue
+            save_session(dataclasses.replace(sound, state=rest | fault), tmp_path / "run.npz")
+            with pytest.raises(InputError, match="Could not open"):
+                load_session(tmp_path / "run.npz")
+
+
 def test_other_arrays_are_not_a_session(tmp_path):
     np.savez(tmp_path / "data.npz", images=np.zeros(3))
     with pytest.raises(InputError, match="not a bipviewer session"):
@@ -140,9 +192,20 @@ def test_other_arrays_are_not_a_session(tmp_path):
 
 
 def test_the_unpacked_size_is_limited(saved, monkeypatch):
+    session, before = load_session(saved), saved.read_bytes()
     monkeypatch.setattr(session_module, "MAX_UNPACKED_BYTES", 1000)
     with pytest.raises(InputError, match="unpacks to over"):
         load_session(saved)
+    with pytest.raises(InputError, match="unpacks to over"):
+        save_session(session, saved)
+    assert saved.read_bytes() == before
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="it has no such permissions")
+def test_a_private_file_stays_private(saved):
+    saved.chmod(0o600)
+    save_session(list(load_session(saved).snapshots), saved)
+    assert saved.stat().st_mode & 0o777 == 0o600
 
 
 @pytest.mark.parametrize("code", [errno.ENOSPC, errno.EROFS])

@@ -1,0 +1,108 @@
+"""A snapshot as the JSON of a saved session, and back. Its arrays are stored beside that."""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Any, get_args
+
+from bipviewer.core.arrays import Array
+from bipviewer.core.errors import InputError
+from bipviewer.core.knobs import check_knobs
+from bipviewer.core.measures import CUTOFF_MULTIPLES, Measures
+from bipviewer.data.dataset import DataInfo
+from bipviewer.data.settings import DataSettings
+from bipviewer.runs.recipe import SEED, Edit, Recipe
+from bipviewer.runs.snapshot import Reading, Snapshot, Status
+
+# What JSON may hold for a field of each plain type.
+_JSON_TYPES: dict[object, Any] = {
+    str: str,
+    bool: bool,
+    int: int,
+    float: int | float,
+    float | None: int | float | None,
+}
+
+
+def describe_run(snapshot: Snapshot) -> dict[str, Any]:
+    """Return all of `snapshot` that is not an array."""
+    return {
+        "name": snapshot.name,
+        "method": snapshot.method,
+        "seed": snapshot.recipe.seed,
+        "first_knobs": snapshot.recipe.knobs,
+        "edits": [dataclasses.asdict(edit) for edit in snapshot.recipe.edits],
+        "knobs": snapshot.knobs,
+        "data": dataclasses.asdict(snapshot.data),
+        "step": snapshot.step,
+        "status": snapshot.status,
+        "failure": snapshot.failure,
+        "measures": snapshot.measures and dataclasses.asdict(snapshot.measures),
+        "history": [dataclasses.asdict(reading) for reading in snapshot.history],
+    }
+
+
+def restore_run(
+    entry: Mapping[str, Any], state: Mapping[str, Array], initial_components: Array | None
+) -> Snapshot:
+    """Undo `describe_run`. An entry that it cannot have written raises some exception."""
+    from bipviewer.core.registry import learner_class  # slow, and `is_session` does without it
+
+    cls = learner_class(entry["method"])
+    defaults = cls().knob_values()
+    edits = (_build(Edit, e, changes=check_knobs(cls, e["changes"])) for e in entry["edits"])
+    recipe = Recipe(
+        entry["method"],
+        defaults | check_knobs(cls, entry["first_knobs"]),
+        int(SEED.check(entry["seed"])),
+        tuple(edits),
+        initial_components,
+    )
+    snapshot = _build(
+        Snapshot,
+        {name: entry[name] for name in ("name", "step", "status", "failure")},
+        recipe=recipe,
+        knobs=defaults | check_knobs(cls, entry["knobs"]),
+        data=_build(DataInfo, entry["data"], settings=DataSettings(**entry["data"]["settings"])),
+        state=state,
+        measures=None if entry["measures"] is None else _measures(entry["measures"]),
+        history=tuple(
+            _build(Reading, reading, measures=_measures(reading["measures"]))
+            for reading in entry["history"]
+        ),
+    )
+    learner = snapshot.learner()
+    learner.check_state()
+    _check_agreement(snapshot)
+    return dataclasses.replace(snapshot, curve=learner.curve())
+
+
+def _check_agreement(snapshot: Snapshot) -> None:
+    data, first = snapshot.data, snapshot.recipe.initial_components
+    width = snapshot.components.shape[1]
+    height, columns, channels = data.shape or (1, len(data.vocabulary), 1)
+    if height * columns * channels != width or channels not in (1, 3):
+        raise InputError(f"The features of {snapshot.name} do not fit its data.")
+    steps = [0, *(edit.step for edit in snapshot.recipe.edits), snapshot.step]
+    if (
+        steps != sorted(steps)
+        or snapshot.status not in get_args(Status)
+        or (first is not None and first.shape[1:] != (width,))
+    ):
+        raise ValueError("The record of the run contradicts itself.")
+
+
+def _measures(fields: Mapping[str, Any]) -> Measures:
+    measures = _build(Measures, fields)
+    if {len(measures.entries), len(measures.entries_in_use)} != {len(CUTOFF_MULTIPLES)}:
+        raise ValueError("There must be a count for each cut-off.")
+    return measures
+
+
+def _build(cls: Any, fields: Mapping[str, Any], **nested: object) -> Any:
+    """Return a frozen dataclass from its JSON, in which tuples had become lists."""
+    values = {name: tuple(v) if isinstance(v, list) else v for name, v in fields.items()}
+    built = cls(**values | nested)
+    for field in dataclasses.fields(built):
+        if not isinstance(getattr(built, field.name), _JSON_TYPES.get(field.type, object)):
+            raise TypeError(f"{cls.__name__}.{field.name} is of the wrong type.")
+    return built
