@@ -94,8 +94,9 @@ def _features(snapshot: Snapshot) -> dict[str, Any]:
     entries = {"vocabulary": data.vocabulary} if data.shape is None else {"shape": data.shape}
     return {
         "components": snapshot.components,
+        **_parameters(snapshot),
         **entries,
-        "layout": _layout(data),
+        "layout": f"{_layout(data)} Codes describe the samples codes * components + offset.",
         "preprocessing": data.preprocessing,
         "data": data.name,
         "data_settings": json.dumps(data.settings.knob_values()),
@@ -106,6 +107,17 @@ def _features(snapshot: Snapshot) -> dict[str, Any]:
         "steps": snapshot.step,
         "written_by": f"bipviewer {__version__}",
     }
+
+
+def _parameters(snapshot: Snapshot) -> dict[str, Array]:
+    """Return what it takes, beside the features, to decode and to encode."""
+    learner = snapshot.learner()
+    no_codes = np.zeros((1, len(snapshot.components)), np.float32)
+    names = ["mean", "hidden_biases"]
+    if getattr(learner, "has_predictor", False):
+        names += ["predictor_weights", "predictor_gains"]
+    held = {name: snapshot.state[name] for name in names if name in snapshot.state}
+    return {"offset": learner.decode(no_codes)[0], **held}
 
 
 def _layout(data: DataInfo) -> str:

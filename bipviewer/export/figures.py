@@ -2,7 +2,7 @@
 
 import math
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -19,11 +19,10 @@ from bipviewer.core.arrays import Array
 from bipviewer.core.errors import InputError
 from bipviewer.export.chart import Chart, Series
 from bipviewer.export.files import CHART_SUFFIXES, FilePath, checked_suffix, table_beside
-from bipviewer.export.rendering import FAINT_INK, INK, plain_text, save_figure
+from bipviewer.export.rendering import FAINT_INK, INK, PRINT_DOTS_PER_INCH, plain_text, save_figure
 from bipviewer.export.tables import Row, write_csv
 
 _PANEL_INCHES = (4.8, 3.4)
-_DOTS_PER_INCH = 300
 _LINE_INCHES = 0.17
 _LEGEND_LETTERS, _NOTE_LETTERS = 64, 70
 
@@ -85,7 +84,7 @@ def charts_figure(charts: Chart | Sequence[Chart], columns: int | None = None) -
     rows = math.ceil(len(charts) / columns)
     height = _PANEL_INCHES[1] + _LINE_INCHES * max(map(_lines_below, charts))
     layout = ConstrainedLayoutEngine(w_pad=0.1, h_pad=0.08)
-    figure = Figure((columns * _PANEL_INCHES[0], rows * height), _DOTS_PER_INCH, layout=layout)
+    figure = Figure((columns * _PANEL_INCHES[0], rows * height), PRINT_DOTS_PER_INCH, layout=layout)
     for index, chart in enumerate(charts):
         draw_chart(figure.add_subplot(rows, columns, index + 1), chart)
     return figure
@@ -95,11 +94,20 @@ def save_chart(
     charts: Chart | Sequence[Chart], path: FilePath, columns: int | None = None
 ) -> list[Path]:
     """Write PNG, SVG or PDF with the numbers beside it as CSV, or CSV alone. Return the paths."""
-    charts, written = _as_list(charts), [Path(path)]
+    panels = _as_list(charts)
+    rows = (row for chart in panels for row in _rows(chart))
+    return save_with_numbers(lambda: charts_figure(panels, columns), rows, path)
+
+
+def save_with_numbers(
+    draw: Callable[[], Figure], rows: Iterable[Row], path: FilePath
+) -> list[Path]:
+    """Write any figure as `save_chart` does. It is not drawn where CSV alone is wanted."""
+    written = [Path(path)]
     if checked_suffix(path, CHART_SUFFIXES) != ".csv":
-        save_figure(charts_figure(charts, columns), path)
+        save_figure(draw(), path)
         written.append(table_beside(path))
-    write_csv((row for chart in charts for row in _rows(chart)), written[-1])
+    write_csv(rows, written[-1])
     return written
 
 

@@ -10,7 +10,6 @@ from bipviewer.core.measures import measure
 from bipviewer.core.progress import Progress, ignore_progress, part_of
 from bipviewer.data.dataset import Dataset
 from bipviewer.export.kinds import RISING_ALPHA_METHODS
-from bipviewer.export.population import input_of
 from bipviewer.export.summaries import main_figures, titled
 from bipviewer.runs.recipe import Recipe
 from bipviewer.runs.run import Run, replay
@@ -38,8 +37,6 @@ def training_frames(
     """Train the run again, edits included, and keep up to `count` moments from first to last."""
     if snapshot.step == 0:
         raise InputError(f"{snapshot.name} has not taken a step, so there is nothing to animate.")
-    if input_of(snapshot, dataset).info.fingerprint != snapshot.data.fingerprint:
-        raise InputError(f"{dataset.info.name} is not the data that {snapshot.name} learned from.")
     wanted, frames = _telling_steps(snapshot.recipe, snapshot.step, count), []
     for run in replay(snapshot, dataset):
         progress(run.step / snapshot.step, f"Training {run.name} again")

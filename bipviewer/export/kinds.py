@@ -39,13 +39,13 @@ class Kind:
     @property
     def draws_features(self) -> bool:
         """Whether it needs features that are pictures."""
-        return "contrast" in self.knobs
+        return "contrast" in self.knobs or self.name == "overlap-map"
 
     def files_at_stake(self, path: FilePath) -> list[Path]:
         """Return the files that an export to `path` may replace."""
         if not self.suffixes:
             return feature_files(path)
-        beside = [table_beside(path)] if self.name == "plot" else []
+        beside = [table_beside(path)] if self.suffixes == CHART_SUFFIXES else []
         return list(dict.fromkeys([Path(path), *beside]))
 
 
@@ -104,6 +104,13 @@ _ALL = (
         "A plot, with its numbers beside it as CSV",
         CHART_SUFFIXES,
         ("plot", "cutoff_multiple"),
+        many_runs=True,
+    ),
+    Kind(
+        "overlap-map",
+        "Map of overlap",
+        "Where in the patch each run's features overlap, with the numbers as CSV",
+        CHART_SUFFIXES,
         many_runs=True,
     ),
     Kind("arrays", "Features as arrays", "A run's features, for numpy or MATLAB", ARRAY_SUFFIXES),

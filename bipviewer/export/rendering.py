@@ -17,6 +17,7 @@ from bipviewer.export.files import PICTURE_SUFFIXES, FilePath, checked_suffix
 from bipviewer.runs.atomic import atomic_write
 
 MAX_PIXELS = 80_000_000
+PRINT_DOTS_PER_INCH = 300
 INK = "#1A1A1A"
 FAINT_INK = "#595959"
 

@@ -19,6 +19,7 @@ from bipviewer.export.grids import save_features, save_picture
 from bipviewer.export.kinds import Kind, choose_kind
 from bipviewer.export.layout import grid_layout
 from bipviewer.export.options import ExportOptions
+from bipviewer.export.overlap_maps import save_overlap_maps
 from bipviewer.export.population import feature_rows
 from bipviewer.export.rendering import save_figure
 from bipviewer.export.subject import Subject
@@ -83,6 +84,8 @@ def write(
             write_csv((row for table in tables for row in table), path)
         case "plot":
             return save_chart(charts_of(subject, options, progress), path)
+        case "overlap-map":
+            return save_overlap_maps(subject.runs, path)
         case "arrays":
             save_arrays(run, path)
         case "codes":

@@ -7,8 +7,8 @@ import pytest
 from PIL import Image
 
 from bipviewer.core import InputError
-from bipviewer.export import Panel, grid_picture, save_grid, sheet_figure
 from bipviewer.export.files import file_stem
+from bipviewer.export.grids import Panel, grid_picture, save_grid, sheet_figure
 from bipviewer.export.rendering import figure_picture
 
 LETTER_F = np.array([[1, 1, 1], [1, 0, 0], [1, 1, 0], [1, 0, 0], [1, 0, 0]])

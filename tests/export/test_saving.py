@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import scipy.io
 from PIL import Image
+from scipy.special import expit
 
 from bipviewer import export
 from bipviewer.core import LEARNERS, InputError
@@ -187,3 +188,34 @@ def test_bad_requests_write_nothing(colour_run, tmp_path, name, kind, options, m
     with pytest.raises(InputError, match=message):
         export.save(colour_run, tmp_path / name, kind, **options)
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("method", ["sc", "pca", "rbm"])
+def test_the_arrays_alone_encode_and_decode(method, small_patches, tmp_path):
+    knobs = {"n_components": 6} | ({"encoder": "feed-forward"} if method == "sc" else {})
+    data = small_patches.intensities
+    run = Run(method, data, knobs).train(5)
+    (path,) = export.save(run, tmp_path / "codes.npz", "codes", dataset=data)
+    a = read_arrays(path)
+    X, codes, B = a["test_samples"], a["test_codes"], a["components"]
+    expected = {
+        "sc": lambda: a["predictor_gains"] * np.tanh(X @ a["predictor_weights"].T),
+        "pca": lambda: (X - a["mean"]) @ B.T,
+        "rbm": lambda: expit(((X - a["mean"]) @ B.T + a["hidden_biases"]) / 0.8**2),
+    }
+    np.testing.assert_allclose(codes, expected[method](), atol=1e-4)
+    decoded = run.learner().inverse_transform(codes)
+    np.testing.assert_allclose(codes @ B + a["offset"], decoded, atol=1e-4)
+
+
+def test_the_overlap_map_has_each_pixels_part_of_the_triple_sum(tmp_path):
+    rows = np.eye(6)
+    features = [[0.6, 0, 0, 0, 0, 0.8], [0, 0, 0, 0, 0, -1]]
+    dataset = Dataset.from_arrays(rows, rows, rows, (2, 3))
+    run = Run("sc", dataset, {"n_components": 2}, name="$\\frac$", initial_components=features)
+    picture, table = export.save(run.snapshot(), tmp_path / "map.png", "overlap-map")
+    with table.open(encoding="utf-8-sig") as file:
+        overlaps = {(row["x"], row["y"]): float(row["overlap"]) for row in csv.DictReader(file)}
+    assert overlaps.pop(("2", "1")) == pytest.approx(2 * 0.8)
+    assert list(overlaps.values()) == [0] * 5
+    assert picture.stat().st_size

@@ -3,7 +3,7 @@ import csv
 import numpy as np
 import pytest
 
-from bipviewer.export import write_csv
+from bipviewer.export.tables import write_csv
 
 
 def read(path):

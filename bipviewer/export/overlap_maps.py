@@ -1,0 +1,57 @@
+"""Where in the patch each run's features overlap, as a figure and as numbers."""
+
+import math
+import textwrap
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from bipviewer.core import analysis
+from bipviewer.core.arrays import Array
+from bipviewer.export.figures import save_with_numbers
+from bipviewer.export.files import FilePath
+from bipviewer.export.layout import picture_shape
+from bipviewer.export.rendering import INK, PRINT_DOTS_PER_INCH, plain_text
+from bipviewer.export.tables import Row
+from bipviewer.runs.snapshot import Snapshot
+
+_Maps = Sequence[tuple[str, Array]]  # each run's name, and its H×W map
+
+_PANEL_INCHES = 2.4
+_MOST_COLUMNS = 4
+
+
+def save_overlap_maps(runs: Sequence[Snapshot], path: FilePath) -> list[Path]:
+    """Write the runs' maps on one colour scale, with a row for each pixel beside them as CSV."""
+    maps = [
+        (run.name, analysis.overlap_map(run.components, picture_shape(run.data.shape)))
+        for run in runs
+    ]
+    return save_with_numbers(lambda: _figure(maps), _rows(maps), path)
+
+
+def _rows(maps: _Maps) -> Iterator[Row]:
+    for name, values in maps:
+        for (y, x), overlap in np.ndenumerate(values):
+            yield {"run": name, "x": x, "y": y, "overlap": overlap}
+
+
+def _figure(maps: _Maps) -> Figure:
+    rows = math.ceil(len(maps) / _MOST_COLUMNS)
+    columns = math.ceil(len(maps) / rows)
+    inches = (columns * _PANEL_INCHES + 0.8, rows * (_PANEL_INCHES + 0.3))
+    figure = Figure(inches, PRINT_DOTS_PER_INCH, layout="compressed")
+    highest = max(values.max() for _, values in maps) or 1
+    for place, (name, values) in enumerate(maps, start=1):
+        axes = figure.add_subplot(rows, columns, place, xticks=[], yticks=[])
+        image = axes.imshow(
+            values, "viridis", vmin=0, vmax=highest, interpolation="none", origin="upper"
+        )
+        axes.set_title(textwrap.fill(name, 26), loc="left", size=10, color=INK, **plain_text())
+        axes.set_xlabel(f"total {values.sum():,.1f}", size=8.5, color=INK, **plain_text())
+    bar = figure.colorbar(image, ax=figure.axes)
+    bar.set_label("Overlap at each pixel", size=9.5, color=INK, **plain_text())
+    bar.ax.tick_params(labelsize=8.5, labelcolor=INK)
+    return figure
