@@ -2,10 +2,10 @@
 
 import argparse
 import dataclasses
-from collections.abc import Sequence
 
 from bipviewer.cli.options import add_knob_flag, flags_of, knobs_given, warn
 from bipviewer.cli.progress import progress_bar
+from bipviewer.cli.saved_runs import data_of, find_run, one_run_wanted
 from bipviewer.core.errors import InputError
 from bipviewer.core.knobs import knobs_of
 from bipviewer.core.progress import Progress
@@ -63,7 +63,7 @@ def run(arguments: argparse.Namespace) -> None:
     given = knobs_given(arguments, knobs_of(ExportOptions).values())
     options = ExportOptions(**given)
     snapshots = load_session(arguments.session).snapshots
-    numbers = [_find_run(word, snapshots) for word in arguments.run] or range(len(snapshots))
+    numbers = [find_run(word, snapshots) for word in arguments.run] or range(len(snapshots))
     subject = Subject(
         [snapshots[number] for number in numbers],
         colours=[COLOURS[number % len(COLOURS)] for number in numbers],
@@ -71,7 +71,7 @@ def run(arguments: argparse.Namespace) -> None:
     named = "plot" if "plot" in given else None
     kind = arguments.kind or choose_kind(named, arguments.out, len(numbers))
     if len(numbers) > 1 and not kind.many_runs:
-        raise InputError(f"This export takes one run. Choose with --run: {_listing(snapshots)}.")
+        raise one_run_wanted(snapshots)
     check_target(kind, arguments.out, arguments.data)
     for name in given:
         if name not in kind.knobs:
@@ -83,27 +83,11 @@ def run(arguments: argparse.Namespace) -> None:
     print(*(files if kind.suffixes else [arguments.out]), sep="\n")
 
 
-def _find_run(word: str, snapshots: Sequence[Snapshot]) -> int:
-    by_number = [index for index in range(len(snapshots)) if str(index + 1) == word]
-    by_name = [index for index, each in enumerate(snapshots) if each.name == word]
-    alike = [index for index, each in enumerate(snapshots) if each.name.lower() == word.lower()]
-    found = by_number or by_name or alike
-    if len(found) != 1:
-        fault = "Several runs are called" if found else "There is no run"
-        raise InputError(f"{fault} '{word}'. Choose from {_listing(snapshots)}.")
-    return found[0]
-
-
-def _listing(snapshots: Sequence[Snapshot]) -> str:
-    return ", ".join(f"{index + 1} ({each.name})" for index, each in enumerate(snapshots))
-
-
 def _load_data(
     kind: Kind, options: ExportOptions, run: Snapshot, sources: list[str], progress: Progress
 ) -> Dataset | None:
     """Load the data if the export has a use for it. Some exports can make do without."""
     from bipviewer.data.loading import load_dataset
-    from bipviewer.runs.source_data import dataset_for
 
     needed = kind.needs_data or ("order" in kind.knobs and options.order == "usage")
     plot = options.plot if kind.name == "plot" else ""
@@ -115,12 +99,9 @@ def _load_data(
             warn(sentence)
         return dataset
     try:
-        return dataset_for(run, sources, progress)
+        return data_of(run, sources, "--data", progress)
     except InputError as error:
-        if sources:
+        if sources or needed or plot == "usage":
             raise
-        advice = f"{error} If the data has moved, give its place with --data."
-        if needed or plot == "usage":
-            raise InputError(advice) from error
-        warn(f"The features' usage is left out. {advice}")
+        warn(f"The features' usage is left out. {error}")
         return None

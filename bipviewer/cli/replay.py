@@ -6,15 +6,13 @@ import json
 import numpy as np
 
 from bipviewer.cli.progress import progress_bar
+from bipviewer.cli.saved_runs import check_session_target, data_of
 from bipviewer.cli.summary import summary
-from bipviewer.core.errors import InputError
 from bipviewer.core.progress import Progress, part_of
 from bipviewer.data.dataset import Dataset
-from bipviewer.runs.atomic import check_writable
 from bipviewer.runs.run import replay
 from bipviewer.runs.session import Session, load_session, save_session
 from bipviewer.runs.snapshot import Snapshot
-from bipviewer.runs.source_data import dataset_for
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -28,14 +26,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     """Replay every run, and say whether it came out as it was saved."""
     session = load_session(arguments.session)
-    if arguments.out:
-        check_writable(arguments.out)
+    first = session.snapshots[0]
+    if arguments.out is not None:
+        check_session_target(arguments.out, [*arguments.data, *first.data.sources])
     count = len(session.snapshots)
     with progress_bar() as progress:
-        try:
-            dataset = dataset_for(session.snapshots[0], arguments.data, progress)
-        except InputError as error:
-            raise InputError(f"{error} Give the session's data with --data.") from error
+        dataset = data_of(first, arguments.data, "--data", progress)
         replayed = tuple(
             _replayed(saved, dataset, part_of(progress, index / count, (index + 1) / count))
             for index, saved in enumerate(session.snapshots)

@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 from bipviewer.cli.options import add_knob_flag, knobs_given
 from bipviewer.cli.progress import progress_bar
+from bipviewer.cli.saved_runs import add_features_flags, dictionary_settings, run_in
 from bipviewer.core.arrays import Array
 from bipviewer.core.errors import InputError
 from bipviewer.core.restoration.depth import colours_of, likely_white
@@ -15,23 +16,21 @@ from bipviewer.data.whole_pictures import read_whole_picture
 from bipviewer.export.pictures import check_picture_target, write_picture
 from bipviewer.runs.picture_features import picture_features
 from bipviewer.runs.recipe import SEED
-from bipviewer.runs.session import is_session, load_session
 
 
 def add_shared_arguments(parser: argparse.ArgumentParser) -> None:
     """Declare OUT, and the flags of all three commands."""
     parser.add_argument("out", metavar="OUT", help="the result, at the same size and bit depth")
-    parser.add_argument(
+    parser.add_argument("--clean", metavar="FILE", help="the clean picture, for PSNR and SSIM")
+    parser.add_argument("--json", action="store_true", help="print the figures as one JSON object")
+    add_knob_flag(parser, SEED)
+    features = parser.add_argument_group("features from a file")
+    features.add_argument(
         "--features",
         metavar="FILE",
         help="a saved run, or a dictionary as .npy, .npz or .mat [default: learned from IN]",
     )
-    parser.add_argument(
-        "--run", metavar="N", type=int, help="which run, from 1, if the file holds several"
-    )
-    parser.add_argument("--clean", metavar="FILE", help="the clean picture, for PSNR and SSIM")
-    parser.add_argument("--json", action="store_true", help="print the figures as one JSON object")
-    add_knob_flag(parser, SEED)
+    add_features_flags(features)
 
 
 class Restoration:
@@ -42,7 +41,7 @@ class Restoration:
         self._seed = knobs_given(arguments, [SEED]).get("seed", 0)
         self.picture = read_whole_picture(arguments.picture)
         check_picture_target(self.picture, arguments.out)
-        self._features = _read_features(arguments.features, arguments.run)
+        self._features = _read_features(arguments)
         self._clean = self._read_clean(arguments.clean) if arguments.clean else None
 
     def finish(
@@ -89,18 +88,10 @@ def _form(picture: Array) -> str:
     return f"{width}×{height} {'grey' if channels == 1 else 'colour'} {picture.dtype}"
 
 
-def _read_features(path: str | None, run: int | None) -> Array | None:
-    if path is None or not is_session(path):
-        if run is not None:
-            raise InputError("--run needs a saved session as --features.")
-        if path is None:
-            return None
-        components, shape = read_dictionary(path)
-        return components.reshape(-1, *shape)
-    snapshots = load_session(path).snapshots
-    by_number = dict(enumerate(snapshots, 1))
-    number = 1 if run is None and len(snapshots) == 1 else run
-    if number not in by_number:
-        choices = ", ".join(f"{n} for {snapshot.name}" for n, snapshot in by_number.items())
-        raise InputError(f"Choose a run of {path} with --run: {choices}.")
-    return picture_features(by_number[number])
+def _read_features(arguments: argparse.Namespace) -> Array | None:
+    if run := run_in(arguments.features, arguments.run):
+        return picture_features(run)
+    if arguments.features is None:
+        return None
+    components, shape = read_dictionary(arguments.features, dictionary_settings(arguments))
+    return components.reshape(-1, *shape)

@@ -2,12 +2,10 @@
 
 import argparse
 import json
-from pathlib import Path
 
 from bipviewer.cli.options import (
     add_data_flags,
     add_knob_flag,
-    add_knob_flags,
     add_learner_flags,
     data_settings,
     knobs_given,
@@ -15,76 +13,140 @@ from bipviewer.cli.options import (
     warn,
 )
 from bipviewer.cli.progress import progress_bar
+from bipviewer.cli.saved_runs import (
+    add_features_flags,
+    check_session_target,
+    data_of,
+    dictionary_settings,
+    find_run,
+    run_in,
+)
 from bipviewer.cli.summary import summary
 from bipviewer.core.arrays import Array
-from bipviewer.core.errors import InputError
+from bipviewer.core.errors import DivergenceError, InputError
 from bipviewer.core.knobs import knobs_of
+from bipviewer.core.progress import Progress
 from bipviewer.core.registry import LEARNERS
-from bipviewer.data.dataset import Dataset
+from bipviewer.data.dataset import DataInfo
 from bipviewer.data.dictionary import read_dictionary
+from bipviewer.data.faults import by
 from bipviewer.data.loading import load_dataset
-from bipviewer.data.settings import DictionarySettings
-from bipviewer.runs.atomic import check_writable
+from bipviewer.data.settings import DataSettings
 from bipviewer.runs.recipe import SEED
 from bipviewer.runs.run import Run
-from bipviewer.runs.session import save_session
+from bipviewer.runs.session import Session, is_session, load_session, save_session
+from bipviewer.runs.snapshot import Snapshot
 from bipviewer.runs.sweep import STEPS
+
+# A resumed run keeps these as they were saved.
+_FIXED_AT_THE_START = ("method", SEED.name, "init", *knobs_of(DataSettings))
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Declare the command's flags."""
     parser.add_argument("data", nargs="*", metavar="DATA", help="files, folders or a built-in set")
-    parser.add_argument("--method", choices=LEARNERS, default="bip", help="[default bip]")
+    parser.add_argument("--method", choices=LEARNERS, help="[default bip]")
     add_knob_flag(parser, STEPS, "default: until the run settles")
     add_knob_flag(parser, SEED)
     parser.add_argument("--out", metavar="FILE", help="save the run, as .npz")
     parser.add_argument("--json", action="store_true", help="print the figures as one JSON object")
     add_learner_flags(parser)
     add_data_flags(parser)
-    start = parser.add_argument_group("starting from existing features")
+    start = parser.add_argument_group("starting from a file")
     start.add_argument(
-        "--init", metavar="FILE", help="a dictionary (.npy, .npz, .mat) or a saved run"
+        "--resume",
+        metavar="SESSION",
+        help="carry a saved run on exactly; knobs become edits, and DATA is for data that moved",
     )
-    add_knob_flags(start, DictionarySettings)
+    start.add_argument(
+        "--init",
+        metavar="FILE",
+        help="start a new run from the features of a saved run or a dictionary (.npy, .npz, .mat)",
+    )
+    add_features_flags(start)
 
 
 def run(arguments: argparse.Namespace) -> None:
     """Train, save and report."""
-    knobs = learner_knobs(arguments, arguments.method)
-    given = knobs_given(arguments, [STEPS, SEED])
-    settings = data_settings(arguments)
-    if arguments.out:
-        _check_output(arguments.out, arguments.data)
+    steps = knobs_given(arguments, [STEPS]).get("steps")
+    for path in filter(is_session, arguments.data):
+        raise InputError(
+            f"{path} is a saved session, not data. Carry it on with --resume, "
+            "or start from its features with --init."
+        )
+    session = load_session(arguments.resume) if arguments.resume else Session(())
+    index = find_run(arguments.run, session.snapshots) if arguments.resume else 0
+    if arguments.out is not None:
+        recorded = [source for each in session.snapshots for source in each.data.sources]
+        inputs = [*arguments.data, *filter(None, [arguments.init]), *recorded]
+        check_session_target(arguments.out, inputs)
+
+    def save(snapshot: Snapshot) -> None:
+        runs = (*session.snapshots[:index], snapshot, *session.snapshots[index + 1 :])
+        save_session(Session(runs, session.view), arguments.out)
+
     with progress_bar() as progress:
-        dataset = load_dataset(arguments.data, settings, progress)
-        for sentence in dataset.skipped:
-            warn(sentence)
-        features = _first_features(arguments, dataset)
-        if features is not None:
-            knobs.setdefault("n_components", len(features))
-        seed = given.get("seed", SEED.default)
-        run = Run(arguments.method, dataset, knobs, seed=seed, initial_components=features)
-        snapshot = run.train(given.get("steps"), progress)
+        if arguments.resume:
+            training = _resumed_run(arguments, session.snapshots[index], progress)
+        else:
+            training = _new_run(arguments, progress)
+        first_step = training.step
+        try:
+            snapshot = training.train(steps, progress)
+        except DivergenceError as error:
+            if not arguments.out or training.step == first_step:
+                raise
+            save(training.snapshot())
+            kept = f"{arguments.out} holds its last good state, of step {training.step:,}."
+            raise DivergenceError(f"{error} {kept}") from error
     if arguments.out:
-        save_session(snapshot, arguments.out)
+        save(snapshot)
     print(json.dumps(snapshot.figures()) if arguments.json else summary(snapshot))
 
 
-def _check_output(path: str, sources: list[str]) -> None:
-    check_writable(path)
-    if Path(path).resolve() in {Path(source).resolve() for source in sources}:
-        raise InputError(f"{path} is the data itself. Choose another name for --out.")
+def _new_run(arguments: argparse.Namespace, progress: Progress) -> Run:
+    method = arguments.method or "bip"
+    knobs, seed = learner_knobs(arguments, method), knobs_given(arguments, [SEED])
+    settings, earlier = data_settings(arguments), run_in(arguments.init, arguments.run)
+    dataset = load_dataset(arguments.data, settings, progress)
+    for sentence in dataset.skipped:
+        warn(sentence)
+    shape = dataset.info.shape
+    if arguments.patch_size and shape and shape[:2] != (settings.patch_size,) * 2:
+        warn("--patch-size has no effect, as the pictures are used whole. See --samples.")
+    features = _first_features(arguments, earlier, dataset.info) if arguments.init else None
+    if features is not None:
+        knobs.setdefault("n_components", len(features))
+    return Run(method, dataset, knobs, initial_components=features, **seed)
 
 
-def _first_features(arguments: argparse.Namespace, dataset: Dataset) -> Array | None:
-    if not arguments.init:
-        return None
-    layout = DictionarySettings(**knobs_given(arguments, knobs_of(DictionarySettings).values()))
-    features, shape = read_dictionary(arguments.init, layout, dataset.info.shape)
-    if shape != dataset.info.shape:
-        theirs, ours = ("×".join(map(str, sides or ())) for sides in (shape, dataset.info.shape))
+def _resumed_run(arguments: argparse.Namespace, saved: Snapshot, progress: Progress) -> Run:
+    if any(getattr(arguments, name, None) is not None for name in _FIXED_AT_THE_START):
+        raise InputError(
+            "--resume keeps a run's method, seed, features and data settings. "
+            "To change those, start a new run from it with --init."
+        )
+    knobs = learner_knobs(arguments, saved.method)
+    resumed = Run.resume(saved, data_of(saved, arguments.data, "DATA", progress))
+    resumed.edit(knobs)
+    return resumed
+
+
+def _first_features(
+    arguments: argparse.Namespace, earlier: Snapshot | None, data: DataInfo
+) -> Array:
+    if earlier:
+        features, shape = earlier.components, earlier.data.shape
+    else:
+        features, shape = read_dictionary(
+            arguments.init, dictionary_settings(arguments), data.shape
+        )
+    if shape != data.shape:
+        theirs, ours = (by(sides) if sides else "of words" for sides in (shape, data.shape))
         raise InputError(
             f"The features in {arguments.init} are {theirs}, but the samples are {ours}. "
             "Set --patch-size and --colour to match."
         )
+    if earlier and earlier.data.vocabulary != data.vocabulary:
+        raise InputError(f"The features in {arguments.init} are of other words than {data.name}.")
     return features

@@ -1,13 +1,16 @@
+import io
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 from bipviewer import __version__
 from bipviewer.cli.main import COMMANDS, main
-from bipviewer.runs import Run, load_session
+from bipviewer.core import BIP
+from bipviewer.runs import Run, load_session, save_session
 
 QUICK = ["-M", "12", "--patch-size", "8", "--patches", "2000", "--steps", "20"]
 
@@ -45,6 +48,97 @@ def test_training_on_from_a_dictionary(tmp_path, capsys):
     assert "8×8×1, but the samples are 14×14×1" in capsys.readouterr().err
 
 
+@pytest.fixture
+def two_runs(small_patches, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    runs = [Run(method, small_patches, {"n_components": 12}) for method in ("sc", "bip")]
+    save_session([run.train(20) for run in runs], "two.npz")
+    return runs
+
+
+def test_resuming_is_the_same_as_never_stopping(two_runs):
+    words = ["train", "--resume", "two.npz", "--run", "bip", "--alpha", "0.2", "--steps", "15"]
+    assert main([*words, "--out", "two.npz"]) == 0
+    two_runs[1].edit({"overlap": 0.2})
+    expected = two_runs[0].snapshot(), two_runs[1].train(15)
+    for saved, run in zip(load_session("two.npz").snapshots, expected, strict=True):
+        np.testing.assert_array_equal(saved.components, run.components)
+        assert saved.recipe.edits == run.recipe.edits
+
+
+def test_every_command_takes_a_run_by_its_name(two_runs):
+    assert main(["train", *QUICK, "--init", "two.npz", "--run", "BIP", "--out", "new.npz"]) == 0
+    first = load_session("new.npz").snapshots[0].recipe.initial_components
+    np.testing.assert_array_equal(first, two_runs[1].learner.components_)
+    assert main(["export", "two.npz", "grid.png", "--run", "BIP", "--scale", "1"]) == 0
+    for word in ("BIP", "2", "1"):
+        flags = ["--features", "two.npz", "--run", word]
+        assert main(["reconstruct", "grid.png", f"{word}.png", *flags]) == 0
+    by_name, by_number, other = (Path(f"{word}.png").read_bytes() for word in ("BIP", "2", "1"))
+    assert by_name == by_number != other
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        (["two.npz"], "--resume"),
+        (["--init", "two.npz"], "1 (Sparse coding), 2 (BIP)"),
+        (["--resume", "two.npz"], "1 (Sparse coding), 2 (BIP)"),
+        (["--resume", "two.npz", "--run", "2", "--seed", "1"], "--init"),
+        (["--resume", "two.npz", "--run", "2", "bars"], "not the data"),
+        (["--run", "2"], "needs a saved session"),
+    ],
+)
+def test_a_session_in_the_wrong_place_is_explained(two_runs, words, cause, capsys):
+    assert main(["train", *words]) == 2
+    assert cause in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    "words", [[".", "--out", "mine.npz"], ["--init", "mine.npz", "--out", "./mine.npz"]]
+)
+def test_no_input_is_replaced_by_the_run(words, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    np.savez("mine.npz", images=np.eye(64))
+    before = Path("mine.npz").read_bytes()
+    assert main(["train", *QUICK, *words]) == 2
+    assert "the data itself" in capsys.readouterr().err
+    assert Path("mine.npz").read_bytes() == before
+
+
+def test_a_diverging_run_keeps_its_last_good_state(small_patches, tmp_path, monkeypatch, capsys):
+    out = tmp_path / "run.npz"
+    wild = ["--method", "rbm", "--learning-rate", "1", "--sigma", "0.01"]
+    assert main(["train", *QUICK, *wild, "--out", str(out)]) == 2
+    assert "diverged at step 1" in capsys.readouterr().err
+    assert not out.exists()
+
+    def fragile(learner, data, step=BIP._step):
+        step(learner, data)
+        learner.components_ *= np.nan if learner.n_steps_ == 15 else 1
+
+    monkeypatch.setattr(BIP, "_step", fragile)
+    assert main(["train", *QUICK, "--out", str(out), "--json"]) == 2
+    printed = capsys.readouterr()
+    assert (printed.out, "last good state, of step 10" in printed.err) == ("", True)
+    (saved,) = load_session(out).snapshots
+    expected = Run("bip", small_patches, {"n_components": 12}).train(10)
+    assert saved.status == "failed"
+    np.testing.assert_array_equal(saved.components, expected.components)
+
+
+def test_a_patch_size_for_whole_pictures_is_named(capsys):
+    assert main(["train", "digits", "-M", "3", "--steps", "1", "--patch-size", "6"]) == 0
+    assert "--patch-size has no effect" in capsys.readouterr().err
+
+
+def test_output_survives_a_pipe_without_greek(monkeypatch):
+    pipe = io.TextIOWrapper(io.BytesIO(), "cp1252", write_through=True)
+    monkeypatch.setattr(sys, "stdout", pipe)
+    assert main(["train", *QUICK]) == 0
+    assert b"test error" in pipe.buffer.getvalue()
+
+
 def test_replay_reproduces_the_saved_features(tmp_path, capsys):
     out = str(tmp_path / "run.npz")
     main(["train", *QUICK, "--out", out])
@@ -70,6 +164,7 @@ def test_replay_reproduces_the_saved_features(tmp_path, capsys):
         (["train", "broken.png"], "broken.png"),
         (["train", "--out", "missing/run.npz"], "does not exist"),
         (["train", "broken.png", "--out", "broken.png"], "the data itself"),
+        (["train", "--out", "bases.png"], "must end in .npz"),
         (["replay", "broken.png"], "broken.png"),
         (["missing.png"], "missing.png"),
     ],
