@@ -20,7 +20,7 @@ from tests.benchmarks.timing import side_by_side, timed
 
 M, N, SPARSITY = 200, 30_000, 2.0
 # What `search` found best on the validation patches.
-TUNED_SPAMS = {"batchsize": 128, "rho": 10.0}
+TUNED_SPAMS = {"batchsize": 256, "rho": 0.9, "modeParam": 2}
 SKLEARN_SECONDS = 40
 
 
@@ -100,7 +100,7 @@ def learning(data):
         f"{best_at / time_to(curve, best):.0f}× our time to its own"
     )
     print(f"Final objective: ours {curve[-1][1]:.2f} when settled, after {curve[-1][0]:.1f} s")
-    for name, iterations, options in (("defaults", 1000, {}), ("tuned", 4000, TUNED_SPAMS)):
+    for name, iterations, options in (("defaults", 1000, {}), ("tuned", 2000, TUNED_SPAMS)):
         seconds, components = train_spams(data.train, iterations, **options)
         print(f"  SPAMS, {name}: {objective(components, data.test):.2f} after {seconds:.0f} s")
 
@@ -128,10 +128,13 @@ def encoding(data):
 
 
 def search(data):
-    """Score SPAMS's settings on the validation patches, after 25,600 training patches each."""
-    for batchsize in (32, 64, 128, 256, 512):
-        for rho in (1.0, 3.0, 10.0, 15.0, 30.0):
-            options = {"batchsize": batchsize, "rho": rho}
+    """Score SPAMS's settings on the validation patches, after 25,600 training patches each.
+
+    `rho` is ignored at the default `modeParam`. At 2, it is the share of the past that is kept.
+    """
+    for batchsize in (64, 128, 256, 512):
+        for rho in (0.5, 0.8, 0.9, 0.97):
+            options = {"batchsize": batchsize, "rho": rho, "modeParam": 2}
             seconds, components = train_spams(data.train, 25_600 // batchsize, **options)
             print(
                 options, f"{seconds:.2f} s, objective {objective(components, data.validation):.2f}"
