@@ -1,11 +1,38 @@
 """The array type, and small operations on rows that every method shares."""
 
+import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
+
+from bipviewer.core.errors import InputError
 
 Array = NDArray[Any]
+
+
+def checked_rows(values: ArrayLike, n_dimensions: int) -> Array:
+    """Return a caller's `values` as finite, floating-point rows of this length."""
+    rows = np.asarray(values)
+    if rows.shape[1:] != (n_dimensions,) or not len(rows):
+        raise InputError(f"Expected rows of {n_dimensions} values, not an array of {rows.shape}.")
+    if rows.dtype not in (np.float32, np.float64):
+        rows = rows.astype(np.float32)
+    if not np.isfinite(rows).all():
+        raise InputError("The rows hold NaN or infinite values.")
+    return rows
+
+
+def checked_sides(shape: Sequence[int], n_dimensions: int) -> tuple[int, int, int]:
+    """Return the height, width and channels of rows of this length. Grey needs no third side."""
+    sides = [int(side) for side in shape]
+    if len(sides) < 2 or sides[2:] not in ([], [1], [3]) or math.prod(sides) != n_dimensions:
+        raise InputError(
+            f"Rows of {n_dimensions:,} values are not grey or colour pictures of "
+            f"{'×'.join(map(str, sides))}."
+        )
+    return sides[0], sides[1], math.prod(sides[2:])
 
 
 def unit_rows(rows: Array) -> Array:

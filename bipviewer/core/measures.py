@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from bipviewer.core.arrays import Array, squared_lengths, unit_rows
+from bipviewer.core.arrays import Array, checked_rows, squared_lengths, unit_rows
 
 if TYPE_CHECKING:
     from bipviewer.core.learners.base import Learner
@@ -74,6 +74,7 @@ def measure(
     learner: "Learner", X: Array, *, cutoff: float | None = None, coded: bool = True
 ) -> Measures:
     """Measure a fitted learner on the rows of `X`. `coded` costs a second encoding."""
+    X = checked_rows(X, learner.components_.shape[1])
     if cutoff is None:
         cutoff = learner.feature_cutoff_scale * default_cutoff(X.shape[1])
     codes = learner.encode_quickly(X)

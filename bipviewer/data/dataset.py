@@ -1,7 +1,6 @@
 """Samples ready to learn from, and the record of where they came from."""
 
 import hashlib
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
@@ -9,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bipviewer.core.arrays import Array
+from bipviewer.core.arrays import Array, checked_sides
 from bipviewer.core.errors import InputError
 from bipviewer.core.training import TrainingData
 from bipviewer.data.faults import by
@@ -65,9 +64,10 @@ class Dataset:
         with np.errstate(over="ignore"):
             parts = [np.ascontiguousarray(rows, np.float32) for rows in (train, validation, test)]
         _check_parts(parts)
+        width = parts[0].shape[1]
         info = DataInfo(
             name=name,
-            shape=_sample_shape(shape, parts[0].shape[1]),
+            shape=checked_sides((1, width) if shape is None else shape, width),
             preprocessing="as given",
             fingerprint=fingerprint(*parts),
         )
@@ -104,12 +104,3 @@ def _check_parts(parts: Sequence[Array]) -> None:
         raise InputError(f"The arrays must each be N×D, with one D, but they are {shapes}.")
     if not all(np.isfinite(part).all() for part in parts):
         raise InputError("The arrays hold NaN, infinity, or values too large for float32.")
-
-
-def _sample_shape(shape: Sequence[int] | None, n_dimensions: int) -> tuple[int, int, int]:
-    sides = [1, n_dimensions] if shape is None else [int(side) for side in shape]
-    if len(sides) < 2 or sides[2:] not in ([], [1], [3]) or math.prod(sides) != n_dimensions:
-        raise InputError(
-            f"Rows of {n_dimensions:,} values are not grey or colour pictures of {by(sides)}."
-        )
-    return sides[0], sides[1], math.prod(sides[2:])

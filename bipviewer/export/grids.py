@@ -9,7 +9,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from PIL import Image
 
-from bipviewer.core.arrays import Array
+from bipviewer.core.arrays import Array, checked_rows, checked_sides
 from bipviewer.core.errors import InputError
 from bipviewer.core.progress import Progress, ignore_progress
 from bipviewer.export.files import PICTURE_SUFFIXES, FilePath, checked_suffix, feature_file
@@ -57,7 +57,10 @@ def grid_picture(
     columns: int | None = None,
 ) -> Array:
     """Return the rows of `components` as a grid in reading order: 8-bit RGB, H×W×3."""
-    shape = picture_shape(shape)
+    width = np.shape(components)[-1]
+    components, shape = checked_rows(components, width), checked_sides(picture_shape(shape), width)
+    if scale < 1 or (columns or 0) < 0:
+        raise InputError("A grid needs a scale of 1 or more, and no negative count of columns.")
     layout = grid_layout(len(components), shape, scale, columns)
     check_size(layout.height * layout.width)
     picture = np.full((layout.height, layout.width, 3), _LINE_GREY, np.uint8)

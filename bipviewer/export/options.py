@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from bipviewer.core.errors import InputError
-from bipviewer.core.knobs import Knob, check_knobs
+from bipviewer.core.knobs import Knob
 from bipviewer.core.measures import CUTOFF_MULTIPLES
 from bipviewer.export.tiles import GridStyle
 
@@ -68,7 +68,7 @@ class ExportOptions(GridStyle):
     ).field(1.0)
 
     def __post_init__(self) -> None:
-        check_knobs(type(self), self.knob_values())
+        super().__post_init__()
         if self.cutoff_multiple not in CUTOFF_MULTIPLES:
             raise InputError(
                 "Cut-off (cutoff_multiple) must be one of "

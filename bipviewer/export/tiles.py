@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bipviewer.core.arrays import Array
-from bipviewer.core.knobs import HasKnobs, Knob
+from bipviewer.core.knobs import HasKnobs, Knob, check_knobs
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,6 +23,9 @@ class GridStyle(HasKnobs):
         "Stretch each feature to the full scale, or use one scale for all.",
         choices=("each", "shared"),
     ).field("each")
+
+    def __post_init__(self) -> None:
+        check_knobs(type(self), self.knob_values())
 
 
 def feature_tiles(

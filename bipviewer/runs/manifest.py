@@ -4,8 +4,7 @@ import dataclasses
 from collections.abc import Mapping
 from typing import Any, get_args
 
-from bipviewer.core.arrays import Array
-from bipviewer.core.errors import InputError
+from bipviewer.core.arrays import Array, checked_sides
 from bipviewer.core.knobs import check_knobs
 from bipviewer.core.measures import CUTOFF_MULTIPLES, Measures
 from bipviewer.data.dataset import DataInfo
@@ -79,12 +78,11 @@ def restore_run(
 def _check_agreement(snapshot: Snapshot) -> None:
     data, first = snapshot.data, snapshot.recipe.initial_components
     width = snapshot.components.shape[1]
-    height, columns, channels = data.shape or (1, len(data.vocabulary), 1)
-    if height * columns * channels != width or channels not in (1, 3):
-        raise InputError(f"The features of {snapshot.name} do not fit its data.")
+    shape = data.shape or (1, len(data.vocabulary), 1)
     steps = [0, *(edit.step for edit in snapshot.recipe.edits), snapshot.step]
     if (
-        steps != sorted(steps)
+        checked_sides(shape, width) != shape
+        or steps != sorted(steps)
         or snapshot.status not in get_args(Status)
         or (first is not None and first.shape[1:] != (width,))
     ):

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.stats import entropy
 
-from bipviewer.core import SparseCoding, measure
+from bipviewer.core import InputError, SparseCoding, measure
 from bipviewer.core.measures import coded_size, default_cutoff, relative_error
 
 
@@ -52,3 +52,12 @@ def test_the_coded_error_is_that_of_the_quantized_features():
 def test_the_coded_size_can_be_left_out():
     measures = measure(holding(np.eye(2), sparsity=1), np.eye(2, dtype=np.float32), coded=False)
     assert (measures.coded_bytes, measures.coded_error) == (None, None)
+
+
+def test_bytes_are_measured_like_floats_and_unfit_rows_are_refused():
+    X = np.random.default_rng(0).integers(0, 256, (30, 9), np.uint8)
+    learner = SparseCoding(n_components=3, max_steps=5, random_state=0).fit(X)
+    assert measure(learner, X) == measure(learner, X.astype(np.float32))
+    for rows, cause in ((X[:, :4], "rows of 9"), (X[:0], "rows of 9"), (X * np.nan, "NaN")):
+        with pytest.raises(InputError, match=cause):
+            measure(learner, rows)

@@ -7,6 +7,7 @@ import pytest
 from PIL import Image
 
 from bipviewer.core import InputError
+from bipviewer.export import GridStyle
 from bipviewer.export.files import file_stem
 from bipviewer.export.grids import Panel, grid_picture, save_grid, sheet_figure
 from bipviewer.export.rendering import figure_picture
@@ -78,3 +79,28 @@ def test_a_huge_picture_is_refused():
 )
 def test_suggested_names_are_no_paths(name, stem):
     assert file_stem(name) == stem
+
+
+def test_a_grey_shape_needs_no_channels():
+    features = np.eye(6, dtype=np.int8)
+    expected = grid_picture(features.astype(np.float32), (2, 3, 1))
+    np.testing.assert_array_equal(grid_picture(features, (2, 3)), expected)
+
+
+@pytest.mark.parametrize(
+    ("features", "options", "cause"),
+    [
+        (np.ones((6, 4)), {}, "4 values are not grey or colour pictures of 2×3×1"),
+        (np.ones(6), {}, "Expected rows"),
+        (np.full((2, 6), np.nan), {}, "NaN"),
+        (np.ones((2, 6)), {"scale": 0}, "scale of 1 or more"),
+    ],
+)
+def test_what_cannot_be_a_grid_is_named(features, options, cause):
+    with pytest.raises(InputError, match=cause):
+        grid_picture(features, (2, 3, 1), **options)
+
+
+def test_a_misspelt_style_is_refused():
+    with pytest.raises(InputError, match="one of each, shared"):
+        GridStyle(contrast="Each")

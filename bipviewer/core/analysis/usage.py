@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from bipviewer.core.arrays import Array
+from bipviewer.core.arrays import Array, checked_rows
 
 if TYPE_CHECKING:
     from bipviewer.core.learners.base import Learner
@@ -49,7 +49,7 @@ class Usage:
 
 def measure_usage(learner: "Learner", X: Array) -> Usage:
     """Encode the rows of `X` with a fitted learner, as `measure` does to count active codes."""
-    codes = learner.encode_quickly(X)
+    codes = learner.encode_quickly(checked_rows(X, learner.components_.shape[1]))
     active = np.abs(codes) > learner.code_cutoff()
     spread = np.sqrt(np.square(codes).mean(axis=0, dtype=np.float64))
     lengths = np.linalg.norm(learner.components_, axis=1)
