@@ -14,9 +14,14 @@ _BLOCK_SIZE = 32
 
 
 def overlap_penalty(components: Array) -> float:
-    """Return C_BIP = Σᵢ Σⱼ Σ_{l≠j} |Bⱼᵢ||Bₗᵢ|, in O(MD)."""
+    """Return C_BIP = Σᵢ Σⱼ Σ_{l≠j} |Bⱼᵢ||Bₗᵢ| for features B, M×D, in O(MD)."""
+    return float(entry_overlaps(components).sum())
+
+
+def entry_overlaps(components: Array) -> Array:
+    """Return each entry's part of C_BIP: |Bⱼᵢ| · Σ_{l≠j} |Bₗᵢ|."""
     magnitudes = np.abs(components, dtype=np.float64)
-    return float(np.sum(magnitudes.sum(axis=0) ** 2) - np.sum(magnitudes**2))
+    return magnitudes * (magnitudes.sum(axis=0) - magnitudes)
 
 
 def overlap_prices(components: Array) -> Array:

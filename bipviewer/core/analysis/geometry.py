@@ -83,12 +83,6 @@ def amplitude_spectra(components: Array, shape: Shape | None) -> Array:
     return np.fft.fftshift(_spectra(as_pictures(components, shape)), axes=(1, 2))
 
 
-def overlap_map(components: Array, shape: Shape | None) -> Array:
-    """Return each pixel's part, H×W, of the overlap that BIP penalizes, for unit features."""
-    magnitudes = np.abs(as_pictures(components, shape))
-    return (magnitudes * (magnitudes.sum(axis=0) - magnitudes)).sum(axis=(0, 3))
-
-
 def half_turn(radians: Array) -> Array:
     """Return the angles of undirected lines in degrees, from 0 up to 180."""
     # Rounding first keeps a hair below zero from turning into 180.
