@@ -44,7 +44,14 @@ def main(argv: Sequence[str] | None = None) -> int:
         command = importlib.import_module(f"bipviewer.cli.{name}")
         parser = _parser_for(name)
         command.add_arguments(parser)
-        return command.run(parser.parse_intermixed_args(words)) or 0
+        status = command.run(parser.parse_intermixed_args(words)) or 0
+        print(end="", flush=True)
+        return status
+    except (
+        BrokenPipeError
+    ):  # the reader has had enough, as `head` does; Python must not flush again
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
     except (InputError, OSError, MemoryError) as error:
         print(f"bipviewer: {describe(error)}", file=sys.stderr)
         return 2

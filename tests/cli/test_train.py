@@ -1,5 +1,6 @@
 import io
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -137,6 +138,25 @@ def test_output_survives_a_pipe_without_greek(monkeypatch):
     monkeypatch.setattr(sys, "stdout", pipe)
     assert main(["train", *QUICK]) == 0
     assert b"test error" in pipe.buffer.getvalue()
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="its pipes break in another way")
+def test_a_reader_that_has_left_is_no_fault(monkeypatch, capsys):
+    reader, writer = os.pipe()
+    os.close(reader)
+    with os.fdopen(writer, "w") as pipe, monkeypatch.context() as patch:
+        patch.setattr(sys, "stdout", pipe)
+        assert main(["train", *QUICK]) == 141
+    assert capsys.readouterr().err == ""
+
+
+def test_a_read_only_file_is_refused_before_training(tmp_path, monkeypatch, capsys):
+    out = tmp_path / "run.npz"
+    out.write_bytes(b"earlier")
+    monkeypatch.setattr(os, "access", lambda path, mode: Path(path).name != out.name)
+    assert main(["train", *QUICK, "--out", str(out)]) == 2
+    assert "it is read-only" in capsys.readouterr().err
+    assert out.read_bytes() == b"earlier"
 
 
 def test_replay_reproduces_the_saved_features(tmp_path, capsys):
