@@ -15,6 +15,7 @@ from bipviewer.data.builtin import built_in_stacks
 from bipviewer.data.faults import AmbiguityError, ClutterError, FileError, reading
 from bipviewer.data.idx import labels_beside
 from bipviewer.data.limits import MAX_PICTURES
+from bipviewer.data.own_figures import is_own_figure
 from bipviewer.data.settings import Layout
 from bipviewer.data.sources import BUILT_IN, files_under
 from bipviewer.data.stacks import Stack, stacks_in
@@ -155,7 +156,8 @@ def _find_files(
             continue
         for path in files_under(root, note):
             progress(0, f"Searching {root.name}")
-            files.setdefault(path, path.parts[len(root.parts) - 1 : -1])
+            if not is_own_figure(path):
+                files.setdefault(path, path.parts[len(root.parts) - 1 : -1])
     return files
 
 

@@ -8,4 +8,8 @@ from .grids import save_grid as save_grid
 from .run_charts import bits_chart as bits_chart
 from .run_charts import learning_chart as learning_chart
 from .saving import save as save
+from .sweep_charts import sweep_chart as sweep_chart
+from .sweep_charts import sweep_lines as sweep_lines
+from .sweep_charts import sweep_rows as sweep_rows
+from .tables import write_csv as write_csv
 from .tiles import GridStyle as GridStyle

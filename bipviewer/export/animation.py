@@ -1,6 +1,7 @@
 """Frames as a captioned, looping GIF or WebP."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.patches import Rectangle
@@ -9,6 +10,7 @@ from PIL import Image
 from bipviewer.core.arrays import Array
 from bipviewer.core.errors import InputError
 from bipviewer.core.progress import Progress, ignore_progress
+from bipviewer.data.own_figures import MARK
 from bipviewer.export.chart import COLOURS
 from bipviewer.export.files import ANIMATION_SUFFIXES, FilePath, checked_suffix
 from bipviewer.export.frames import Frame
@@ -58,7 +60,10 @@ def save_animation(
     # GIF counts time in hundredths of a second.
     durations = [10 * round(100 / rate)] * len(images)
     durations[0], durations[-1] = _FIRST_PAUSE_MS, _LAST_PAUSE_MS
-    options = {"lossless": True} if suffix == ".webp" else {}
+    xmp = f'<x:xmpmeta xmlns:x="adobe:ns:meta/" x:xmptk="{MARK}"/>'.encode()
+    options: dict[str, Any] = (
+        {"lossless": True, "xmp": xmp} if suffix == ".webp" else {"comment": MARK}
+    )
     with atomic_write(path) as file:
         progress(0.8, "Compressing")
         images[0].save(

@@ -8,10 +8,12 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 from PIL import Image
+from PIL.PngImagePlugin import PngInfo
 
 from bipviewer.core.arrays import Array, checked_rows, checked_sides
 from bipviewer.core.errors import InputError
 from bipviewer.core.progress import Progress, ignore_progress
+from bipviewer.data.own_figures import MARK
 from bipviewer.export.files import PICTURE_SUFFIXES, FilePath, checked_suffix, feature_file
 from bipviewer.export.layout import Shape, best_columns, grid_layout, picture_shape
 from bipviewer.export.rendering import (
@@ -72,8 +74,10 @@ def grid_picture(
 def save_picture(picture: Array, path: FilePath) -> None:
     """Write 8-bit RGB without loss, as PNG, SVG or PDF by the suffix of `path`."""
     if checked_suffix(path, PICTURE_SUFFIXES) == ".png":
+        notes = PngInfo()
+        notes.add_text("Software", MARK)
         with atomic_write(path) as file:
-            Image.fromarray(picture).save(file, "PNG")
+            Image.fromarray(picture).save(file, "PNG", pnginfo=notes)
     else:
         figure = blank_figure(picture.shape[1], picture.shape[0])
         _place(figure, picture, 0, 0)

@@ -13,6 +13,7 @@ from PIL import Image
 
 from bipviewer.core.arrays import Array
 from bipviewer.core.errors import InputError
+from bipviewer.data.own_figures import MARK
 from bipviewer.export.files import PICTURE_SUFFIXES, FilePath, checked_suffix
 from bipviewer.runs.atomic import atomic_write
 
@@ -35,7 +36,7 @@ _FAMILIES = (
 )
 # Journals refuse Type 3 fonts. With a fixed salt and no date, one figure gives one file.
 _SETTINGS: Any = {"pdf.fonttype": 42, "svg.hashsalt": "bipviewer", "savefig.bbox": "standard"}
-_NO_DATE = {"png": {}, "svg": {"Date": None}, "pdf": {"CreationDate": None}}
+_METADATA: Any = {"png": {"Software": MARK}, "svg": {"Date": None}, "pdf": {"CreationDate": None}}
 # matplotlib's settings are global, so one thread borrows them at a time.
 _LOCK = threading.Lock()
 
@@ -86,4 +87,4 @@ def figure_picture(figure: Figure) -> Array:
 
 def _render(figure: Figure, file: IO[bytes], kind: str) -> None:
     with _LOCK, matplotlib.rc_context(_SETTINGS):
-        figure.savefig(file, format=kind, dpi="figure", facecolor="white", metadata=_NO_DATE[kind])
+        figure.savefig(file, format=kind, dpi="figure", facecolor="white", metadata=_METADATA[kind])

@@ -89,8 +89,9 @@ def new_learner(recipe: Recipe, knobs: Mapping[str, Any]) -> "Learner":
 
 def caption(method: str, knobs: Mapping[str, KnobValue]) -> str:
     """Return α, and the knobs that differ from the method's defaults, as "α = 0.1, M = 80"."""
+    declared = knobs_of(core.LEARNERS[method]).items()
     return ", ".join(
         knob.describe(knobs[name])
-        for name, knob in knobs_of(core.LEARNERS[method]).items()
+        for name, knob in sorted(declared, key=lambda item: item[0] != "overlap")
         if knob.shown and (name == "overlap" or knobs[name] != knob.default)
     )
