@@ -46,7 +46,7 @@ class CardBoard(QWidget):
     def _match_runs(self) -> None:
         old, self.cards = self.cards, {}
         for entry in self._workspace.runs:
-            self.cards[entry] = old.pop(entry, None) or RunCard(self._workspace, entry)
+            self.cards[entry] = old.pop(entry) if entry in old else RunCard(self._workspace, entry)
             self.cards[entry].setParent(self)
             self.cards[entry].show()
         for removed in old.values():

@@ -1,11 +1,12 @@
 """A live drawing of a `Chart`."""
 
 import html
+import textwrap
 from typing import Any
 
 import numpy as np
 from PySide6.QtCore import QEvent, QPointF, Qt
-from PySide6.QtGui import QColor, QContextMenuEvent, QMouseEvent
+from PySide6.QtGui import QColor, QContextMenuEvent, QMouseEvent, QResizeEvent
 from PySide6.QtWidgets import QMenu, QToolTip, QWidget
 
 # isort: split
@@ -19,6 +20,7 @@ from bipviewer.gui.widgets import tooltip
 from bipviewer.gui.workspace import Workspace
 
 _HOVER_PIXELS = 12
+_X_AXIS_HEIGHT = 32
 
 
 class ChartView(pg.PlotWidget):
@@ -78,6 +80,11 @@ class ChartView(pg.PlotWidget):
         super().changeEvent(event)
         if event.type() == QEvent.Type.StyleChange and self._ready:
             self._dress()
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        super().resizeEvent(event)
+        if self._ready:
+            self._label_axes()
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
         if found := self._point_near(event.position()):
@@ -147,8 +154,14 @@ class ChartView(pg.PlotWidget):
         self.set_chart(self.chart)
 
     def _label_axes(self) -> None:
-        for side, text in (("bottom", self.chart.x_label), ("left", self.chart.y_label)):
-            self.plotItem.setLabel(side, html.escape(text), color=current_theme().muted)
+        text = self.chart.y_label
+        share = (self.height() - _X_AXIS_HEIGHT) / max(
+            self.fontMetrics().horizontalAdvance(text), 1
+        )
+        lines = textwrap.wrap(text, max(12, int(share * len(text))), break_long_words=False)
+        for side, texts in (("bottom", [self.chart.x_label]), ("left", lines)):
+            markup = "<br>".join(map(html.escape, texts))
+            self.plotItem.setLabel(side, markup, color=current_theme().muted)
 
     def _point_near(self, position: QPointF) -> tuple[int, int] | None:
         view = self.plotItem.vb

@@ -1,9 +1,10 @@
 """Questions and file choosers. None runs an event loop of its own."""
 
 from collections.abc import Callable, Mapping
+from typing import cast
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QFileDialog, QMessageBox, QWidget
+from PySide6.QtWidgets import QAbstractButton, QFileDialog, QMessageBox, QPushButton, QWidget
 
 
 def ask(parent: QWidget, question: str, answers: Mapping[str, Callable[[], object]]) -> QMessageBox:
@@ -11,9 +12,11 @@ def ask(parent: QWidget, question: str, answers: Mapping[str, Callable[[], objec
     box = QMessageBox(parent, text=question, textFormat=Qt.TextFormat.PlainText)
     box.setWindowTitle("bipviewer")
     box.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-    acts = {box.addButton(text, box.ButtonRole.AcceptRole): act for text, act in answers.items()}
+    acts: dict[QAbstractButton, Callable[[], object]] = {
+        box.addButton(text, box.ButtonRole.AcceptRole): act for text, act in answers.items()
+    }
     box.addButton(box.StandardButton.Cancel)
-    box.setDefaultButton(next(iter(acts)))
+    box.setDefaultButton(cast(QPushButton, next(iter(acts))))
     box.finished.connect(lambda: acts.get(box.clickedButton(), lambda: None)())
     box.open()
     return box

@@ -12,8 +12,8 @@ from bipviewer.core.arrays import Array
 from bipviewer.gui.theme import current_theme
 
 _LOUPE_SIDE = 112
-# From this scale up to 2, slightly uneven pixels are better than a much smaller grid.
-_UNEVEN_FROM = 1.25
+# Slightly uneven pixels are better than a grid with less than this share of the possible width.
+_SMALLEST_SHARE = 0.8
 
 
 def rgb_image(pixels: Array) -> QImage:
@@ -81,6 +81,9 @@ class FeatureGrid(QWidget):
             painter.setPen(QPen(QColor(theme.accent), 3))
             if self.marked is not None and self.marked < len(self.tiles):
                 painter.drawRect(self.tile_area(self.marked))
+            elif self.hasFocus():
+                painter.setPen(QPen(QColor(theme.accent), 2, Qt.PenStyle.DotLine))
+                painter.drawRect(self.tile_area(self._order[0]))  # where an arrow key starts
             if (hovered := self._feature_at(self._pointer)) is not None:
                 self._paint_loupe(painter, hovered)
 
@@ -120,9 +123,8 @@ class FeatureGrid(QWidget):
     def _mosaic(self, layout: _Layout, background: QColor) -> Array:
         assert self.tiles is not None
         count, height, width, _ = self.tiles.shape
-        line = np.tile(
-            np.uint8([background.red(), background.green(), background.blue()]), width + 1
-        )
+        gap = np.array([background.red(), background.green(), background.blue()], np.uint8)
+        line = np.tile(gap, width + 1)
         cells = np.empty((layout.rows * layout.columns, height + 1, len(line)), np.uint8)
         cells[:] = line
         cells[:count, :height, :-3] = self.tiles[self._order].reshape(count, height, -1)
@@ -159,7 +161,7 @@ class FeatureGrid(QWidget):
 
 
 def _fit(shape: tuple[int, ...], width: int, height: int, density: float) -> _Layout:
-    """Return the layout with the largest whole number of screen pixels to a feature's pixel."""
+    """Return the largest layout, if it can be with whole screen pixels to a feature's pixel."""
     count, tile_height, tile_width, _ = shape
 
     def extent(columns: int) -> tuple[int, int]:
@@ -171,7 +173,7 @@ def _fit(shape: tuple[int, ...], width: int, height: int, density: float) -> _La
 
     def scale(columns: int) -> float:
         largest = room(columns)
-        if _UNEVEN_FROM <= largest < 2:
+        if 1 <= math.floor(largest) < _SMALLEST_SHARE * largest:
             return math.floor(largest * (tile_width + 1)) / (tile_width + 1)  # all tiles alike
         return math.floor(largest) or largest
 

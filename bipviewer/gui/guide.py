@@ -36,6 +36,7 @@ class Guide(Banner):
     def __init__(self, workspace: Workspace, knobs: KnobPanel) -> None:
         super().__init__("info")
         self._workspace, self._knobs = workspace, knobs
+        workspace.dataset_changed.connect(self.hide)
 
     def show_step(self, index: int = 0) -> None:
         """Show one step, with a run selected that has the knob it speaks of."""

@@ -25,6 +25,7 @@ class InspectorPanel(QFrame):
         self.action.setShortcut(QKeySequence("Ctrl+I"))
         self.action.setIconVisibleInMenu(False)
         self.action.toggled.connect(self._open_or_close)
+        self.action.triggered.connect(self._unmark_on_closing)
         workspace.feature_picked.connect(self._show_feature)
         self.hide()
 
@@ -36,10 +37,14 @@ class InspectorPanel(QFrame):
                     "Patch": lambda: PatchInspector(self._workspace, self),
                 }
             )
-            close = icon_button(icon("close"), "Close the inspector", self.action.toggle)
+            close = icon_button(icon("close"), "Close the inspector", self.action.trigger)
             header = row(self.tabs, STRETCH, close, margin=6)
             self.setLayout(column(header, self.tabs.stack, margin=1, spacing=0))
         self.setVisible(opened)
+
+    def _unmark_on_closing(self, opened: bool) -> None:
+        if not opened:
+            self._workspace.unpick_feature()
 
     def _feature_page(self) -> FeatureInspector:
         page = FeatureInspector(self._workspace, self)

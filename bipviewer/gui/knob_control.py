@@ -50,6 +50,7 @@ class KnobControl(QWidget):
 
     def set_value(self, value: KnobValue) -> None:
         """Show `value` without emitting `changed`."""
+        self.problem.hide()
         if value != self.value:
             self.value = value
             self._show_value()

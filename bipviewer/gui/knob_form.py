@@ -4,11 +4,11 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from PySide6.QtCore import Qt, Signal
-from PySide6.QtWidgets import QToolButton, QWidget
+from PySide6.QtWidgets import QWidget
 
 from bipviewer.core.knobs import Knob, KnobValue
 from bipviewer.gui.knob_control import KnobControl
-from bipviewer.gui.widgets import column, holder
+from bipviewer.gui.widgets import column, holder, named, text_button
 
 
 class KnobForm(QWidget):
@@ -32,9 +32,7 @@ class KnobForm(QWidget):
             control.changed.connect(self.changed)
         basic = [control for control in self.controls.values() if not control.knob.advanced]
         advanced = [control for control in self.controls.values() if control.knob.advanced]
-        self.advanced_toggle = QToolButton(
-            text="▸ Advanced", checkable=True, accessibleName="Advanced"
-        )
+        self.advanced_toggle = named(text_button("▸ Advanced", checkable=True), "Advanced")
         self.advanced_toggle.toggled.connect(self._unfold)
         self._advanced = holder(column(*advanced, spacing=10))
         layout = column(*basic, self.advanced_toggle, self._advanced, spacing=10)

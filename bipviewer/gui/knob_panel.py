@@ -14,6 +14,7 @@ from bipviewer.gui.widgets import (
     holder,
     icon_button,
     label,
+    named,
     scrolling,
 )
 from bipviewer.gui.workspace import Workspace
@@ -32,7 +33,7 @@ class KnobPanel(QWidget):
         self.form: KnobForm | None = None
         self.links: dict[str, QToolButton] = {}
         self._method = ""
-        self.chooser = QComboBox(accessibleName="Selected run", placeholderText="No run")
+        self.chooser = named(QComboBox(placeholderText="No run"), "Selected run")
         self.chooser.setSizeAdjustPolicy(
             QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon
         )

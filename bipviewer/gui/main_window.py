@@ -34,7 +34,9 @@ class MainWindow(QMainWindow):
     """Shows at once; `opener.start` then loads the learners and the data in the background."""
 
     def __init__(self, settings_folder: Path) -> None:
-        super().__init__(acceptDrops=True, windowIcon=application_icon())
+        super().__init__()
+        self.setAcceptDrops(True)
+        self.setWindowIcon(application_icon())
         self.preferences = Preferences(settings_folder)
         self._apply_theme()
         self._may_close = False

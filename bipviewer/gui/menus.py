@@ -89,7 +89,6 @@ class Menus(QObject):
         menu.addAction(self._window.undo.action)
         menu.addSeparator()
         _add(menu, "Select the next run", self._select_next, "Ctrl+Tab")
-        menu.addSection("The selected run")
         add_run_actions(menu, workspace, lambda: workspace.selected, shortcuts=True)
 
     def _view_menu(self, menu: QMenu) -> None:

@@ -13,7 +13,8 @@ class NameEditor(QLineEdit):
     named = Signal(str)
 
     def __init__(self, title: QWidget) -> None:
-        super().__init__(maxLength=80, accessibleName="Name of the run")
+        super().__init__(maxLength=80)
+        self.setAccessibleName("Name of the run")
         self._title = title
         self.setProperty(TAKES_WORDS, True)
         self.hide()

@@ -23,12 +23,12 @@ def add_run_actions(
             action.setShortcut(QKeySequence(keys))
 
     add(
-        "Pause or resume",
+        "Pause or resume this run",
         "Shift+Space",
         lambda entry: workspace.set_paused(entry, not entry.paused),
     )
-    add("Step", "Shift+Ctrl+Right", workspace.step)
-    add("Reset", "Shift+Ctrl+R", workspace.reset)
+    add("Step this run", "Shift+Ctrl+Right", workspace.step)
+    add("Reset this run", "Shift+Ctrl+R", workspace.reset)
     add("Duplicate", "Ctrl+D", lambda entry: duplicate(workspace, entry))
     add("Rename", "F2", workspace.rename_requested.emit)
     add("Fine-tune on the labels", "", lambda entry: fine_tune(workspace, entry))

@@ -11,7 +11,7 @@ from bipviewer.export.chart import Chart
 from bipviewer.export.run_charts import BITS_PANELS, bits_chart, learning_chart, method_chart
 from bipviewer.gui.chart_view import ChartView
 from bipviewer.gui.throttle import Throttle
-from bipviewer.gui.widgets import ElidedLabel, column, row, tooltip
+from bipviewer.gui.widgets import ElidedLabel, column, named, row, tooltip
 from bipviewer.gui.workspace import Workspace
 
 
@@ -65,7 +65,8 @@ class _RunPlot(QFrame):
         raise NotImplementedError
 
     def _add_choice(self, option: str, name: str, help: str) -> QComboBox:
-        box = QComboBox(accessibleName=name, toolTip=tooltip(help))
+        box = named(QComboBox(), name)
+        box.setToolTip(tooltip(help))
         box.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToContents)
         box.currentIndexChanged.connect(
             lambda: self._workspace.set_view(**{option: box.currentData()})

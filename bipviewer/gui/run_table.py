@@ -27,7 +27,8 @@ class RunTable(QTableView):
     """One row a run, measured on test patches. The selected row is the selected run."""
 
     def __init__(self, workspace: Workspace) -> None:
-        super().__init__(accessibleName="Figures of all runs", showGrid=False, wordWrap=False)
+        super().__init__(showGrid=False, wordWrap=False)
+        self.setAccessibleName("Figures of all runs")
         self._workspace = workspace
         self._rows = QStandardItemModel(0, 0, self)
         self._rows.setHorizontalHeaderLabels(["Run", *(c[0] for c in _COLUMNS.values()), "Input"])
@@ -73,6 +74,10 @@ class RunTable(QTableView):
             multiple = self._workspace.view.cutoff_multiple
             figures["feature_bits"] = measures.feature_bits_at(multiple)
             figures["total_bits"] = measures.total_bits_at(multiple)
+            # Only some readings have the coded size, and the cell should not blink between them.
+            every = (*(past.measures for past in entry.shown.history), measures)
+            sizes = (each.coded_bytes for each in reversed(every) if each.coded_bytes)
+            figures["coded_bytes"] = next(sizes, None)
         items = [_item(entry.name, entry.name.casefold())]
         items[0].setIcon(dot_icon(entry.colour))
         for name, (_, scale, style) in _COLUMNS.items():
@@ -80,9 +85,11 @@ class RunTable(QTableView):
             items.append(
                 _item("" if value is None else format(value * scale, style), float(value or 0))
             )
-            items[-1].setTextAlignment(Qt.AlignmentFlag.AlignCenter)
         source = entry.shown.data.preprocessing if entry.shown else ""
-        return [*items, _item(source, source)]
+        items.append(_item(source, source))
+        for item in items[1:]:
+            item.setTextAlignment(Qt.AlignmentFlag.AlignCenter)
+        return items
 
     def _select(self) -> None:
         if not self._is_redrawing and (rows := self.selectionModel().selectedRows()):

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QButtonGroup, QSizePolicy, QStackedWidget, QToolButton, QWidget
 
-from bipviewer.gui.widgets import row
+from bipviewer.gui.widgets import row, text_button
 
 
 class Segments(QWidget):
@@ -18,7 +18,7 @@ class Segments(QWidget):
         self._makers = pages
         self.pages: dict[str, QWidget] = {}
         self.stack = QStackedWidget()
-        self.buttons = {name: QToolButton(text=name, checkable=True) for name in pages}
+        self.buttons = {name: text_button(name, checkable=True) for name in pages}
         group = QButtonGroup(self)
         for button in self.buttons.values():
             group.addButton(button)

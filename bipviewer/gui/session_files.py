@@ -7,7 +7,6 @@ from PySide6.QtCore import QObject, Signal
 from PySide6.QtWidgets import QWidget
 
 from bipviewer import runs
-from bipviewer.data.dataset import Dataset
 from bipviewer.gui import session_state
 from bipviewer.gui.banner import Banner
 from bipviewer.gui.dialogs import ask, choose_files, choose_folder, choose_target
@@ -31,7 +30,9 @@ class SessionFiles(QObject):
         self._banner, self._window = banner, window
         self.path: Path | None = None
         self._changes = self._changes_saved = 0
+        self._replacements = 0  # how often other runs have taken the workspace's place
         workspace.modified.connect(self._count_change)
+        workspace.dataset_changed.connect(self._stop_asking_for_data)
 
     @property
     def unsaved(self) -> bool:
@@ -42,6 +43,7 @@ class SessionFiles(QObject):
         """Say where the workspace belongs. Without `unsaved`, closing would lose nothing."""
         self.path, self._changes_saved = path, self._changes
         self._changes += unsaved
+        self._replacements += 1
         self.changed.emit()
 
     def after_saving(self, act: Callable[[], object]) -> None:
@@ -73,9 +75,11 @@ class SessionFiles(QObject):
     def save_to(self, path: str, then: Callable[[], object] | None = None) -> None:
         """Write in the background. `then` follows only a save that succeeded."""
         session, changes = session_state.capture(self._workspace), self._changes
+        replacements = self._replacements
 
         def saved(_: None) -> None:
-            self.path, self._changes_saved = Path(path), changes
+            if replacements == self._replacements:  # or Save would put other runs in this file
+                self.path, self._changes_saved = Path(path), changes
             self._preferences.remember_file(path)
             self._workspace.notify(f"Saved {path}")
             self.changed.emit()
@@ -123,18 +127,17 @@ class SessionFiles(QObject):
 
     def locate(self, sources: Sequence[str]) -> None:
         """Resume the runs on `sources`, if those are the data that they learned from."""
-
-        def resume(dataset: Dataset) -> None:
-            self._banner.hide()
-            self._workspace.resume_on(dataset)
-
         if shown := self._workspace.shown_runs():
             self._workspace.start_loading(
                 lambda progress: runs.dataset_for(shown[0][1], sources, progress),
-                resume,
+                self._workspace.resume_on,
                 "Loading data",
                 self.ask_for_data,
             )
+
+    def _stop_asking_for_data(self) -> None:
+        if self._workspace.dataset and self._banner.buttons:
+            self._banner.hide()
 
     def _count_change(self) -> None:
         self._changes += 1

@@ -1,15 +1,20 @@
 """Between the workspace and a saved `Session`."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from bipviewer import runs
 from bipviewer.core.errors import InputError, describe
+from bipviewer.core.knobs import check_knobs
+from bipviewer.core.measures import CUTOFF_MULTIPLES
 from bipviewer.core.progress import Progress
 from bipviewer.data.dataset import Dataset
+from bipviewer.export.chart import COLOURS
+from bipviewer.export.run_charts import BITS_PANELS
 from bipviewer.export.tiles import GridStyle
-from bipviewer.gui.view_options import ViewOptions
+from bipviewer.gui.view_options import GRID_ORDERS, ViewOptions
 from bipviewer.gui.workspace import MAX_RUNS, Workspace
 from bipviewer.runs.session import Session, load_session
 
@@ -23,17 +28,29 @@ class OpenedSession:
     problem: str = ""
 
 
+@dataclass(frozen=True)
+class _View:
+    """A session's `view`. Its lists have an item for each run."""
+
+    paused: list[bool]
+    colours: list[str]
+    selected: int = 0
+    linked: tuple[str, ...] = ()
+    options: ViewOptions = dataclasses.field(default_factory=ViewOptions)
+
+
 def capture(workspace: Workspace) -> Session:
     """Return the runs as they are now, with how they are shown."""
     entries = [entry for entry in workspace.runs if entry.snapshot]
-    view = {
-        "selected": entries.index(workspace.selected) if workspace.selected in entries else 0,
-        "paused": [entry.paused for entry in entries],
-        "colours": [entry.colour for entry in entries],
-        "linked": sorted(workspace.linked),
-        "options": dataclasses.asdict(workspace.view),
-    }
-    return Session(tuple(entry.snapshot for entry in entries if entry.snapshot), view)
+    view = _View(
+        paused=[entry.paused for entry in entries],
+        colours=[entry.colour for entry in entries],
+        selected=entries.index(workspace.selected) if workspace.selected in entries else 0,
+        linked=tuple(sorted(workspace.linked)),
+        options=workspace.view,
+    )
+    snapshots = tuple(entry.snapshot for entry in entries if entry.snapshot)
+    return Session(snapshots, dataclasses.asdict(view))
 
 
 def read(path: str, progress: Progress) -> OpenedSession:
@@ -49,17 +66,38 @@ def read(path: str, progress: Progress) -> OpenedSession:
 
 def restore(workspace: Workspace, opened: OpenedSession) -> None:
     """Replace all that the workspace holds."""
-    snapshots, view = opened.session.snapshots, opened.session.view
-    if len(view.get("paused", ())) != len(snapshots):
-        view = {}  # saved from a script, which may have added or dropped runs
+    snapshots = opened.session.snapshots
+    try:
+        view = _read_view(opened.session.view, len(snapshots))
+    except (LookupError, TypeError, ValueError):
+        # The command line saves no view, and a script may have added or dropped runs.
+        view = _View([False] * len(snapshots), [""] * len(snapshots))
     workspace.clear()
     workspace.set_dataset(opened.dataset)
-    paused: Sequence[bool] = view.get("paused", [False] * len(snapshots))
-    colours: Sequence[str] = view.get("colours", [""] * len(snapshots))
-    for snapshot, is_paused, colour in zip(snapshots, paused, colours, strict=True):
-        workspace.add_snapshot(snapshot, is_paused, colour)
-    workspace.linked.update(view.get("linked", ()))
-    workspace.select(workspace.runs[view.get("selected", 0)])
+    for snapshot, paused, colour in zip(snapshots, view.paused, view.colours, strict=True):
+        workspace.add_snapshot(snapshot, paused, colour)
+    workspace.linked.update(view.linked)
+    workspace.select(workspace.runs[view.selected])
     workspace.knobs_changed.emit()
-    options = dataclasses.asdict(ViewOptions()) | view.get("options", {})
-    workspace.set_view(**options | {"grid_style": GridStyle(**options["grid_style"])})
+    workspace.set_view(**vars(view.options))
+
+
+def _read_view(saved: Mapping[str, Any], n_runs: int) -> _View:
+    style = GridStyle(**check_knobs(GridStyle, saved["options"]["grid_style"]))  # type: ignore[arg-type]
+    options = ViewOptions(**saved["options"] | {"grid_style": style})
+    view = _View(
+        [bool(paused) for paused in saved["paused"]],
+        list(saved["colours"]),
+        range(n_runs)[saved["selected"]],
+        tuple(map(str, saved["linked"])),
+        options,
+    )
+    if not (
+        len(view.paused) == len(view.colours) == n_runs
+        and set(view.colours) <= set(COLOURS)
+        and options.grid_order in GRID_ORDERS
+        and options.bits_panel in BITS_PANELS
+        and options.cutoff_multiple in CUTOFF_MULTIPLES
+    ):
+        raise ValueError("The view does not fit the runs.")
+    return view

@@ -6,7 +6,7 @@ from PySide6.QtWidgets import QProgressBar, QStatusBar, QToolButton
 
 from bipviewer.gui.icons import icon
 from bipviewer.gui.tasks import Task
-from bipviewer.gui.widgets import LiveText, holder, icon_button, row
+from bipviewer.gui.widgets import LiveText, holder, icon_button, named, row
 from bipviewer.gui.workspace import Workspace
 
 
@@ -18,7 +18,7 @@ class TaskBar(QStatusBar):
         self._tasks = workspace.tasks
         self.activity = LiveText("muted", Qt.AlignmentFlag.AlignRight)
         self.activity.setFixedWidth(420)
-        self._bar = QProgressBar(maximum=1000, textVisible=False, accessibleName="Progress")
+        self._bar = named(QProgressBar(maximum=1000, textVisible=False), "Progress")
         self._bar.setFixedWidth(160)
         self.cancel_button = icon_button(icon("close"), "Cancel", self._cancel)
         self._progress = holder(row(self.activity, self._bar, self.cancel_button))

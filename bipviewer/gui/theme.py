@@ -1,12 +1,14 @@
 """The light and the dark look."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QColor, QGuiApplication, QPalette
 from PySide6.QtWidgets import QApplication
 
 THEME_CHOICES = ("system", "light", "dark")
+_TICK = Path(__file__).with_name("tick.svg").as_posix()
 
 
 @dataclass(frozen=True)
@@ -57,12 +59,14 @@ QPushButton {{
 QPushButton:hover {{ background: {hover}; }}
 QPushButton:focus, QPushButton:default {{ border-color: {accent}; }}
 QPushButton:checked {{ background: {accent_wash}; color: {accent}; }}
-QCheckBox::indicator:unchecked {{
+QCheckBox::indicator, QRadioButton::indicator {{
     width: 12px; height: 12px; border: 1px solid {muted}; border-radius: 3px; background: {card};
 }}
-QRadioButton::indicator:unchecked {{
-    width: 12px; height: 12px; border: 1px solid {muted}; border-radius: 7px; background: {card};
+QRadioButton::indicator {{ border-radius: 7px; }}
+QCheckBox::indicator:checked, QRadioButton::indicator:checked {{
+    background: {ticked}; border-color: {accent}; image: url("{tick}");
 }}
+QCheckBox::indicator:disabled, QRadioButton::indicator:disabled {{ border-color: {border}; }}
 QLineEdit, QPlainTextEdit {{
     background: {card}; border: 1px solid {border}; border-radius: 5px; padding: 2px 4px;
 }}
@@ -98,6 +102,7 @@ QHeaderView::section {{
 }}
 QProgressBar {{ background: {border}; border: none; border-radius: 3px; max-height: 6px; }}
 QProgressBar::chunk {{ background: {accent}; border-radius: 3px; }}
+QDialogButtonBox {{ dialogbuttonbox-buttons-have-icons: 0; }}
 QStatusBar::item {{ border: none; }}
 QToolTip {{ background: {card}; color: {text}; border: 1px solid {border}; padding: 4px; }}
 """
@@ -114,7 +119,7 @@ def apply_theme(choice: str) -> None:
     assert isinstance(app, QApplication)
     system_is_dark = app.styleHints().colorScheme() == Qt.ColorScheme.Dark
     theme = DARK if choice == "dark" or (choice == "system" and system_is_dark) else LIGHT
-    style_sheet = _STYLE_SHEET.format(**vars(theme))
+    style_sheet = _STYLE_SHEET.format(**vars(theme), ticked=LIGHT.accent, tick=_TICK)
     if app.styleSheet() == style_sheet:
         return
     if not app.styleSheet():

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from PySide6.QtCore import QSize, Qt
 from PySide6.QtWidgets import QMenu, QSizePolicy, QToolBar, QToolButton, QWidget
 
-from bipviewer.gui.widgets import menu_text, tooltip
+from bipviewer.gui.widgets import menu_text, named, text_button, tooltip
 
 if TYPE_CHECKING:
     from bipviewer.gui.main_window import MainWindow
@@ -25,7 +25,7 @@ class Toolbar(QToolBar):
             self.addWidget(_drop_down(menu))
         for widget in (_spring(), window.views, _spring()):
             self.addWidget(widget)
-        self.data_button = QToolButton(text="Data…")
+        self.data_button = text_button("Data…")
         self.data_button.clicked.connect(menus.data_action.trigger)
         self.addWidget(self.data_button)
         self.addAction(window.inspector.action)
@@ -45,7 +45,7 @@ class Toolbar(QToolBar):
 
 def _drop_down(menu: QMenu) -> QToolButton:
     title = menu.title().replace("&", "")
-    button = QToolButton(text=f"{title} ▾", accessibleName=title)
+    button = named(text_button(f"{title} ▾"), title)
     button.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)
     button.setMenu(menu)
     return button

@@ -2,6 +2,7 @@
 
 import html
 from collections.abc import Callable
+from typing import TypeVar
 
 from PySide6.QtCore import QSize, Qt
 from PySide6.QtGui import QIcon, QPainter, QPaintEvent
@@ -21,6 +22,13 @@ from PySide6.QtWidgets import (
 from bipviewer.gui.theme import current_theme
 
 STRETCH = None  # among the items of `row` and `column`: empty room that grows
+_Widget = TypeVar("_Widget", bound=QWidget)
+
+
+def named(widget: _Widget, name: str) -> _Widget:
+    """Return `widget`, with the name that a screen reader gives it."""
+    widget.setAccessibleName(name)
+    return widget
 
 
 def label(text: str = "", role: str = "", *, wrap: bool = False) -> QLabel:
@@ -99,10 +107,20 @@ def menu_text(text: str) -> str:
 
 def icon_button(icon: QIcon, name: str, clicked: Callable[[], object] | None = None) -> QToolButton:
     """Return a small flat button, with `name` as its tooltip and accessible name."""
-    button = QToolButton(icon=icon, toolTip=name, accessibleName=name)
+    button = named(QToolButton(), name)
+    button.setIcon(icon)
+    button.setToolTip(name)
     button.setProperty("role", "small")
     if clicked:
         button.clicked.connect(clicked)
+    return button
+
+
+def text_button(text: str, *, checkable: bool = False) -> QToolButton:
+    """Return a flat button."""
+    button = QToolButton()
+    button.setText(text)
+    button.setCheckable(checkable)
     return button
 
 
@@ -117,7 +135,7 @@ def card(layout: QLayout | None = None, role: str = "card") -> QFrame:
 
 def scrolling(content: QWidget) -> QScrollArea:
     """Return `content` in a see-through area that scrolls up and down where it must."""
-    area = QScrollArea(widgetResizable=True, accessibleName="Scrolling panel")
+    area = named(QScrollArea(widgetResizable=True), "Scrolling panel")
     area.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
     content.setObjectName("qt_scrollarea_content")
     area.setWidget(content)

@@ -79,7 +79,11 @@ class Workspace(QObject):
         self._loading = self.tasks.start(work, done, title=title, failed=failed)
 
     def set_dataset(self, dataset: Dataset | None) -> None:
-        """Switch to `dataset`, and start every run afresh on it."""
+        """Switch to `dataset`. Runs start afresh, unless it is the data that they were missing."""
+        shown = self.shown_runs()
+        if dataset and not self.dataset and shown and _form_for(shown[0][1], dataset):
+            self.resume_on(dataset)
+            return
         self.discarding.emit()
         self._stop_loading()
         self.dataset, self.picked_feature = dataset, None
@@ -93,11 +97,12 @@ class Workspace(QObject):
 
     def resume_on(self, dataset: Dataset) -> None:
         """Give runs that were opened without their data that data, and keep their features."""
+        self._stop_loading()
         self.dataset = dataset
         for entry in self.runs:
             self._driver.launch(entry, dataset)
         self.dataset_changed.emit()
-        self.runs_changed.emit()
+        self._announce_runs()  # saving again would record where the data now is
 
     def add_run(
         self,
@@ -256,6 +261,11 @@ class Workspace(QObject):
         self.picked_feature = index
         self.feature_picked.emit()
 
+    def unpick_feature(self) -> None:
+        """Leave no feature marked."""
+        self.picked_feature = None
+        self.selection_changed.emit()
+
     def set_view(self, **changes: Any) -> None:
         """Change fields of `view`."""
         self.view = dataclasses.replace(self.view, **changes)
@@ -272,9 +282,7 @@ class Workspace(QObject):
 
     def dataset_of(self, entry: RunEntry) -> Dataset | None:
         """Return the form of the data that a run learns from, if it is there."""
-        forms = (self.dataset, self.dataset.intensities) if self.dataset else ()
-        wanted = entry.shown.data.fingerprint if entry.shown else None
-        return next((form for form in forms if form and form.info.fingerprint == wanted), None)
+        return _form_for(entry.shown, self.dataset) if entry.shown and self.dataset else None
 
     def close(self) -> None:
         """Stop all background work, and wait for it."""
@@ -305,3 +313,8 @@ class Workspace(QObject):
     def _announce_runs(self) -> None:
         self.runs_changed.emit()
         self.modified.emit()
+
+
+def _form_for(snapshot: Snapshot, dataset: Dataset) -> Dataset | None:
+    forms, wanted = (dataset, dataset.intensities), snapshot.data.fingerprint
+    return next((form for form in forms if form and form.info.fingerprint == wanted), None)

@@ -35,6 +35,13 @@ def test_a_letter_f_is_upright_in_crisp_square_pixels(grid):
     np.testing.assert_allclose(greys, np.kron(128 + 127 * LETTER_F, np.ones((side, side))), atol=1)
 
 
+def test_a_grid_fills_most_of_its_room(grid):
+    grid.set_tiles(feature_tiles(np.ones((16, 625)), (25, 25, 1)))
+    for side in range(110, 520, 7):
+        grid.resize(side, side)
+        assert (grid.tile_area(0) | grid.tile_area(15)).width() > 0.78 * side
+
+
 def test_picking_gives_the_feature_not_its_place(grid, qtbot):
     with qtbot.waitSignal(grid.picked) as picked:
         qtbot.mouseClick(grid, Qt.MouseButton.LeftButton, pos=grid.tile_area(3).center().toPoint())
@@ -64,6 +71,15 @@ def test_a_lone_point_does_not_keep_the_axes_of_the_chart_before(workspace, qtbo
         view.grab()
         low, high = view.plotItem.viewRange()[0]
         assert low < min(x) <= max(x) < high < low + widest
+
+
+def test_a_long_axis_label_stays_within_a_low_chart(workspace, qtbot):
+    view = ChartView(workspace)
+    qtbot.addWidget(view)
+    view.resize(400, 140)
+    view.set_chart(Chart("", "x", "Expected validation error (%)"))
+    view.grab()
+    assert view.plotItem.getAxis("left").label.sceneBoundingRect().top() > -5
 
 
 def test_the_legend_has_each_series_colour(workspace, qtbot):

@@ -131,6 +131,13 @@ def test_a_narrow_card_shortens_its_figures_at_the_chosen_cutoff(window, wait):
     assert card.figures.shown_text().endswith(f"% · {bits / 1000:.0f} kbit")
 
 
+def test_closing_the_inspector_unmarks_the_feature(window):
+    window.workspace.pick_feature(window.workspace.selected, 3)
+    assert card_of(window, 1).grid.marked == 3
+    window.inspector.action.trigger()
+    assert card_of(window, 1).grid.marked is None
+
+
 def test_the_warm_start_says_when_alpha_has_gone(window, wait):
     window.opener.apply_preset(PRESETS["Warm start"])
     wait(lambda: card_of(window, 1).caption.text.startswith("α is now 0 "))

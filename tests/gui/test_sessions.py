@@ -6,9 +6,10 @@ from PIL import Image
 from PySide6.QtWidgets import QMessageBox
 
 from bipviewer.data import load_dataset
-from bipviewer.gui.session_state import capture
+from bipviewer.gui.session_state import OpenedSession, capture, restore
+from bipviewer.gui.view_options import ViewOptions
 from bipviewer.runs.presets import PRESETS
-from bipviewer.runs.session import Session, load_session, save_session
+from bipviewer.runs.session import Session, load_session
 
 
 @pytest.fixture
@@ -72,12 +73,38 @@ def test_a_damaged_session_leaves_the_open_one_untouched(edited, tmp_path, at_re
     assert edited.workspace.runs == before
 
 
-def test_a_session_that_a_script_has_cut_down_opens(edited, tmp_path, at_rest):
-    whole = capture(edited.workspace)
-    save_session(Session(whole.snapshots[:1], whole.view), tmp_path / "one.npz")
-    edited.files.open(str(tmp_path / "one.npz"))
-    at_rest(edited.workspace)
-    assert [entry.method for entry in edited.workspace.runs] == ["sc"]
+def test_runs_that_come_during_a_save_do_not_take_its_file(edited, tmp_path, wait):
+    edited.files.save_to(str(tmp_path / "mine.npz"))
+    edited.opener.apply_preset(PRESETS["Warm start"])
+    wait(edited.preferences.recent_files)
+    assert edited.files.path is None
+
+
+def test_a_view_that_does_not_fit_gives_way_to_the_usual_one(edited):
+    whole, workspace = capture(edited.workspace), edited.workspace
+    for damage in (
+        {"paused": [True]},
+        {"selected": 7},
+        {"options": None},
+        {"options": whole.view["options"] | {"bits_panel": "other"}},
+        {"options": whole.view["options"] | {"grid_style": {"colours": "other"}}},
+    ):
+        session = Session(whole.snapshots, whole.view | damage)
+        restore(workspace, OpenedSession(session, workspace.dataset))
+        assert [entry.snapshot for entry in workspace.runs] == list(whole.snapshots)
+        assert workspace.view == ViewOptions()
+
+
+def test_opening_the_missing_data_keeps_the_features(edited, at_rest):
+    workspace, dataset = edited.workspace, edited.workspace.dataset
+    session = capture(workspace)
+    restore(workspace, OpenedSession(session, None))
+    edited.opener.open_paths(["photographs"])
+    at_rest(workspace)
+    assert workspace.dataset.info.fingerprint == dataset.info.fingerprint
+    np.testing.assert_array_equal(
+        workspace.runs[1].shown.components, session.snapshots[1].components
+    )
 
 
 @pytest.mark.parametrize(

@@ -51,7 +51,9 @@ class DataDialog(QDialog):
         self._task: Task | None = None
         self._apply_when_loaded = False
         self._pause = QTimer(self, singleShot=True, interval=_PAUSE_MILLISECONDS)
-        self._build(present.info.settings if present else DataSettings())
+        # Runs that were opened without their data still know its settings.
+        known = [present.info] if present else [run.data for _, run in workspace.shown_runs()]
+        self._build(known[0].settings if known else DataSettings())
         self._connect()
         self.resize(1020, 660)
         self.chooser.show_sources(self.sources)

@@ -57,7 +57,6 @@ class Preview(QWidget):
                 grid.addWidget(widget, line, index)
             grid.setColumnStretch(index, 1)
         grid.addWidget(self._chooser, 2, 0, 1, 2)
-        grid.setRowStretch(3, 2)
 
     def show_dataset(self, dataset: Dataset) -> None:
         """Show a data set that was loaded from pictures."""
@@ -71,7 +70,7 @@ class Preview(QWidget):
         cut = not dataset.origin.plan.whole
         for widget in (self.picture_before, self.picture_after, self._chooser):
             widget.setVisible(cut)
-        self._grid.setRowStretch(1, 4 if cut else 0)
+        self._give_picture(66 if cut else 0)
         self.number.blockSignals(True)
         self.number.setMaximum(count := len(dataset.origin.numbers))
         self.number.setSuffix(f" of {count:,}")
@@ -96,6 +95,13 @@ class Preview(QWidget):
         self.picture_name.setText(pair.name if pair else "")
         self.picture_before.set_pictures([pair.before] if pair else [])
         self.picture_after.set_pictures([pair.after] if pair else [])
+        if pair:  # a wide picture leaves its room to the samples
+            height, width, _ = pair.before.shape
+            self._give_picture(round(min(max(75 * height / width, 20), 66)))
+
+    def _give_picture(self, percent: int) -> None:
+        self._grid.setRowStretch(1, percent)
+        self._grid.setRowStretch(3, 100 - percent)
 
 
 def _read_pair(dataset: Dataset, index: int) -> _Pair:
