@@ -60,7 +60,7 @@ def run(request: Request) -> Report:
         exhibits=[*errors.exhibits(), errors.grids(coder, (_SIDE, _SIDE))],
         notes=[
             "The slides give the sizes of the split; the rest of the protocol is ours, with the "
-            "settings of the digits experiment and one seed. Letters are split at random, so one "
+            "digits' priors and rates, and one seed. Letters are split at random, so one "
             "writer can be in all three parts.",
             f"Each set loses its blank margin, is stretched to {_SIDE}×{_SIDE} and is blurred by "
             f"{_BLUR} pixels. The digits come from a folder named mnist beside the letters or, "
