@@ -123,7 +123,7 @@ def sheet_figure(
 ) -> Figure:
     """Return the panels' grids, each at a whole scale, by default up to three in a row."""
     columns = min(columns or (2 if len(panels) == 4 else 3), len(panels))
-    pictures = [_panel_picture(panel, style) for panel in panels]
+    pictures = [_panel_picture(panel, panels, style) for panel in panels]
     width = max(_PANEL_WIDTH * 2 // 3, *(picture.shape[1] for picture in pictures))
     titles = [textwrap.wrap(panel.title, width // _TITLE_LETTER) for panel in panels]
     captions = [textwrap.wrap(panel.caption, width // _CAPTION_LETTER) for panel in panels]
@@ -144,9 +144,11 @@ def sheet_figure(
     return figure
 
 
-def _panel_picture(panel: Panel, style: GridStyle | None) -> Array:
-    shape = picture_shape(panel.shape)
-    columns = panel.columns or best_columns(len(panel.components), shape)
+def _panel_picture(panel: Panel, sheet: Sequence[Panel], style: GridStyle | None) -> Array:
+    shape, count = picture_shape(panel.shape), len(panel.components)
+    # Grids of about one size share their columns, so that their features compare at one scale.
+    most = max(len(each.components) for each in sheet if len(each.components) <= 2 * count)
+    columns = panel.columns or min(count, best_columns(most, shape))
     scale = max(1, round(_PANEL_WIDTH / (columns * (shape[1] + 0.5))))
     return grid_picture(panel.components, shape, style, min(scale, 24), columns)
 
