@@ -154,14 +154,14 @@ def _chart(points: Points, label: str, figure: str) -> Chart:
         Series(
             f"M = {m}",
             colour,
-            counts,
+            [n / 1000 for n in counts],
             [scale * points[label, m, n].mean(figure) for n in counts],
             "joined",
             y_spread=[scale * points[label, m, n].spread(figure) for n in counts],
         )
         for m, colour in zip(sizes, COLOURS, strict=False)
     ]
-    chart = Chart(label, "Training patches N", axis, series)
+    chart = Chart(label, "Training patches N (thousands)", axis, series)
     return protocol.restyled(chart, label, log_x=True, legend=figure == "feature_bits")
 
 
