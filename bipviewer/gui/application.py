@@ -1,6 +1,8 @@
 """The program around the window."""
 
+import ctypes
 import gc
+import platform
 import signal
 import sys
 from collections.abc import Sequence
@@ -12,9 +14,14 @@ from PySide6.QtWidgets import QApplication
 from bipviewer.data.settings import DataSettings
 from bipviewer.gui.main_window import MainWindow
 
+_M_ARENA_MAX = -8  # from glibc's malloc.h
+
 
 def create_application() -> QApplication:
     """Return the application, with the interpreter set up to share its time with the trainer."""
+    # glibc gives each thread a heap that keeps its peak, so memory would creep up task by task.
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
     app = QApplication(["bipviewer"])
     app.setApplicationName("bipviewer")
     # A thread that wants the GIL back after a kernel should not wait the usual 5 ms.

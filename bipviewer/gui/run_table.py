@@ -1,7 +1,9 @@
 """The figures of all runs, in a table that sorts."""
 
+from collections.abc import Iterator
+
 from PySide6.QtCore import QSortFilterProxyModel, Qt
-from PySide6.QtGui import QStandardItem, QStandardItemModel
+from PySide6.QtGui import QStandardItemModel
 from PySide6.QtWidgets import QHeaderView, QTableView
 
 from bipviewer.gui.icons import dot_icon
@@ -9,7 +11,8 @@ from bipviewer.gui.run_entry import RunEntry
 from bipviewer.gui.throttle import Throttle
 from bipviewer.gui.workspace import Workspace
 
-_SORT_KEY = Qt.ItemDataRole.UserRole
+_Role = Qt.ItemDataRole
+_SORT_KEY = _Role.UserRole
 # Each figure's heading, scale and format.
 _COLUMNS = {
     "n_components": ("M", 1, "d"),
@@ -59,8 +62,15 @@ class RunTable(QTableView):
         self._is_redrawing = True  # rows that go or move take the selection with them
         self._rows.setRowCount(len(self._workspace.runs))
         for index, entry in enumerate(self._workspace.runs):
-            for place, item in enumerate(self._items(entry)):
-                self._rows.setItem(index, place, item)
+            # Set in place, since PySide never frees an item that another has replaced.
+            for place, (text, sort_key) in enumerate(self._cells(entry)):
+                cell = self._rows.index(index, place)
+                self._rows.setData(cell, text)
+                self._rows.setData(cell, sort_key, _SORT_KEY)
+                if place:
+                    self._rows.setData(cell, Qt.AlignmentFlag.AlignCenter, _Role.TextAlignmentRole)
+                else:
+                    self._rows.setData(cell, dot_icon(entry.colour), _Role.DecorationRole)
         if (selected := self._workspace.selected) in self._workspace.runs:
             first_cell = self._rows.index(self._workspace.runs.index(selected), 0)
             row = self._sorted.mapFromSource(first_cell).row()
@@ -68,7 +78,8 @@ class RunTable(QTableView):
                 self.selectRow(row)
         self._is_redrawing = False
 
-    def _items(self, entry: RunEntry) -> list[QStandardItem]:
+    def _cells(self, entry: RunEntry) -> Iterator[tuple[str, str | float]]:
+        """Yield the text and the sort key of each column."""
         figures = entry.shown.figures() if entry.shown else {}
         if entry.shown and (measures := entry.shown.measures):
             multiple = self._workspace.view.cutoff_multiple
@@ -78,25 +89,13 @@ class RunTable(QTableView):
             every = (*(past.measures for past in entry.shown.history), measures)
             sizes = (each.coded_bytes for each in reversed(every) if each.coded_bytes)
             figures["coded_bytes"] = next(sizes, None)
-        items = [_item(entry.name, entry.name.casefold())]
-        items[0].setIcon(dot_icon(entry.colour))
+        yield entry.name, entry.name.casefold()
         for name, (_, scale, style) in _COLUMNS.items():
             value = figures.get(name)
-            items.append(
-                _item("" if value is None else format(value * scale, style), float(value or 0))
-            )
+            yield "" if value is None else format(value * scale, style), float(value or 0)
         source = entry.shown.data.preprocessing if entry.shown else ""
-        items.append(_item(source, source))
-        for item in items[1:]:
-            item.setTextAlignment(Qt.AlignmentFlag.AlignCenter)
-        return items
+        yield source, source
 
     def _select(self) -> None:
         if not self._is_redrawing and (rows := self.selectionModel().selectedRows()):
             self._workspace.select(self._workspace.runs[self._sorted.mapToSource(rows[0]).row()])
-
-
-def _item(text: str, sort_key: str | float) -> QStandardItem:
-    item = QStandardItem(text)
-    item.setData(sort_key, _SORT_KEY)
-    return item
