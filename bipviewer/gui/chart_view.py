@@ -38,12 +38,14 @@ class ChartView(pg.PlotWidget):
         self._ready = False
         super().__init__(parent, enableMenu=False)
         self._workspace = workspace
+        self._limits = (0.0, 1.0), (0.0, 1.0)
         self._curves: list[pg.PlotDataItem] = []
         self._drawn_as: list[tuple[str, str, str]] = []
         self._legend = self.plotItem.addLegend(offset=(-6, 2), verSpacing=-6) if legend else None
         # Never shown, but without a parent it would outlive the window.
         self.plotItem.ctrlMenu.setParent(self, Qt.WindowType.Popup)
         self.plotItem.hideButtons()
+        self.plotItem.disableAutoRange()
         self.plotItem.setMouseEnabled(False, False)
         self.plotItem.layout.setContentsMargins(2, 8, 12, 2)
         for side in ("left", "bottom"):
@@ -73,8 +75,13 @@ class ChartView(pg.PlotWidget):
         for curve, (_, _, x, y) in zip(self._curves, drawn, strict=True):
             if not (np.array_equal(curve.xData, x) and np.array_equal(curve.yData, y)):
                 curve.setData(x, y)
-        self._frame_axis(0, [_on_axis(x, chart.log_x) for _, _, x, _ in drawn])
-        self._frame_axis(1, [_on_axis(y, chart.log_y) for _, _, _, y in drawn])
+        limits = (
+            _limits([_on_axis(x, chart.log_x) for _, _, x, _ in drawn], self._limits[0]),
+            _limits([_on_axis(y, chart.log_y) for _, _, _, y in drawn], self._limits[1]),
+        )
+        if limits != self._limits:
+            self._limits = limits
+            self.plotItem.vb.setRange(xRange=limits[0], yRange=limits[1], padding=0)
 
     def changeEvent(self, event: QEvent) -> None:
         super().changeEvent(event)
@@ -121,20 +128,13 @@ class ChartView(pg.PlotWidget):
         )
         menu.popup(event.globalPos())
 
-    def _frame_axis(self, axis: int, parts: list[Array]) -> None:
-        """Around a lone value, pyqtgraph would keep the span of the chart before."""
-        values, view = np.concatenate([[], *parts]), self.plotItem.vb
-        values = values[np.isfinite(values)]
-        if len(values) and values.min() == values.max():
-            margin = abs(values[0]) / 10 or 1
-            view.setRange(**{"xy"[axis] + "Range": (values[0] - margin, values[0] + margin)})
-        elif not view.autoRangeEnabled()[axis]:
-            view.enableAutoRange(axis)
-
     def _rebuild(self, drawn_as: list[tuple[str, str, str]]) -> None:
         self.plotItem.clear()
         self._drawn_as = drawn_as
-        self._curves = [self.plotItem.plot(**_style(colour, kind)) for _, colour, kind in drawn_as]
+        self._curves = [
+            self.plotItem.plot(**_style(colour, kind), dynamicRangeLimit=None)
+            for _, colour, kind in drawn_as
+        ]
         if self._legend is not None:
             self._legend.clear()
             for name, colour in {name: colour for name, colour, _ in drawn_as if name}.items():
@@ -179,9 +179,22 @@ class ChartView(pg.PlotWidget):
         return found
 
 
+def _limits(parts: list[Array], held: tuple[float, float]) -> tuple[float, float]:
+    """Return an axis's range. It is held while it suits, which is calmer and far quicker."""
+    values = np.concatenate([[], *parts])
+    values = values[np.isfinite(values)]
+    if not len(values):
+        return held
+    low, high, span = float(values.min()), float(values.max()), held[1] - held[0]
+    if held[0] + 0.04 * span <= low and high <= held[1] - 0.04 * span and high - low > 0.7 * span:
+        return held
+    margin = (high - low) / 10 or abs(low) / 10 or 1
+    return low - margin, high + margin
+
+
 def _on_axis(values: Any, log: bool) -> Array:
     values = np.asarray(values, float)
-    return np.log10(np.maximum(values, 1e-300)) if log else values
+    return np.log10(np.where(values > 0, values, np.nan)) if log else values
 
 
 def _parts(series: Series) -> list[tuple[Series, str, Array, Array]]:
