@@ -33,7 +33,7 @@ DEPARTURES = (
     "A split draws its patches afresh, and its test patches share no pixel with its training "
     "patches. The report divided one set of 10,000 patches.",
     "Except where the report's optimizer is named, features are updated exactly from running "
-    "statistics of batches of 256. These batches, and the RBMs', favour high-contrast patches "
+    "statistics of batches of 256. These batches favour high-contrast patches "
     "and weight them down again, so an epoch is N draws, not one pass.",
 )
 REPORT_OPTIMIZER_DEPARTURE = (
