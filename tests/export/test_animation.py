@@ -22,8 +22,8 @@ def test_training_frames_follow_the_edits_to_the_last_step(edited, small_patches
     frames = training_frames(edited, small_patches, 8)
     assert len(frames) == 8
     assert (len(frames[0].components), frames[0].fraction) == (12, 0)
-    assert frames[0].title.endswith("α = 0.01")
-    assert frames[-1].title.endswith("α = 0.5")
+    assert frames[0].title.split(" · ")[-1].startswith("α = 0.01,")
+    assert frames[-1].title.split(" · ")[-1].startswith("α = 0.5,")
     assert frames[-1].remark.startswith(f"step 30 · error {edited.measures.relative_error:.1%}")
     np.testing.assert_array_equal(frames[-1].components, edited.components)
 
