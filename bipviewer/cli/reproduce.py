@@ -36,7 +36,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     """Run the experiment, and print its verdicts and the path of its page."""
-    from bipviewer.experiments.reproduce import reproduce  # slow, and --help does without it
+    from bipviewer.experiments.reproduction import reproduce  # slow, and --help does without it
 
     with progress_bar() as progress:
         done = reproduce(

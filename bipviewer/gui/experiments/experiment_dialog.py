@@ -18,7 +18,7 @@ from bipviewer.gui.widgets import card, column, label
 from bipviewer.gui.workspace import Workspace
 
 if TYPE_CHECKING:
-    from bipviewer.experiments.reproduce import Reproduction
+    from bipviewer.experiments.reproduction import Reproduction
 
 
 class ExperimentDialog(QDialog):
@@ -60,7 +60,7 @@ class ExperimentDialog(QDialog):
             return
 
         def work(progress: Progress) -> "Reproduction":
-            from bipviewer.experiments.reproduce import reproduce  # brings matplotlib
+            from bipviewer.experiments.reproduction import reproduce  # brings matplotlib
 
             return reproduce(name, **arguments, progress=progress)
 
