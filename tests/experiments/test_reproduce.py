@@ -6,7 +6,7 @@ from PIL import Image
 
 from bipviewer.cli.main import main
 from bipviewer.core.errors import InputError
-from bipviewer.experiments import reproduce as reproducing
+from bipviewer.experiments import reproduction
 from bipviewer.experiments.page import write_report
 from bipviewer.experiments.protocol import RBM, SC
 from bipviewer.experiments.registry import EXPERIMENTS
@@ -93,7 +93,7 @@ def test_a_method_that_fails_is_named_and_spares_the_others():
 
 def test_all_skips_what_cannot_use_the_data(stripes, tmp_path, monkeypatch, capsys):
     two = {name: EXPERIMENTS[name] for name in ("figure2", "table1")}
-    monkeypatch.setattr(reproducing, "EXPERIMENTS", two)
+    monkeypatch.setattr(reproduction, "EXPERIMENTS", two)
     out, data = tmp_path / "out", stripes / "level"
     assert main(["reproduce", "all", "--quick", "--jobs=0", f"--data={data}", f"--out={out}"]) == 0
     assert "table1 was skipped" in capsys.readouterr().err
