@@ -57,6 +57,8 @@ def held_out_error(classifier: str, rows: Parts, labels: Parts, progress: Progre
         with warnings.catch_warnings():
             # The bound on the iterations is part of the protocol.
             warnings.simplefilter("ignore", ConvergenceWarning)
+            # Its successor, alpha, does not exist before scikit-learn 1.10.
+            warnings.filterwarnings("ignore", "'C' was deprecated", FutureWarning)
             model.fit(train, labels.train)
         scored.append((error_of(model.predict(validation), labels.validation), index, model))
     return error_of(min(scored)[2].predict(test), labels.test)

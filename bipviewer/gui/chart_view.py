@@ -85,7 +85,9 @@ class ChartView(pg.PlotWidget):
 
     def changeEvent(self, event: QEvent) -> None:
         super().changeEvent(event)
-        if event.type() == QEvent.Type.StyleChange and self._ready:
+        # One switch of theme can send this event many times.
+        restyled = event.type() == QEvent.Type.StyleChange and self._ready
+        if restyled and current_theme() is not self._theme:
             self._dress()
 
     def resizeEvent(self, event: QResizeEvent) -> None:
@@ -142,7 +144,7 @@ class ChartView(pg.PlotWidget):
                 self._legend.addItem(sample, html.escape(name))
 
     def _dress(self) -> None:
-        theme = current_theme()
+        theme = self._theme = current_theme()
         self.setBackground(theme.card)
         for side in ("left", "bottom"):
             self.plotItem.getAxis(side).setPen(theme.border)
