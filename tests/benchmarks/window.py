@@ -64,7 +64,11 @@ def fluidity(window, preset, compare=True):
         run_until(lambda: all(entry.snapshot for entry in workspace.runs))
         training = [entry for entry in workspace.runs if entry.method != "pca"]
         before = sum(entry.snapshot.step for entry in training)
-        ticks = run_until(lambda runs=training: any(entry.state != "Training" for entry in runs))
+
+        def is_over(training=training, end=now() + 3):  # noqa: B008
+            return now() > end or any(entry.state != "Training" for entry in training)
+
+        ticks = run_until(is_over)
         steps += sum(entry.snapshot.step for entry in training) - before
         n_frames += sum(ticks[0] < moment < ticks[-1] for moment in frames.times)
         gaps += list(np.diff(ticks))
