@@ -24,6 +24,12 @@ def entry_overlaps(components: Array) -> Array:
     return magnitudes * (magnitudes.sum(axis=0) - magnitudes)
 
 
+def overlap_gradient(components: Array) -> Array:
+    """Return the gradient of C_BIP on the features, taken as zero at entries that are zero."""
+    magnitudes = np.abs(components)
+    return 2 * np.sign(components) * (magnitudes.sum(axis=0) - magnitudes)
+
+
 def overlap_prices(components: Array) -> Array:
     """Return, for each pixel, what a further feature adds to C_BIP by a unit entry there."""
     return 2 * np.abs(components).sum(axis=0)

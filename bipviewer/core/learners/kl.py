@@ -23,7 +23,7 @@ from bipviewer.core.kl.prior import KLPrior
 from bipviewer.core.knobs import Knob
 from bipviewer.core.learners.common_knobs import OVERLAP
 from bipviewer.core.learners.online import OnlineLearner
-from bipviewer.core.overlap import DATA_WEIGHT
+from bipviewer.core.overlap import DATA_WEIGHT, overlap_gradient
 from bipviewer.core.training import Batch, Curve, TrainingData
 
 # The head is first fitted on this many training rows, and watched on this many validation rows.
@@ -86,6 +86,10 @@ class KLCoding(OnlineLearner):
     def settles_on_plateau(self) -> bool:
         """Return False while fine-tuning, which does not aim at the reconstruction."""
         return not self.fine_tune
+
+    def share_done(self) -> float | None:
+        """Return the share of the tuning steps that are taken, while fine-tuning."""
+        return min(self.statistics_age_ / self.tuning_steps, 1) if self.fine_tune else None
 
     def curve(self) -> Curve | None:
         """Return the classifier's expected validation error, while fine-tuning.
@@ -177,7 +181,7 @@ class KLCoding(OnlineLearner):
         on_features, on_head = backprop.supervised_gradients(
             SquaredLoss(rows, features), self._prior, self.head_, backprop.probabilities, targets
         )
-        on_features += self.overlap / DATA_WEIGHT * _overlap_gradient(features)
+        on_features += self.overlap / DATA_WEIGHT * overlap_gradient(features)
         on_features -= features * np.vecdot(on_features, features)[:, None]  # lengths stay at one
         pace = max(0.0, 1 - self.statistics_age_ / self.tuning_steps)
         self.statistics_age_ += 1
@@ -212,8 +216,3 @@ class KLCoding(OnlineLearner):
         counted = wrong[np.arange(len(wrong)), chances.argmax(axis=1)].mean()
         kept = self.readings_[:: 1 if len(self.readings_) < _MOST_READINGS else 2]
         self.readings_ = np.vstack([kept[kept[:, 0] < step], (step, expected, counted)])
-
-
-def _overlap_gradient(components: Array) -> Array:
-    magnitudes = np.abs(components)
-    return 2 * np.sign(components) * (magnitudes.sum(axis=0) - magnitudes)

@@ -2,10 +2,12 @@ import dataclasses
 
 import numpy as np
 import pytest
+from scipy.optimize import approx_fprime
 from scipy.special import kl_div
 
 from bipviewer.core import InputError, KLCoding, overlap_penalty
 from bipviewer.core.arrays import random_features
+from bipviewer.core.overlap import overlap_gradient
 from bipviewer.data import load_dataset
 from bipviewer.runs.run import Run, replay
 
@@ -92,3 +94,15 @@ def test_fine_tuning_without_two_classes_is_refused_and_loses_nothing(digits, sm
 def test_fine_tuning_under_extreme_priors_stays_finite(digits, sparsity, mean):
     knobs = TUNING | {"sparsity": sparsity, "prior_mean": mean, "tuning_steps": 2}
     assert np.isfinite(Run("kl", digits, knobs).train().curve.y).all()
+
+
+def test_the_overlap_gradient_matches_finite_differences():
+    features = np.random.default_rng(0).standard_normal((4, 6))
+    expected = approx_fprime(features.ravel(), lambda flat: overlap_penalty(flat.reshape(4, 6)))
+    np.testing.assert_allclose(overlap_gradient(features).ravel(), expected, rtol=1e-5)
+
+
+def test_fine_tuning_reports_its_true_progress(digits):
+    shares = []
+    Run("kl", digits, TUNING | {"tuning_steps": 4}).train(None, lambda at, _: shares.append(at))
+    assert shares == [0, 0.25, 0.5, 0.75]
