@@ -19,6 +19,14 @@ def parse_list(knob: Knob, text: str) -> list[KnobValue]:
             tail = words[0][2:]
             raise InputError(f"{knob.title}: write 0.{tail} for one number, or 0.0,{tail} for two.")
         words = words[0].split(",")
+    elif re.search(r"\d,\s+\S", text):
+        # Commas part this list, so one inside a word may be meant to part it too.
+        for word in words:
+            if re.fullmatch(r"[1-9]\d*,[1-9]\d*", word):
+                raise InputError(
+                    f"{knob.title}: {word} could be one number or two. "
+                    "Part the list with semicolons, or put a space after each comma."
+                )
     return [value for word in words for value in _values(knob, word)]
 
 

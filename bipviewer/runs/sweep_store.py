@@ -1,10 +1,13 @@
 """Finished cells on disk: one file each, named after its settings and its data."""
 
+import contextlib
 import hashlib
 import json
+import os
 import zipfile
 import zlib
 from collections.abc import Iterable, Mapping
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +16,7 @@ import numpy as np
 from bipviewer import __version__
 from bipviewer.core.errors import InputError
 from bipviewer.runs.atomic import atomic_write
+from bipviewer.runs.sweep_lists import MAX_CELLS
 
 Settings = Mapping[str, Any]
 
@@ -31,26 +35,40 @@ class Store:
 
     def find(self, settings: Settings, fingerprint: str) -> dict[str, Any] | None:
         """Return what `save` kept, or None if that is missing or damaged."""
+        path = self._path(settings, fingerprint)
+        with contextlib.suppress(OSError):
+            os.utime(path)  # so that `prune` sees it as used
         try:
-            with self._path(settings, fingerprint).open("rb") as file, np.load(file) as arrays:
+            with path.open("rb") as file, np.load(file) as arrays:
                 return {name: kept if kept.ndim else kept.item() for name, kept in arrays.items()}
         except (OSError, ValueError, EOFError, zipfile.BadZipFile, zlib.error):
             return None
 
-    def has(self, settings: Settings) -> bool:
-        """Return whether these settings have finished, on any data."""
-        return any(self._folder.glob(f"{_digest(settings)}-*.cell"))
+    def prune(self) -> None:
+        """Keep as many cells as the largest sweep has, and delete those used longest ago."""
+        # Another sweep may be pruning the same folder; then that one finishes the job.
+        with contextlib.suppress(OSError):
+            for path in sorted(self._folder.glob("*.cell"), key=os.path.getmtime)[:-MAX_CELLS]:
+                path.unlink()
+
+    def had(self, settings: Settings) -> bool:
+        """Return whether an earlier sweep finished these settings, on any data."""
+        return _digest(settings) in self._earlier_digests
 
     def refuse_other_settings(self, planned: Iterable[Settings]) -> None:
         """Raise `InputError` if the folder holds a cell that is not `planned`."""
-        digests = set(map(_digest, planned))
-        if any(path.stem.partition("-")[0] not in digests for path in self._folder.glob("*.cell")):
+        if self._earlier_digests - set(map(_digest, planned)):
             raise self._refusal("other settings, or of another version")
 
     def refuse_other_data(self, settings: Settings, fingerprint: str) -> None:
         """Raise `InputError` if these settings have finished on other data only."""
-        if not self._path(settings, fingerprint).exists() and self.has(settings):
+        if self.had(settings) and not self._path(settings, fingerprint).exists():
             raise self._refusal("other data")
+
+    @cached_property
+    def _earlier_digests(self) -> set[str]:
+        # Listed once: a listing for each cell would take minutes in a large sweep.
+        return {path.stem.partition("-")[0] for path in self._folder.glob("*.cell")}
 
     def _path(self, settings: Settings, fingerprint: str) -> Path:
         return self._folder / f"{_digest(settings)}-{fingerprint}.cell"

@@ -61,44 +61,71 @@ def run_tasks(
     """
     if store and strict:
         store.refuse_other_settings(task.settings() for task in tasks)
-    running: dict[Future, tuple[TaskT, str]] = {}
-    done = 0
+    ledger: _Ledger[TaskT] = _Ledger(len(tasks), store, progress)
+    try:
+        for data, group in _by_data(tasks, store):
+            dataset = _samples_only(load(data, lambda _, activity: ledger.report(activity)))
+            unfinished = []
+            for task in group:
+                if store and strict:
+                    store.refuse_other_data(task.settings(), dataset.info.fingerprint)
+                if result := ledger.resume(task, dataset):
+                    yield result
+                else:
+                    unfinished.append(task)
+            for task in unfinished:
+                while len(ledger.running) >= workers.pool.size():
+                    yield from ledger.collect()
+                future = workers.pool.submit(functools.partial(_attempt, task), dataset)
+                ledger.running[future] = task, dataset.info.fingerprint
+        while ledger.running:
+            yield from ledger.collect()
+    finally:
+        ledger.close()
 
-    def report(activity: str = "") -> None:
-        progress(done / len(tasks), activity or f"{done} of {len(tasks)} cells")
 
-    def collect() -> Iterator[Result[TaskT]]:
-        nonlocal done
-        report("" if running else "Waiting for a worker")
-        if not running:
+class _Ledger(Generic[TaskT]):
+    """Counts the tasks that have ended, and keeps their figures."""
+
+    def __init__(self, total: int, store: Store | None, progress: Progress) -> None:
+        self.running: dict[Future, tuple[TaskT, str]] = {}  # each with its data's fingerprint
+        self._ended, self._total = 0, total
+        self._store, self._progress = store, progress
+
+    def report(self, activity: str = "") -> None:
+        count = f"{self._ended} of {self._total} cells"
+        self._progress(self._ended / self._total, activity or count)
+
+    def resume(self, task: TaskT, dataset: Dataset) -> Result[TaskT] | None:
+        """Return the task's result if the store has it."""
+        self.report()
+        figures = self._store and self._store.find(task.settings(), dataset.info.fingerprint)
+        if not figures:
+            return None
+        self._ended += 1
+        return Result(task, figures, resumed=True)
+
+    def collect(self) -> Iterator[Result[TaskT]]:
+        """Wait for a moment, and yield the results that have come in."""
+        self.report("" if self.running else "Waiting for a worker")
+        if not self.running:
             time.sleep(_POLL_SECONDS)
-        for future in wait(running, _POLL_SECONDS, FIRST_COMPLETED).done:
-            task, fingerprint = running.pop(future)
-            result = Result(task, *_outcome(future))
-            if store and not result.failure:
-                store.save(task.settings(), fingerprint, result.figures)
-            done += 1
-            yield result
+        yield from map(self._end, wait(self.running, _POLL_SECONDS, FIRST_COMPLETED).done)
 
-    for data, group in _by_data(tasks, store):
-        dataset = _samples_only(load(data, lambda _, activity: report(activity)))
-        fingerprint = dataset.info.fingerprint
-        unfinished = []
-        for task in group:
-            if store and strict:
-                store.refuse_other_data(task.settings(), fingerprint)
-            if store and (figures := store.find(task.settings(), fingerprint)):
-                done += 1
-                yield Result(task, figures, resumed=True)
-            else:
-                unfinished.append(task)
-        for task in unfinished:
-            while len(running) >= workers.pool.size():
-                yield from collect()
-            future = workers.pool.submit(functools.partial(_attempt, task), dataset)
-            running[future] = task, fingerprint
-    while running:
-        yield from collect()
+    def close(self) -> None:
+        """Keep what has finished since the last look, so that a stop does not cost it."""
+        for future in [future for future in self.running if future.done()]:
+            self._end(future)
+        if self._store:
+            self._store.prune()
+
+    def _end(self, future: Future) -> Result[TaskT]:
+        task, fingerprint = self.running.pop(future)
+        result = Result(task, *_outcome(future))
+        if self._store and not result.failure:
+            self._store.save(task.settings(), fingerprint, result.figures)
+        self._ended += 1
+        return result
 
 
 def _by_data(tasks: Sequence[TaskT], store: Store | None) -> list[tuple[Hashable, list[TaskT]]]:
@@ -108,7 +135,7 @@ def _by_data(tasks: Sequence[TaskT], store: Store | None) -> list[tuple[Hashable
         groups.setdefault(task.data, []).append(task)
     return sorted(
         groups.items(),
-        key=lambda group: not (store and any(store.has(task.settings()) for task in group[1])),
+        key=lambda group: not (store and any(store.had(task.settings()) for task in group[1])),
     )
 
 

@@ -122,6 +122,8 @@ def test_a_cluster_gives_the_same_results_without_the_files(sweep, scheduler):
         ("overlap", " 0.01, 0.1 ", [0.01, 0.1]),
         ("overlap", "0,1 0,5", [0.1, 0.5]),
         ("overlap", "0,01", [0.01]),
+        ("sparsity", "1,5; 2", [1.5, 2]),
+        ("n_components", "500, 1,000", [500, 1000]),
         ("n_components", "80,100", [80, 100]),
         ("n_components", "1,000; 2-4", [1000, 2, 3, 4]),
         ("optimizer", "online,report", ["online", "report"]),
@@ -133,7 +135,14 @@ def test_lists_are_read_as_people_type_them(name, text, values):
 
 @pytest.mark.parametrize(
     ("name", "text"),
-    [("overlap", "0,1"), ("overlap", "0,01,0,1"), ("overlap", ""), ("n_components", "9-3")],
+    [
+        ("overlap", "0,1"),
+        ("overlap", "0,01,0,1"),
+        ("overlap", ""),
+        ("sparsity", "1,2, 4"),
+        ("n_components", "1,200, 300"),
+        ("n_components", "9-3"),
+    ],
 )
 def test_an_unclear_list_is_refused(name, text):
     with pytest.raises(InputError):

@@ -7,6 +7,7 @@ import pytest
 
 from bipviewer.core.errors import InputError
 from bipviewer.core.progress import Cancelled
+from bipviewer.runs import sweep_store
 from bipviewer.runs.sweep_store import Store
 from bipviewer.runs.sweep_tasks import run_tasks
 from bipviewer.runs.sweep_workers import Workers
@@ -87,4 +88,28 @@ def test_a_strict_store_refuses_before_any_work(tmp_path, tasks, cause):
 def test_progress_counts_the_finished_cells():
     seen = []
     perform([Toy(1), Toy(2)], progress=lambda *report: seen.append(report))
-    assert seen == [(0, "0 of 2 cells"), (0.5, "1 of 2 cells")]
+    assert list(dict.fromkeys(seen)) == [(0, "0 of 2 cells"), (0.5, "1 of 2 cells")]
+
+
+def test_a_cell_that_ends_just_before_a_stop_is_kept(tmp_path):
+    def load_only_the_first(value, progress):
+        if value == 2:
+            raise Cancelled
+        return load(value, progress)
+
+    tasks = [Toy(1, data=1), Toy(2, data=2)]
+    with pytest.raises(Cancelled):
+        list(run_tasks(tasks, load_only_the_first, Workers(0), Store(tmp_path)))
+    assert [result.resumed for result in perform(tasks, tmp_path)] == [True, False]
+
+
+def test_a_full_store_drops_the_cell_that_was_used_longest_ago(tmp_path, monkeypatch):
+    monkeypatch.setattr(sweep_store, "MAX_CELLS", 2)
+    for number in (1, 2):
+        earlier = set(tmp_path.iterdir())
+        perform([Toy(number)], tmp_path)
+        (path,) = set(tmp_path.iterdir()) - earlier
+        os.utime(path, (number, number))
+    perform([Toy(1), Toy(3)], tmp_path)
+    results = perform([Toy(1), Toy(2), Toy(3)], tmp_path)
+    assert [result.resumed for result in results] == [True, False, True]
