@@ -8,7 +8,7 @@ from bipviewer.experiments import handwriting, handwriting_errors
 from bipviewer.experiments.classifiers import CLASSIFIERS, Parts, held_out_error
 from bipviewer.experiments.handwriting import COLOUR_OF, KL, L1, TUNED, Coder
 from bipviewer.experiments.handwriting_errors import Errors, as_columns
-from bipviewer.experiments.report import Check, Report, Request, Table, Verdict
+from bipviewer.experiments.report import Check, Report, Request, Table, Verdict, left_out
 
 _PUBLISHED = {L1: 3.53, KL: 2.21, TUNED: 1.30}
 _SIZES, _QUICK_SIZES = (50_000, 10_000, 10_000), (1000, 200, 200)
@@ -46,8 +46,7 @@ def run(request: Request) -> Report:
         settings={
             "Pictures": f"{pictures.name}: {handwriting.describe_split(split)}{caveat}",
             "Features": f"M = {len(coder.components)}",
-            "Priors": handwriting_errors.PRIORS,
-            "Fine-tuning": f"{epochs} epochs of Adam on the whole training set, more on its parts",
+            **handwriting_errors.settings(epochs),
         },
         verdicts=verdicts(errors, compared, comparable),
         exhibits=[
@@ -61,7 +60,7 @@ def run(request: Request) -> Report:
             "It uses no convolution, deskewing or augmentation, and one seed.",
             handwriting_errors.FRONT_END,
             handwriting_errors.HEADS,
-            *pictures.skipped[:1],
+            *left_out(pictures.skipped),
         ],
     )
 

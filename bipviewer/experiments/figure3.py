@@ -1,20 +1,25 @@
 """Figure 3 of Chen et al. 2010: size against reconstruction error, and claims (i) to (iv)."""
 
+import dataclasses
+import itertools
 from collections.abc import Iterator, Sequence
+from typing import Final
 
 import numpy as np
 
 from bipviewer.experiments import figure3_claims as claims
 from bipviewer.experiments import protocol
 from bipviewer.experiments.figure3_claims import WITH_PREDICTOR, with_predictor
+from bipviewer.experiments.findings import Findings, run_plan
 from bipviewer.experiments.protocol import BOOSTED, PCA, PLAIN_BOOSTED, spread_of
 from bipviewer.experiments.report import Entry, Plot, Report, Request, Table
-from bipviewer.experiments.trials import Findings, Model, run_plan, trials_of
-from bipviewer.export.chart import COLOURS, Chart, Series
+from bipviewer.experiments.trials import FEED_FORWARD, Model, trials_of
+from bipviewer.export.chart import Chart, Series
 from bipviewer.export.run_charts import BITS_PANELS
 from bipviewer.export.sweep_charts import Line, Point, sweep_chart
 
 _STOPPING = "Boosted BIP, stopped by validation"
+_PREDICTOR_MARKS: Final = ("joined", "points", "current")
 
 
 def run(request: Request) -> Report:
@@ -33,11 +38,12 @@ def run(request: Request) -> Report:
         # An RBM may diverge on unusual data, and no claim here rests on one.
         if (label, size) in found or "RBM" not in label:
             points.setdefault(label, {})[size] = found[label, size]
+    n_train, n_test = len(found.dataset.train), len(found.dataset.test)
     return Report(
         settings=found.settings()
         | {
             "M": f"{_listed(sizes)}; boosting {_listed(boosted_sizes)}",
-            "Splits": f"{splits}, of {n_patches:,} training and 1,000 test patches",
+            "Splits": f"{splits}, of {n_train:,} training and {n_test:,} test patches",
             "Epochs": f"{models[protocol.SC, sizes[0]].epochs} for sparse coding and BIP",
             "Predictor": f"β = {protocol.PREDICTOR_WEIGHT}",
         },
@@ -86,12 +92,11 @@ def _plots(points: claims.Points) -> Iterator[Plot]:
     )
     sparse = [line for line in lines if "RBM" not in line.label and PCA not in line.label]
     yield Plot("sparse-coding", f"The sparse coding family alone. {caption}", _panels(sparse))
-    variants = [variant for label in WITH_PREDICTOR for variant in _variants(label, points)]
-    colours = (*COLOURS, protocol.colour_of(PCA))
-    lines = [
-        Line(name, colour, each) for (name, each), colour in zip(variants, colours, strict=True)
-    ]
-    yield Plot("predictor", f"With and without the predictor. {caption}", _panels(lines))
+    caption = (
+        "The effect of the predictor. Lines are trained without it. Trained with it, rings are "
+        "the exact codes, and large dots the feed-forward codes."
+    )
+    yield Plot("predictor", caption, _predictor_panels(points))
     yield Plot("frequencies", "Boosting's spatial frequencies.", [_frequency_chart(points)])
 
 
@@ -101,13 +106,25 @@ def _legend(label: str, points: claims.Points) -> str:
     return f"{label}, capped at the data's rank, {learned:.0f}" if learned < size else label
 
 
-def _variants(label: str, points: claims.Points) -> list[tuple[str, list[Point]]]:
-    guided = [*points[with_predictor(label)].values()]
-    return [
-        (label, [*points[label].values()]),
-        (with_predictor(label), guided),
-        (f"{label}, feed-forward codes", [*map(claims.feed_forward, guided)]),
-    ]
+def _predictor_panels(points: claims.Points) -> list[Chart]:
+    """Keep each method's colour, and tell its three kinds of codes apart by their marks."""
+    lines = []
+    for label in WITH_PREDICTOR:
+        colour, guided = protocol.colour_of(label), [*points[with_predictor(label)].values()]
+        lines += [
+            Line(label, colour, [*points[label].values()]),
+            Line(with_predictor(label), colour, guided),
+            Line(f"{label}, feed-forward codes", colour, [*map(claims.feed_forward, guided)]),
+        ]
+    charts = []
+    for chart in _panels(lines, log_x=True):
+        marked = zip(chart.series, itertools.cycle(_PREDICTOR_MARKS))
+        series = [
+            dataclasses.replace(each, kind=kind, x_spread=None, y_spread=None)
+            for each, kind in marked
+        ]
+        charts.append(dataclasses.replace(chart, series=series))
+    return charts
 
 
 def _panels(lines: Sequence[Line], log_x: bool = False) -> list[Chart]:
@@ -136,13 +153,14 @@ def _tables(found: Findings, points: claims.Points) -> Iterator[Table]:
         if label != _STOPPING
         for size, point in points[label].items()
     ]
-    yield Table("summary", "Mean ± standard deviation over the splits.", rows)
+    caption = "Every method at every M, as mean ± standard deviation over the splits."
+    yield Table("summary", caption, rows)
     stops: list[dict[str, Entry]] = [
         {"At most": size, "Ours": spread_of(point, "n_learned"), "Published": protocol.BOOSTED_SIZE}
         for size, point in points[_STOPPING].items()
     ]
     yield Table("stopping", "The number of features at which validation stops boosting.", stops)
-    yield Table("cells", "Every training.", found.rows("method", "n_components"), on_page=False)
+    yield found.cells("method", "n_components")
 
 
 def _size(size: int, point: Point) -> str:
@@ -151,7 +169,7 @@ def _size(size: int, point: Point) -> str:
 
 
 def _feed_forward_error(point: Point) -> str | None:
-    name = "feed_forward_relative_error"
+    name = f"{FEED_FORWARD}relative_error"
     return spread_of(point, name, 100, 2) if name in point.figures[0] else None
 
 

@@ -19,6 +19,7 @@ from bipviewer.experiments.protocol import (
     ratio,
 )
 from bipviewer.experiments.report import Check, Verdict
+from bipviewer.experiments.trials import FEED_FORWARD
 from bipviewer.export.sweep_charts import Point
 
 # By a method's label, then by M.
@@ -26,7 +27,6 @@ Points = Mapping[str, Mapping[int, Point]]
 
 WITH_PREDICTOR = (SC, BIP, BOOSTED)
 _BLOCK_SIZE = 10
-_FEED_FORWARD = "feed_forward_"
 
 
 def verdicts(points: Points) -> list[Verdict]:
@@ -42,7 +42,7 @@ def with_predictor(label: str) -> str:
 def feed_forward(point: Point) -> Point:
     """Return the same trainings, measured with the predictor's codes."""
     figures = [
-        {n.removeprefix(_FEED_FORWARD): v for n, v in each.items() if n.startswith(_FEED_FORWARD)}
+        {n.removeprefix(FEED_FORWARD): v for n, v in each.items() if n.startswith(FEED_FORWARD)}
         for each in point.figures
     ]
     return Point(f"{point.note}, feed-forward codes", figures)

@@ -4,10 +4,13 @@ import dataclasses
 import math
 from collections.abc import Mapping, Sequence
 
+from bipviewer.core.errors import InputError
+from bipviewer.core.progress import part_of
 from bipviewer.experiments import protocol
+from bipviewer.experiments.findings import load_samples, run_plan
 from bipviewer.experiments.protocol import BIP, FEWER, OPTIMIZERS, RBM, SAME, SC, at_most, ratio
 from bipviewer.experiments.report import Check, Entry, Plot, Report, Request, Table, Verdict
-from bipviewer.experiments.trials import Model, run_plan, trials_of
+from bipviewer.experiments.trials import Model, trials_of
 from bipviewer.export.chart import COLOURS, Chart, Series
 from bipviewer.export.sweep_charts import Point
 
@@ -29,6 +32,7 @@ def run(request: Request) -> Report:
         sizes, counts, repeats = [40], [300, 1200], 2
     else:
         sizes, counts, repeats = [100, 150, 200, 300], [5000, 10_000, 30_000], 5
+    _check_enough_samples(request, counts[-1])
     plan = {
         (label, size, count): trials_of(request, model.having(n_components=size), count, repeats)
         for count in counts
@@ -54,12 +58,12 @@ def run(request: Request) -> Report:
         },
         verdicts=verdicts(points),
         exhibits=[
-            Plot("data-size", "Mean ± standard deviation against N, a method a row.", charts),
-            _times(points),
-            Table("summary", "Mean ± standard deviation over the repeats.", rows),
-            Table(
-                "cells", "Every training.", found.rows("method", "n_components", "n_patches"), False
+            Plot(
+                "data-size", "Mean ± standard deviation against N. Each row is one method.", charts
             ),
+            _times(points),
+            Table("summary", "Every method, M and N, as mean ± standard deviation.", rows),
+            found.cells("method", "n_components", "n_patches"),
         ],
         notes=[
             *found.notes(),
@@ -105,6 +109,17 @@ def verdicts(points: Points) -> list[Verdict]:
     ]
 
 
+def _check_enough_samples(request: Request, count: int) -> None:
+    """With too few samples, several values of N would be one training set under other names."""
+    settings = dataclasses.replace(request.settings, n_patches=count)
+    dataset = load_samples(request, settings, part_of(request.progress, 0, 0))
+    if len(dataset.train) < count:
+        raise InputError(
+            f"figure4 needs {count:,} training samples, and {dataset.info.name} has "
+            f"{len(dataset.train):,}. Use more pictures, or cut patches with --samples patches."
+        )
+
+
 def _sparser_with_data(points: Points, label: str) -> list[Check]:
     """Ask whether the bits fall at all, and then whether they fall by enough to matter."""
     sizes, counts = _axes(points)
@@ -116,7 +131,7 @@ def _sparser_with_data(points: Points, label: str) -> list[Check]:
         Check(
             f"{span} the feature bits fall by over two standard errors at every M",
             clear == len(pairs),
-            f"at {clear} of {len(pairs)}",
+            f"at {clear} of {len(pairs)} values of M",
         ),
         Check(
             f"{span} they fall by {1 - FEWER:.0%} or more, with at most {SAME:.0%} more error",

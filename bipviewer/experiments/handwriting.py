@@ -42,7 +42,8 @@ def describe_split(split: Parts) -> str:
 def split_of(pictures: LabelledImages, sizes: tuple[int, int, int]) -> Parts:
     """Return the pictures' numbers, shuffled, in the proportions of `sizes` and at most that many.
 
-    An official test set stays the test set, and then the last of the others validate.
+    An official test set stays the test set, and then the last of the others validate, as in the
+    slides. If those are not of every class, as in class folders, random ones do.
     """
     if pictures.images[0].size > _MOST_PIXELS:
         raise InputError(
@@ -56,7 +57,10 @@ def split_of(pictures: LabelledImages, sizes: tuple[int, int, int]) -> Parts:
         parts = np.split(rng.permutation(count), ends)
     else:
         others = np.flatnonzero(~pictures.is_test)
-        parts = np.split(others, [len(others) * sizes[0] // sum(sizes[:2])])
+        end = len(others) * sizes[0] // sum(sizes[:2])
+        if set(pictures.labels[others[:end]]) != set(pictures.labels[others[end:]]):
+            others = rng.permutation(others)
+        parts = np.split(others, [end])
         parts = [rng.permutation(part) for part in (*parts, np.flatnonzero(pictures.is_test))]
     split = Parts(*(part[:size] for part, size in zip(parts, sizes, strict=True)))
     fewest = pictures.labels[split.train[:FEWEST_PICTURES]]

@@ -30,7 +30,7 @@ HEADS = (
     "pictures. Backpropagation trains its own softmax, with labels smoothed by 0.1, and lets the "
     "features' lengths change. It sees only the labels of the training set in question."
 )
-PRIORS = (
+_PRIORS = (
     f"L1: λ = {handwriting.L1_SPARSITY:g}. KL: λ = {PRIOR.sparsity:g}, p = {PRIOR.mean:g}; "
     "the slides' λ is half of ours"
 )
@@ -77,6 +77,12 @@ class Errors:
         shown = {title: coder.as_pixels(each[:_SHOWN_FEATURES]) for title, each in both.items()}
         caption = "The first features, before and after backpropagation."
         return Grids("features", caption, shown, (shape[0], shape[1], 1))
+
+
+def settings(epochs: int) -> dict[str, str]:
+    """Return the settings that digits and letters share."""
+    tuning = f"{epochs} epochs of Adam on the whole training set, more on its parts"
+    return {"Priors": _PRIORS, "Fine-tuning": tuning}
 
 
 def as_columns(errors: Mapping[str, float]) -> dict[str, float]:

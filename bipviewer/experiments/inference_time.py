@@ -9,9 +9,10 @@ from typing import Any
 from bipviewer.core.learners.base import Learner
 from bipviewer.data.dataset import Dataset
 from bipviewer.experiments import protocol
+from bipviewer.experiments.findings import run_plan
 from bipviewer.experiments.protocol import BIP, SC, ratio, spread_of
 from bipviewer.experiments.report import Check, Entry, Report, Request, Table, Verdict
-from bipviewer.experiments.trials import Trial, run_plan, trials_of
+from bipviewer.experiments.trials import FEED_FORWARD, Trial, trials_of
 from bipviewer.export.sweep_charts import Point
 
 _ROUNDS = 7
@@ -58,12 +59,17 @@ def run(request: Request) -> Report:
             "Active codes": spread_of(point, f"{prefix}active_codes"),
         }
         for label, point in points.items()
-        for encoder, prefix in (("exact", ""), ("feed_forward", "feed_forward_"))
+        for encoder, prefix in (("exact", ""), ("feed_forward", FEED_FORWARD))
     ]
     caption = f"Encoding {points[SC].mean('n_encoded'):,.0f} test patches with 200 features."
     return Report(
         settings=found.settings()
-        | {"M": 200, "N": n_patches, "Splits": splits, "β": protocol.PREDICTOR_WEIGHT},
+        | {
+            "M": 200,
+            "N": len(found.dataset.train),
+            "Splits": splits,
+            "β": protocol.PREDICTOR_WEIGHT,
+        },
         verdicts=verdicts(points),
         exhibits=[Table("summary", caption, rows)],
         notes=[

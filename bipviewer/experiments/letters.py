@@ -14,7 +14,7 @@ from bipviewer.data.labelled import LabelledImages, load_labelled
 from bipviewer.experiments import handwriting, handwriting_errors
 from bipviewer.experiments.classifiers import Parts
 from bipviewer.experiments.handwriting import KL, L1, PIXELS, TUNED, Coder
-from bipviewer.experiments.report import Report, Request, Verdict
+from bipviewer.experiments.report import Report, Request, Verdict, left_out
 
 _SIZES, _QUICK_SIZES = (24_000, 12_000, 12_000), (600, 300, 300)
 _SIDE = 16
@@ -49,8 +49,7 @@ def run(request: Request) -> Report:
         settings={
             "Letters": f"{letters.name}: {handwriting.describe_split(split)}",
             "Features": f"M = {n_features}, learned on {len(digits):,} pictures of {source}",
-            "Priors": handwriting_errors.PRIORS,
-            "Fine-tuning": f"{epochs} epochs of Adam on the whole training set, more on its parts",
+            **handwriting_errors.settings(epochs),
         },
         verdicts=[
             Verdict("Features learned on digits help with letters", errors.beats(KL, PIXELS)),
@@ -67,7 +66,7 @@ def run(request: Request) -> Report:
             "without one, from the built-in set.",
             handwriting_errors.FRONT_END,
             handwriting_errors.HEADS,
-            *letters.skipped[:1],
+            *left_out(letters.skipped),
         ],
     )
 

@@ -4,8 +4,8 @@ import dataclasses
 from collections.abc import Iterable
 from statistics import geometric_mean
 
-from bipviewer.experiments.report import Check, Entry
-from bipviewer.experiments.trials import Model
+from bipviewer.experiments.report import Check, Entry, Request
+from bipviewer.experiments.trials import Model, Trial, trials_of
 from bipviewer.export.chart import COLOURS, Chart
 from bipviewer.export.sweep_charts import Point
 
@@ -37,8 +37,8 @@ DEPARTURES = (
     "and weight them down again, so an epoch is N draws, not one pass.",
 )
 REPORT_OPTIMIZER_DEPARTURE = (
-    "The report's optimizer runs at 0.01 times its stated rate, which is too high for data of "
-    "unit variance."
+    "The report's stated learning rate is too high for data of unit variance, so its optimizer "
+    "runs at 0.01 times that rate."
 )
 
 
@@ -63,6 +63,18 @@ def models(quick: bool) -> dict[str, Model]:
 def training_patches(quick: bool) -> int:
     """Return N, where the experiment does not vary it."""
     return 1500 if quick else 9000
+
+
+def one_of_each(
+    request: Request, labels: Iterable[str], size: int, boosted_size: int
+) -> dict[str, list[Trial]]:
+    """Return the plan that trains each of these methods once, and keeps its learner."""
+    known, n_patches = models(request.quick), training_patches(request.quick)
+    plan = {}
+    for label in labels:
+        model = known[label].having(n_components=boosted_size if label == BOOSTED else size)
+        plan[label] = trials_of(request, model, n_patches, splits=1, keep_learner=True)
+    return plan
 
 
 def colour_of(label: str) -> str:

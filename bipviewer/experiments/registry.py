@@ -9,6 +9,12 @@ if TYPE_CHECKING:
 
 CHEN = "Chen, Swersky, Marlin and de Freitas (2010)"
 BRADLEY = "Bradley and Bagnell (2008)"
+# Each paper's title, and what the pages call it.
+CITATIONS = {
+    CHEN: "“Sparsity priors and boosting for learning localized distributed feature "
+    "representations”, which is called the report below",
+    BRADLEY: "“Differentiable sparse coding”, whose talk is called the slides below",
+}
 _PICTURES = "pictures, or a folder of them"
 
 

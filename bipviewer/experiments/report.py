@@ -18,6 +18,8 @@ from bipviewer.runs.sweep_workers import Workers
 Entry = str | int | float | None
 Outcome = Literal["holds", "partly", "does not hold"]
 
+_NAMED_FILES = 10
+
 
 @dataclass(frozen=True, kw_only=True)
 class Request:
@@ -85,9 +87,15 @@ class Table:
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Report:
-    """An experiment's findings. All of its text is plain text, and none of it is a full path."""
+    """An experiment's findings. All of its text is plain text. Only notes may hold a full path."""
 
-    settings: Mapping[str, Entry]  # the data by its name, and the protocol
+    settings: Mapping[str, Entry]  # first the data, by its name, and then the protocol
     verdicts: Sequence[Verdict] = ()
     exhibits: Sequence[Plot | Grids | Table] = ()  # in the page's order
     notes: Sequence[str] = ()  # caveats, credits and departures from the published protocol
+
+
+def left_out(skipped: Sequence[str]) -> list[str]:
+    """Return the notes on a data set's unusable files."""
+    others = len(skipped) - _NAMED_FILES
+    return [*skipped[:_NAMED_FILES], *[f"Left out {others:,} more."] * (others > 0)]

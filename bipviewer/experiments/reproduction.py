@@ -75,12 +75,12 @@ def reproduce(
             except InputError as error:
                 if name != "all":
                     raise
-                skipped.append(
-                    f"{experiment.name} was skipped. {_without_folders(error, request.data)}"
-                )
+                reason = _without_folders(str(error), request.data)
+                skipped.append(f"{experiment.name} was skipped. {reason}")
                 continue
             show(1, "drawing")
-            page = write_report(experiment, report, folder, quick)
+            notes = [_without_folders(note, request.data) for note in report.notes]
+            page = write_report(experiment, dataclasses.replace(report, notes=notes), folder, quick)
             verdicts[experiment] = report.verdicts
     if not verdicts:
         raise InputError(f"No experiment could run. {skipped[0]}")
@@ -89,6 +89,6 @@ def reproduce(
     return Reproduction(page, [each for judged in verdicts.values() for each in judged], skipped)
 
 
-def _without_folders(error: InputError, data: Path | None) -> str:
-    """Return the message with the data named as on a page, which may be shared."""
-    return str(error).replace(str(data), data.name) if data else str(error)
+def _without_folders(sentence: str, data: Path | None) -> str:
+    """Return the sentence with the data named as on a page, which may be shared."""
+    return sentence.replace(str(data), data.name) if data else sentence

@@ -28,6 +28,15 @@ _EPOCHS = 8
 _PENALTIES = np.logspace(-4, 2, 13)
 _MARGIN = 0.02
 _TOP_WORDS = 10
+_NOTES = (
+    "The slides give no protocol, so this one is ours. The vocabulary and every model are fitted "
+    "inside each fold. The fourth fold of the scale data served to choose KL's settings, so the "
+    "scores are those of the other four.",
+    "KL codes describe which words a review has, scaled to sum to one, under the KL loss. Ridge on "
+    "words uses sublinear tf-idf, and LDA the counts. Ridge penalties are chosen by leave-one-out.",
+    "The slides compare with supervised LDA (Blei and McAuliffe, 2007), which is not run here. Our "
+    "LDA sees no ratings.",
+)
 
 # Each scored fold's R², by method.
 Scores = Mapping[str, list[float]]
@@ -71,17 +80,6 @@ def run(request: Request) -> Report:
     )
 
 
-_NOTES = (
-    "The slides give no protocol, so this one is ours. The vocabulary and every model are fitted "
-    "inside each fold. The fourth fold of the scale data served to choose KL's settings, so the "
-    "scores are those of the other four.",
-    "KL codes describe which words a review has, scaled to sum to one, under the KL loss. Ridge on "
-    "words uses sublinear tf-idf, and LDA the counts. Ridge penalties are chosen by leave-one-out.",
-    "The slides compare with supervised LDA (Blei and McAuliffe, 2007), which is not run here. Our "
-    "LDA sees no ratings.",
-)
-
-
 def verdicts(scores: Scores) -> list[Verdict]:
     """Judge fine-tuned codes against plain ones, and against both baselines."""
 
@@ -118,6 +116,7 @@ def _score_fold(
     seen: Any, unseen: Any, ratings: Any, answers: Any, n_topics: int, progress: Progress
 ) -> tuple[dict[str, float], KLRegressor]:
     """Return each method's R² on the `unseen` counts, and the tuned model."""
+    # The reduced run has fewer topics, and so takes fewer passes too.
     topics = LatentDirichletAllocation(n_topics, max_iter=n_topics // 2, random_state=0)
     scores: dict[str, float] = {}
     for name, first in ((RIDGE, TfidfTransformer(sublinear_tf=True)), (LDA, topics)):

@@ -13,7 +13,16 @@ from bipviewer.core.progress import part_of
 from bipviewer.data.labelled import load_labelled
 from bipviewer.experiments import handwriting
 from bipviewer.experiments.protocol import FEWER, at_most, ratio
-from bipviewer.experiments.report import Check, Entry, Plot, Report, Request, Table, Verdict
+from bipviewer.experiments.report import (
+    Check,
+    Entry,
+    Plot,
+    Report,
+    Request,
+    Table,
+    Verdict,
+    left_out,
+)
 from bipviewer.export.chart import Chart, Series
 
 _COLOURS = handwriting.COLOUR_OF | {PROJECTIONS: handwriting.COLOUR_OF[handwriting.PIXELS]}
@@ -21,6 +30,13 @@ _SHARES = (0.001, 0.01, 0.03, 0.1, 0.3)
 _AMOUNTS = {"Noise": _SHARES, "Shift": (0.01, 0.03, 0.1, 0.3, 1), "Morph": _SHARES}
 _PRIOR_MEAN = 0.002
 _ENERGY = 0.95
+_NOTES = (
+    "The slides give no protocol, so this one is ours. Codes are signed. KL's λ is set on "
+    "validation pictures to match L1's reconstruction error, since a stronger prior is steadier.",
+    "A change is the Euclidean distance over the mean of the two lengths. Noise is Gaussian, with "
+    "a length that is the stated share of the picture's. A shift is to the right, in pixels. A "
+    "morph goes the stated share of the way to another test picture.",
+)
 
 # The mean relative change of the input and of each kind of code, by the kind and amount of change.
 Changes = Mapping[tuple[str, float], Mapping[str, float]]
@@ -65,17 +81,8 @@ def run(request: Request) -> Report:
             Plot("changes", "Lower is steadier.", [_chart(changes, kind) for kind in _AMOUNTS]),
             _table(changes),
         ],
-        notes=_NOTES,
+        notes=[*_NOTES, *left_out(pictures.skipped)],
     )
-
-
-_NOTES = (
-    "The slides give no protocol, so this one is ours. Codes are signed. KL's λ is set on "
-    "validation pictures to match L1's reconstruction error, since a stronger prior is steadier.",
-    "A change is the Euclidean distance over the mean of the two lengths. Noise is Gaussian, with "
-    "a length that is the stated share of the picture's. A shift is to the right, in pixels. A "
-    "morph goes the stated share of the way to another test picture.",
-)
 
 
 def verdicts(changes: Changes, needed: Mapping[str, float]) -> list[Verdict]:

@@ -14,10 +14,19 @@ from bipviewer.data.dataset import Dataset, fingerprint
 from bipviewer.data.labelled import LabelledImages, load_labelled
 from bipviewer.data.settings import DataSettings
 from bipviewer.experiments import protocol, self_taught
+from bipviewer.experiments.findings import Findings, run_plan
 from bipviewer.experiments.protocol import BIP, BOOSTED, FEWER, SC, ratio, spread_of
-from bipviewer.experiments.report import Check, Entry, Plot, Report, Request, Table, Verdict
+from bipviewer.experiments.report import (
+    Check,
+    Entry,
+    Plot,
+    Report,
+    Request,
+    Table,
+    Verdict,
+    left_out,
+)
 from bipviewer.experiments.self_taught import PROTOCOLS, TRAINING_PICTURES, Classification
-from bipviewer.experiments.trials import Findings, run_plan, trials_of
 from bipviewer.export.chart import Chart, Series
 from bipviewer.export.sweep_charts import Point
 
@@ -65,14 +74,10 @@ def run(request: Request) -> Report:
     points = {key: found[key] for key in plan}
     n_classes = len(np.unique(pictures.labels))
     is_caltech = n_classes >= 101 and {"accordion", "yin_yang"} <= set(pictures.class_names)
+    caveat = "" if is_caltech else ". This is not Caltech101, so the published figures do not apply"
     return Report(
         settings={
-            "Pictures": f"{pictures.name}: {len(pictures.labels):,} in {n_classes} classes"
-            + (
-                ""
-                if is_caltech
-                else ". This is not Caltech101, so the published figures do not apply"
-            ),
+            "Pictures": f"{pictures.name}: {len(pictures.labels):,} in {n_classes} classes{caveat}",
             "Features": f"learned on {trained.settings()['Data']}; M = "
             + ", ".join(str(len(learner.components_)) for learner in learners.values()),
             "Repeats": f"{repeats}, each training on {TRAINING_PICTURES} pictures a class",
@@ -83,12 +88,10 @@ def run(request: Request) -> Report:
         verdicts=verdicts(points, sizes, is_caltech),
         exhibits=[
             *(_table(points, sizes, name) for name in PROTOCOLS),
-            Plot(
-                "accuracy", "Mean ± standard deviation over the repeats.", [_chart(points, sizes)]
-            ),
-            Table("cells", "Every repeat.", found.rows("method", "codes"), on_page=False),
+            Plot("accuracy", "The same accuracies, against feature size.", [_chart(points, sizes)]),
+            found.cells("method", "codes"),
         ],
-        notes=[*_left_out(loaded), *found.notes(), *_NOTES, protocol.DEPARTURES[2]],
+        notes=[*_unused(loaded), *found.notes(), *_NOTES, protocol.DEPARTURES[2]],
     )
 
 
@@ -137,11 +140,11 @@ def _usable(pictures: LabelledImages, quick: bool) -> LabelledImages:
     return dataclasses.replace(pictures, images=pictures.images[kept], labels=pictures.labels[kept])
 
 
-def _left_out(loaded: LabelledImages) -> list[str]:
+def _unused(loaded: LabelledImages) -> list[str]:
     counts = np.bincount(loaded.labels, minlength=len(loaded.class_names))
     small = [loaded.class_names[label] for label in np.flatnonzero(counts <= TRAINING_PICTURES)]
     notes = [f"Classes left out, with too few pictures: {', '.join(small)}."] * bool(small)
-    return notes + ["Some files could not be read, and were left out."] * bool(loaded.skipped)
+    return notes + left_out(loaded.skipped)
 
 
 def _learn_features(request: Request) -> Findings:
@@ -149,12 +152,7 @@ def _learn_features(request: Request) -> Findings:
         request, data=None, settings=DataSettings(), progress=part_of(request.progress, 0.05, 0.1)
     )
     size, boosted_size = (40, 40) if request.quick else (150, protocol.BOOSTED_SIZE)
-    models, n_patches = protocol.models(request.quick), protocol.training_patches(request.quick)
-    plan = {}
-    for label in _PUBLISHED:
-        model = models[label].having(n_components=boosted_size if label == BOOSTED else size)
-        plan[label] = trials_of(unlabelled, model, n_patches, splits=1, keep_learner=True)
-    return run_plan(unlabelled, plan)
+    return run_plan(unlabelled, protocol.one_of_each(unlabelled, _PUBLISHED, size, boosted_size))
 
 
 def _encoded(pictures: LabelledImages, learner: Learner | None, progress: Progress) -> Dataset:
@@ -187,7 +185,7 @@ def _table(points: Points, sizes: Mapping[str, int], name: str) -> Table:
         if label in _PUBLISHED:
             accuracy, spread, size = _PUBLISHED[label]
             row |= {"Published, Caltech101 (%)": f"{accuracy} ± {spread}", "Published size": size}
-        rows.append(row | {"Encoding": ", ".join(f"{kind} ({n})" for kind, n in chosen)})
+        rows.append(row | {"Encoding (times chosen)": ", ".join(f"{e} ({n})" for e, n in chosen)})
     return Table(name, f"Test accuracy with {name} codes, mean ± standard deviation.", rows)
 
 

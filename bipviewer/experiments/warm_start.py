@@ -8,9 +8,10 @@ import numpy as np
 from bipviewer.core.analysis.matching import closest_matches
 from bipviewer.core.arrays import Array
 from bipviewer.experiments import protocol
+from bipviewer.experiments.findings import Findings, run_plan
 from bipviewer.experiments.protocol import BIP, OPTIMIZERS, SAME, SC, at_most, ratio, spread_of
-from bipviewer.experiments.report import Check, Entry, Grids, Report, Request, Table, Verdict
-from bipviewer.experiments.trials import Findings, run_plan, trials_of
+from bipviewer.experiments.report import Check, Entry, Report, Request, Table, Verdict
+from bipviewer.experiments.trials import trials_of
 from bipviewer.export.sweep_charts import Point
 
 WARM, SHORT, LONG = "2 BIP + 2 plain epochs", "4 plain epochs", "20 plain epochs"
@@ -38,10 +39,7 @@ def run(request: Request) -> Report:
     }
     found = run_plan(request, plan)
     points = {key: _with_likeness(found, *key) for key in plan}
-    grids = {
-        f"{way}, {OPTIMIZERS[optimizer]}": found.learners((optimizer, way))[0].components_
-        for optimizer, way in plan
-    }
+    titled = {f"{way}, {OPTIMIZERS[optimizer]}": (optimizer, way) for optimizer, way in plan}
     rows: list[dict[str, Entry]] = [
         {
             "Optimizer": optimizer,
@@ -54,14 +52,14 @@ def run(request: Request) -> Report:
         }
         for (optimizer, way), point in points.items()
     ]
-    assert found.data.shape
     return Report(
-        settings=found.settings() | {"M": size, "N": n_patches, "Splits": splits, "α": 0.01},
+        settings=found.settings()
+        | {"M": size, "N": len(found.dataset.train), "Splits": splits, "α": 0.01},
         verdicts=verdicts(points),
         exhibits=[
-            Grids("features", "The features of the first split.", grids, found.data.shape),
+            found.grids("The features of the first split.", titled),
             Table("summary", "Mean ± standard deviation over the splits.", rows),
-            Table("cells", "Every training.", found.rows("optimizer", "training"), on_page=False),
+            found.cells("optimizer", "training"),
         ],
         notes=[
             *found.notes(),

@@ -32,6 +32,15 @@ def test_mnist_is_split_as_in_the_slides():
     assert [sorted(part) for part in split] == [list(part) for part in expected]
 
 
+def test_class_folders_beside_a_test_folder_train_on_every_class():
+    pictures = numbered_pictures(700, np.arange(700) >= 600)
+    labels = np.r_[np.repeat(np.arange(10), 60), np.repeat(np.arange(10), 10)]
+    split = handwriting.split_of(dataclasses.replace(pictures, labels=labels), (500, 100, 100))
+    assert [len(set(labels[part])) for part in split] == [10, 10, 10]
+    assert sorted(split.test) == list(range(600, 700))
+    assert len(set(np.concatenate(list(split)))) == 700
+
+
 def test_other_sets_are_split_in_proportion_without_sharing():
     split = handwriting.split_of(numbered_pictures(400), (24_000, 12_000, 12_000))
     assert [len(part) for part in split] == [200, 100, 100]

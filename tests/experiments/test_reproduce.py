@@ -7,12 +7,14 @@ from PIL import Image
 from bipviewer.cli.main import main
 from bipviewer.core.errors import InputError
 from bipviewer.experiments import reproduction
+from bipviewer.experiments.findings import Findings, run_plan
 from bipviewer.experiments.page import write_report
 from bipviewer.experiments.protocol import RBM, SC
 from bipviewer.experiments.registry import EXPERIMENTS
 from bipviewer.experiments.report import Check, Plot, Report, Request, Table, Verdict
-from bipviewer.experiments.trials import Model, run_plan, trials_of
+from bipviewer.experiments.trials import Model, trials_of
 from bipviewer.export.chart import Chart, Series
+from bipviewer.runs import Result
 
 
 def quick(name, **request):
@@ -95,11 +97,13 @@ def test_all_skips_what_cannot_use_the_data(stripes, tmp_path, monkeypatch, caps
     two = {name: EXPERIMENTS[name] for name in ("figure2", "table1")}
     monkeypatch.setattr(reproduction, "EXPERIMENTS", two)
     out, data = tmp_path / "out", stripes / "level"
+    (data / "broken.png").write_bytes((data / "0.png").read_bytes()[:60])
     assert main(["reproduce", "all", "--quick", "--jobs=0", f"--data={data}", f"--out={out}"]) == 0
     assert "table1 was skipped" in capsys.readouterr().err
     index, page = ((out / f"{name}-quick.html").read_text("utf-8") for name in ("index", "figure2"))
     assert 'href="figure2-quick.html"' in index
     assert "Reduced run" in page
+    assert "broken.png" in page
     assert str(tmp_path) not in index + page
     assert (out / "figure2-quick-features.png").exists()
     assert len(list((out / "cells").iterdir())) == 6
@@ -118,14 +122,43 @@ def test_a_page_stands_alone_and_keeps_text_as_text(tmp_path):
     text = "<b>$\\frac$"
     chart = Chart(text, "x", "y", [Series(text, "#000000", [1, 2], [3, 4])])
     report = Report(
-        settings={text: text},
+        settings={"Data": text, text: text},
         verdicts=[Verdict(text, [Check(text, False, text)])],
         exhibits=[Plot("plot", text, [chart]), Table("table", text, [{text: text, "n": 0.123456}])],
         notes=[text],
     )
     page = write_report(EXPERIMENTS["figure3"], report, tmp_path, quick=False).read_text("utf-8")
-    assert "<b>" not in page
-    assert re.findall(r'(?:src|href)="(.{14})', page) == ["data:image/png"]
+    assert "<b>$" not in page
+    assert re.findall(r'(?:src|href)="(.{14})', page) == ["data:image/png", "figure3-table."]
     assert all(part in page for part in ("does not hold", "0.1235", f"numpy {np.__version__}"))
     names = sorted(path.name.removeprefix("figure3") for path in tmp_path.iterdir())
     assert names == ["-plot.png", "-table.csv", "-verdicts.csv", ".html"]
+
+
+def test_a_long_table_starts_folded_and_numbers_line_up(tmp_path):
+    rows = [{"Name": "one", "N": 30_000, "Error": "1.5 ± 0.2"}] * 21
+    report = Report(settings={"Data": "None"}, exhibits=[Table("long", "Long.", rows)])
+    page = write_report(EXPERIMENTS["figure4"], report, tmp_path, quick=False).read_text("utf-8")
+    assert "<summary>Show the 21 rows" in page
+    assert '<td>one</td><td class="number">30,000</td><td class="number">1.5 ± 0.2</td>' in page
+
+
+@pytest.fixture
+def few_pictures(tmp_path):
+    np.save(tmp_path / "few.npy", np.random.default_rng(0).random((200, 8, 8)))
+    return tmp_path / "few.npy"
+
+
+def test_figure4_refuses_data_that_cannot_fill_its_largest_n(few_pictures):
+    with pytest.raises(InputError, match="needs 1,200 training samples"):
+        quick("figure4", data=few_pictures)
+
+
+def test_a_page_states_the_samples_that_there_were(few_pictures):
+    assert quick("warm-start", data=few_pictures)[0].settings["N"] < 200
+
+
+def test_learners_are_not_paired_across_a_failed_split(small_patches):
+    found = Findings({"warm": [Result(None, failure="It crashed."), Result(None)]}, small_patches)
+    with pytest.raises(InputError, match=r"warm failed in 1 of 2\. It crashed"):
+        found.learners("warm")
