@@ -40,7 +40,7 @@ _EXPLANATIONS = {
 
 
 class Controls(QWidget):
-    """Emits `changed` when the result would differ. The view acts on the buttons."""
+    """Emits `changed` when the result would differ. `Inputs` acts on the buttons."""
 
     changed = Signal()
 

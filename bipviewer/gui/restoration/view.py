@@ -4,7 +4,6 @@ import dataclasses
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from PySide6.QtCore import QTimer
@@ -13,9 +12,10 @@ from PySide6.QtWidgets import QPushButton, QWidget
 
 from bipviewer.core.arrays import Array
 from bipviewer.core.progress import Progress
-from bipviewer.gui.dialogs import choose_files, choose_target
+from bipviewer.gui.dialogs import choose_target
 from bipviewer.gui.restoration import work
 from bipviewer.gui.restoration.controls import Controls
+from bipviewer.gui.restoration.inputs import Inputs
 from bipviewer.gui.restoration.stage import Stage
 from bipviewer.gui.run_entry import RunEntry
 from bipviewer.gui.tasks import Task
@@ -26,9 +26,6 @@ from bipviewer.runs.snapshot import Snapshot
 # A slider's drag restarts the work only when it pauses this long.
 _SETTLE_MILLISECONDS = 150
 _PANEL_WIDTH = 290
-_PATTERNS = "*.png *.tif *.tiff *.jpg *.jpeg *.webp *.bmp"
-_WRITABLE = f"Pictures ({_PATTERNS})"
-_READABLE = f"Pictures ({_PATTERNS} *.gif *.heic *.avif *.pgm *.ppm);;All files (*)"
 
 
 class RestorationView(QWidget):
@@ -37,18 +34,14 @@ class RestorationView(QWidget):
     def __init__(self, workspace: Workspace, parent: QWidget | None = None) -> None:
         super().__init__(parent, acceptDrops=True)
         self._workspace = workspace
-        self.source: work.Source | None = None
         self.result: work.Side | None = None
-        self._strokes: tuple[work.Stroke, ...] = ()
-        self._loaded_mask: Array | None = None
-        self._photographs: list[Path] = []
         self._used_run: Snapshot | None = None
         self._rebuilt: tuple[work.Side, Array | None] | None = None  # with the features learned
-        self._reading: Task | None = None
         self._task: Task | None = None
         self._stale = False
         self._timer = QTimer(self, singleShot=True, interval=_SETTLE_MILLISECONDS)
         self.controls, self.stage = Controls(), Stage()
+        self.inputs = Inputs(workspace, self.controls)
         self.save_button = QPushButton("Save the result…")
         self.save_button.setEnabled(False)
         panel = card(column(scrolling(self.controls), self.save_button, margin=12))
@@ -56,15 +49,6 @@ class RestorationView(QWidget):
         self.setLayout(row(panel, self.stage, spacing=8))
         self.controls.list_runs(workspace.runs)
         self._connect()
-
-    def open_picture(self, path: Path) -> None:
-        """Work on the picture at `path`. If it cannot be read, keep the present one."""
-        self._read(lambda _: work.open_source(path), self._take_source, path)
-
-    def open_mask(self, path: Path) -> None:
-        """Add the white pixels of the file at `path` to what is missing."""
-        if source := self.source:
-            self._read(lambda _: work.open_mask(path, source), self._take_mask, path)
 
     def save_result(self, name: str) -> None:
         """Write the result at the depth of its source."""
@@ -77,14 +61,7 @@ class RestorationView(QWidget):
             )
 
     def showEvent(self, event: QShowEvent) -> None:
-        if not self._photographs:
-            from bipviewer.data.builtin import photograph_paths  # loads the picture readers
-
-            self._photographs = photograph_paths()
-            for path in self._photographs:
-                self.controls.pictures.addItem(path.stem.capitalize(), str(path))
-            if not self._reading:
-                self.open_picture(self._photographs[0])
+        self.inputs.offer_photographs()
         if self._stale:
             self._restart()
 
@@ -93,58 +70,24 @@ class RestorationView(QWidget):
         event.setAccepted(len(urls) == 1 and Path(urls[0].toLocalFile()).is_file())
 
     def dropEvent(self, event: QDropEvent) -> None:
-        self.open_picture(Path(event.mimeData().urls()[0].toLocalFile()))
+        self.inputs.open_picture(Path(event.mimeData().urls()[0].toLocalFile()))
 
     def _connect(self) -> None:
         controls, workspace = self.controls, self._workspace
-        for button, action in (
-            (controls.open_button, lambda: self._ask_file("Open a picture", self.open_picture)),
-            (controls.mask_button, lambda: self._ask_file("Open a mask", self.open_mask)),
-            (controls.undo_button, lambda: self._set_strokes(self._strokes[:-1])),
-            (controls.clear_button, self._clear_mask),
-            (self.stage.cancel_button, self._cancel),
-            (self.stage.again_button, self._restart),
-            (self.save_button, self._ask_target),
-        ):
-            button.clicked.connect(action)
-        controls.pictures.activated.connect(self._open_chosen)
+        self.stage.cancel_button.clicked.connect(self._cancel)
+        self.stage.again_button.clicked.connect(self._restart)
+        self.save_button.clicked.connect(self._ask_target)
+        self.inputs.changed.connect(self._take_inputs)
         controls.changed.connect(self._invalidate)
         controls.brush.changed.connect(self._fit_brush)
-        self.stage.comparison.stroke_finished.connect(self._add_stroke)
+        self.stage.comparison.stroke_finished.connect(self.inputs.add_stroke)
         self._timer.timeout.connect(self._restart)
         workspace.runs_changed.connect(self._list_runs)
         workspace.run_updated.connect(self._follow_run)
         workspace.tasks.progressed.connect(self._show_progress)
 
-    def _open_chosen(self) -> None:
-        self.open_picture(Path(self.controls.pictures.currentData()))
-
-    def _take_source(self, source: work.Source) -> None:
-        self.source, self._rebuilt = source, None
-        self._name_source()
-        self.controls.set_damage(source.path in self._photographs)
-        self._clear_mask()
-
-    def _name_source(self) -> None:
-        if self.source:
-            pictures, path = self.controls.pictures, self.source.path
-            if pictures.findData(str(path)) < 0:
-                pictures.addItem(path.name, str(path))
-            pictures.setCurrentIndex(pictures.findData(str(path)))
-
-    def _take_mask(self, mask: Array) -> None:
-        self._loaded_mask = mask
-        self._invalidate()
-
-    def _clear_mask(self) -> None:
-        self._loaded_mask = None
-        self._set_strokes(())
-
-    def _add_stroke(self, stroke: work.Stroke) -> None:
-        self._set_strokes((*self._strokes, stroke))
-
-    def _set_strokes(self, strokes: tuple[work.Stroke, ...]) -> None:
-        self._strokes = strokes
+    def _take_inputs(self) -> None:
+        self._rebuilt = None
         self._invalidate()
 
     def _fit_brush(self) -> None:
@@ -167,27 +110,28 @@ class RestorationView(QWidget):
         self._stale, self.result = True, None
         self.save_button.setEnabled(False)
         self._fit_brush()
-        if self.source and self.isVisible():
+        if self.inputs.source and self.isVisible():
             self._stop()
             self._timer.start()
 
     def _restart(self) -> None:
-        if self.source is None:
+        inputs = self.inputs
+        if (source := inputs.source) is None:
             return
         self._stale, self.result = False, None
         self.save_button.setEnabled(False)
         request = dataclasses.replace(
-            self.controls.request(), strokes=self._strokes, loaded_mask=self._loaded_mask
+            self.controls.request(), strokes=inputs.strokes, loaded_mask=inputs.loaded_mask
         )
         self._used_run = request.run
         if self._rebuilt and request.task == work.RECONSTRUCT and self.controls.run is None:
             # Only the count has moved: there is nothing to learn, and no need to clear the result.
             before, learned = self._rebuilt
-            self._restore(self.source, dataclasses.replace(request, learned=learned), before)
+            self._restore(source, dataclasses.replace(request, learned=learned), before)
         else:
             self._rebuilt = None
-            damage = partial(work.damage, self.source, request)
-            self._start(damage, partial(self._take_before, self.source, request))
+            damage = partial(work.damage, source, request)
+            self._start(damage, partial(self._take_before, source, request))
 
     def _take_before(self, source: work.Source, request: work.Request, before: work.Side) -> None:
         self.stage.show_before(before)
@@ -213,16 +157,6 @@ class RestorationView(QWidget):
         self.stage.show_idle(f"Features from {origin}")
         self.save_button.setEnabled(True)
 
-    def _read(
-        self, job: Callable[[Progress], Any], done: Callable[[Any], None], path: Path
-    ) -> None:
-        """Read a file apart from the restoring, so that a moved slider does not drop it."""
-        if self._reading:
-            self._reading.cancel()
-        self._reading = self._workspace.tasks.start(
-            job, done, owner=self, title=f"Reading {path.name}", failed=self._refuse_file
-        )
-
     def _start(
         self, job: Callable[[Progress], work.Side], done: Callable[[work.Side], None]
     ) -> None:
@@ -242,20 +176,13 @@ class RestorationView(QWidget):
     def _fail(self, message: str) -> None:
         self.stage.show_idle(problem=message)
 
-    def _refuse_file(self, message: str) -> None:
-        self._name_source()
-        self._workspace.complain(message)
-
     def _show_progress(self) -> None:
         if self._task and self._task.running:
             self.stage.show_progress(self._task.fraction, self._task.activity)
 
-    def _ask_file(self, title: str, chosen: Callable[[Path], None]) -> None:
-        dialog = choose_files(self, title, lambda names: chosen(Path(names[0])), _READABLE)
-        dialog.setFileMode(dialog.FileMode.ExistingFile)
-
     def _ask_target(self) -> None:
-        if self.source:
-            suffix = ".png" if self.source.picture.dtype.name in ("uint8", "uint16") else ".tif"
-            name = f"{self.source.path.stem}-restored{suffix}"
-            choose_target(self, "Save the result", self.save_result, _WRITABLE, name)
+        if source := self.inputs.source:
+            suffix = ".png" if source.picture.dtype.name in ("uint8", "uint16") else ".tif"
+            name = f"{source.path.stem}-restored{suffix}"
+            kinds = f"Pictures ({work.PATTERNS})"
+            choose_target(self, "Save the result", self.save_result, kinds, name)

@@ -15,6 +15,7 @@ from bipviewer.runs.snapshot import Snapshot
 
 DENOISE, INPAINT, RECONSTRUCT = TASKS = "Denoise", "Inpaint", "Reconstruct"
 PAINT = 255, 84, 112
+PATTERNS = "*.png *.tif *.tiff *.jpg *.jpeg *.webp *.bmp"  # that can be read and written
 
 _BAND_ROWS = 256
 

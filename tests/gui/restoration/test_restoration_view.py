@@ -27,7 +27,7 @@ def unshown(workspace, qtbot):
 @pytest.fixture
 def view(unshown, wait, tmp_path):
     Image.fromarray(CLEAN).save(tmp_path / "<b>mine.png")
-    unshown.open_picture(tmp_path / "<b>mine.png")
+    unshown.inputs.open_picture(tmp_path / "<b>mine.png")
     unshown.show()
     wait(lambda: unshown.result)
     return unshown
@@ -73,6 +73,7 @@ def test_a_stroke_is_inpainted_where_it_was_painted_and_can_be_undone(view, wait
     choose(view, "Inpaint")
     wait(lambda: view.stage.status.text().startswith("Paint"))
     frame = view.stage.comparison
+    assert not view.controls.undo_button.isEnabled()
 
     def at(x, y):
         return frame.rect().center() + QPoint(x - 32, y - 32) * frame.scale
@@ -84,6 +85,7 @@ def test_a_stroke_is_inpainted_where_it_was_painted_and_can_be_undone(view, wait
     assert (rows.mean(), columns.mean()) == pytest.approx((19.5, 14.5), abs=1)
     view.controls.undo_button.click()
     wait(lambda: view.stage.left.figures.text() == "0% missing")
+    assert not view.controls.clear_button.isEnabled()
 
 
 def test_a_run_is_followed_until_it_settles_and_dropped_when_removed(view, workspace, wait):
@@ -99,15 +101,15 @@ def test_a_run_is_followed_until_it_settles_and_dropped_when_removed(view, works
 def test_bad_files_are_named_and_the_picture_stays(view, workspace, qtbot, wait, tmp_path):
     Image.new("L", (5, 6)).save(tmp_path / "small.png")
     for open_file, name, cause in (
-        (view.open_mask, "small.png", "5×6 pixels, but the picture is 64×64"),
-        (view.open_picture, "absent.png", "absent.png"),
+        (view.inputs.open_mask, "small.png", "5×6 pixels, but the picture is 64×64"),
+        (view.inputs.open_picture, "absent.png", "absent.png"),
     ):
         with qtbot.waitSignal(workspace.complained) as complaint:
             open_file(tmp_path / name)
         assert cause in complaint.args[0]
     assert view.result
     assert view.controls.pictures.currentText() == "<b>mine.png"
-    view.open_picture(tmp_path / "small.png")
+    view.inputs.open_picture(tmp_path / "small.png")
     wait(lambda: "smaller than a patch" in view.stage.problem.text())
 
 
