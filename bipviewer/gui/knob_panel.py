@@ -95,7 +95,9 @@ class KnobPanel(QWidget):
     def _link_button(self, knob: Knob) -> QToolButton:
         button = icon_button(icon("link"), f"Link {knob.title} across runs")
         button.setCheckable(True)
-        button.toggled.connect(lambda linked: self._workspace.set_linked(knob.name, linked))
+        button.toggled.connect(
+            lambda linked: self._workspace.steering.set_linked(knob.name, linked)
+        )
         return button
 
     def _show_values(self) -> None:
@@ -110,6 +112,6 @@ class KnobPanel(QWidget):
         if entry is None or entry.method != self._method:
             return
         if name == SEED.name:
-            self._workspace.reset(entry, int(value))
+            self._workspace.steering.reset(entry, int(value))
         else:
-            self._workspace.set_knob(entry, name, value)
+            self._workspace.steering.set_knob(entry, name, value)

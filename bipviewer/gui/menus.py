@@ -68,12 +68,16 @@ class Menus(QObject):
     def _run_menu(self, menu: QMenu) -> None:
         workspace = self._workspace
         self.pause_action = _add(menu, "Pause all", self._toggle_pause, "Space")
-        self.step_action = _add(menu, "Step all", lambda: self._each(workspace.step), "Ctrl+Right")
-        self.reset_action = _add(menu, "Reset all", lambda: self._each(workspace.reset), "Ctrl+R")
+        self.step_action = _add(
+            menu, "Step all", lambda: self._each(workspace.steering.step), "Ctrl+Right"
+        )
+        self.reset_action = _add(
+            menu, "Reset all", lambda: self._each(workspace.steering.reset), "Ctrl+R"
+        )
         self.slow_action = _add(
             menu,
             "Slow motion",
-            lambda: workspace.set_slow_motion(self.slow_action.isChecked()),
+            lambda: workspace.steering.set_slow_motion(self.slow_action.isChecked()),
             "Ctrl+T",
         )
         self.slow_action.setCheckable(True)
@@ -145,7 +149,7 @@ class Menus(QObject):
         return bool(self._workspace.runs) and all(entry.paused for entry in self._workspace.runs)
 
     def _toggle_pause(self) -> None:
-        self._each(self._workspace.set_paused, not self._all_paused())
+        self._each(self._workspace.steering.set_paused, not self._all_paused())
 
     def _select_next(self) -> None:
         runs, selected = self._workspace.runs, self._workspace.selected

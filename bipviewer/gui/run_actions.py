@@ -22,13 +22,9 @@ def add_run_actions(
         if shortcuts:
             action.setShortcut(QKeySequence(keys))
 
-    add(
-        "Pause or resume this run",
-        "Shift+Space",
-        lambda entry: workspace.set_paused(entry, not entry.paused),
-    )
-    add("Step this run", "Shift+Ctrl+Right", workspace.step)
-    add("Reset this run", "Shift+Ctrl+R", workspace.reset)
+    add("Pause or resume this run", "Shift+Space", workspace.steering.toggle_pause)
+    add("Step this run", "Shift+Ctrl+Right", workspace.steering.step)
+    add("Reset this run", "Shift+Ctrl+R", workspace.steering.reset)
     add("Duplicate", "Ctrl+D", lambda entry: duplicate(workspace, entry))
     add("Rename", "F2", workspace.rename_requested.emit)
     add("Fine-tune on the labels", "", lambda entry: fine_tune(workspace, entry))

@@ -121,7 +121,7 @@ class RunCard(QWidget):
         self._workspace.rename(self.entry, name)
 
     def _toggle_pause(self) -> None:
-        self._workspace.set_paused(self.entry, not self.entry.paused)
+        self._workspace.steering.toggle_pause(self.entry)
 
     def _pick(self, index: int) -> None:
         self._workspace.pick_feature(self.entry, index)

@@ -14,6 +14,7 @@ from bipviewer.data.dataset import Dataset
 from bipviewer.export.chart import COLOURS
 from bipviewer.gui.run_driver import RunDriver
 from bipviewer.gui.run_entry import RunEntry
+from bipviewer.gui.steering import Steering
 from bipviewer.gui.tasks import Task, Tasks
 from bipviewer.gui.view_options import ViewOptions
 from bipviewer.runs.snapshot import Snapshot
@@ -22,7 +23,7 @@ MAX_RUNS = len(COLOURS)
 
 
 class Workspace(QObject):
-    """Holds the state, takes the user's commands, and tells the views what has changed."""
+    """Holds what is open and selected, and tells the views of changes. `steering` trains it."""
 
     dataset_changed = Signal()
     runs_changed = Signal()  # added, removed, renamed or started afresh
@@ -52,6 +53,9 @@ class Workspace(QObject):
         self._driver = RunDriver(self.runs, self)
         self._driver.updated.connect(self.run_updated)
         self._driver.edit_refused.connect(self.knobs_changed)
+        self.steering = Steering(self, self._driver)
+        self.runs_changed.connect(self.modified)
+        self.set_knob, self.set_linked = self.steering.set_knob, self.steering.set_linked
 
     @property
     def loading(self) -> Task | None:
@@ -91,9 +95,9 @@ class Workspace(QObject):
             given = entry.initial_components
             if dataset and given is not None and given.shape[1] != dataset.train.shape[1]:
                 entry.initial_components = None
-            self._start_afresh(entry)
+            self.steering.start_afresh(entry)
         self.dataset_changed.emit()
-        self._announce_runs()
+        self.runs_changed.emit()
 
     def resume_on(self, dataset: Dataset) -> None:
         """Give runs that were opened without their data that data, and keep their features."""
@@ -102,7 +106,7 @@ class Workspace(QObject):
         for entry in self.runs:
             self._driver.launch(entry, dataset)
         self.dataset_changed.emit()
-        self._announce_runs()  # saving again would record where the data now is
+        self.runs_changed.emit()  # saving again would record where the data now is
 
     def add_run(
         self,
@@ -139,7 +143,7 @@ class Workspace(QObject):
             entry.receive(snapshot)
         self.runs.append(entry)
         self._driver.launch(entry, self.dataset)
-        self._announce_runs()
+        self.runs_changed.emit()
         self.select(entry)
         return entry
 
@@ -165,7 +169,7 @@ class Workspace(QObject):
         self.runs.pop(index).forget()
         if self.selected is entry:
             self.select(self.runs[min(index, len(self.runs) - 1)] if self.runs else None)
-        self._announce_runs()
+        self.runs_changed.emit()
 
     def clear(self) -> None:
         """Drop every run and link."""
@@ -182,72 +186,7 @@ class Workspace(QObject):
             entry.rewound = None
             if entry.snapshot:
                 entry.receive(entry.snapshot)
-            self._announce_runs()
-
-    def reset(self, entry: RunEntry, seed: int | None = None) -> None:
-        """Start a run again with its present knobs."""
-        if self._has_data():
-            self.discarding.emit()
-            entry.seed = entry.seed if seed is None else seed
-            self._start_afresh(entry)
-            self._announce_runs()
-
-    def set_knob(self, entry: RunEntry, name: str, value: KnobValue) -> None:
-        """Move a knob of `entry` and, if it is linked, of every run that has it."""
-        if not self._has_data():
-            self.knobs_changed.emit()
-            return
-        for each in self.runs if name in self.linked else [entry]:
-            changes = each.acceptable({name: value})
-            if changes and each.job and each.knobs[name] != value:
-                each.knobs |= changes
-                each.rewound = None
-                each.job.edit(changes)
-                if each.snapshot is None and each.failure:
-                    self._start_afresh(each)
-        self._driver.wake()
-        self.knobs_changed.emit()
-        self.modified.emit()
-
-    def set_linked(self, name: str, linked: bool) -> None:
-        """Link a knob across runs, at the selected run's value, or unlink it."""
-        (self.linked.add if linked else self.linked.discard)(name)
-        if self.selected:
-            self.set_knob(self.selected, name, self.selected.knobs[name])
-
-    def set_paused(self, entry: RunEntry, paused: bool) -> None:
-        """Pause a run, or let it go on."""
-        stopping, entry.paused = paused and not entry.paused, paused
-        if not paused:
-            entry.rewound = None
-        if stopping and entry.snapshot and entry.job and entry.job.busy:
-            # Going back to the snapshot on screen stops it at once, however long a step takes.
-            self._driver.launch(entry, self.dataset)
-            entry.job.edit(dict(entry.knobs))
-        self._driver.apply_pause(entry)
-        self.run_updated.emit(entry)
-
-    def step(self, entry: RunEntry) -> None:
-        """Pause a run, and take one step."""
-        entry.rewound = None
-        self.set_paused(entry, True)
-        if entry.job:
-            entry.job.step()
-
-    def set_slow_motion(self, slow: bool) -> None:
-        """Take about ten steps a second, so that an audience can follow, or run at full speed."""
-        self._driver.slow_motion = slow
-        for entry in self.runs:
-            self._driver.apply_pause(entry)
-
-    def rewind(self, entry: RunEntry, step: int | None) -> None:
-        """Show a run as it was near `step`, or with None as it is now."""
-        frame = entry.timeline.at(step) if step is not None and entry.snapshot else None
-        if frame is None or frame is entry.snapshot:
-            entry.rewound = None
-        else:
-            entry.rewound = dataclasses.replace(frame, name=entry.name)
-        self.run_updated.emit(entry)
+            self.runs_changed.emit()
 
     def select(self, entry: RunEntry | None) -> None:
         """Make `entry` the run whose knobs and details are shown."""
@@ -291,11 +230,6 @@ class Workspace(QObject):
         self._driver.close()
         self.tasks.close()
 
-    def _has_data(self) -> bool:
-        if self.dataset is None:
-            self.complain("These runs cannot train without their data. See File → Locate data.")
-        return self.dataset is not None
-
     def _free_name(self, wanted: str, renamed: RunEntry | None = None) -> str:
         taken = {entry.name for entry in self.runs if entry is not renamed}
         numbered = (f"{wanted} {number}" for number in range(2, MAX_RUNS + 2))
@@ -305,14 +239,6 @@ class Workspace(QObject):
         if self._loading:
             self._loading.cancel()
         self._loading = None  # or its result would keep old data alive
-
-    def _start_afresh(self, entry: RunEntry) -> None:
-        entry.forget()
-        self._driver.launch(entry, self.dataset)
-
-    def _announce_runs(self) -> None:
-        self.runs_changed.emit()
-        self.modified.emit()
 
 
 def _form_for(snapshot: Snapshot, dataset: Dataset) -> Dataset | None:

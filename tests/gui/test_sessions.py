@@ -17,8 +17,8 @@ def edited(window, at_rest):
     """The window with unsaved work, paused."""
     workspace = window.workspace
     window.menus.pause_action.trigger()
-    workspace.set_knob(workspace.selected, "overlap", 0.2)
-    workspace.set_linked("sparsity", True)
+    workspace.steering.set_knob(workspace.selected, "overlap", 0.2)
+    workspace.steering.set_linked("sparsity", True)
     workspace.set_view(bits_panel="total-bits")
     at_rest(workspace)
     return window
@@ -158,7 +158,7 @@ def test_features_open_without_their_data(open_window, tmp_path, at_rest):
     window.files.locate([str(tmp_path / "there.png")])
     at_rest(window.workspace)
     assert window.problems.isHidden()
-    window.workspace.step(entry)
+    window.workspace.steering.step(entry)
     at_rest(window.workspace)
     assert entry.snapshot.step == saved.step + 1
     assert entry.snapshot.data.sources == (str(tmp_path / "there.png"),)

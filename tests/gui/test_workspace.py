@@ -12,11 +12,11 @@ SMALL = {"n_components": 12}
 def test_linked_knobs_move_together(trained_workspace, at_rest):
     workspace = trained_workspace
     plain, bip = workspace.runs
-    workspace.set_knob(bip, "sparsity", 3.0)
+    workspace.steering.set_knob(bip, "sparsity", 3.0)
     assert plain.knobs["sparsity"] == 2
-    workspace.set_linked("sparsity", True)
+    workspace.steering.set_linked("sparsity", True)
     assert plain.knobs["sparsity"] == 3
-    workspace.set_knob(plain, "sparsity", 4.0)
+    workspace.steering.set_knob(plain, "sparsity", 4.0)
     workspace.add_run("sc", SMALL)
     at_rest(workspace)
     assert [entry.snapshot.knobs["sparsity"] for entry in workspace.runs] == [4, 4, 4]
@@ -46,8 +46,8 @@ def test_pausing_stops_on_the_features_shown(workspace, wait, at_rest):
     entry = workspace.add_run("bip")
     wait(lambda: entry.snapshot)
     shown = entry.snapshot
-    workspace.set_knob(entry, "overlap", 0.3)
-    workspace.set_paused(entry, True)
+    workspace.steering.set_knob(entry, "overlap", 0.3)
+    workspace.steering.set_paused(entry, True)
     at_rest(workspace)
     np.testing.assert_array_equal(entry.snapshot.components, shown.components)
     assert entry.snapshot.knobs["overlap"] == 0.3
@@ -59,20 +59,20 @@ def test_rewind_and_branch(workspace, qtbot, at_rest):
     qtbot.addWidget(bar)
     at_rest(workspace)
     first = entry.snapshot.components
-    workspace.step(entry)
+    workspace.steering.step(entry)
     at_rest(workspace)
     bar.slider.setValue(0)
     assert entry.state == "Rewound"
     np.testing.assert_array_equal(entry.shown.components, first)
     duplicate(workspace, entry)
-    workspace.step(workspace.selected)
+    workspace.steering.step(workspace.selected)
     at_rest(workspace)
     np.testing.assert_array_equal(workspace.selected.snapshot.components, entry.snapshot.components)
 
 
 def test_slow_motion_shows_every_step(workspace, wait):
     steps = set()
-    workspace.set_slow_motion(True)
+    workspace.steering.set_slow_motion(True)
     workspace.run_updated.connect(lambda entry: entry.snapshot and steps.add(entry.snapshot.step))
     workspace.add_run("bip", SMALL)
     wait(lambda: 3 in steps)
