@@ -1,10 +1,10 @@
 from .chart import Chart as Chart
 from .chart import Series as Series
 from .figures import charts_figure as charts_figure
-from .figures import draw_chart as draw_chart
 from .figures import save_chart as save_chart
 from .grids import grid_picture as grid_picture
 from .grids import save_grid as save_grid
+from .panels import draw_chart as draw_chart
 from .run_charts import bits_chart as bits_chart
 from .run_charts import learning_chart as learning_chart
 from .saving import save as save

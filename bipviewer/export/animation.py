@@ -87,8 +87,8 @@ def _header(frame: Frame, width: int) -> Array:
     figure = blank_figure(width, _HEADER_HEIGHT)
     letters = (width - 8 * len(frame.remark)) // 10
     title = frame.title if len(frame.title) <= letters else f"…{frame.title[2 - letters :]}"
-    write_text(figure, title, 8, 25, size=4.8, color=INK)
-    write_text(figure, frame.remark, width - 8, 25, size=3.9, color=FAINT_INK, ha="right")
+    write_text(figure, title, 8, 25, size=4.1, color=INK)
+    write_text(figure, frame.remark, width - 8, 25, size=3.3, color=FAINT_INK, ha="right")
     for length, colour in ((1.0, "#E0E0E0"), (frame.fraction, COLOURS[0])):
         figure.add_artist(Rectangle((0, 0.07), length, 0.11, color=colour, linewidth=0))
     return figure_picture(figure)

@@ -1,7 +1,7 @@
 """What a plot shows, apart from how it is drawn: the window and matplotlib both read this."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Literal
 
 from bipviewer.core.arrays import Array
@@ -10,6 +10,7 @@ from bipviewer.core.arrays import Array
 COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#8C6BD9", "#8A8F98")
 
 Numbers = Sequence[float] | Array
+SeriesKind = Literal["line", "trail", "points", "dots", "current", "joined", "steps", "ticks"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,7 +26,7 @@ class Series:
     colour: str
     x: Numbers
     y: Numbers
-    kind: Literal["line", "trail", "points", "dots", "current", "joined", "steps", "ticks"] = "line"
+    kind: SeriesKind = "line"
     x_spread: Numbers | None = None  # drawn as ± error bars
     y_spread: Numbers | None = None
     notes: Sequence[str] = ()  # a line of plain text for each point, shown on hovering
@@ -43,3 +44,4 @@ class Chart:
     log_y: bool = False
     note: str = ""  # such as which runs were left out, and why
     equal_scales: bool = False  # a unit is as long on both axes, so that angles are true
+    key: Mapping[SeriesKind, str] = field(default_factory=dict)  # what the marks mean, in print

@@ -1,5 +1,6 @@
 """The grid, the sheet and the plots of some runs, ready for a file or the clipboard."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from matplotlib.figure import Figure
@@ -9,6 +10,7 @@ from bipviewer.core.errors import InputError
 from bipviewer.core.progress import Progress, part_of
 from bipviewer.export.analysis_charts import population_charts
 from bipviewer.export.chart import Chart
+from bipviewer.export.figures import charts_figure
 from bipviewer.export.grids import Panel, grid_picture, sheet_figure
 from bipviewer.export.options import POPULATION_PLOTS, RUN_PLOTS, ExportOptions
 from bipviewer.export.population import Population, measure_population
@@ -30,7 +32,8 @@ def sheet_of(subject: Subject, options: ExportOptions) -> Figure:
     mixed = len({run.data.fingerprint for run in subject.runs}) > 1
 
     def caption(run: Snapshot) -> str:
-        parts = (f"step {run.step}", main_figures(run.measures), mixed * run.data.preprocessing)
+        data = f"{run.data.name}, {run.data.preprocessing}"
+        parts = (f"step {run.step:,}", main_figures(run.measures), mixed * data)
         return " · ".join(filter(None, parts))
 
     panels = [
@@ -76,3 +79,17 @@ def charts_of(subject: Subject, options: ExportOptions, progress: Progress) -> l
         )
         for panel in (BITS_PANELS if plot == "bits" else [plot])
     ]
+
+
+def plot_of(subject: Subject, options: ExportOptions, charts: Sequence[Chart]) -> Figure:
+    """Return the figure of `charts_of`, with the runs' knobs beside their names."""
+
+    def label(run: Snapshot) -> str:
+        title = titled(run.name, run.method, run.knobs)
+        shows_earlier_knobs = run.recipe.edits and options.plot in RUN_PLOTS
+        return f"{title} at the end" if shows_earlier_knobs and " · " in title else title
+
+    labels = {run.name: label(run) for run in subject.runs}
+    return charts_figure(
+        [replace(c, series=[replace(s, label=labels[s.label]) for s in c.series]) for c in charts]
+    )

@@ -19,6 +19,7 @@ from bipviewer.export.layout import Shape, best_columns, grid_layout, picture_sh
 from bipviewer.export.rendering import (
     FAINT_INK,
     INK,
+    PRINT_DOTS_PER_INCH,
     blank_figure,
     check_size,
     save_figure,
@@ -31,8 +32,8 @@ _LINE_GREY = 32
 # A sheet's measures, in its own pixels.
 _PANEL_WIDTH = 900
 _MARGIN = 36
-_TITLE_LINE, _TITLE_LETTER = 48, 22
-_CAPTION_LINE, _CAPTION_LETTER = 36, 16
+_TITLE_LINE, _TITLE_LETTER = 50, 23
+_CAPTION_LINE, _CAPTION_LETTER = 39, 18
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,7 +78,9 @@ def save_picture(picture: Array, path: FilePath) -> None:
         notes = PngInfo()
         notes.add_text("Software", MARK)
         with atomic_write(path) as file:
-            Image.fromarray(picture).save(file, "PNG", pnginfo=notes)
+            Image.fromarray(picture).save(
+                file, "PNG", pnginfo=notes, dpi=(PRINT_DOTS_PER_INCH,) * 2
+            )
     else:
         figure = blank_figure(picture.shape[1], picture.shape[0])
         _place(figure, picture, 0, 0)
@@ -138,9 +141,9 @@ def sheet_figure(
         left, top = _MARGIN + index % columns * (width + _MARGIN), tops[index // columns]
         _place(figure, picture, left, top)
         title, caption = "\n".join(titles[index]), "\n".join(captions[index])
-        write_text(figure, title, left, top - 10, size=10, color=INK, va="bottom")
+        write_text(figure, title, left, top - 10, size=9, color=INK, va="bottom")
         below = top + len(picture) + 12
-        write_text(figure, caption, left, below, size=7.5, color=FAINT_INK, va="top")
+        write_text(figure, caption, left, below, size=7, color=FAINT_INK, va="top")
     return figure
 
 
@@ -157,6 +160,8 @@ def _place(figure: Figure, picture: Array, left: int, top: int) -> None:
     """Put a picture on a figure pixel for pixel, counting from the top left corner."""
     (height, width), page = picture.shape[:2], figure.bbox
     bottom = page.height - top - height
+    # A hair less, as matplotlib 3.10 rounds up, and would repeat a row or column.
+    left, bottom, width, height = left + 1e-3, bottom + 1e-3, width - 2e-3, height - 2e-3
     axes = figure.add_axes(
         (left / page.width, bottom / page.height, width / page.width, height / page.height)
     )

@@ -19,7 +19,7 @@ from bipviewer.runs.snapshot import Snapshot
 
 _Maps = Sequence[tuple[str, Array]]  # each run's name, and its H×W map
 
-_PANEL_INCHES = 2.4
+_PANEL_INCHES = 1.55
 _MOST_COLUMNS = 4
 
 
@@ -41,17 +41,24 @@ def _rows(maps: _Maps) -> Iterator[Row]:
 def _figure(maps: _Maps) -> Figure:
     rows = math.ceil(len(maps) / _MOST_COLUMNS)
     columns = math.ceil(len(maps) / rows)
-    inches = (columns * _PANEL_INCHES + 0.8, rows * (_PANEL_INCHES + 0.3))
+    inches = (columns * _PANEL_INCHES + 0.8, rows * (_PANEL_INCHES + 0.5))
     figure = Figure(inches, PRINT_DOTS_PER_INCH, layout="compressed")
     highest = max(values.max() for _, values in maps) or 1
     for place, (name, values) in enumerate(maps, start=1):
         axes = figure.add_subplot(rows, columns, place, xticks=[], yticks=[])
+        # Enlarged, since some PDF viewers would blur a picture of so few pixels.
+        scale = math.ceil(_PANEL_INCHES * PRINT_DOTS_PER_INCH / max(values.shape))
         image = axes.imshow(
-            values, "viridis", vmin=0, vmax=highest, interpolation="none", origin="upper"
+            values.repeat(scale, 0).repeat(scale, 1),
+            "viridis",
+            vmin=0,
+            vmax=highest,
+            interpolation="none",
+            origin="upper",
         )
-        axes.set_title(textwrap.fill(name, 26), loc="left", size=10, color=INK, **plain_text())
-        axes.set_xlabel(f"total {values.sum():,.1f}", size=8.5, color=INK, **plain_text())
+        axes.set_title(textwrap.fill(name, 22), loc="left", size=8, color=INK, **plain_text())
+        axes.set_xlabel(f"total {values.sum():,.1f}", size=7, color=INK, **plain_text())
     bar = figure.colorbar(image, ax=figure.axes)
-    bar.set_label("Overlap at each pixel", size=9.5, color=INK, **plain_text())
-    bar.ax.tick_params(labelsize=8.5, labelcolor=INK)
+    bar.set_label("Overlap at each pixel", size=8, color=INK, **plain_text())
+    bar.ax.tick_params(labelsize=7, labelcolor=INK)
     return figure

@@ -22,8 +22,6 @@ PRINT_DOTS_PER_INCH = 300
 INK = "#1A1A1A"
 FAINT_INK = "#595959"
 
-# A power of two keeps a size in pixels exact when it is given in inches.
-_DOTS_PER_INCH = 256
 # matplotlib's own font comes first. The others have the scripts that it lacks.
 _FAMILIES = (
     "DejaVu Sans",
@@ -61,7 +59,9 @@ def check_size(n_pixels: int) -> None:
 def blank_figure(width: int, height: int) -> Figure:
     """Return a figure of exactly this many pixels, to be laid out by hand."""
     check_size(width * height)
-    figure = Figure((width / _DOTS_PER_INCH, height / _DOTS_PER_INCH), _DOTS_PER_INCH)
+    # A hair more, as matplotlib rounds down on its way back from inches to pixels.
+    wide, high = ((side + 1e-6) / PRINT_DOTS_PER_INCH for side in (width, height))
+    figure = Figure((wide, high), PRINT_DOTS_PER_INCH)
     figure.set_layout_engine("none")  # whatever the user's matplotlibrc says
     return figure
 

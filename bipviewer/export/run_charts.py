@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from bipviewer.core.measures import Measures
-from bipviewer.export.chart import COLOURS, Chart, Series
+from bipviewer.export.chart import COLOURS, Chart, Series, SeriesKind
 from bipviewer.runs.snapshot import Reading, Snapshot, caption
 
 # Each way to measure size, with its axis label.
@@ -17,6 +17,8 @@ BITS_PANELS = {
 # A run's first readings lie so far from the rest that they would squash the plot.
 _SKIPPED_READINGS = 3
 _TRAIL_READINGS = 150
+
+_BITS_KEY: dict[SeriesKind, str] = {"trail": "path in training", "points": "where it settled"}
 
 
 def bits_chart(
@@ -54,7 +56,7 @@ def bits_chart(
             Series(run.name, colour, *located(newest), "current", notes=[_name(run, run.step + 1)]),
         ]
     error = "Coded error (%)" if panel == "coded-size" else "Test error (%)"
-    return Chart("Bits against error", BITS_PANELS[panel], error, series, note=note)
+    return Chart("Bits against error", BITS_PANELS[panel], error, series, note=note, key=_BITS_KEY)
 
 
 def learning_chart(
@@ -84,7 +86,8 @@ def learning_chart(
             )
         )
     label = "Objective" if objective else "Error (%)"
-    return Chart("Learning curve, on validation data", "Step", label, series, note=note)
+    title = "Learning curve, on validation data"
+    return Chart(title, "Step", label, series, note=note, key={"ticks": "a knob moved"})
 
 
 def method_chart(snapshot: Snapshot, colour: str = COLOURS[0]) -> Chart | None:

@@ -1,6 +1,7 @@
 """From runs to files: the one way out for the window, the command line and Python."""
 
 import dataclasses
+import functools
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -11,8 +12,8 @@ from bipviewer.core.progress import Progress, ignore_progress, part_of
 from bipviewer.data.dataset import Dataset
 from bipviewer.export.animation import check_animation_size, save_animation
 from bipviewer.export.arrays import save_arrays, save_codes
-from bipviewer.export.drawings import charts_of, grid_of, populations_of, sheet_of
-from bipviewer.export.figures import save_chart
+from bipviewer.export.drawings import charts_of, grid_of, plot_of, populations_of, sheet_of
+from bipviewer.export.figures import chart_rows, save_with_numbers
 from bipviewer.export.files import PICTURE_SUFFIXES, FilePath, checked_suffix
 from bipviewer.export.frames import overlap_frames, training_frames
 from bipviewer.export.grids import save_features, save_picture
@@ -23,15 +24,15 @@ from bipviewer.export.overlap_maps import save_overlap_maps
 from bipviewer.export.population import feature_rows
 from bipviewer.export.rendering import save_figure
 from bipviewer.export.subject import Subject
-from bipviewer.export.summaries import run_row, word_rows
+from bipviewer.export.summaries import run_row, told_apart, word_rows
 from bipviewer.export.tables import write_csv
 from bipviewer.runs.atomic import check_writable
-from bipviewer.runs.session import is_session
+from bipviewer.runs.session import Session, is_session
 from bipviewer.runs.snapshot import Snapshot
 
 
 def save(
-    runs: Snapshot | Sequence[Snapshot],
+    runs: Snapshot | Sequence[Snapshot] | Session,
     path: FilePath,
     kind: str | None = None,
     *,
@@ -45,7 +46,7 @@ def save(
     ``save(run, "alpha.gif", "rising-alpha", dataset=dataset, max_alpha=0.1)``.
     Without a kind, the suffix of `path` decides.
     """
-    runs = [runs] if isinstance(runs, Snapshot) else runs
+    runs = _snapshots(runs)
     chosen = choose_kind(kind or ("plot" if "plot" in options else None), path, len(runs))
     if not runs:
         raise InputError("There is no run to export.")
@@ -61,6 +62,7 @@ def write(
     """Write one kind of export, and return the files."""
     check_target(kind, path, [source for run in subject.runs for source in run.data.sources])
     progress(0, kind.title)
+    subject = dataclasses.replace(subject, runs=told_apart(subject.runs))
     run = subject.run
     match kind.name:
         case "grid":
@@ -83,7 +85,9 @@ def write(
             )
             write_csv((row for table in tables for row in table), path)
         case "plot":
-            return save_chart(charts_of(subject, options, progress), path)
+            charts = charts_of(subject, options, progress)
+            draw = functools.partial(plot_of, subject, options, charts)
+            return save_with_numbers(draw, chart_rows(charts), path)
         case "overlap-map":
             return save_overlap_maps(subject.runs, path)
         case "arrays":
@@ -106,6 +110,18 @@ def check_target(kind: Kind, path: FilePath, sources: Sequence[str]) -> None:
             raise InputError(f"{file} is a saved session. Export under another name.")
         if file.exists() and any(file.samefile(source) for source in data):
             raise InputError(f"{file} is the data of these runs. Export under another name.")
+
+
+def _snapshots(runs: object) -> Sequence[Snapshot]:
+    if isinstance(runs, Session):
+        return runs.snapshots
+    listed = runs if isinstance(runs, Sequence) else [runs]
+    if not all(isinstance(run, Snapshot) for run in listed):
+        raise InputError(
+            "Export takes snapshots, such as run.snapshot(). "
+            "For an estimator, give its components_ to save_grid."
+        )
+    return listed
 
 
 def _animate(

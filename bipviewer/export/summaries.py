@@ -1,6 +1,8 @@
 """Runs in words and rows: captions, the table of runs, and the top words of features."""
 
-from collections.abc import Iterator, Mapping
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -14,7 +16,22 @@ from bipviewer.runs.snapshot import Snapshot, caption
 
 def titled(name: str, method: str, knobs: Mapping[str, KnobValue]) -> str:
     """Return a run's name with the knobs that set it apart."""
-    return " · ".join(filter(None, (name, caption(method, knobs))))
+    settings = caption(method, knobs)
+    return name if settings in name.split(" · ") or not settings else f"{name} · {settings}"
+
+
+def told_apart(runs: Sequence[Snapshot]) -> list[Snapshot]:
+    """Return the runs. Namesakes get their knobs and, if that is not enough, their number."""
+
+    def renamed(runs: Sequence[Snapshot], rename: Callable[[Snapshot, int], str]) -> list[Snapshot]:
+        counts = Counter(run.name for run in runs)
+        return [
+            replace(run, name=rename(run, number)) if counts[run.name] > 1 else run
+            for number, run in enumerate(runs, start=1)
+        ]
+
+    with_knobs = renamed(runs, lambda run, _: titled(run.name, run.method, run.knobs))
+    return renamed(with_knobs, lambda run, number: f"{run.name} · run {number}")
 
 
 def main_figures(measures: Measures | None) -> str:

@@ -9,6 +9,7 @@ from PIL import Image
 
 from bipviewer.core import InputError
 from bipviewer.export import Chart, Series, charts_figure, save_chart
+from bipviewer.export.chart import COLOURS
 
 RED = "#FF0000"
 CHART = Chart("Title", "x", "y", [Series("a", RED, [1, 2], [3, 4.5], y_spread=[0.1, 0.2])])
@@ -49,7 +50,7 @@ def test_a_long_legend_and_note_fit_and_hide_nothing():
     (axes,) = figure.axes
     legend, note = axes.get_legend().get_window_extent(), axes.texts[0].get_window_extent()
     assert 0 <= note.y0 < note.y1 <= legend.y0 < legend.y1 <= axes.xaxis.get_tightbbox().y0
-    assert axes.bbox.height > 2 * figure.dpi
+    assert axes.bbox.height > 1.5 * figure.dpi
 
 
 def test_a_histogram_is_outlined_around_its_bin_centres():
@@ -75,3 +76,42 @@ def test_threads_write_equal_files_and_leave_no_settings_behind(tmp_path):
     assert b"/FontFile2" in pdf
     assert b"/Type3" not in pdf
     assert dict.items(matplotlib.rcParams) == dict.items(before)
+
+
+def texts(legend):
+    return [text.get_text() for text in legend.get_texts()]
+
+
+@pytest.mark.parametrize(("count", "inches"), [(1, 3.5), (2, 7), (4, 7), (5, 7)])
+def test_figures_fit_a_column_or_a_page(count, inches):
+    assert charts_figure([CHART] * count).get_figwidth() == inches
+
+
+def test_panels_are_lettered_and_share_a_legend_only_if_it_is_true_of_all():
+    figure = charts_figure([CHART, CHART])
+    assert [axes.get_title("left") for axes in figure.axes] == ["(a) Title", "(b) Title"]
+    assert [texts(legend) for legend in figure.legends] == [["a"]]
+    assert not any(axes.get_legend() for axes in figure.axes)
+    figure = charts_figure([CHART, Chart("", "", "", [Series("a", "#0000FF", [1], [1])])])
+    assert not figure.legends
+    assert [texts(axes.get_legend()) for axes in figure.axes] == [["a"], ["a"]]
+
+
+def test_the_key_explains_the_marks_that_are_drawn():
+    series = [Series("a", RED, [1, 2], [1, 2], "trail"), Series("a", RED, [], [], "points")]
+    figure = charts_figure(Chart("", "", "", series, key={"trail": "path", "points": "rest"}))
+    assert texts(figure.axes[0].get_legend()) == ["a", "path"]
+
+
+def test_runs_differ_without_their_colours():
+    series = [Series(colour, colour, [1], [1], "current") for colour in COLOURS]
+    lines = charts_figure(Chart("", "", "", series)).axes[0].lines
+    assert len({line.get_marker() for line in lines}) == len(COLOURS)
+
+
+def test_ticks_of_an_axis_have_the_same_decimals():
+    figure = charts_figure(Chart("", "", "", [Series("a", RED, [0, 2500], [17.9, 18.9])]))
+    figure.draw_without_rendering()
+    (axes,) = figure.axes
+    assert {"18.0", "18.2"} <= {label.get_text() for label in axes.get_yticklabels()}
+    assert {"0", "1,000"} <= {label.get_text() for label in axes.get_xticklabels()}

@@ -104,3 +104,11 @@ def test_what_cannot_be_a_grid_is_named(features, options, cause):
 def test_a_misspelt_style_is_refused():
     with pytest.raises(InputError, match="one of each, shared"):
         GridStyle(contrast="Each")
+
+
+def test_a_grid_states_the_resolution_that_journals_ask_for(tmp_path):
+    save_grid(FEATURES, (5, 3, 1), tmp_path / "a.png")
+    save_grid(FEATURES, (5, 3, 1), tmp_path / "a.svg")
+    points = float(re.search(r'width="([\d.]+)pt"', (tmp_path / "a.svg").read_text())[1])
+    with Image.open(tmp_path / "a.png") as image:
+        assert (*image.info["dpi"], image.width / points * 72) == pytest.approx([300] * 3, abs=0.01)
