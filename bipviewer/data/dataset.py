@@ -1,9 +1,9 @@
 """Samples ready to learn from, and the record of where they came from."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -46,7 +46,7 @@ class Dataset:
     # The same samples as plain intensities, where the rows above have negative entries.
     intensities: "Dataset | None" = None
     skipped: tuple[str, ...] = ()  # a sentence for each file that was left out
-    origin: "Origin | None" = field(default=None, repr=False)  # for `previews.source_picture`
+    origin: "Origin | None" = None  # for `previews.source_picture`
 
     @classmethod
     def from_arrays(
@@ -56,22 +56,38 @@ class Dataset:
         test: ArrayLike,
         shape: Sequence[int] | None = None,
         name: str = "Arrays",
+        *,
+        vocabulary: Iterable[str] | None = None,
     ) -> "Dataset":
         """Wrap three arrays of rows, each N×D, that are ready as they are.
 
         `shape` is a row's height, width and, for colour, 3. Without it, a row is a line of pixels.
+        For word counts, give the word of each column as `vocabulary` instead.
         """
-        with np.errstate(over="ignore"):
-            parts = [np.ascontiguousarray(rows, np.float32) for rows in (train, validation, test)]
-        _check_parts(parts)
+        parts = _checked_parts(train, validation, test)
         width = parts[0].shape[1]
+        if isinstance(vocabulary, Mapping | Set):  # such as a vectorizer's `vocabulary_`
+            raise InputError("List the words in column order, as get_feature_names_out() does.")
+        words = () if vocabulary is None else tuple(map(str, vocabulary))
+        if vocabulary is not None and (len(words) != width or shape is not None):
+            raise InputError(
+                f"Word counts need a word for each of {width:,} columns, and no shape."
+            )
         info = DataInfo(
             name=name,
-            shape=checked_sides((1, width) if shape is None else shape, width),
+            shape=None if words else checked_sides((1, width) if shape is None else shape, width),
+            vocabulary=words,
             preprocessing="as given",
             fingerprint=fingerprint(*parts),
         )
         return cls(info=info, train=parts[0], validation=parts[1], test=parts[2])
+
+    def __repr__(self) -> str:
+        counts = f"{len(self.train):,} + {len(self.validation):,} + {len(self.test):,}"
+        form = by(self.info.shape) if self.info.shape else f"{len(self.info.vocabulary):,} words"
+        return (
+            f"<Dataset {self.info.name!r}: {counts} samples of {form}, {self.info.preprocessing}>"
+        )
 
     @property
     def training_data(self) -> TrainingData:
@@ -97,10 +113,17 @@ def fingerprint(*arrays: Array) -> str:
     return digest.hexdigest()[:16]
 
 
-def _check_parts(parts: Sequence[Array]) -> None:
+def _checked_parts(*given: Any) -> list[Array]:
+    """Return arrays, data frames or sparse matrices as float32 rows that fit each other."""
+    if len({tuple(rows.columns) for rows in given if hasattr(rows, "columns")}) > 1:
+        raise InputError("The tables must have the same columns, in the same order.")
+    dense = (rows.toarray() if hasattr(rows, "toarray") else rows for rows in given)
+    with np.errstate(over="ignore"):
+        parts = [np.ascontiguousarray(rows, np.float32) for rows in dense]
     train = parts[0]
     if train.ndim != 2 or not train.size or any(p.shape[1:] != train.shape[1:] for p in parts):
         shapes = ", ".join(by(part.shape) for part in parts)
         raise InputError(f"The arrays must each be N×D, with one D, but they are {shapes}.")
     if not all(np.isfinite(part).all() for part in parts):
         raise InputError("The arrays hold NaN, infinity, or values too large for float32.")
+    return parts

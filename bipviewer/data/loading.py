@@ -31,6 +31,8 @@ def load_dataset(
     Files that cannot be used are named in `Dataset.skipped`. If that leaves nothing, or a source
     is missing, this raises `InputError`.
     """
+    if not isinstance(settings, DataSettings | None):
+        raise InputError("Give the settings as DataSettings, such as DataSettings(patch_size=8).")
     names, settings, skipped = check_sources(sources), settings or DataSettings(), Skipped()
     catalogue = catalogue_of(names, settings.layout, skipped, part_of(progress, 0, 0.15))
     plan = plan_for(catalogue, settings)

@@ -15,7 +15,7 @@ from bipviewer.core import LEARNERS, InputError
 from bipviewer.data import Dataset
 from bipviewer.data.dictionary import read_dictionary
 from bipviewer.export.kinds import KINDS
-from bipviewer.runs import Run
+from bipviewer.runs import Run, Session
 
 WORDS = ("=1+1", "größe", "特徴", "a")
 
@@ -48,10 +48,8 @@ def colour_run(colour_data):
 @pytest.fixture(scope="module")
 def word_run():
     rows = np.random.default_rng(0).poisson(2, size=(20, 4))
-    dataset = Dataset.from_arrays(rows, rows, rows)
-    info = dataclasses.replace(dataset.info, shape=None, vocabulary=WORDS)
+    dataset = Dataset.from_arrays(rows, rows, rows, vocabulary=WORDS)
     features = np.array([[0.8, 0, 0.6, 0], [0, 0.36, 0.48, -0.8]])
-    dataset = dataclasses.replace(dataset, info=info)
     return Run("sc", dataset, {"n_components": 2}, initial_components=features).snapshot()
 
 
@@ -219,3 +217,11 @@ def test_the_overlap_map_has_each_pixels_part_of_the_triple_sum(tmp_path):
     assert overlaps.pop(("2", "1")) == pytest.approx(2 * 0.8)
     assert list(overlaps.values()) == [0] * 5
     assert picture.stat().st_size
+
+
+def test_a_session_exports_and_what_is_no_snapshot_is_explained(colour_run, colour_data, tmp_path):
+    (path,) = export.save(Session((colour_run,)), tmp_path / "a.csv")
+    assert [row["name"] for row in read_csv(path)] == [colour_run.name]
+    for wrong in (Run("pca", colour_data), [colour_run.learner()], colour_run.components):
+        with pytest.raises(InputError, match="takes snapshots"):
+            export.save(wrong, tmp_path / "a.png")
