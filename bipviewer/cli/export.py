@@ -2,6 +2,7 @@
 
 import argparse
 import dataclasses
+from collections.abc import Sequence
 
 from bipviewer.cli.options import add_knob_flag, flags_of, knobs_given, warn
 from bipviewer.cli.progress import progress_bar
@@ -20,8 +21,13 @@ from bipviewer.runs.snapshot import Snapshot
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Declare the command's flags."""
-    parser.usage = "%(prog)s SESSION OUT [what] [options]"
-    parser.add_argument("session", metavar="SESSION", help="a saved run or session")
+    parser.usage = "%(prog)s SESSION [SESSION ...] OUT [what] [options]"
+    parser.add_argument(
+        "sessions",
+        nargs="+",
+        metavar="SESSION",
+        help="a saved run or session, or several to compare",
+    )
     parser.add_argument("out", metavar="OUT", help="the file to write; its suffix is its format")
     parser.add_argument(
         "--run",
@@ -62,7 +68,7 @@ def run(arguments: argparse.Namespace) -> None:
 
     given = knobs_given(arguments, knobs_of(ExportOptions).values())
     options = ExportOptions(**given)
-    snapshots = load_session(arguments.session).snapshots
+    snapshots = [each for path in arguments.sessions for each in load_session(path).snapshots]
     numbers = [find_run(word, snapshots) for word in arguments.run] or range(len(snapshots))
     subject = Subject(
         [snapshots[number] for number in numbers],
@@ -77,14 +83,18 @@ def run(arguments: argparse.Namespace) -> None:
         if name not in kind.knobs:
             warn(f"{flags_of(knobs_of(ExportOptions)[name])[0]} has no effect on --{kind.name}.")
     with progress_bar() as progress:
-        dataset = _load_data(kind, options, subject.run, arguments.data, progress)
+        dataset = _load_data(kind, options, subject.runs, arguments.data, progress)
         subject = dataclasses.replace(subject, dataset=dataset)
         files = write(kind, subject, arguments.out, options, progress)
     print(*(files if kind.suffixes else [arguments.out]), sep="\n")
 
 
 def _load_data(
-    kind: Kind, options: ExportOptions, run: Snapshot, sources: list[str], progress: Progress
+    kind: Kind,
+    options: ExportOptions,
+    runs: Sequence[Snapshot],
+    sources: list[str],
+    progress: Progress,
 ) -> Dataset | None:
     """Load the data if the export has a use for it. Some exports can make do without."""
     from bipviewer.data.loading import load_dataset
@@ -94,12 +104,15 @@ def _load_data(
     if not (needed or kind.name == "feature-table" or plot in ("population", "usage")):
         return None
     if sources and kind.name == "codes":
-        dataset = load_dataset(sources, run.data.settings, progress)
+        dataset = load_dataset(sources, runs[0].data.settings, progress)
         for sentence in dataset.skipped:
             warn(sentence)
         return dataset
     try:
-        return data_of(run, sources, "--data", progress)
+        dataset = data_of(runs[0], sources, "--data", progress)
+        for run in runs:  # those of several files may have learned from other data
+            run.own_input(dataset)
+        return dataset
     except InputError as error:
         if sources or needed or plot == "usage":
             raise

@@ -1,11 +1,13 @@
 """The entry point: picks the command, and turns bad input into one plain message."""
 
 import argparse
+import difflib
 import importlib
 import io
 import os
 import sys
 from collections.abc import Sequence
+from pathlib import Path
 from typing import NoReturn
 
 from bipviewer import __version__
@@ -39,17 +41,16 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe's encoding may have no α, as on Windows
         sys.stdout.reconfigure(errors="backslashreplace")
     words = list(sys.argv[1:] if argv is None else argv)
-    name = words.pop(0) if words and words[0] in COMMANDS else "window"
     try:
+        name, words = _split_command(words)
         command = importlib.import_module(f"bipviewer.cli.{name}")
         parser = _parser_for(name)
         command.add_arguments(parser)
         status = command.run(parser.parse_intermixed_args(words)) or 0
         print(end="", flush=True)
         return status
-    except (
-        BrokenPipeError
-    ):  # the reader has had enough, as `head` does; Python must not flush again
+    except BrokenPipeError:
+        # The reader has had enough, as `head` does. Python must not flush again.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     except (InputError, OSError, MemoryError) as error:
@@ -57,6 +58,19 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 2
     except KeyboardInterrupt:
         return 130
+
+
+def _split_command(words: list[str]) -> tuple[str, list[str]]:
+    """Return the command's name and its own words. Without a command, they are the window's."""
+    first, *rest = words or [""]
+    if first in COMMANDS:
+        return first, rest
+    if first.isalpha() and not Path(first).exists():
+        if first == "help":
+            return _split_command([*rest[:1], "--help"])
+        for meant in difflib.get_close_matches(first, COMMANDS, 1, cutoff=0.75):
+            raise InputError(f"There is no command, file or folder {first}. Did you mean {meant}?")
+    return "window", words
 
 
 def _parser_for(name: str) -> argparse.ArgumentParser:

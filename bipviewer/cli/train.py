@@ -44,11 +44,18 @@ _FIXED_AT_THE_START = ("method", SEED.name, "init", *knobs_of(DataSettings))
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Declare the command's flags."""
+    parser.usage = "%(prog)s [DATA ...] [--method NAME] [--out FILE] [options]"
     parser.add_argument("data", nargs="*", metavar="DATA", help="files, folders or a built-in set")
-    parser.add_argument("--method", choices=LEARNERS, help="[default bip]")
+    methods = ", ".join(f"{name} ({cls.title})" for name, cls in LEARNERS.items())
+    parser.add_argument(
+        "--method", choices=LEARNERS, metavar="NAME", help=f"{methods} [default bip]"
+    )
+    parser.add_argument("--name", default="", help="for legends and tables [default: the method's]")
     add_knob_flag(parser, STEPS, "default: until the run settles")
     add_knob_flag(parser, SEED)
-    parser.add_argument("--out", metavar="FILE", help="save the run, as .npz")
+    parser.add_argument(
+        "--out", metavar="FILE", help="save the run, as .npz; without this, nothing is kept"
+    )
     parser.add_argument("--json", action="store_true", help="print the figures as one JSON object")
     add_learner_flags(parser)
     add_data_flags(parser)
@@ -117,7 +124,7 @@ def _new_run(arguments: argparse.Namespace, progress: Progress) -> Run:
     features = _first_features(arguments, earlier, dataset.info) if arguments.init else None
     if features is not None:
         knobs.setdefault("n_components", len(features))
-    return Run(method, dataset, knobs, initial_components=features, **seed)
+    return Run(method, dataset, knobs, name=arguments.name, initial_components=features, **seed)
 
 
 def _resumed_run(arguments: argparse.Namespace, saved: Snapshot, progress: Progress) -> Run:
@@ -129,6 +136,7 @@ def _resumed_run(arguments: argparse.Namespace, saved: Snapshot, progress: Progr
     knobs = learner_knobs(arguments, saved.method)
     resumed = Run.resume(saved, data_of(saved, arguments.data, "DATA", progress))
     resumed.edit(knobs)
+    resumed.name = arguments.name or resumed.name
     return resumed
 
 

@@ -4,10 +4,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import scipy.sparse
 from PIL import Image
 
 from bipviewer.cli.main import main
-from bipviewer.data import DataSettings, load_dataset
+from bipviewer.data import Dataset, DataSettings, load_dataset
 from bipviewer.export import grid_picture
 from bipviewer.export.options import POPULATION_PLOTS, RUN_PLOTS
 from bipviewer.runs import Run, Session, save_session
@@ -61,7 +62,8 @@ def test_order_scale_and_columns(runs):
     assert main(["export", "run.npz", "a.png", *flags]) == 0
     assert main(["export", "run.npz", "codes.npz", "--codes"]) == 0
     with np.load("codes.npz") as arrays:
-        order = np.argsort(-np.count_nonzero(arrays["test_codes"], axis=0), kind="stable")
+        codes = arrays["test_codes"]
+    order = np.lexsort((-np.linalg.norm(codes, axis=0), -np.count_nonzero(codes, axis=0)))
     expected = grid_picture(runs[1].components[order], (4, 4, 1), scale=2, columns=6)
     np.testing.assert_array_equal(pixels("a.png"), expected)
 
@@ -118,3 +120,48 @@ def test_flags_that_clash_or_do_nothing_are_named(runs, refusal, capsys):
     assert "missing.npz" in refusal("missing.npz", "a.png")
     assert main(["export", "run.npz", "a.png", "--frames", "5"]) == 0
     assert "--frames has no effect" in capsys.readouterr().err
+
+
+def column(path, name):
+    with Path(path).open(encoding="utf-8-sig") as file:
+        return list(dict.fromkeys(row[name] for row in csv.DictReader(file)))
+
+
+def train(*words):
+    quick = ["--patch-size", "4", "--patches", "200", "--steps", "10"]
+    assert main(["train", *words, *quick]) == 0
+
+
+def test_runs_of_several_files_are_compared_and_told_apart(runs):
+    train("photo.png", "--alpha", "0.1", "--out", "a.npz")
+    train("photo.png", "--alpha", "0.2", "--out", "b.npz")
+    train("photo.png", "--name", "Mine", "--out", "c.npz")
+    assert (
+        main(["train", "--resume", "c.npz", "--alpha", "1", "--steps", "1", "--out", "c.npz"]) == 0
+    )
+    assert main(["export", "a.npz", "b.npz", "b.npz", "c.npz", "a.svg", "--plot", "learning"]) == 0
+    assert "Mine · α = 1 at the end" in Path("a.svg").read_text("utf-8")
+    assert column("a.csv", "series") == [
+        "BIP · α = 0.1",
+        "BIP · α = 0.2 · run 2",
+        "BIP · α = 0.2 · run 3",
+        "Mine",
+    ]
+
+
+def test_no_run_is_measured_on_the_data_of_another_file(runs, refusal):
+    save_noise("other.png", 1)
+    train("other.png", "--out", "other.npz")
+    assert "not the data that BIP" in refusal("run.npz", "other.npz", "a.csv", "--plot", "usage")
+    assert "is a saved session" in refusal("run.npz", "other.npz")
+
+
+def test_word_counts_from_python_export_their_top_words(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    topics = np.array([[3, 1, 0, 0], [0, 0, 1, 3]])
+    counts = scipy.sparse.csr_array(topics[np.arange(60) % 2])
+    words = np.array(["cat", "purr", "bark", "dog"], object)
+    dataset = Dataset.from_arrays(counts[:40], counts[40:50], counts[50:], vocabulary=words)
+    save_session(Run("sc", dataset, {"n_components": 2}).train(30), "run.npz")
+    assert main(["export", "run.npz", "top.csv", "--words", "--top-words", "1"]) == 0
+    assert sorted(column("top.csv", "word")) == ["cat", "dog"]
