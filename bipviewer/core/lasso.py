@@ -7,7 +7,7 @@ from bipviewer.core.kernels.lasso import greedy_descent
 
 # Tolerances are the largest move left to any code, as a share of λ.
 TRAINING_TOLERANCE = 0.1
-MEASURING_TOLERANCE = 2e-3
+MEASURING_TOLERANCE = 3e-3
 EXACT_TOLERANCE = 1e-5
 
 
@@ -44,11 +44,21 @@ def solve_lasso(
         np.ascontiguousarray(correlations, dtype=np.float32),
         np.float32(-np.inf if positive else -sparsity / 2),
         np.float32(sparsity / 2),
+        np.float32(_relaxation(coupling, inverse_diagonal)),
         np.float32(tolerance * sparsity),
         _max_moves(len(coupling), tolerance),
         codes,
     )
     return codes
+
+
+def _relaxation(coupling: Array, inverse_diagonal: Array) -> float:
+    """Return how far to overshoot: not at all for orthogonal features, more for similar ones.
+
+    The curve follows the quickest factors found for dictionaries of 10 to 500 features.
+    """
+    likeness = float(inverse_diagonal @ np.square(coupling) @ inverse_diagonal) / len(coupling)
+    return 1 + 0.7 * likeness / (likeness + 0.8)
 
 
 def _max_moves(n_components: int, tolerance: float) -> int:

@@ -49,6 +49,12 @@ def test_the_measuring_tolerance_barely_moves_the_objective():
     assert objective(quick) == pytest.approx(objective(lasso_codes(X, features, 2)), rel=1e-4)
 
 
+def test_codes_of_orthogonal_features_are_exact_at_any_tolerance():
+    X = np.array([[5, -3, 0.5]], np.float32)
+    codes = lasso_codes(X, np.eye(3, dtype=np.float32), 2, tolerance=0.1)
+    np.testing.assert_array_equal(codes, [[4, -2, 0]])
+
+
 def test_without_a_penalty_codes_are_least_squares():
     X, features = problem(10)
     expected = np.linalg.lstsq(features.T, X.T)[0].T

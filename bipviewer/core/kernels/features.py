@@ -20,6 +20,7 @@ def blend_statistics(
 
     The batch's means are taken with `sample_weights`, which add up to about one.
     About one code in ten is active, so visiting those alone beats the dense products.
+    A is symmetric: its lower triangle is worked out, and then mirrored.
     """
     n_samples, n_components = codes.shape
     n_dimensions = X.shape[1]
@@ -28,27 +29,32 @@ def blend_statistics(
         # Flushing what has faded keeps slow subnormal numbers out of the loops.
         fade = kept if usage[j] > 1e-12 else np.float32(0)
         usage[j] *= fade
-        for k in range(n_components):
+        for k in range(j + 1):
             moment = code_moments[j, k] * fade
             code_moments[j, k] = moment if abs(moment) > 1e-30 else np.float32(0)
         for i in range(n_dimensions):
             cross_moments[j, i] *= fade
 
     active = np.empty(n_components, np.uint32)
+    values = np.empty(n_components, np.float32)
     for sample in range(n_samples):
         share = weight * sample_weights[sample]
-        n_active = 0
+        n_active = np.uint32(0)
         for j in range(n_components):
-            active[n_active] = j
-            n_active += codes[sample, j] != 0
+            active[n_active], values[n_active] = j, codes[sample, j]
+            n_active += np.uint32(codes[sample, j] != 0)
         for first in range(n_active):
             j = active[first]
-            scaled = share * codes[sample, j]
+            scaled = share * values[first]
             usage[j] += share
-            for second in range(n_active):
-                code_moments[j, active[second]] += scaled * codes[sample, active[second]]
+            for second in range(first + 1):
+                code_moments[j, active[second]] += scaled * values[second]
             for i in range(n_dimensions):
                 cross_moments[j, i] += scaled * X[sample, i]
+
+    for j in range(n_components):
+        for k in range(j):
+            code_moments[k, j] = code_moments[j, k]
 
 
 @kernel

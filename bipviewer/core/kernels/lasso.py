@@ -16,6 +16,7 @@ def greedy_descent(
     correlations: Array,
     lower: np.float32,
     upper: np.float32,
+    relaxation: np.float32,
     tolerance: np.float32,
     max_moves: int,
     codes: Array,
@@ -23,7 +24,8 @@ def greedy_descent(
     """Minimize ½·cGcᵀ − c·z + upper·Σc₊ − lower·Σc₋ for each row z of `correlations`.
 
     `coupling` is G with a zero diagonal. `codes` starts at zero and receives the result, and
-    `correlations` is used up. Each move takes the coordinate that would move most.
+    `correlations` is used up. Each move takes the coordinate that would move most. An active
+    code moves `relaxation` times as far as its minimizer, which lowers the objective below 2.
     """
     n_samples, n_components = correlations.shape
     # Non-negative floats order like their bits. With the coordinate's index in the low bits,
@@ -38,7 +40,7 @@ def greedy_descent(
         indices[j] = j
 
     for sample in range(n_samples):
-        moved, change, enough = 0, np.float32(0), tolerance
+        moved, change, enough = np.uint32(0), np.float32(0), tolerance
         for move in range(max_moves):
             best = np.int32(0)
             for j in range(n_components):
@@ -47,12 +49,16 @@ def greedy_descent(
                 step = (z - min(max(z, lower), upper)) * inverse_diagonal[j] - codes[sample, j]
                 score = np.int32(np.float32(step).view(np.int32) & score_mask)
                 best = max(best, np.int32(score | indices[j]))
-            moved = int(best & index_mask)
+            moved = np.uint32(best & index_mask)
             z = correlations[sample, moved]
             target = (z - min(max(z, lower), upper)) * inverse_diagonal[moved]
-            change = target - codes[sample, moved]
-            codes[sample, moved] = target
+            code = codes[sample, moved]
             if move == 0:
                 enough = max(tolerance, _ROUNDING * abs(z))
-            if abs(change) <= enough:
+            if abs(target - code) <= enough:
+                codes[sample, moved] = target
                 break
+            beyond = code + relaxation * (target - code)
+            if code != 0 and beyond * target > 0:  # never across zero, where the penalty bends
+                target = beyond
+            codes[sample, moved], change = target, target - code
