@@ -108,9 +108,9 @@ def slider_latency(window):
     entry = window.workspace.selected
     paints = Recorder(window.features.board.cards[entry].grid, QEvent.Type.Paint)
     slider, delays = window.knobs.form.controls["overlap"].slider, []
-    window.workspace.set_linked("sparsity", True)
+    window.workspace.steering.set_linked("sparsity", True)
     for move in range(30):
-        window.workspace.set_knob(entry, "sparsity", 2 + move % 2 / 10)  # keeps both runs busy
+        window.workspace.steering.set_knob(entry, "sparsity", 2 + move % 2 / 10)  # keeps both runs busy
         run_for(0.1)
         start, n_edits = now(), len(entry.snapshot.recipe.edits)
         slider.setValue(300 + 400 * (move % 2))

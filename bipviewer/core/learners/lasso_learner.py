@@ -157,15 +157,26 @@ class LassoLearner(OnlineLearner):
     def _solve(self, X: Array, tolerance: float) -> Array:
         return self._solve_block(X, X, EVERY_FEATURE, tolerance)
 
-    def _solve_block(self, X: Array, residuals: Array, block: slice, tolerance: float) -> Array:
-        """Return the codes with which a block of features describes what is left of `X`."""
+    def _solve_block(
+        self,
+        X: Array,
+        residuals: Array,
+        block: slice,
+        tolerance: float,
+        sparsity: float | None = None,
+    ) -> Array:
+        """Return the codes with which a block of features describes what is left of `X`.
+
+        A `sparsity` takes the place of the knob's λ.
+        """
         features = self.components_[block]
         gram, correlations = features @ features.T, residuals @ features.T
         if coupling := self._coupling():
             gram[np.diag_indices_from(gram)] += coupling
             correlations += coupling * predict_codes(X, *self._predictor(block))
+        sparsity = self.sparsity if sparsity is None else sparsity
         return solve_lasso(
-            gram, correlations, self.sparsity, tolerance=tolerance, positive=self.positive_codes
+            gram, correlations, sparsity, tolerance=tolerance, positive=self.positive_codes
         )
 
     def _code_penalty(self, codes: Array) -> float:

@@ -61,6 +61,14 @@ def test_overlap_saves_bits_at_the_same_error(photographs):
     assert strong.feature_bits <= 0.3 * plain.feature_bits
 
 
+def test_features_take_shape_at_a_sparsity_that_random_ones_never_reach(photographs):
+    noise = random_features(48, 196, np.random.default_rng(0))
+    stuck = started(SparseCoding, photographs, sparsity=16, initial_components=noise)
+    shaped = started(SparseCoding, photographs, sparsity=16)
+    assert advance(stuck, photographs, 60).relative_error > 0.99
+    assert advance(shaped, photographs, 60).relative_error < 0.9
+
+
 @pytest.mark.parametrize("cls", [SparseCoding, BIP])
 def test_dragging_sparsity_to_its_end_and_back_restores_the_error(cls, small_patches):
     learner = started(cls, small_patches)
