@@ -33,6 +33,7 @@ from bipviewer.runs.sweep_lists import parse_list
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Declare the command's flags."""
+    parser.usage = "%(prog)s [DATA ...] [options]"
     parser.epilog = (
         "Methods, seeds, --patches and every knob take lists with commas, as in: "
         "bipviewer sweep --methods sc,bip --alpha 0.01,0.1 -M 100,200 --seeds 0-4"

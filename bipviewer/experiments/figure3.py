@@ -3,7 +3,6 @@
 import dataclasses
 import itertools
 from collections.abc import Iterator, Sequence
-from typing import Final
 
 import numpy as np
 
@@ -14,12 +13,12 @@ from bipviewer.experiments.findings import Findings, run_plan
 from bipviewer.experiments.protocol import BOOSTED, PCA, PLAIN_BOOSTED, spread_of
 from bipviewer.experiments.report import Entry, Plot, Report, Request, Table
 from bipviewer.experiments.trials import FEED_FORWARD, Model, trials_of
-from bipviewer.export.chart import Chart, Series
+from bipviewer.export.chart import Chart, Series, SeriesKind
 from bipviewer.export.run_charts import BITS_PANELS
 from bipviewer.export.sweep_charts import Line, Point, sweep_chart
 
 _STOPPING = "Boosted BIP, stopped by validation"
-_PREDICTOR_MARKS: Final = ("joined", "points", "current")
+_PREDICTOR_MARKS: Sequence[SeriesKind] = ("joined", "points", "current")
 
 
 def run(request: Request) -> Report:
@@ -93,8 +92,8 @@ def _plots(points: claims.Points) -> Iterator[Plot]:
     sparse = [line for line in lines if "RBM" not in line.label and PCA not in line.label]
     yield Plot("sparse-coding", f"The sparse coding family alone. {caption}", _panels(sparse))
     caption = (
-        "The effect of the predictor. Lines are trained without it. Trained with it, rings are "
-        "the exact codes, and large dots the feed-forward codes."
+        "The effect of the predictor. Lines are trained without it. Trained with it, hollow marks "
+        "are the exact codes, and large ones the feed-forward codes. Bars are as above."
     )
     yield Plot("predictor", caption, _predictor_panels(points))
     yield Plot("frequencies", "Boosting's spatial frequencies.", [_frequency_chart(points)])
@@ -119,19 +118,14 @@ def _predictor_panels(points: claims.Points) -> list[Chart]:
     charts = []
     for chart in _panels(lines, log_x=True):
         marked = zip(chart.series, itertools.cycle(_PREDICTOR_MARKS))
-        series = [
-            dataclasses.replace(each, kind=kind, x_spread=None, y_spread=None)
-            for each, kind in marked
-        ]
+        series = [dataclasses.replace(each, kind=kind, x_spread=None) for each, kind in marked]
         charts.append(dataclasses.replace(chart, series=series))
     return charts
 
 
 def _panels(lines: Sequence[Line], log_x: bool = False) -> list[Chart]:
-    return [
-        protocol.restyled(sweep_chart(lines, panel), f"({letter})", log_x, legend=letter == "c")
-        for letter, panel in zip("abcd", BITS_PANELS, strict=True)
-    ]
+    charts = (sweep_chart(lines, panel) for panel in BITS_PANELS)
+    return [dataclasses.replace(chart, title="", log_x=log_x) for chart in charts]
 
 
 def _frequency_chart(points: claims.Points) -> Chart:

@@ -176,8 +176,7 @@ def _chart(points: Points, label: str, figure: str) -> Chart:
         )
         for m, colour in zip(sizes, COLOURS, strict=False)
     ]
-    chart = Chart(label, "Training patches N (thousands)", axis, series)
-    return protocol.restyled(chart, label, log_x=True, legend=figure == "feature_bits")
+    return Chart(label, "Training patches N (thousands)", axis, series, log_x=True)
 
 
 def _times(points: Points) -> Table:

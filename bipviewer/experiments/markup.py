@@ -1,4 +1,4 @@
-"""The HTML of the experiments' pages. Entries of tables are escaped here."""
+"""The HTML of the experiments' pages. Plain text is escaped here."""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -18,7 +18,8 @@ table { border-collapse: collapse; font-size: .88rem; font-variant-numeric: tabu
 th, td { text-align: left; padding: .25rem 1.2rem .25rem 0; border-bottom: 1px solid #e3e3e3 }
 td { vertical-align: top } th { vertical-align: bottom; border-color: #999 }
 figure td:first-child, td.number { white-space: nowrap } .number { text-align: right }
-.checks { width: 100%; table-layout: fixed } .checks th:first-child { width: 2.6rem }
+figure td:last-child:not(.number) { min-width: 12rem }
+.checks { width: 100%; table-layout: fixed } .checks th:first-child { width: 3rem }
 .checks th:last-child { width: 36% } .met { color: #00704f } .missed { color: #b23c00 }
 .reduced { background: #fff3d6; padding: .7rem 1rem; border-radius: .3rem }
 mark { color: #fff; padding: .1rem .5rem; margin-right: .2rem; border-radius: .3rem;
@@ -39,8 +40,8 @@ def document(title: str, body: Iterable[str]) -> str:
 
 
 def bullets(items: Iterable[str]) -> str:
-    """Return a list of items that are HTML already."""
-    return f"<ul>{''.join(f'<li>{item}</li>' for item in items)}</ul>"
+    """Return a list of plain sentences."""
+    return f"<ul>{''.join(f'<li>{escape(item)}</li>' for item in items)}</ul>"
 
 
 def headline(verdict: Verdict) -> str:
@@ -63,7 +64,7 @@ def table(rows: Sequence[Mapping[str, Entry]]) -> str:
     """Return a table with a column for each key. Columns of numbers are aligned to the right."""
     columns = []
     for name in dict.fromkeys(name for row in rows for name in row):
-        texts = [_text(row.get(name)) for row in rows]
+        texts = _texts([row.get(name) for row in rows])
         look = ' class="number"' if all(map(_NUMBER.fullmatch, texts)) else ""
         cells = (f"<td{look}>{escape(text)}</td>" for text in texts)
         columns.append([f"<th{look}>{escape(name)}</th>", *cells])
@@ -75,7 +76,14 @@ def _table(lines: Iterable[str], kind: str = "plain") -> str:
     return f'<table class="{kind}">\n{rows}</table>'
 
 
-def _text(entry: Entry) -> str:
-    if isinstance(entry, int | float):
-        return f"{entry:,.0f}" if abs(entry) >= 1000 else f"{entry:.4g}"
-    return entry or ""
+def _texts(column: Sequence[Entry]) -> list[str]:
+    """Return a column as text, with as many decimals in every float as the longest needs."""
+    fractions = (f"{each:.4f}".partition(".")[2] for each in column if isinstance(each, float))
+    decimals = max((len(fraction.rstrip("0")) for fraction in fractions), default=0)
+    return [_text(entry, decimals) for entry in column]
+
+
+def _text(entry: Entry, decimals: int) -> str:
+    if isinstance(entry, float):
+        return f"{entry:,.{decimals}f}"
+    return f"{entry:,}" if isinstance(entry, int) else entry or ""

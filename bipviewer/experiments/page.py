@@ -2,6 +2,7 @@
 
 import base64
 import io
+import itertools
 import platform
 from collections.abc import Iterable, Mapping, Sequence
 from html import escape
@@ -20,7 +21,9 @@ from bipviewer.export.tables import write_csv
 from bipviewer.runs.atomic import atomic_write
 
 _LIBRARIES = ("numpy", "scipy", "scikit-learn", "numba", "matplotlib")
-_CHART_DOTS_PER_INCH = 130
+_CHART_DOTS_PER_INCH = 180
+# Charts are shown smaller than they are drawn, so that their text is about the page's size.
+_CHART_SCALE = 0.7
 _REDUCED = (
     '<p class="reduced"><b>Reduced run.</b> It used less data, fewer repeats and shorter '
     "training than the full protocol, so its numbers and verdicts are no test of the claims.</p>"
@@ -50,7 +53,7 @@ def write_report(experiment: Experiment, report: Report, folder: Path, quick: bo
     body += [_write_exhibit(each, folder, f"{stem}-{each.name}") for each in report.exhibits]
     body += ["<h2>Settings</h2>", table([{"Setting": k, "Value": v} for k, v in protocol])]
     if report.notes:
-        body += ["<h2>Notes and departures</h2>", bullets(map(escape, report.notes))]
+        body += ["<h2>Notes and departures</h2>", bullets(report.notes)]
     return _write_page(folder / f"{stem}.html", experiment.title, body, quick)
 
 
@@ -62,11 +65,14 @@ def write_index(
 ) -> Path:
     """Write the page that links those of several experiments, and return it."""
     body = [_HOW_TO_READ]
-    for experiment, judged in verdicts.items():
-        link = f'<a href="{_stem(experiment.name, quick)}.html">{escape(experiment.title)}</a>'
-        body += [f"<h3>{link}</h3>", bullets(map(headline, judged))]
+    for paper, experiments in itertools.groupby(verdicts, lambda experiment: experiment.paper):
+        body.append(f"<h2>{escape(paper)}</h2>")
+        for each in experiments:
+            link = f'<a href="{_stem(each.name, quick)}.html">{escape(each.title)}</a>'
+            body.append(f'<h3>{link}</h3><p class="faint">{escape(each.summary)}</p>')
+            body += [f"<p>{headline(verdict)}</p>" for verdict in verdicts[each]]
     if skipped:
-        body += ["<h2>Skipped</h2>", bullets(map(escape, skipped))]
+        body += ["<h2>Skipped</h2>", bullets(skipped)]
     return _write_page(folder / f"{_stem('index', quick)}.html", "Experiments", body, quick)
 
 
@@ -98,8 +104,9 @@ def _write_exhibit(exhibit: Plot | Grids | Table, folder: Path, stem: str) -> st
         with atomic_write(folder / f"{stem}.png") as file:
             file.write(png)
         source = f"data:image/png;base64,{base64.b64encode(png).decode()}"
-        width = ' width="540"' if isinstance(exhibit, Plot) and len(exhibit.charts) == 1 else ""
-        shown = f'<img alt="{caption}"{width} src="{source}">'
+        scale = _CHART_SCALE if isinstance(exhibit, Plot) else 1
+        width = round(scale * Image.open(io.BytesIO(png)).width)
+        shown = f'<img alt="{caption}" width="{width}" src="{source}">'
     return f"<figure><figcaption>{caption}</figcaption>{shown}</figure>"
 
 

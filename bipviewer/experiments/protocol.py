@@ -1,12 +1,11 @@
 """What the experiments of Chen et al. 2010 share: the methods, the margins and the departures."""
 
-import dataclasses
 from collections.abc import Iterable
 from statistics import geometric_mean
 
 from bipviewer.experiments.report import Check, Entry, Request
 from bipviewer.experiments.trials import Model, Trial, trials_of
-from bipviewer.export.chart import COLOURS, Chart
+from bipviewer.export.chart import COLOURS
 from bipviewer.export.sweep_charts import Point
 
 SC = "Sparse coding"
@@ -80,12 +79,6 @@ def one_of_each(
 def colour_of(label: str) -> str:
     """Return the colour that a method has in every figure."""
     return dict(zip(models(quick=False), (*COLOURS, "#6B4423"), strict=True))[label]
-
-
-def restyled(chart: Chart, title: str, log_x: bool = False, legend: bool = True) -> Chart:
-    """Return a chart as one panel among several, of which only one needs the legend."""
-    series = [each if legend else dataclasses.replace(each, label="") for each in chart.series]
-    return dataclasses.replace(chart, title=title, log_x=log_x, series=series)
 
 
 def mean_ratio(pairs: Iterable[tuple[Point, Point]], figure: str) -> float:

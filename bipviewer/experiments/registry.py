@@ -13,7 +13,7 @@ BRADLEY = "Bradley and Bagnell (2008)"
 CITATIONS = {
     CHEN: "“Sparsity priors and boosting for learning localized distributed feature "
     "representations”, which is called the report below",
-    BRADLEY: "“Differentiable sparse coding”, whose talk is called the slides below",
+    BRADLEY: "“Differentiable sparse coding”, as their slides give it",
 }
 _PICTURES = "pictures, or a folder of them"
 

@@ -97,7 +97,7 @@ def verdicts(scores: Scores) -> list[Verdict]:
 def _load(request: Request) -> Reviews:
     if request.data is None:
         raise InputError(
-            "sentiment needs rated reviews. Get Pang and Lee's scale dataset v1.0 from "
+            "This experiment needs rated reviews. Get Pang and Lee's scale dataset v1.0 from "
             "https://www.cs.cornell.edu/people/pabo/movie-review-data/, unpack it, and pass its "
             "scaledata folder as --data."
         )

@@ -27,7 +27,7 @@ from bipviewer.export.chart import Chart, Series
 
 _COLOURS = handwriting.COLOUR_OF | {PROJECTIONS: handwriting.COLOUR_OF[handwriting.PIXELS]}
 _SHARES = (0.001, 0.01, 0.03, 0.1, 0.3)
-_AMOUNTS = {"Noise": _SHARES, "Shift": (0.01, 0.03, 0.1, 0.3, 1), "Morph": _SHARES}
+_AMOUNTS = {"Noise": _SHARES, "Shift": (0.01, 0.03, 0.1, 0.3, 1.0), "Morph": _SHARES}
 _PRIOR_MEAN = 0.002
 _ENERGY = 0.95
 _NOTES = (
@@ -78,7 +78,7 @@ def run(request: Request) -> Report:
         },
         verdicts=verdicts(changes, needed),
         exhibits=[
-            Plot("changes", "Lower is steadier.", [_chart(changes, kind) for kind in _AMOUNTS]),
+            Plot("changes", "How far codes move.", [_chart(changes, kind) for kind in _AMOUNTS]),
             _table(changes),
         ],
         notes=[*_NOTES, *left_out(pictures.skipped)],

@@ -136,11 +136,11 @@ def test_a_page_stands_alone_and_keeps_text_as_text(tmp_path):
 
 
 def test_a_long_table_starts_folded_and_numbers_line_up(tmp_path):
-    rows = [{"Name": "one", "N": 30_000, "Error": "1.5 ± 0.2"}] * 21
+    rows = [{"Name": "one", "N": 30_000, "Error": error} for error in [2.0, *[1.25] * 20]]
     report = Report(settings={"Data": "None"}, exhibits=[Table("long", "Long.", rows)])
     page = write_report(EXPERIMENTS["figure4"], report, tmp_path, quick=False).read_text("utf-8")
     assert "<summary>Show the 21 rows" in page
-    assert '<td>one</td><td class="number">30,000</td><td class="number">1.5 ± 0.2</td>' in page
+    assert '<td>one</td><td class="number">30,000</td><td class="number">2.00</td>' in page
 
 
 @pytest.fixture
