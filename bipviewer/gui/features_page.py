@@ -22,7 +22,7 @@ class FeaturesPage(QSplitter):
         self.timeline = TimelineBar(workspace)
         self.bits, self.learning = BitsPlot(workspace), LearningPlot(workspace)
         plots = row(self.bits, self.learning, spacing=8)
-        for plot, share in ((self.bits, 3), (self.learning, 2)):
+        for plot, share in ((self.bits, 4), (self.learning, 3)):
             plots.setStretchFactor(plot, share)
             plot.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Expanding)
         self.figures = Segments(

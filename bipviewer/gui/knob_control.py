@@ -62,12 +62,12 @@ class KnobControl(QWidget):
             return box
         if self.knob.choices:
             choice = QComboBox()
-            choice.setMinimumWidth(110)
+            choice.setMinimumWidth(100)
             choice.addItems(self.knob.choices)
             choice.currentTextChanged.connect(self._accept)
             return choice
         text = QLineEdit(alignment=Qt.AlignmentFlag.AlignRight)
-        text.setFixedWidth(110 if self.knob.kind is str else 66)
+        text.setFixedWidth(100 if self.knob.kind is str else 66)
         text.editingFinished.connect(self._read_typed)
         return text
 

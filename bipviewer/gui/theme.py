@@ -8,7 +8,8 @@ from PySide6.QtGui import QColor, QGuiApplication, QPalette
 from PySide6.QtWidgets import QApplication
 
 THEME_CHOICES = ("system", "light", "dark")
-_TICK = Path(__file__).with_name("tick.svg").as_posix()
+_DISABLED = "#858d99"
+_PICTURES = Path(__file__).parent.as_posix()
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,13 @@ QLabel[role="muted"] {{ color: {muted}; }}
 QLabel[role="error"] {{ color: {danger}; }}
 QMenuBar {{ background: {window}; }}
 QMenuBar::item:selected {{ background: {hover}; border-radius: 4px; }}
+QMenu {{ background: {card}; border: 1px solid {border}; padding: 4px; }}
+QMenu::item {{ padding: 4px 20px 4px 10px; border-radius: 4px; }}
+QMenu::item:selected {{ background: {accent_wash}; color: {text}; }}
+QMenu::item:disabled {{ color: {disabled}; }}
+QMenu::separator {{ height: 1px; margin: 4px 6px; background: {border}; }}
+QMenu::indicator {{ left: 5px; }}
+QToolBar::separator {{ width: 1px; margin: 6px 4px; background: {border}; }}
 QToolBar {{ background: {window}; border: none; spacing: 2px; padding: 2px 6px; }}
 QToolButton {{ border: 1px solid transparent; border-radius: 6px; padding: 4px 6px; }}
 QToolButton:hover {{ background: {hover}; }}
@@ -59,18 +67,26 @@ QPushButton {{
 QPushButton:hover {{ background: {hover}; }}
 QPushButton:focus, QPushButton:default {{ border-color: {accent}; }}
 QPushButton:checked {{ background: {accent_wash}; color: {accent}; }}
-QCheckBox::indicator, QRadioButton::indicator {{
+QCheckBox::indicator, QRadioButton::indicator, QMenu::indicator {{
     width: 12px; height: 12px; border: 1px solid {muted}; border-radius: 3px; background: {card};
 }}
-QRadioButton::indicator {{ border-radius: 7px; }}
-QCheckBox::indicator:checked, QRadioButton::indicator:checked {{
-    background: {ticked}; border-color: {accent}; image: url("{tick}");
+QRadioButton::indicator, QMenu::indicator:exclusive {{ border-radius: 7px; }}
+QCheckBox::indicator:checked, QRadioButton::indicator:checked, QMenu::indicator:checked {{
+    background: {ticked}; border-color: {accent}; image: url("{pictures}/tick.svg");
 }}
 QCheckBox::indicator:disabled, QRadioButton::indicator:disabled {{ border-color: {border}; }}
-QLineEdit, QPlainTextEdit {{
+QLineEdit, QPlainTextEdit, QComboBox, QSpinBox {{
     background: {card}; border: 1px solid {border}; border-radius: 5px; padding: 2px 4px;
 }}
-QLineEdit:focus {{ border-color: {accent}; }}
+QLineEdit:focus, QComboBox:focus, QSpinBox:focus {{ border-color: {accent}; }}
+QComboBox {{ padding: 3px 0 3px 6px; combobox-popup: 0; }}
+QComboBox::drop-down, QSpinBox::up-button, QSpinBox::down-button {{ border: none; width: 18px; }}
+QComboBox::down-arrow, QSpinBox::down-arrow {{ image: url("{pictures}/down.svg"); width: 12px; }}
+QSpinBox::up-arrow {{ image: url("{pictures}/up.svg"); width: 12px; }}
+QComboBox QAbstractItemView {{
+    background: {card}; border: 1px solid {border}; outline: none;
+    selection-background-color: {accent_wash}; selection-color: {text};
+}}
 QSlider:horizontal {{ min-height: 20px; }}
 QSlider::groove:horizontal {{ height: 4px; border-radius: 2px; background: {border}; }}
 QSlider::sub-page:horizontal {{ border-radius: 2px; background: {accent}; }}
@@ -103,6 +119,7 @@ QHeaderView::section {{
 QProgressBar {{ background: {border}; border: none; border-radius: 3px; max-height: 6px; }}
 QProgressBar::chunk {{ background: {accent}; border-radius: 3px; }}
 QDialogButtonBox {{ dialogbuttonbox-buttons-have-icons: 0; }}
+QFileDialog QToolButton {{ background: {light_button}; }} /* Qt draws their arrows in black */
 QStatusBar::item {{ border: none; }}
 QToolTip {{ background: {card}; color: {text}; border: 1px solid {border}; padding: 4px; }}
 """
@@ -119,7 +136,8 @@ def apply_theme(choice: str) -> None:
     assert isinstance(app, QApplication)
     system_is_dark = app.styleHints().colorScheme() == Qt.ColorScheme.Dark
     theme = DARK if choice == "dark" or (choice == "system" and system_is_dark) else LIGHT
-    style_sheet = _STYLE_SHEET.format(**vars(theme), ticked=LIGHT.accent, tick=_TICK)
+    shared = {"ticked": LIGHT.accent, "light_button": LIGHT.hover, "disabled": _DISABLED}
+    style_sheet = _STYLE_SHEET.format(**vars(theme), **shared, pictures=_PICTURES)
     if app.styleSheet() == style_sheet:
         return
     if not app.styleSheet():
@@ -142,5 +160,5 @@ def _palette(theme: Theme) -> QPalette:
         for each in roles:
             palette.setColor(each, QColor(colour))
     for each in text_roles:
-        palette.setColor(QPalette.ColorGroup.Disabled, each, QColor("#858d99"))
+        palette.setColor(QPalette.ColorGroup.Disabled, each, QColor(_DISABLED))
     return palette
