@@ -55,7 +55,6 @@ class Workspace(QObject):
         self._driver.edit_refused.connect(self.knobs_changed)
         self.steering = Steering(self, self._driver)
         self.runs_changed.connect(self.modified)
-        self.set_knob, self.set_linked = self.steering.set_knob, self.steering.set_linked
 
     @property
     def loading(self) -> Task | None:
