@@ -7,9 +7,11 @@ from bipviewer import __version__
 from bipviewer.gui.icons import application_icon
 
 _CREDITS = """\
-It implements Chen, Swersky, Marlin and de Freitas, “Sparsity priors and boosting for learning \
-localized distributed feature representations” (2010), and Bradley and Bagnell, \
-“Differentiable sparse coding” (2008).
+An explorer for learning sparse, localized image features.
+
+It implements the Basis Interaction Prior (BIP) of Chen, Swersky, Marlin and de Freitas, \
+“Sparsity priors and boosting for learning localized distributed feature representations” \
+(2010), and the KL coding of Bradley and Bagnell, “Differentiable sparse coding” (2008).
 
 The built-in pictures come with scikit-image and scikit-learn, which give their credits."""
 

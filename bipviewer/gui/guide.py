@@ -1,30 +1,35 @@
-"""A short guide that leads through α, λ, M and the bits plot."""
+"""A short guide that leads through α, the bits plot, λ and M."""
 
 from bipviewer.gui.banner import Banner
 from bipviewer.gui.knob_panel import KnobPanel
 from bipviewer.gui.workspace import Workspace
 
-# What to say, and the knob to put the keyboard on.
+# What to say, and the knob to put the keyboard on. The trade-off comes before λ and M, since
+# its rings compare only while those two stay as they are.
 _STEPS = (
-    ("Drag Overlap α to the right, and watch BIP's features shrink to local strokes.", "overlap"),
+    (
+        "Each tile is a learned feature. Drag Overlap α: BIP's features shrink as it rises, "
+        "and at 0 BIP is sparse coding.",
+        "overlap",
+    ),
+    (
+        "In Bits against error, lower left is better. Let BIP settle at a few values of α: "
+        "the rings it leaves trace what localizing costs.",
+        "overlap",
+    ),
     (
         "Sparsity λ is the price of using a feature. Raise it: fewer features are active for "
         "each patch, and the error grows.",
         "sparsity",
     ),
     (
-        "Features M sets how many there are. New ones start as noise and find a job; "
-        "the chain button moves a knob in every run at once.",
+        "Features M adds features, or drops the least used. For a fair comparison, the chain "
+        "button moves a knob in every run.",
         "n_components",
     ),
     (
-        "In Bits against error, lower left is better. Rest α at a few values: each leaves a ring, "
-        "and the rings trace what localizing costs.",
-        "overlap",
-    ),
-    (
-        "Click a feature to inspect it, try a preset, or drop your own pictures on the window. "
-        "Space pauses, and Slow motion lets an audience follow.",
+        "Click a feature to inspect it, drag Rewind to see how it grew, try a preset, "
+        "or drop your own pictures on the window.",
         "",
     ),
 )

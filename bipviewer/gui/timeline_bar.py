@@ -53,6 +53,7 @@ class TimelineBar(QWidget):
                 _POSITIONS * ((rewound.step - first) / max(newest.step - first, 1)) ** 0.5
             )
         self._step.set_text(text)
+        self.slider.setEnabled(entry is not None)
         if not (self.slider.isSliderDown() or (rewound and self.slider.hasFocus())):
             with QSignalBlocker(self.slider):
                 self.slider.setValue(position)

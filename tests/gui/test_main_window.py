@@ -215,7 +215,14 @@ def test_the_guide_leads_through_the_knobs(window):
     while not window.guide.isHidden():
         said.append(window.guide.text.text())
         next(iter(window.guide.buttons.values())).click()
-    assert all(word in step for word, step in zip(("α", "λ", "M", "Bits"), said, strict=False))
+    topics = "α", "Bits", "λ", "M", "Rewind"
+    assert all(topic in step for topic, step in zip(topics, said, strict=True))
+
+
+def test_rewind_is_offered_only_with_a_run(window):
+    assert window.features.timeline.slider.isEnabled()
+    window.workspace.clear()
+    assert not window.features.timeline.slider.isEnabled()
 
 
 def test_a_registered_learner_gets_controls_and_flags(window, monkeypatch, wait, tmp_path):
