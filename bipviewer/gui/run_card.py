@@ -11,7 +11,7 @@ from bipviewer.gui.name_editor import NameEditor
 from bipviewer.gui.run_actions import add_run_actions
 from bipviewer.gui.run_entry import RunEntry
 from bipviewer.gui.theme import current_theme
-from bipviewer.gui.widgets import ElidedLabel, LiveText, column, icon_button, label, row
+from bipviewer.gui.widgets import ElidedLabel, LiveText, column, icon_button, label, row, say
 from bipviewer.gui.workspace import Workspace
 from bipviewer.runs.snapshot import Snapshot, caption
 
@@ -56,8 +56,7 @@ class RunCard(QWidget):
         self.title.setText(entry.name)
         self.grid.setAccessibleName(f"Features of {entry.name}")
         self.state.set_text(entry.state)
-        self.problem.setText(entry.failure)
-        self.problem.setVisible(bool(entry.failure))
+        say(self.problem, entry.failure)
         if entry.paused != self._shows_paused:
             self._shows_paused = entry.paused
             self.pause_button.setIcon(icon("play" if entry.paused else "pause"))

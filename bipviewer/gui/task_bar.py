@@ -2,11 +2,11 @@
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QAction
-from PySide6.QtWidgets import QProgressBar, QStatusBar, QToolButton
+from PySide6.QtWidgets import QStatusBar, QToolButton
 
 from bipviewer.gui.icons import icon
 from bipviewer.gui.tasks import Task
-from bipviewer.gui.widgets import LiveText, holder, icon_button, named, row
+from bipviewer.gui.widgets import LiveText, ProgressBar, holder, icon_button, row
 from bipviewer.gui.workspace import Workspace
 
 
@@ -18,8 +18,7 @@ class TaskBar(QStatusBar):
         self._tasks = workspace.tasks
         self.activity = LiveText("muted", Qt.AlignmentFlag.AlignRight)
         self.activity.setFixedWidth(420)
-        self._bar = named(QProgressBar(maximum=1000, textVisible=False), "Progress")
-        self._bar.setFixedWidth(160)
+        self._bar = ProgressBar(160)
         self.cancel_button = icon_button(icon("close"), "Cancel", self._cancel)
         self._progress = holder(row(self.activity, self._bar, self.cancel_button))
         self.addPermanentWidget(self._progress)
@@ -46,7 +45,7 @@ class TaskBar(QStatusBar):
         self._progress.setVisible(task is not None)
         if task:
             self.activity.set_text(task.activity)
-            self._bar.setValue(round(1000 * task.fraction))
+            self._bar.set_fraction(task.fraction)
 
     def _cancel(self) -> None:
         if task := self._current():

@@ -12,6 +12,7 @@ from PySide6.QtWidgets import (
     QHBoxLayout,
     QLabel,
     QLayout,
+    QProgressBar,
     QScrollArea,
     QSizePolicy,
     QToolButton,
@@ -93,6 +94,26 @@ class LiveText(QWidget):
             painter.drawText(
                 self.rect(), self._align | Qt.AlignmentFlag.AlignVCenter, self.shown_text()
             )
+
+
+class ProgressBar(QProgressBar):
+    """A thin bar for a share of the work."""
+
+    def __init__(self, width: int | None = None) -> None:
+        super().__init__(maximum=1000, textVisible=False)
+        self.setAccessibleName("Progress")
+        if width:
+            self.setFixedWidth(width)
+
+    def set_fraction(self, fraction: float) -> None:
+        """Show a share from 0 to 1."""
+        self.setValue(round(fraction * self.maximum()))
+
+
+def say(note: QLabel, text: str) -> None:
+    """Set a label's text, and let it take no room if there is none."""
+    note.setText(text)
+    note.setVisible(bool(text))
 
 
 def tooltip(text: str) -> str:

@@ -4,12 +4,12 @@ from collections.abc import Callable
 from typing import Any
 
 from PySide6.QtCore import Signal
-from PySide6.QtWidgets import QDialog, QProgressBar, QPushButton, QWidget
+from PySide6.QtWidgets import QDialog, QPushButton, QWidget
 
 from bipviewer.core.progress import Progress
 from bipviewer.gui.banner import Banner
 from bipviewer.gui.tasks import Task, Tasks
-from bipviewer.gui.widgets import LiveText, column, row
+from bipviewer.gui.widgets import LiveText, ProgressBar, column, row
 
 SCHEDULER_HELP = "The address of a Dask scheduler, such as tcp://host:8786, to run on its cluster."
 
@@ -26,8 +26,7 @@ class JobBar(QWidget):
         self.problem = Banner("problem")
         self.status = LiveText("muted")
         self.status.set_text("Not started.")
-        self.progress = QProgressBar(maximum=1000, textVisible=False)
-        self.progress.setAccessibleName("Progress")
+        self.progress = ProgressBar()
         self.start_button = QPushButton("Start", default=True)
         self.cancel_button = QPushButton("Cancel", autoDefault=False)
         self.cancel_button.setEnabled(False)
@@ -53,7 +52,7 @@ class JobBar(QWidget):
         """Run `work(progress)` in the background, then `done(result)`."""
 
         def succeed(result: Any) -> None:
-            self.progress.setValue(self.progress.maximum())
+            self.progress.set_fraction(1)
             self.status.set_text("Finished.")
             done(result)
 
@@ -81,7 +80,7 @@ class JobBar(QWidget):
             return
         if task.running:
             self.status.set_text("Cancelling…" if task.cancelled else task.activity)
-            self.progress.setValue(round(self.progress.maximum() * task.fraction))
+            self.progress.set_fraction(task.fraction)
             return
         if task.cancelled:
             self.status.set_text("Cancelled. What has finished is kept for the next start.")

@@ -42,9 +42,3 @@ def signed(value: float) -> str:
 def show_dot(dot: QLabel, colour: str) -> None:
     """Make `dot` a disc of a run's colour."""
     dot.setPixmap(dot_icon(colour).pixmap(14))
-
-
-def say(note: QLabel, text: str) -> None:
-    """Set a label's text, and let it take no room if there is none."""
-    note.setText(text)
-    note.setVisible(bool(text))

@@ -9,7 +9,7 @@ from bipviewer.core.analysis.usage import Usage
 from bipviewer.core.arrays import Array
 from bipviewer.export.chart import Chart, Series
 from bipviewer.gui.chart_view import ChartView
-from bipviewer.gui.inspection.drawing import own_scale_tiles, say, show_dot, signed
+from bipviewer.gui.inspection.drawing import own_scale_tiles, show_dot, signed
 from bipviewer.gui.inspection.feature_report import FeatureReport, Match, report_on
 from bipviewer.gui.inspection.follower import Follower, ShownRun, Work
 from bipviewer.gui.inspection.form_section import FormSection
@@ -21,6 +21,7 @@ from bipviewer.gui.widgets import (
     holder,
     label,
     row,
+    say,
     scrolling,
 )
 from bipviewer.gui.workspace import Workspace

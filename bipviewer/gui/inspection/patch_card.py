@@ -9,14 +9,13 @@ from bipviewer.gui.chart_view import ChartView
 from bipviewer.gui.inspection.drawing import (
     Shape,
     own_scale_tiles,
-    say,
     shared_scale_tiles,
     show_dot,
     signed,
 )
 from bipviewer.gui.inspection.patch_report import PatchReport
 from bipviewer.gui.inspection.tile_panel import Tile, TilePanel
-from bipviewer.gui.widgets import STRETCH, ElidedLabel, column, label, row
+from bipviewer.gui.widgets import STRETCH, ElidedLabel, column, label, row, say
 from bipviewer.gui.workspace import Workspace
 
 _TERMS_A_PAGE = 12
@@ -61,7 +60,7 @@ class PatchCard(QWidget):
         shape, total = report.run.snapshot.data.shape, len(report.exact.features)
         assert shape is not None
         count = _limited(wanted, report.exact)
-        self.summary.setText(f"{count} of {total} active")
+        self.summary.setText(f"{total} active" if count == total else f"{count} of {total} active")
         pictures = self._sum_tiles(report, report.exact, wanted, shape)
         if report.feed_forward:
             pictures += self._sum_tiles(report, report.feed_forward, wanted, shape)

@@ -2,13 +2,12 @@
 
 from PySide6.QtWidgets import QWidget
 
-from bipviewer.gui.inspection.drawing import say
 from bipviewer.gui.inspection.follower import Follower, ShownRun, Work
 from bipviewer.gui.inspection.patch_card import PatchCard
 from bipviewer.gui.inspection.patch_report import PatchReport, report_on_patch
 from bipviewer.gui.inspection.patch_source import PatchSource
 from bipviewer.gui.slider import Slider
-from bipviewer.gui.widgets import STRETCH, column, holder, label, row, scrolling
+from bipviewer.gui.widgets import STRETCH, column, holder, label, row, say, scrolling
 from bipviewer.gui.workspace import Workspace
 
 

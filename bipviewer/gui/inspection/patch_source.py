@@ -13,10 +13,9 @@ from PySide6.QtWidgets import QComboBox, QPushButton, QSpinBox, QWidget
 from bipviewer.core.arrays import Array, squared_lengths
 from bipviewer.core.progress import Progress
 from bipviewer.data.dataset import Dataset
-from bipviewer.gui.inspection.drawing import say
 from bipviewer.gui.inspection.picture_picker import PicturePicker
 from bipviewer.gui.tasks import LatestTask
-from bipviewer.gui.widgets import column, label, row
+from bipviewer.gui.widgets import column, label, row, say
 from bipviewer.gui.workspace import Workspace
 
 if TYPE_CHECKING:

@@ -18,12 +18,12 @@ from bipviewer.export.population import Population, measure_population
 from bipviewer.export.subject import Subject
 from bipviewer.gui.chart_view import ChartView
 from bipviewer.gui.exporting.actions import save_runs_interactively
-from bipviewer.gui.inspection.drawing import heat, say
+from bipviewer.gui.inspection.drawing import heat
 from bipviewer.gui.inspection.follower import Follower, ShownRun, Work
 from bipviewer.gui.inspection.run_legend import RunLegend
 from bipviewer.gui.inspection.tile_panel import Tile, TilePanel
 from bipviewer.gui.theme import current_theme
-from bipviewer.gui.widgets import STRETCH, ElidedLabel, column, label, row
+from bipviewer.gui.widgets import STRETCH, ElidedLabel, column, label, row, say
 from bipviewer.gui.workspace import Workspace
 
 _Measured = dict[ShownRun, Population]

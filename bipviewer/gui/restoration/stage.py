@@ -1,14 +1,12 @@
 """The comparison with its headings, and the line below that tells how the work is going."""
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QFrame, QProgressBar, QPushButton, QWidget
+from PySide6.QtWidgets import QFrame, QPushButton, QWidget
 
 from bipviewer.gui.feature_grid import rgb_image
 from bipviewer.gui.restoration.comparison import ZOOM_STEP, Comparison
 from bipviewer.gui.restoration.work import Side
-from bipviewer.gui.widgets import ElidedLabel, card, column, label, row
-
-_BAR_STEPS = 1000
+from bipviewer.gui.widgets import ElidedLabel, ProgressBar, card, column, label, row
 
 
 class Heading(QWidget):
@@ -41,9 +39,7 @@ class Stage(QFrame):
         self.problem = label(wrap=True)
         self._problem_card = card(row(self.problem, margin=10), "problem")
         self.status = ElidedLabel(role="muted")
-        self._bar = QProgressBar(maximum=_BAR_STEPS, textVisible=False)
-        self._bar.setAccessibleName("Progress")
-        self._bar.setFixedWidth(140)
+        self._bar = ProgressBar(140)
         self.cancel_button, self.again_button = QPushButton("Cancel"), QPushButton("Run again")
         footer = row(self.status, self._bar, self.cancel_button, self.again_button)
         footer.setStretch(0, 1)
@@ -74,7 +70,7 @@ class Stage(QFrame):
 
     def show_progress(self, fraction: float, activity: str) -> None:
         """Show that work is under way, and offer to cancel it."""
-        self._bar.setValue(round(fraction * _BAR_STEPS))
+        self._bar.set_fraction(fraction)
         self._show_state(True, f"{activity}…" if activity else "Starting…", "")
 
     def show_idle(self, status: str = "", problem: str = "") -> None:
