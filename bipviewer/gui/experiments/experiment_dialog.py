@@ -47,7 +47,7 @@ class ExperimentDialog(QDialog):
         layout = column(top, results, self.job.problem, self.job, margin=10, spacing=8)
         layout.setStretchFactor(results, 1)
         self.setLayout(layout)
-        self.resize(QSize(760, 620).boundedTo(self.screen().availableSize()))
+        self.resize(QSize(900, 680).boundedTo(self.screen().availableSize()))
         self.job.start_button.clicked.connect(self._start)
         self.job.running_changed.connect(self.form.setDisabled)
         self.page_button.clicked.connect(self._open_page)
@@ -73,8 +73,9 @@ class ExperimentDialog(QDialog):
         if quick:
             remarks.insert(0, "A reduced run, which is no test of the claims.")
         if not done.verdicts:
-            remarks.append("This experiment judges no claim. Its results are on the page.")
+            remarks.append("This experiment judges no claim.")
         self.verdicts.show_verdicts(done.verdicts, remarks)
+        self.verdicts.add_figures(done.page)
         self._page = done.page
         self.page_button.setEnabled(True)
         self.job.status.set_text(f"Wrote {done.page}")

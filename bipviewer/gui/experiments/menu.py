@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-from PySide6.QtCore import QStandardPaths
 from PySide6.QtWidgets import QDialog, QMenu, QWidget
 
 from bipviewer.experiments.registry import EXPERIMENTS
@@ -12,15 +11,11 @@ from bipviewer.gui.workspace import Workspace
 
 
 class ExperimentsMenu(QMenu):
-    """`folder` keeps finished cells and what was last typed; by default, the settings' folder."""
+    """`folder` keeps finished cells and what was last typed."""
 
-    def __init__(
-        self, workspace: Workspace, parent: QWidget | None = None, folder: Path | None = None
-    ) -> None:
+    def __init__(self, workspace: Workspace, parent: QWidget | None, folder: Path) -> None:
         super().__init__("E&xperiments", parent)
-        location = QStandardPaths.StandardLocation.AppConfigLocation
-        self._workspace = workspace
-        self._folder = folder or Path(QStandardPaths.writableLocation(location))
+        self._workspace, self._folder = workspace, folder
         self.dialogs: dict[str, QDialog] = {}
         self._add("sweep", "&Sweep…")
         paper = ""
@@ -28,6 +23,7 @@ class ExperimentsMenu(QMenu):
             if experiment.paper != paper:
                 paper = experiment.paper
                 self.addSeparator()
+                self.addAction(menu_text(paper)).setEnabled(False)  # a heading
             self._add(name, f"{menu_text(experiment.title)}…")
         self.addSeparator()
         self._add("all", "&All…")

@@ -11,7 +11,7 @@ from PySide6.QtWidgets import QWidget
 
 from bipviewer.data import DataSettings, load_dataset
 from bipviewer.experiments.registry import EXPERIMENTS, Experiment
-from bipviewer.experiments.report import Check, Report, Verdict
+from bipviewer.experiments.report import Check, Grids, Report, Verdict
 from bipviewer.gui.experiments import ExperimentsMenu
 
 CHECKS = [Check("It has <b>few bits", True, "0.7×"), Check("It errs little", False, "1.3×")]
@@ -35,7 +35,7 @@ def dialog(launch, tmp_path):
 def test_the_menu_opens_each_dialog_once(workspace, tmp_path):
     window = QWidget()
     menu = ExperimentsMenu(workspace, window, tmp_path)
-    actions = [action for action in menu.actions() if not action.isSeparator()]
+    actions = [action for action in menu.actions() if action.text() and action.isEnabled()]
     titles = [each.title for each in EXPERIMENTS.values()]
     assert [action.text().strip("&…") for action in actions] == ["Sweep", *titles, "All"]
     actions[1].trigger()
@@ -76,6 +76,17 @@ def test_verdicts_show_in_place_and_the_page_opens(dialog, launch, requests, mon
     assert [request.quick for request in requests[1:]] == [False] * len(EXPERIMENTS)
     assert everything.verdicts.toPlainText().count("Partly") == len(EXPERIMENTS)
     assert "no test" not in everything.verdicts.toPlainText()
+
+
+def test_the_figures_show_in_place_and_fit(dialog, monkeypatch, finish, wait):
+    features = {name: np.random.default_rng(0).normal(size=(200, 64)) for name in "abcdef"}
+    report = Report(settings={}, exhibits=[Grids("grids", "Edges & <dots>", features, (8, 8, 1))])
+    monkeypatch.setattr(Experiment, "run", lambda *_: report)
+    dialog.job.start_button.click()
+    finish()
+    assert "Edges & <dots>" in dialog.verdicts.toPlainText()
+    wait(dialog.verdicts.verticalScrollBar().maximum)  # only a picture makes it so long
+    assert dialog.verdicts.horizontalScrollBar().maximum() == 0
 
 
 def test_the_data_is_the_windows_or_a_chosen_path(dialog, workspace, requests, tmp_path, finish):
