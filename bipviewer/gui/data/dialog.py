@@ -11,7 +11,6 @@ from PySide6.QtWidgets import (
     QDialog,
     QLineEdit,
     QPlainTextEdit,
-    QProgressBar,
     QPushButton,
     QSpinBox,
     QWidget,
@@ -29,7 +28,16 @@ from bipviewer.gui.data.question import Question
 from bipviewer.gui.data.source_chooser import SourceChooser
 from bipviewer.gui.knob_form import KnobForm
 from bipviewer.gui.tasks import Task
-from bipviewer.gui.widgets import ElidedLabel, card, column, holder, label, row, scrolling
+from bipviewer.gui.widgets import (
+    ElidedLabel,
+    ProgressBar,
+    card,
+    column,
+    holder,
+    label,
+    row,
+    scrolling,
+)
 from bipviewer.gui.workspace import Workspace
 
 _PAUSE_MILLISECONDS = 200  # so that a slider's drag loads once
@@ -107,9 +115,7 @@ class DataDialog(QDialog):
         shown = column(self._problem_card, self.question, self.preview, self.skipped, margin=12)
         shown.setSpacing(10)
         self.status = ElidedLabel(role="muted")
-        self.progress = QProgressBar(textVisible=False, maximum=1000)
-        self.progress.setAccessibleName("Loading")
-        self.progress.setFixedWidth(160)
+        self.progress = ProgressBar(160)
         self.stop_button = QPushButton("Stop loading", autoDefault=False)
         self.cancel_button = QPushButton("Cancel", autoDefault=False)
         restarts = bool(self._workspace.runs)
@@ -174,13 +180,14 @@ class DataDialog(QDialog):
         self.progress.setVisible(bool(self._task))
         self.stop_button.setVisible(bool(self._task))
         if self._task:
-            self.progress.setValue(round(1000 * self._task.fraction))
+            self.progress.set_fraction(self._task.fraction)
             self.status.setText(self._task.activity or "Loading")
 
     def _receive(self, result: Dataset | AmbiguityError) -> None:
         if isinstance(result, AmbiguityError):
             self._end_without_data()
             self.question.ask(result)
+            self.question.choice.setFocus()
             return
         wanted, self.dataset = self._apply_when_loaded, result
         self._stop()
@@ -201,6 +208,8 @@ class DataDialog(QDialog):
     def _end_without_data(self) -> None:
         self._stop()
         self.status.clear()
+        if self.apply_button.hasFocus():  # or it would pass to a button that loads other data
+            self.cancel_button.setFocus()
         self.apply_button.setEnabled(False)
         self.form.controls["patch_size"].setEnabled(True)
 

@@ -1,9 +1,8 @@
 """One picture, or a sheet of small ones, as large as the room allows."""
 
-import math
 from collections.abc import Iterable
 
-from PySide6.QtCore import QRect, QSize
+from PySide6.QtCore import QPoint, QRect, QSize, Qt
 from PySide6.QtGui import QImage, QPainter, QPaintEvent
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
@@ -14,12 +13,12 @@ _GAP = 3
 
 
 class PictureView(QWidget):
-    """Shows as many full rows of its pictures as fit in `columns` columns."""
+    """Shows all of its pictures, or as many full rows as fit in `most_columns` columns."""
 
-    def __init__(self, name: str, columns: int = 1) -> None:
+    def __init__(self, name: str, most_columns: int = 1) -> None:
         super().__init__(accessibleName=name)
         self.images: list[QImage] = []
-        self._columns = columns
+        self._most_columns = most_columns
         self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
         self.setMinimumSize(160, 80)
 
@@ -31,16 +30,24 @@ class PictureView(QWidget):
     def paintEvent(self, event: QPaintEvent) -> None:
         if not self.images:
             return
-        source = self.images[0].size()
-        room = (self.width() + _GAP) // self._columns - _GAP
-        zoom = min(room / source.width(), self.height() / source.height())
-        tile = QSize(*(max(1, math.floor(zoom * s)) for s in (source.width(), source.height())))
-        rows = (self.height() + _GAP) // (tile.height() + _GAP)
+        columns = next(
+            (n for n in range(1, self._most_columns) if self._capacity(n) >= len(self.images)),
+            self._most_columns,
+        )
+        tile, pitch = self._tile(columns), (self.width() + _GAP) // columns
         with QPainter(self) as painter:
             painter.setOpacity(1 if self.isEnabled() else 0.35)
-            painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform, zoom < 2)
-            for index, image in enumerate(self.images[: rows * self._columns]):
-                down, across = divmod(index, self._columns)
-                place = QRect(across * (room + _GAP), down * (tile.height() + _GAP), 0, 0)
-                place.setSize(tile)
-                painter.drawImage(place, image)
+            small = tile.width() < 2 * self.images[0].width()
+            painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform, small)
+            for index, image in enumerate(self.images[: self._capacity(columns)]):
+                down, across = divmod(index, columns)
+                corner = QPoint(across * pitch, down * (tile.height() + _GAP))
+                painter.drawImage(QRect(corner, tile), image)
+
+    def _tile(self, columns: int) -> QSize:
+        room = QSize((self.width() + _GAP) // columns - _GAP, self.height())
+        tile = self.images[0].size().scaled(room, Qt.AspectRatioMode.KeepAspectRatio)
+        return tile.expandedTo(QSize(1, 1))
+
+    def _capacity(self, columns: int) -> int:
+        return columns * ((self.height() + _GAP) // (self._tile(columns).height() + _GAP))

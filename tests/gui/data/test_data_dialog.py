@@ -104,3 +104,10 @@ def test_an_ambiguous_file_is_asked_about(dialog, wait, tmp_path, noise):
     assert dialog.preview.picture_before.images[0].height() == 70
     dialog.set_sources(["bars"])
     assert dialog.form.values()["variable"] == ""
+
+
+def test_a_question_takes_the_keyboard(dialog, wait, tmp_path, noise):
+    np.savez(tmp_path / "two.npz", a=noise, b=noise)
+    dialog.set_sources([tmp_path / "two.npz"])
+    wait(dialog.question.isVisible)
+    assert dialog.focusWidget() is dialog.question.choice
