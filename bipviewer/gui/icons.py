@@ -19,11 +19,11 @@ _PATHS = {
 }
 
 
-def icon(name: str, colour: str = _GREY) -> QIcon:
+def icon(name: str) -> QIcon:
     """Return one of the stroke icons."""
     return _rendered(
         '<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 24 24">'
-        f'<path d="{_PATHS[name]}" fill="none" stroke="{colour}" stroke-width="2.4" '
+        f'<path d="{_PATHS[name]}" fill="none" stroke="{_GREY}" stroke-width="2.4" '
         'stroke-linecap="round" stroke-linejoin="round"/></svg>'
     )
 
@@ -46,4 +46,6 @@ def _rendered(svg: str, size: int = 64) -> QIcon:
     pixmap.fill(Qt.GlobalColor.transparent)
     with QPainter(pixmap) as painter:
         QSvgRenderer(svg.encode()).render(painter)
-    return QIcon(pixmap)
+    drawn = QIcon(pixmap)
+    drawn.addPixmap(pixmap, QIcon.Mode.Selected)  # or a selected row would tint its run's colour
+    return drawn

@@ -9,20 +9,22 @@ from PySide6.QtWidgets import QHeaderView, QTableView
 from bipviewer.gui.icons import dot_icon
 from bipviewer.gui.run_entry import RunEntry
 from bipviewer.gui.throttle import Throttle
+from bipviewer.gui.widgets import tooltip
 from bipviewer.gui.workspace import Workspace
 
 _Role = Qt.ItemDataRole
 _SORT_KEY = _Role.UserRole
-# Each figure's heading, scale and format.
+_LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
+# Each figure's heading, scale, format and meaning.
 _COLUMNS = {
-    "n_components": ("M", 1, "d"),
-    "steps": ("Steps", 1, ",d"),
-    "objective": ("Objective", 1, ".2f"),
-    "relative_error": ("Error", 1, ".1%"),
-    "feature_bits": ("Feature kbit", 1e-3, ",.0f"),
-    "active_codes": ("Active", 1, ".1f"),
-    "total_bits": ("Total kbit", 1e-3, ",.0f"),
-    "coded_bytes": ("Coded kB", 1e-3, ".1f"),
+    "n_components": ("M", 1, "d", "The number of features."),
+    "steps": ("Steps", 1, ",d", "Training steps so far."),
+    "objective": ("Objective", 1, ".2f", "Squared error plus the method's penalty on the codes."),
+    "relative_error": ("Error", 1, ".1%", "The share of the test patches' energy that is missed."),
+    "feature_bits": ("Feature kbit", 1e-3, ",.0f", "64 bits for each entry above the cut-off."),
+    "active_codes": ("Active", 1, ".1f", "The features that a patch uses, on average."),
+    "total_bits": ("Total kbit", 1e-3, ",.0f", "Feature bits plus those of the active codes."),
+    "coded_bytes": ("Coded kB", 1e-3, ".1f", "The size of the quantized features."),
 }
 
 
@@ -34,7 +36,7 @@ class RunTable(QTableView):
         self.setAccessibleName("Figures of all runs")
         self._workspace = workspace
         self._rows = QStandardItemModel(0, 0, self)
-        self._rows.setHorizontalHeaderLabels(["Run", *(c[0] for c in _COLUMNS.values()), "Input"])
+        self._name_columns()
         self._sorted = QSortFilterProxyModel(self)
         self._sorted.setSourceModel(self._rows)
         self._sorted.setSortRole(_SORT_KEY)
@@ -44,6 +46,7 @@ class RunTable(QTableView):
         self.setEditTriggers(self.EditTrigger.NoEditTriggers)
         self.setSelectionMode(self.SelectionMode.SingleSelection)
         self.setSelectionBehavior(self.SelectionBehavior.SelectRows)
+        self.setHorizontalScrollMode(self.ScrollMode.ScrollPerPixel)
         self.setTabKeyNavigation(False)
         self.verticalHeader().hide()
         self.verticalHeader().setDefaultSectionSize(self.fontMetrics().height() + 6)
@@ -67,16 +70,24 @@ class RunTable(QTableView):
                 cell = self._rows.index(index, place)
                 self._rows.setData(cell, text)
                 self._rows.setData(cell, sort_key, _SORT_KEY)
-                if place:
-                    self._rows.setData(cell, Qt.AlignmentFlag.AlignCenter, _Role.TextAlignmentRole)
-                else:
+                if place == 0:
                     self._rows.setData(cell, dot_icon(entry.colour), _Role.DecorationRole)
+                elif place <= len(_COLUMNS):
+                    self._rows.setData(cell, Qt.AlignmentFlag.AlignCenter, _Role.TextAlignmentRole)
         if (selected := self._workspace.selected) in self._workspace.runs:
             first_cell = self._rows.index(self._workspace.runs.index(selected), 0)
             row = self._sorted.mapFromSource(first_cell).row()
             if not self.selectionModel().isRowSelected(row):
                 self.selectRow(row)
         self._is_redrawing = False
+
+    def _name_columns(self) -> None:
+        self._rows.setHorizontalHeaderLabels(["Run", *(c[0] for c in _COLUMNS.values()), "Input"])
+        across = Qt.Orientation.Horizontal
+        for place, (*_, meaning) in enumerate(_COLUMNS.values(), 1):
+            self._rows.setHeaderData(place, across, tooltip(meaning), _Role.ToolTipRole)
+        for place in (0, len(_COLUMNS) + 1):
+            self._rows.setHeaderData(place, across, _LEFT, _Role.TextAlignmentRole)
 
     def _cells(self, entry: RunEntry) -> Iterator[tuple[str, str | float]]:
         """Yield the text and the sort key of each column."""
@@ -90,7 +101,7 @@ class RunTable(QTableView):
             sizes = (each.coded_bytes for each in reversed(every) if each.coded_bytes)
             figures["coded_bytes"] = next(sizes, None)
         yield entry.name, entry.name.casefold()
-        for name, (_, scale, style) in _COLUMNS.items():
+        for name, (_, scale, style, _) in _COLUMNS.items():
             value = figures.get(name)
             yield "" if value is None else format(value * scale, style), float(value or 0)
         source = entry.shown.data.preprocessing if entry.shown else ""

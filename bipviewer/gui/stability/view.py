@@ -18,13 +18,16 @@ from bipviewer.gui.throttle import Throttle
 from bipviewer.gui.widgets import STRETCH, ElidedLabel, card, column, holder, label, row
 from bipviewer.gui.workspace import Workspace
 
+_HINT = "Drag Amount. Stable codes move little."
+_CHANGES_TITLE = "Change in the codes"
 _AMOUNT = Knob(
     "Amount (%)", "How far the input has changed.", valid=(0, STOPS - 1), name="amount", default=30
 )
+# Not the first colours, which would pass for those of the runs.
 _KINDS = (
-    ("L1", "L1 codes", COLOURS[0]),
-    ("KL", "KL codes", COLOURS[1]),
-    ("Projections", "Projections", COLOURS[2]),
+    ("L1", "L1 codes", COLOURS[5]),
+    ("KL", "KL codes", COLOURS[6]),
+    ("Projections", "Projections", COLOURS[4]),
 )
 
 
@@ -58,10 +61,11 @@ class StabilityView(QWidget):
         self._say("Encoding…")
 
     def _lay_out(self) -> None:
+        about = label("How stable are the codes?", "title"), ElidedLabel(_HINT, "muted")
         top = row(
-            card(column(self.form, STRETCH, self.another, margin=10)),
+            card(column(*about, self.form, STRETCH, self.another, margin=10)),
             card(column(self.heading, self.pictures, self.amount, margin=10)),
-            card(column(self.changes, margin=10)),
+            card(column(label(_CHANGES_TITLE, "title"), self.changes, margin=10)),
             spacing=8,
         )
         bottom = row(*self.cards, spacing=8)
@@ -127,4 +131,4 @@ class StabilityView(QWidget):
 
 
 def _change_chart(series: list[Series]) -> Chart:
-    return Chart("Change in the codes", "Input moved (%)", "Codes moved (%)", series)
+    return Chart(_CHANGES_TITLE, "Input moved (%)", "Codes moved (%)", series)
