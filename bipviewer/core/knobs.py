@@ -20,6 +20,8 @@ _Value = TypeVar("_Value", bool, int, float, str)
 
 _GROUPED_THOUSANDS = re.compile(r"[1-9]\d{0,2}([,.]\d{3})+")
 
+_PARAMETERS = "\n\nParameters\n----------\n"
+
 
 @dataclass(frozen=True)
 class Knob:
@@ -150,7 +152,8 @@ class HasKnobs:
                         "lose its range and help. Use Knob.field(default)."
                     )
         if cls.__doc__ and (listing := _knob_listing(cls)):
-            cls.__doc__ = f"{inspect.cleandoc(cls.__doc__)}\n\nKnobs\n-----\n{listing}"
+            summary, _, rest = inspect.cleandoc(cls.__doc__).partition(_PARAMETERS)
+            cls.__doc__ = f"{summary}{_PARAMETERS}{listing}\n{rest}"
 
     def knob_values(self) -> dict[str, Any]:
         """Return the present value of every knob."""

@@ -282,6 +282,7 @@ def test_partial_fit_recovers_from_a_refused_start(method, data):
 def test_it_describes_itself(method):
     cls = LEARNERS[method]
     assert all(f"\n{name} : " in cls.__doc__ for name in knobs_of(cls))
+    assert "n_components" in cls()._repr_html_()  # a notebook's view, which parses the docstring
     assert all((cls.title, cls.summary, cls.formula))
     for knob in shown_knobs(method):
         assert knob.help

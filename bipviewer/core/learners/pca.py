@@ -5,7 +5,6 @@ from typing import ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn import decomposition
 
 from bipviewer.core.arrays import Array
 from bipviewer.core.learners.base import Learner
@@ -23,6 +22,8 @@ def principal_axes(X: Array, count: int) -> tuple[Array, Array]:
 
     Rows that do not vary at all give one axis, of no variance.
     """
+    from sklearn import decomposition  # a tenth of the launch, which the first runs can do without
+
     rows = X.astype(np.float64)
     rounding = _RANK_TOLERANCE * np.linalg.norm(rows)
     pca = decomposition.PCA(svd_solver="covariance_eigh" if len(X) > X.shape[1] else "full")

@@ -7,7 +7,7 @@ from typing import ClassVar
 from bipviewer.core.arrays import squared_lengths
 from bipviewer.core.learners.online import EVERY_FEATURE
 from bipviewer.core.learners.report_optimizer import ReportOptimizer
-from bipviewer.core.training import Batch, TrainingData
+from bipviewer.core.training import TrainingData
 
 # In these first steps from random features, λ and α glide from the values below to the knobs'.
 _SHAPING_STEPS = 30
