@@ -2,11 +2,10 @@
 
 import html
 import textwrap
-from typing import Any
 
 import numpy as np
 from PySide6.QtCore import QEvent, QPointF, Qt
-from PySide6.QtGui import QColor, QContextMenuEvent, QMouseEvent, QResizeEvent
+from PySide6.QtGui import QContextMenuEvent, QMouseEvent, QResizeEvent
 from PySide6.QtWidgets import QMenu, QToolTip, QWidget
 
 # isort: split
@@ -14,7 +13,8 @@ from PySide6.QtWidgets import QMenu, QToolTip, QWidget
 import pyqtgraph as pg
 
 from bipviewer.core.arrays import Array
-from bipviewer.export.chart import Chart, Series
+from bipviewer.export.chart import Chart
+from bipviewer.gui.chart_items import ChartItems, new_item, on_axis, strokes_of
 from bipviewer.gui.theme import current_theme
 from bipviewer.gui.widgets import tooltip
 from bipviewer.gui.workspace import Workspace
@@ -39,8 +39,7 @@ class ChartView(pg.PlotWidget):
         super().__init__(parent, enableMenu=False)
         self._workspace = workspace
         self._limits = (0.0, 1.0), (0.0, 1.0)
-        self._curves: list[pg.PlotDataItem] = []
-        self._drawn_as: list[tuple[str, str, str]] = []
+        self._items = ChartItems(self.plotItem.vb)
         self._legend = self.plotItem.addLegend(offset=(-6, 2), verSpacing=-6) if legend else None
         # Never shown, but without a parent it would outlive the window.
         self.plotItem.ctrlMenu.setParent(self, Qt.WindowType.Popup)
@@ -68,16 +67,13 @@ class ChartView(pg.PlotWidget):
         if chart.equal_scales != earlier.equal_scales:
             self.plotItem.setAspectLocked(chart.equal_scales)
         self.setAccessibleName(chart.title)
-        drawn = [part for series in chart.series for part in _parts(series)]
-        drawn_as = [(series.label, series.colour, kind) for series, kind, _, _ in drawn]
-        if drawn_as != self._drawn_as:
-            self._rebuild(drawn_as)
-        for curve, (_, _, x, y) in zip(self._curves, drawn, strict=True):
-            if not (np.array_equal(curve.xData, x) and np.array_equal(curve.yData, y)):
-                curve.setData(x, y)
+        strokes = strokes_of(chart)
+        self._items.show(strokes)
+        if _names(chart) != _names(earlier):
+            self._write_legend()
         limits = (
-            _limits([_on_axis(x, chart.log_x) for _, _, x, _ in drawn], self._limits[0]),
-            _limits([_on_axis(y, chart.log_y) for _, _, _, y in drawn], self._limits[1]),
+            _limits([stroke.x for stroke in strokes], self._limits[0]),
+            _limits([stroke.y for stroke in strokes], self._limits[1]),
         )
         if limits != self._limits:
             self._limits = limits
@@ -130,18 +126,11 @@ class ChartView(pg.PlotWidget):
         )
         menu.popup(event.globalPos())
 
-    def _rebuild(self, drawn_as: list[tuple[str, str, str]]) -> None:
-        self.plotItem.clear()
-        self._drawn_as = drawn_as
-        self._curves = [
-            self.plotItem.plot(**_style(colour, kind), dynamicRangeLimit=None)
-            for _, colour, kind in drawn_as
-        ]
+    def _write_legend(self) -> None:
         if self._legend is not None:
             self._legend.clear()
-            for name, colour in {name: colour for name, colour, _ in drawn_as if name}.items():
-                sample = pg.PlotDataItem([0], [0], **_style(colour, "current"))
-                self._legend.addItem(sample, html.escape(name))
+            for name, colour in _names(self.chart).items():
+                self._legend.addItem(new_item(colour, "current"), html.escape(name))
 
     def _dress(self) -> None:
         theme = self._theme = current_theme()
@@ -152,8 +141,7 @@ class ChartView(pg.PlotWidget):
         if self._legend is not None:
             self._legend.setLabelTextColor(theme.text)
         self._label_axes()
-        self._drawn_as = [("", "", "")]  # so that the legend is written anew
-        self.set_chart(self.chart)
+        self._write_legend()
 
     def _label_axes(self) -> None:
         text = self.chart.y_label
@@ -173,12 +161,17 @@ class ChartView(pg.PlotWidget):
         for number, series in enumerate(self.chart.series):
             if series.kind == "trail" or not len(series.x):
                 continue
-            x, y = _on_axis(series.x, self.chart.log_x), _on_axis(series.y, self.chart.log_y)
+            x, y = on_axis(series.x, self.chart.log_x), on_axis(series.y, self.chart.log_y)
             distances = np.hypot((x - cursor.x()) / pixel_width, (y - cursor.y()) / pixel_height)
             index = int(np.argmin(np.nan_to_num(distances, nan=np.inf)))
             if distances[index] <= nearest:
                 found, nearest = (number, index), distances[index]
         return found
+
+
+def _names(chart: Chart) -> dict[str, str]:
+    """Return the colour of each name in the legend."""
+    return {series.label: series.colour for series in chart.series if series.label}
 
 
 def _limits(parts: list[Array], held: tuple[float, float]) -> tuple[float, float]:
@@ -192,50 +185,3 @@ def _limits(parts: list[Array], held: tuple[float, float]) -> tuple[float, float
         return held
     margin = (high - low) / 10 or abs(low) / 10 or 1
     return low - margin, high + margin
-
-
-def _on_axis(values: Any, log: bool) -> Array:
-    values = np.asarray(values, float)
-    return np.log10(np.where(values > 0, values, np.nan)) if log else values
-
-
-def _parts(series: Series) -> list[tuple[Series, str, Array, Array]]:
-    """Return the curves that draw `series`. Error bars are curves too, so log axes move them."""
-    x, y = np.asarray(series.x, float), np.asarray(series.y, float)
-    if series.kind == "steps" and len(x) > 1:
-        middles = (x[1:] + x[:-1]) / 2
-        edges = np.concatenate([[2 * x[0] - middles[0]], middles, [2 * x[-1] - middles[-1]]])
-        x, y = np.repeat(edges, 2)[1:-1], np.repeat(y, 2)
-    if not np.isfinite(x + y).any():
-        return []  # pyqtgraph cannot find the bounds of markers that are all missing
-    parts = [(series, str(series.kind), x, y)]
-    if series.x_spread is not None:
-        parts.append((series, "bars", _ends(x, series.x_spread), np.repeat(y, 2)))
-    if series.y_spread is not None:
-        parts.append((series, "bars", np.repeat(x, 2), _ends(y, series.y_spread)))
-    return parts
-
-
-def _ends(centres: Array, spread: Any) -> Array:
-    return np.stack([centres - spread, centres + spread], axis=1).ravel()
-
-
-def _style(colour: str, kind: str) -> dict[str, Any]:
-    faint, veiled = QColor(colour), QColor(colour)
-    faint.setAlpha(110)
-    veiled.setAlpha(170)
-    line = {"pen": pg.mkPen(colour, width=2), "antialias": True}
-    disc = {"pen": None, "symbol": "o", "symbolPen": None, "symbolBrush": colour, "antialias": True}
-    styles: dict[str, dict[str, Any]] = {
-        "line": line,
-        "steps": line,
-        "trail": line | {"pen": pg.mkPen(faint)},
-        "bars": {"pen": pg.mkPen(colour), "connect": "pairs"},
-        "points": disc
-        | {"symbolSize": 8, "symbolBrush": None, "symbolPen": pg.mkPen(colour, width=1.6)},
-        "dots": disc | {"symbolSize": 6, "symbolBrush": veiled},
-        "current": disc | {"symbolSize": 12},
-        "joined": disc | line | {"symbolSize": 7},
-        "ticks": disc | {"symbol": "d", "symbolSize": 9},
-    }
-    return styles[kind]

@@ -63,6 +63,21 @@ def test_a_thousand_redraws(workspace, qtbot):
     assert view.plotItem.viewRange()[1][1] >= 999
 
 
+def test_a_chart_looks_the_same_whatever_was_shown_before(workspace, qtbot):
+    def picture(*charts):
+        view = ChartView(workspace)
+        qtbot.addWidget(view)
+        view.resize(300, 200)
+        for series in charts:
+            view.set_chart(Chart("", "x", "y", series))
+        return view.grab().toImage()
+
+    line = Series("a", "red", [0, 1, 2], [0, 2, 1], "joined")
+    dots = Series("b", "blue", [0, 1, 2], [1, 2, np.nan], "current")
+    gone = Series("c", "red", [0, 2], [2, 0], y_spread=[0, 0])
+    assert picture([dots, gone, line], [line, dots]) == picture([line, dots]) != picture([line])
+
+
 def test_a_lone_point_does_not_keep_the_axes_of_the_chart_before(workspace, qtbot):
     view = ChartView(workspace)
     qtbot.addWidget(view)
