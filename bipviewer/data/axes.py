@@ -110,7 +110,7 @@ def _matrix_axes(shape: Sequence[int], layout: Layout, clues: Clues) -> list[str
         return separate if oblong or separate[0] in flattened else ["hw", *separate]
     if separate:  # noise, or samples that are white: only the shape is left to go by
         many = "nd" if shape[0] > shape[1] else "dn"
-        if oblong or (many in flattened and max(shape) > 2 * min(shape)):
+        if oblong or (flattened == [many] and max(shape) > 2 * min(shape)):
             return [many]
         return ["hw", *flattened] if shape[0] != shape[1] else ["hw"]
     # Samples that are sorted by class resemble their neighbours, as a picture's rows do.

@@ -143,3 +143,10 @@ def test_any_shape_loads_or_is_explained(tmp_path_factory, write, load, shape, a
     except InputError as error:
         outcome = "damaged" not in str(error)
     assert outcome
+
+
+def test_white_samples_that_are_square_either_way_are_asked_about(tmp_path, write):
+    path = write(tmp_path / "white.npy", np.random.default_rng(0).standard_normal((100, 256)))
+    with pytest.raises(AmbiguityError, match=r"nd .* or dn"):
+        pictures_in(path)
+    assert pictures_in(path, axes="nd").shape == (100, 16, 16)
