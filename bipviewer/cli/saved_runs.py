@@ -67,6 +67,8 @@ def data_of(run: Snapshot, sources: Sequence[str], flag: str, progress: Progress
     try:
         return dataset_for(run, sources, progress)
     except InputError as error:
+        if not run.data.sources:  # no place would help
+            raise
         raise InputError(f"{error} Give the place of the run's data with {flag}.") from error
 
 

@@ -62,7 +62,7 @@ def test_order_scale_and_columns(runs):
     assert main(["export", "run.npz", "a.png", *flags]) == 0
     assert main(["export", "run.npz", "codes.npz", "--codes"]) == 0
     with np.load("codes.npz") as arrays:
-        codes = arrays["test_codes"]
+        codes = runs[1].learner().encode_quickly(arrays["test_samples"])
     order = np.lexsort((-np.linalg.norm(codes, axis=0), -np.count_nonzero(codes, axis=0)))
     expected = grid_picture(runs[1].components[order], (4, 4, 1), scale=2, columns=6)
     np.testing.assert_array_equal(pixels("a.png"), expected)
@@ -156,7 +156,7 @@ def test_no_run_is_measured_on_the_data_of_another_file(runs, refusal):
     assert "is a saved session" in refusal("run.npz", "other.npz")
 
 
-def test_word_counts_from_python_export_their_top_words(tmp_path, monkeypatch):
+def test_word_counts_from_python_export_their_top_words(tmp_path, monkeypatch, refusal):
     monkeypatch.chdir(tmp_path)
     topics = np.array([[3, 1, 0, 0], [0, 0, 1, 3]])
     counts = scipy.sparse.csr_array(topics[np.arange(60) % 2])
@@ -165,3 +165,4 @@ def test_word_counts_from_python_export_their_top_words(tmp_path, monkeypatch):
     save_session(Run("sc", dataset, {"n_components": 2}).train(30), "run.npz")
     assert main(["export", "run.npz", "top.csv", "--words", "--top-words", "1"]) == 0
     assert sorted(column("top.csv", "word")) == ["cat", "dog"]
+    assert refusal("run.npz", "a.gif").endswith("arrays in memory, which no file records.")
