@@ -60,6 +60,7 @@ class ExportMenu(QMenu):
         for action, kind in self._kinds.items():
             obstacle = self._obstacle(kind)
             action.setEnabled(not obstacle)
+            action.setVisible(not (obstacle and kind.name == "words"))  # few runs have words
             action.setToolTip(obstacle or f"{kind.summary}.")
 
     def _enable_shortcuts(self) -> None:

@@ -40,7 +40,7 @@ class OptionsDialog(QDialog):
         buttons.accepted.connect(self.accept)
         buttons.rejected.connect(self.reject)
         self.accepted.connect(self._announce)
-        what = f"{self._run.name}, step {self._run.step}"
+        what = f"{self._run.name}, step {self._run.step:,}"
         heading = column(
             ElidedLabel(kind.title if kind.many_runs else what, "title"),
             label(f"{kind.summary}.", "muted", wrap=True),

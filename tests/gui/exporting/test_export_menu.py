@@ -166,7 +166,7 @@ def test_the_clipboard(user, workspace):
     assert QApplication.clipboard().image().width() > 1500
     copy_chart(workspace, CHART)
     assert "../Bits" in user.outcome()
-    assert QApplication.clipboard().image().width() == 1440
+    assert QApplication.clipboard().image().width() == 1050
 
 
 def test_entries_say_why_they_are_unavailable(user, workspace):
@@ -175,6 +175,7 @@ def test_entries_say_why_they_are_unavailable(user, workspace):
     disabled = {a.text(): a.toolTip() for a in user.menu.actions() if not a.isEnabled()}
     assert list(disabled) == ["Animation of α rising…", "Top words…"]
     assert "BIP" in disabled["Animation of α rising…"]
+    assert [a.text() for a in user.menu.actions() if not a.isVisible()] == ["Top words…"]
     workspace.clear()
     user.menu.aboutToShow.emit()
     assert not any(a.isEnabled() for a in user.menu.actions() if not a.isSeparator())
