@@ -129,7 +129,7 @@ def test_results_stream_and_a_later_launch_resumes(launch, trained, monkeypatch,
         wait(lambda: first.plot.shown and len(first.plot.shown[0].points) == 2)
         assert first.job.running
         assert first.job.progress.value() > 0
-        second = launch("sweep")  # sees what a kill at this moment would leave
+        second = launch("sweep")
         first.job.cancel_button.click()
     finally:
         gate.set()
@@ -140,12 +140,12 @@ def test_results_stream_and_a_later_launch_resumes(launch, trained, monkeypatch,
     trained[:] = ["earlier"] * 3
     second.job.start_button.click()
     finish()
-    assert [cell.seed for cell in trained[3:]] == [1, 1]
-    assert second.job.status.text == "Finished: 2 trained, 2 resumed, 0 failed."
+    assert [cell.seed for cell in trained[3:]] == [1]  # the cell that ended at the stop was kept
+    assert second.job.status.text == "Finished: 1 trained, 3 resumed, 0 failed."
     second.form.fields["n_components"].setText("10, 12")
     second.job.start_button.click()
     finish()
-    assert [cell.knobs["n_components"] for cell in trained[5:]] == [12, 12]
+    assert [cell.knobs["n_components"] for cell in trained[4:]] == [12, 12]
 
 
 def test_a_bad_cell_is_named_and_the_others_are_plotted(swept, monkeypatch):
