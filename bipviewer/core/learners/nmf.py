@@ -56,7 +56,8 @@ class NMF(NonNegativeLearner, OnlineLearner):
         """Deal the pixels out at random. Dense features tend to stay wholes, and fit worse."""
         features = np.zeros((count, n_dimensions), np.float32)
         pixels = self.rng_.permutation(max(count, n_dimensions)) % n_dimensions
-        features[np.arange(len(pixels)) % count, pixels] = 1
+        # Equal entries could tie on symmetric data, and then never part.
+        features[np.arange(len(pixels)) % count, pixels] = self.rng_.uniform(0.5, 1, len(pixels))
         return unit_rows(features)
 
     def _add_features(self, features: Array) -> None:

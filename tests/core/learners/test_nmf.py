@@ -61,3 +61,10 @@ def test_given_features_start_as_their_magnitudes(cls, digits):
     learner = cls(n_components=4, max_steps=0, initial_components=given).fit(digits)
     np.testing.assert_allclose(learner.components_[:2], np.abs(given), atol=1e-6)
     assert learner.components_.min() >= 0
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_two_parts_that_mirror_each_other_are_told_apart(seed):
+    X = np.tile([[3.0, 1, 0, 0], [0, 0, 1, 3]], (50, 1))
+    learner = NMF(n_components=2, max_steps=60, random_state=seed).fit(X)
+    np.testing.assert_allclose(learner.inverse_transform(learner.transform(X)), X, atol=0.01)
