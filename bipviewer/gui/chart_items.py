@@ -70,7 +70,7 @@ def new_item(colour: str, kind: str) -> pg.PlotCurveItem | pg.ScatterPlotItem:
     if kind == "bars":
         return pg.PlotCurveItem(pen=pg.mkPen(colour), connect="pairs")
     if kind in ("line", "trail"):
-        pen = pg.mkPen(colour, width=2) if kind == "line" else pg.mkPen(_veiled(colour, 110))
+        pen = pg.mkPen(colour, width=2) if kind == "line" else pg.mkPen(_veiled(colour, 150))
         return pg.PlotCurveItem(pen=pen, connect="finite", antialias=True)
     size = {"points": 8, "dots": 6, "current": 12, "joined": 7, "ticks": 9}[kind]
     hollow = kind == "points"

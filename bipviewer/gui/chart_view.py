@@ -53,6 +53,7 @@ class ChartView(pg.PlotWidget):
             self.plotItem.getAxis(side).setTickDensity(1.6)
         self.setMinimumSize(160, 110)
         self._ready = True
+        self._number_axes()
         self._dress()
 
     def set_chart(self, chart: Chart) -> None:
@@ -69,6 +70,8 @@ class ChartView(pg.PlotWidget):
         self.setAccessibleName(chart.title)
         strokes = strokes_of(chart)
         self._items.show(strokes)
+        if bool(chart.series) != bool(earlier.series):
+            self._number_axes()
         if _names(chart) != _names(earlier):
             self._write_legend()
         limits = (
@@ -125,6 +128,11 @@ class ChartView(pg.PlotWidget):
             "Save plot…", lambda: exporting.save_chart_interactively(workspace, chart, self)
         )
         menu.popup(event.globalPos())
+
+    def _number_axes(self) -> None:
+        """Leave the axes of an empty chart bare, since their range is that of an earlier one."""
+        for side in ("left", "bottom"):
+            self.plotItem.getAxis(side).setTicks(None if self.chart.series else [])
 
     def _write_legend(self) -> None:
         if self._legend is not None:
