@@ -49,9 +49,9 @@ def spams_until(data, X, target, **options):
     return np.inf
 
 
-def ours(data, method, knobs, seed, steps=None):
+def ours(data, method, seed):
     """Yield the seconds so far and the test objective, every five steps, until the run settles."""
-    knobs = knobs | {"n_components": M, "sparsity": SPARSITY}
+    knobs = {"n_components": M, "sparsity": SPARSITY}
     clock, run = timed(lambda: Run(method, data, knobs, seed=seed))
     while run.status != "settled":
         clock += timed(lambda: [run.advance() for _ in range(5)])[0]
@@ -75,15 +75,14 @@ def sklearn_curve(data):
 
 
 def learning(data):
-    methods = {"sc": {}, "bip": {}}
     Run("bip", data).train(10)  # compiles
-    spams_seconds, reached = [], {method: [] for method in methods}
+    spams_seconds, reached = [], {"sc": [], "bip": []}
     for seed in range(5):
         seconds, components = train_spams(data.train, 200)
         spams_seconds.append(seconds)
         target = objective(components, data.test)
-        for method, knobs in methods.items():
-            reached[method].append(time_to(ours(data, method, knobs, seed), target))
+        for method, times in reached.items():
+            times.append(time_to(ours(data, method, seed), target))
     default = median(spams_seconds)
     tuned = spams_until(data, data.test, target, **TUNED_SPAMS)
     print(f"Objective {target:.2f}: SPAMS at its defaults {default:.2f} s, tuned {tuned:.2f} s")
@@ -91,7 +90,7 @@ def learning(data):
         took = median(seconds)
         print(f"  {method}: {took:.3f} s, {default / took:.1f}× and {tuned / took:.1f}× sooner")
 
-    curve = list(ours(data, "sc", {}, 0))
+    curve = list(ours(data, "sc", 0))
     theirs = sklearn_curve(data)
     best_at, best = min(theirs, key=lambda point: point[1])
     print(
@@ -99,10 +98,17 @@ def learning(data):
         f"{best_at / median(reached['sc']):.0f}× our time to SPAMS's objective, "
         f"{best_at / time_to(curve, best):.0f}× our time to its own"
     )
-    print(f"Final objective: ours {curve[-1][1]:.2f} when settled, after {curve[-1][0]:.1f} s")
-    for name, iterations, options in (("defaults", 1000, {}), ("tuned", 2000, TUNED_SPAMS)):
-        seconds, components = train_spams(data.train, iterations, **options)
-        print(f"  SPAMS, {name}: {objective(components, data.test):.2f} after {seconds:.0f} s")
+
+
+def settling(_):
+    """Compare final test objectives. A thousand patches are few, so sample the data three times."""
+    for data_seed in range(3):
+        data = load_dataset(settings=DataSettings(n_patches=N, data_seed=data_seed))
+        seconds, value = np.median([list(ours(data, "sc", k))[-1] for k in range(3)], axis=0)
+        print(f"Sampling {data_seed}: sc settles at {value:.2f} after {seconds:.1f} s")
+        for name, iterations, options in (("defaults", 1000, {}), ("tuned", 2000, TUNED_SPAMS)):
+            seconds, components = train_spams(data.train, iterations, **options)
+            print(f"  SPAMS, {name}: {objective(components, data.test):.2f} after {seconds:.0f} s")
 
 
 def encoding(data):
@@ -144,5 +150,6 @@ def search(data):
 if __name__ == "__main__":
     warnings.simplefilter("ignore", ConvergenceWarning)
     patches = load_dataset(settings=DataSettings(n_patches=N))
-    for part in sys.argv[1:] or ["learning", "encoding"]:
-        {"learning": learning, "encoding": encoding, "search": search}[part](patches)
+    parts = {part.__name__: part for part in (learning, encoding, settling, search)}
+    for name in sys.argv[1:] or ["learning", "encoding", "settling"]:
+        parts[name](patches)

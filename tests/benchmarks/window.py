@@ -110,7 +110,9 @@ def slider_latency(window):
     slider, delays = window.knobs.form.controls["overlap"].slider, []
     window.workspace.steering.set_linked("sparsity", True)
     for move in range(30):
-        window.workspace.steering.set_knob(entry, "sparsity", 2 + move % 2 / 10)  # keeps both runs busy
+        window.workspace.steering.set_knob(
+            entry, "sparsity", 2 + move % 2 / 10
+        )  # keeps both runs busy
         run_for(0.1)
         start, n_edits = now(), len(entry.snapshot.recipe.edits)
         slider.setValue(300 + 400 * (move % 2))
