@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.transforms import Bbox
 from PIL import Image
 from PIL.PngImagePlugin import PngInfo
 
@@ -158,12 +159,10 @@ def _panel_picture(panel: Panel, sheet: Sequence[Panel], style: GridStyle | None
 
 def _place(figure: Figure, picture: Array, left: int, top: int) -> None:
     """Put a picture on a figure pixel for pixel, counting from the top left corner."""
-    (height, width), page = picture.shape[:2], figure.bbox
-    bottom = page.height - top - height
+    height, width = picture.shape[:2]
+    bottom = figure.bbox.height - top - height
     # A hair less, as matplotlib 3.10 rounds up, and would repeat a row or column.
-    left, bottom, width, height = left + 1e-3, bottom + 1e-3, width - 2e-3, height - 2e-3
-    axes = figure.add_axes(
-        (left / page.width, bottom / page.height, width / page.width, height / page.height)
-    )
+    box = Bbox.from_bounds(left, bottom, width, height).padded(-1e-3)
+    axes = figure.add_axes(box.transformed(figure.transFigure.inverted()).bounds)
     axes.imshow(picture, interpolation="none", aspect="auto", origin="upper")
     axes.set_axis_off()

@@ -71,8 +71,9 @@ def _draw(
     if not (entries := _entries(charts)):
         return None
     labels = _wrapped(list(entries), panels_wide)
+    handles: Any = [tuple(Line2D([], [], **look) for look in marks) for marks in entries.values()]
     legend = owner.legend(
-        [tuple(Line2D([], [], **look) for look in marks) for marks in entries.values()],
+        handles,
         labels,
         ncols=_columns(labels, panels_wide),
         fontsize=7,

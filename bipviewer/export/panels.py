@@ -21,7 +21,7 @@ def draw_chart(axes: Axes, chart: Chart, *, legend: bool = True) -> None:
     for series in chart.series:
         _draw_series(axes, series, chart)
     axes.set_title(textwrap.fill(chart.title, 42), loc="left", size=9, color=INK, **plain_text())
-    axes.set_xlabel(chart.x_label, size=8, color=INK, **plain_text())
+    axes.set_xlabel(textwrap.fill(chart.x_label, 50), size=8, color=INK, **plain_text())
     axes.set_ylabel(textwrap.fill(chart.y_label, 34), size=8, color=INK, **plain_text())
     _draw_axes(axes, chart)
     above_note = (legend and legend_below(axes, chart)) or axes.xaxis.label

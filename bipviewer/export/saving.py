@@ -112,7 +112,7 @@ def check_target(kind: Kind, path: FilePath, sources: Sequence[str]) -> None:
             raise InputError(f"{file} is the data of these runs. Export under another name.")
 
 
-def _snapshots(runs: object) -> Sequence[Snapshot]:
+def _snapshots(runs: Any) -> Sequence[Snapshot]:
     if isinstance(runs, Session):
         return runs.snapshots
     listed = runs if isinstance(runs, Sequence) else [runs]

@@ -10,6 +10,7 @@ from bipviewer import core
 from bipviewer.core.knobs import knobs_of
 from bipviewer.data.settings import DataSettings
 from bipviewer.export.chart import COLOURS, Chart, Series
+from bipviewer.export.options import RUN_PLOTS
 from bipviewer.export.run_charts import BITS_PANELS
 
 if TYPE_CHECKING:
@@ -72,7 +73,7 @@ def sweep_chart(lines: Sequence[Line], panel: str = "feature-bits") -> Chart:
     ]
     inputs = {point.figures[0].get("input") for line in lines for point in line.points}
     return Chart(
-        "Bits against error, mean ± standard deviation",
+        f"{RUN_PLOTS[panel]}, mean ± SD",
         BITS_PANELS[panel],
         "Quantized test error (%)" if panel == "coded-size" else "Test error (%)",
         series,
