@@ -1,5 +1,6 @@
 """The program around the window."""
 
+import builtins
 import ctypes
 import gc
 import platform
@@ -24,6 +25,8 @@ def create_application() -> QApplication:
         ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
     app = QApplication(["bipviewer"])
     app.setApplicationName("bipviewer")
+    # PySide reads the source of every module imported after it, for a feature that is not used.
+    builtins.__import__ = getattr(builtins, "__orig_import__", builtins.__import__)
     # A thread that wants the GIL back after a kernel should not wait the usual 5 ms.
     sys.setswitchinterval(0.001)
     # A collection on another thread would destroy Qt objects there, so a timer collects here.
@@ -65,6 +68,8 @@ def run(paths: Sequence[str], settings: DataSettings) -> int:
 
 
 def _collect_garbage() -> None:
+    if not gc.get_freeze_count():  # still launching: the libraries' objects are all in use
+        return
     due = [count > limit for count, limit in zip(gc.get_count(), gc.get_threshold(), strict=True)]
     if due[0]:
         gc.collect(2 if due[2] else 1 if due[1] else 0)

@@ -1,6 +1,7 @@
 """Loading the learners and data, in the background."""
 
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
@@ -18,6 +19,14 @@ def warm_up(progress: Progress) -> None:
     progress(0.6, "Preparing the solvers. The first launch compiles them…")
     rows = 3 * np.eye(2)
     run_class("bip", Dataset.from_arrays(rows, rows, rows), {"n_components": 2}).train(1)
+
+
+def warm_up_with_photographs(progress: Progress) -> Dataset:
+    """Like `warm_up`, while another core cuts the default patches, which it returns."""
+    with ThreadPoolExecutor(1) as pool:
+        photographs = pool.submit(data.load_dataset)
+        warm_up(progress)
+        return photographs.result()
 
 
 def load_data(

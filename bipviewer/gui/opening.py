@@ -10,7 +10,7 @@ from bipviewer.data.dataset import Dataset
 from bipviewer.data.settings import DataSettings
 from bipviewer.gui.data import DataDialog, open_dictionary
 from bipviewer.gui.dialogs import choose_files, choose_folder
-from bipviewer.gui.loading import load_data, warm_up
+from bipviewer.gui.loading import load_data, warm_up, warm_up_with_photographs
 from bipviewer.gui.session_files import SESSION_FILTER
 from bipviewer.runs.presets import OPENING, Preset
 from bipviewer.runs.session import is_session
@@ -37,15 +37,19 @@ class Opener(QObject):
             self._workspace.complain(problem)
             load_data(self._workspace, (), DataSettings(), self._begin_on)
 
-        def load(_: None) -> None:
+        def load(photographs: Dataset | None) -> None:
             window.set_ready(True)
-            if len(paths) == 1 and is_session(paths[0]):
+            if photographs:
+                self._begin_on(photographs)
+            elif len(paths) == 1 and is_session(paths[0]):
                 window.files.open(paths[0], fall_back)
             else:
                 load_data(self._workspace, paths, settings, self._begin_on, fall_back)
             window.autosave.offer_recovery(window.offers)
 
-        self._workspace.start_loading(warm_up, load, title="")
+        # Other data may take long, and so needs a task of its own, which can be cancelled.
+        plain = not paths and settings == DataSettings()
+        self._workspace.start_loading(warm_up_with_photographs if plain else warm_up, load, "")
 
     def open_paths(self, paths: Sequence[str]) -> None:
         """Open a session, or train on data. The data panel shows the loading, and any question."""

@@ -173,7 +173,7 @@ def test_a_cancelled_first_load_says_so_and_other_data_starts_the_runs(tmp_path,
     message = window.features.board.message
     with monkeypatch.context() as patch:
         patch.setattr(data, "load_dataset", endless)
-        window.opener.start([], data.DataSettings())
+        window.opener.start(["bars"], data.DataSettings())
         wait(lambda: message.text() == "Reading for ever")
     window.statusBar().cancel_button.click()
     wait(lambda: message.text().startswith("No data"))
