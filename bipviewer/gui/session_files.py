@@ -117,12 +117,14 @@ class SessionFiles(QObject):
     def ask_for_data(self, problem: str = "") -> None:
         """Offer to look for the data of runs that were opened without it."""
         window, title = self._window, "Locate the session's data"
+        buttons = {
+            "Locate folder…": lambda: choose_folder(window, title, lambda p: self.locate([p])),
+            "Locate files…": lambda: choose_files(window, title, self.locate),
+        }
+        from_files = any(snapshot.data.sources for _, snapshot in self._workspace.shown_runs())
         self._banner.say(
             f"The features are open, but training needs their data. {problem}",
-            {
-                "Locate folder…": lambda: choose_folder(window, title, lambda p: self.locate([p])),
-                "Locate files…": lambda: choose_files(window, title, self.locate),
-            },
+            buttons if from_files else {},
         )
 
     def locate(self, sources: Sequence[str]) -> None:

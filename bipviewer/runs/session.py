@@ -3,7 +3,7 @@
 import json
 import os
 import zipfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -36,7 +36,9 @@ def save_session(
 ) -> None:
     """Write a session, or the snapshots of one or more runs, atomically."""
     if not isinstance(session, Session):
-        session = Session((session,) if isinstance(session, Snapshot) else tuple(session))
+        session = Session(tuple(session) if isinstance(session, Iterable) else (session,))
+    if not all(isinstance(snapshot, Snapshot) for snapshot in session.snapshots):
+        raise InputError("A session holds snapshots, such as run.snapshot() or run.train() gives.")
     if not session.snapshots:
         raise InputError("There is no run to save.")
     arrays: dict[str, Any] = {"components": session.snapshots[0].components}

@@ -5,11 +5,12 @@ import pytest
 from PIL import Image
 from PySide6.QtWidgets import QMessageBox
 
-from bipviewer.data import load_dataset
+from bipviewer.data import Dataset, load_dataset
 from bipviewer.gui.session_state import OpenedSession, capture, restore
 from bipviewer.gui.view_options import ViewOptions
+from bipviewer.runs import Run
 from bipviewer.runs.presets import PRESETS
-from bipviewer.runs.session import Session, load_session
+from bipviewer.runs.session import Session, load_session, save_session
 
 
 @pytest.fixture
@@ -135,6 +136,15 @@ def test_bringing_runs_back_keeps_the_work_done_since(edited, wait):
     for name in ("BIP", "Since"):
         edited.undo.action.trigger()
         assert workspace.selected.name == name
+
+
+def test_data_that_was_never_a_file_is_not_asked_for(open_window, tmp_path):
+    rows = np.random.default_rng(0).standard_normal((40, 16))
+    run = Run("sc", Dataset.from_arrays(rows, rows, rows), {"n_components": 4})
+    save_session(run.train(1), tmp_path / "session.npz")
+    window = open_window([tmp_path / "session.npz"])
+    assert window.problems.isVisible()
+    assert not window.problems.buttons
 
 
 def test_features_open_without_their_data(open_window, tmp_path, at_rest):

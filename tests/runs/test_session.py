@@ -244,3 +244,8 @@ def test_moved_data_is_recognized_and_changed_data_is_not(tmp_path):
     Image.fromarray(rng.integers(0, 255, (120, 120), np.uint8)).save(first)
     with pytest.raises(InputError, match="has changed"):
         dataset_for(snapshot)
+
+
+def test_a_run_in_place_of_its_snapshot_is_explained(small_patches, tmp_path):
+    with pytest.raises(InputError, match=r"run\.snapshot\(\)"):
+        save_session(Run("sc", small_patches), tmp_path / "run.npz")
