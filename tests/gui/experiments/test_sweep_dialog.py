@@ -197,7 +197,8 @@ def test_a_click_opens_the_very_run_once(swept, workspace, small_patches, qtbot,
     assert entry.paused
     assert "open already" in dialog.news.text.text()
     dialog.plot.open_menu.aboutToShow.emit()
-    dialog.plot.open_menu.actions()[0].menu().actions()[1].trigger()
+    first = dialog.plot.open_menu.actions()[0]  # held, or PySide6 6.9 deletes its menu
+    first.menu().actions()[1].trigger()
     finish()
     assert (workspace.selected.knobs["n_components"], workspace.selected.seed) == (6, 1)
 
