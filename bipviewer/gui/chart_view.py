@@ -20,6 +20,7 @@ from bipviewer.gui.widgets import tooltip
 from bipviewer.gui.workspace import Workspace
 
 _HOVER_PIXELS = 12
+_MOST_LOG_TICKS = 7
 _X_AXIS_HEIGHT = 32
 
 
@@ -59,10 +60,6 @@ class ChartView(pg.PlotWidget):
     def set_chart(self, chart: Chart) -> None:
         """Show `chart`. Its items are reused where only the numbers have changed."""
         earlier, self.chart = self.chart, chart
-        if (chart.log_x, chart.log_y) != (earlier.log_x, earlier.log_y):
-            self.plotItem.setLogMode(chart.log_x, chart.log_y)
-            for side, log in (("bottom", chart.log_x), ("left", chart.log_y)):
-                self.plotItem.getAxis(side).setStyle(maxTickLevel=2 * log, maxTextLevel=2 * log)
         if (chart.x_label, chart.y_label) != (earlier.x_label, earlier.y_label):
             self._label_axes()
         if chart.equal_scales != earlier.equal_scales:
@@ -70,16 +67,15 @@ class ChartView(pg.PlotWidget):
         self.setAccessibleName(chart.title)
         strokes = strokes_of(chart)
         self._items.show(strokes)
-        if bool(chart.series) != bool(earlier.series):
-            self._number_axes()
         if _names(chart) != _names(earlier):
             self._write_legend()
         limits = (
             _limits([stroke.x for stroke in strokes], self._limits[0]),
             _limits([stroke.y for stroke in strokes], self._limits[1]),
         )
-        if limits != self._limits:
+        if limits != self._limits or _scales(chart) != _scales(earlier):
             self._limits = limits
+            self._number_axes()
             self.plotItem.vb.setRange(xRange=limits[0], yRange=limits[1], padding=0)
 
     def changeEvent(self, event: QEvent) -> None:
@@ -130,9 +126,11 @@ class ChartView(pg.PlotWidget):
         menu.popup(event.globalPos())
 
     def _number_axes(self) -> None:
-        """Leave the axes of an empty chart bare, since their range is that of an earlier one."""
-        for side in ("left", "bottom"):
-            self.plotItem.getAxis(side).setTicks(None if self.chart.series else [])
+        """Choose the ticks. An empty chart has none, since its range is that of an earlier one."""
+        logs = self.chart.log_x, self.chart.log_y
+        for side, log, limits in zip(("bottom", "left"), logs, self._limits, strict=True):
+            ticks = [_log_ticks(*limits)] if log and self.chart.series else None
+            self.plotItem.getAxis(side).setTicks(ticks if self.chart.series else [])
 
     def _write_legend(self) -> None:
         if self._legend is not None:
@@ -177,6 +175,10 @@ class ChartView(pg.PlotWidget):
         return found
 
 
+def _scales(chart: Chart) -> tuple[bool, bool, bool]:
+    return chart.log_x, chart.log_y, bool(chart.series)
+
+
 def _names(chart: Chart) -> dict[str, str]:
     """Return the colour of each name in the legend."""
     return {series.label: series.colour for series in chart.series if series.label}
@@ -193,3 +195,16 @@ def _limits(parts: list[Array], held: tuple[float, float]) -> tuple[float, float
         return held
     margin = (high - low) / 10 or abs(low) / 10 or 1
     return low - margin, high + margin
+
+
+def _log_ticks(low: float, high: float) -> list[tuple[float, str]]:
+    """Return the places and texts of round numbers between two exponents, as many as have room."""
+    for leads in (range(1, 10), (1, 2, 5), (1,)):
+        numbers = np.outer(10.0 ** np.arange(np.floor(low), high), leads).ravel()
+        numbers = numbers[(numbers >= 10**low) & (numbers <= 10**high)]
+        if len(numbers) <= _MOST_LOG_TICKS:
+            break
+    if len(numbers) < 2:  # the range is too narrow to hold round numbers
+        numbers = np.logspace(low, high, 5)[1:-1]
+    numbers = numbers[:: -(-len(numbers) // _MOST_LOG_TICKS)]
+    return [(np.log10(number), f"{float(f'{number:.3g}'):,g}") for number in numbers]

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from PySide6.QtCore import QPointF, Qt
-from PySide6.QtGui import QColor
+from PySide6.QtGui import QColor, QPainter
 
 from bipviewer.core import LEARNERS, knobs_of
 from bipviewer.export.chart import Chart, Series
@@ -105,6 +105,26 @@ def test_the_legend_has_each_series_colour(workspace, qtbot):
     for sample, name in view.plotItem.legend.items:
         middle = view.mapFromScene(sample.mapToScene(QPointF(10, 10)))
         assert image.pixelColor(middle) == QColor(name.text)
+
+
+@pytest.mark.parametrize(
+    ("x", "texts"),
+    [
+        ([1, 100], ["1", "2", "5", "10", "20", "50", "100"]),
+        ([1e-3, 1e3], ["0.001", "0.01", "0.1", "1", "10", "100", "1,000"]),
+        ([300, 600], ["300", "400", "500", "600"]),
+        ([310, 350], ["318", "329", "342"]),
+    ],
+)
+def test_a_log_axis_has_a_few_plain_numbers(workspace, qtbot, x, texts):
+    view = ChartView(workspace)
+    qtbot.addWidget(view)
+    view.resize(600, 300)
+    view.set_chart(Chart("", "x", "y", [Series("a", "#000", x, [1, 2], "dots")], log_x=True))
+    picture = view.grab()
+    with QPainter(picture) as painter:
+        *_, labels = view.plotItem.getAxis("bottom").generateDrawSpecs(painter)
+    assert [text for *_, text in labels] == texts
 
 
 def test_a_click_finds_its_point_on_a_log_axis(workspace, qtbot):
