@@ -6,7 +6,7 @@ import gc
 import platform
 import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from PySide6.QtCore import QStandardPaths, Qt, QTimer
@@ -29,13 +29,15 @@ def create_application() -> QApplication:
     builtins.__import__ = getattr(builtins, "__orig_import__", builtins.__import__)
     # A thread that wants the GIL back after a kernel should not wait the usual 5 ms.
     sys.setswitchinterval(0.001)
-    # A collection on another thread would destroy Qt objects there, so a timer collects here.
-    # The timer also gives Python a moment in which to notice Ctrl+C.
+    # A collection on another thread would destroy Qt objects there. See `start_collecting`.
     gc.disable()
-    timer = QTimer(app, interval=500)
-    timer.timeout.connect(_collect_garbage)
-    timer.start()
     return app
+
+
+def start_collecting() -> None:
+    """Collect garbage on this thread from now on, leaving out the libraries loaded so far."""
+    gc.freeze()
+    _twice_a_second(_collect_garbage)
 
 
 def open_window(
@@ -44,8 +46,8 @@ def open_window(
     """Show the window, and start loading."""
     location = QStandardPaths.StandardLocation.AppConfigLocation
     window = MainWindow(folder or Path(QStandardPaths.writableLocation(location)))
-    # By then the libraries have loaded. Leaving their objects out keeps collections short.
-    window.workspace.dataset_changed.connect(gc.freeze, Qt.ConnectionType.SingleShotConnection)
+    once = Qt.ConnectionType.SingleShotConnection
+    window.workspace.dataset_changed.connect(start_collecting, once)
     window.show()
     QApplication.processEvents()
     window.opener.start(paths, settings or DataSettings())
@@ -64,12 +66,17 @@ def run(paths: Sequence[str], settings: DataSettings) -> int:
 
     # The handler may run in the middle of any slot, so it leaves the work to the event loop.
     signal.signal(signal.SIGINT, lambda *_: QTimer.singleShot(0, interrupt))
+    _twice_a_second(lambda: None)  # Python notices a signal only while it runs
     return app.exec()
 
 
+def _twice_a_second(action: Callable[[], None]) -> None:
+    timer = QTimer(QApplication.instance(), interval=500)
+    timer.timeout.connect(action)
+    timer.start()
+
+
 def _collect_garbage() -> None:
-    if not gc.get_freeze_count():  # still launching: the libraries' objects are all in use
-        return
     due = [count > limit for count, limit in zip(gc.get_count(), gc.get_threshold(), strict=True)]
     if due[0]:
         gc.collect(2 if due[2] else 1 if due[1] else 0)

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import sys
 import threading
 import time
 from collections import deque
@@ -19,6 +20,8 @@ if TYPE_CHECKING:
 
 # How long a run keeps a thread before the next has its turn, in seconds.
 _TURN = 0.012
+# Where cores are few, the thread that shows the runs must not wait behind those that train.
+_NICENESS = 5
 
 
 @dataclass(frozen=True)
@@ -147,6 +150,8 @@ class Trainer:
         self.close()
 
     def _serve(self) -> None:
+        if sys.platform == "linux":  # elsewhere this would hold for the whole process
+            os.nice(_NICENESS)
         while (job := self._ready.get()) and not self._closing:
             job._take_turn()
             del job  # or a sleeping thread would keep a dropped run and its data alive

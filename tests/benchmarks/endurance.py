@@ -11,7 +11,7 @@ from statistics import median
 import psutil
 from PySide6.QtWidgets import QApplication
 
-from bipviewer.gui.application import create_application
+from bipviewer.gui.application import create_application, start_collecting
 from tests.gui.monkey import Monkey
 
 HANG_SECONDS = 90
@@ -22,7 +22,7 @@ def main(minutes=30, seed=0):
     faulthandler.enable()
     app = create_application()  # noqa: F841
     with tempfile.TemporaryDirectory() as folder, Monkey(Path(folder), seed) as monkey:
-        gc.freeze()  # as the program does once it has launched
+        start_collecting()  # as the program does once it has launched
         print("minute  actions  median MB  least MB  widgets  objects  faults")
         for part in range(1, PARTS + 1):
             end, megabytes, told = time.monotonic() + 60 * minutes / PARTS, [], len(monkey.faults)
