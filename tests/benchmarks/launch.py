@@ -28,6 +28,7 @@ main([])
 
 def launch(home):
     environment = os.environ | {"NUMBA_CACHE_DIR": home, "XDG_CONFIG_HOME": home}
+    environment.pop("PYTHONDONTWRITEBYTECODE", None)  # or each launch would compile the source
     start = time.time()
     output = subprocess.check_output([sys.executable, "-c", PROGRAM], env=environment).split()
     return float(output[0]) - start, float(output[-1]) - start
