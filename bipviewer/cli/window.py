@@ -1,7 +1,6 @@
 """`bipviewer [DATA…]`: the window."""
 
 import argparse
-import gc
 
 from bipviewer.cli.options import add_data_flags, data_settings
 from bipviewer.data.sources import check_sources
@@ -21,7 +20,6 @@ def run(arguments: argparse.Namespace) -> int:
     settings = data_settings(arguments)
     check_sources(arguments.data)
     check_platform()
-    gc.disable()  # as the application will: collections would only slow its imports
     from bipviewer.gui import application  # Qt may only load once its libraries are known to exist
 
     return application.run(arguments.data, settings)

@@ -66,10 +66,9 @@ def looks_whitened(picture: Array) -> bool:
 
 def cut_patches(picture: Array, corners: Array, size: int) -> Array:
     """Return the patches of an H×W×C picture at `corners`, as rows in (y, x, channel) order."""
-    offsets = np.arange(size)
-    rows = corners[:, 0, None, None] + offsets[:, None]
-    columns = corners[:, 1, None, None] + offsets
-    return picture[rows, columns].reshape(len(corners), size * size * picture.shape[2])
+    shape = size, size, picture.shape[2]
+    patches = np.lib.stride_tricks.sliding_window_view(picture, shape)[*corners.T, 0]
+    return patches.reshape(len(corners), size * size * picture.shape[2])
 
 
 @dataclass(frozen=True, eq=False)

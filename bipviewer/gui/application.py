@@ -8,12 +8,15 @@ import signal
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QStandardPaths, Qt, QTimer
 from PySide6.QtWidgets import QApplication
 
 from bipviewer.data.settings import DataSettings
-from bipviewer.gui.main_window import MainWindow
+
+if TYPE_CHECKING:
+    from bipviewer.gui.main_window import MainWindow
 
 _M_ARENA_MAX = -8  # from glibc's malloc.h
 
@@ -42,8 +45,10 @@ def start_collecting() -> None:
 
 def open_window(
     paths: Sequence[str] = (), settings: DataSettings | None = None, folder: Path | None = None
-) -> MainWindow:
+) -> "MainWindow":
     """Show the window, and start loading."""
+    from bipviewer.gui.main_window import MainWindow  # quicker after `create_application`
+
     location = QStandardPaths.StandardLocation.AppConfigLocation
     window = MainWindow(folder or Path(QStandardPaths.writableLocation(location)))
     once = Qt.ConnectionType.SingleShotConnection

@@ -11,17 +11,23 @@ from statistics import median
 PROGRAM = """
 import os, time
 from bipviewer.cli.main import main
-from bipviewer.gui.feature_grid import FeatureGrid
-from bipviewer.gui.main_window import MainWindow
+from bipviewer.gui import application
 
-def paint_features(grid, event, paint=FeatureGrid.paintEvent):
-    paint(grid, event)
-    if grid.tiles is not None:
-        print(time.time(), flush=True)
-        os._exit(0)
+def open_watched(*arguments, open_window=application.open_window):
+    from bipviewer.gui.feature_grid import FeatureGrid
+    from bipviewer.gui.main_window import MainWindow
 
-FeatureGrid.paintEvent = paint_features
-MainWindow.paintEvent = lambda window, event: print(time.time(), flush=True)
+    def paint_features(grid, event, paint=FeatureGrid.paintEvent):
+        paint(grid, event)
+        if grid.tiles is not None:
+            print(time.time(), flush=True)
+            os._exit(0)
+
+    FeatureGrid.paintEvent = paint_features
+    MainWindow.paintEvent = lambda window, event: print(time.time(), flush=True)
+    return open_window(*arguments)
+
+application.open_window = open_watched
 main([])
 """
 
