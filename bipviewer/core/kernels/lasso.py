@@ -25,7 +25,7 @@ def greedy_descent(
 
     `coupling` is G with a zero diagonal. `codes` starts at zero and receives the result, and
     `correlations` is used up. Each move takes the coordinate that would move most. An active
-    code moves `relaxation` times as far as its minimizer, which lowers the objective below 2.
+    code moves `relaxation` times as far as its minimizer, which descends for factors under 2.
     """
     n_samples, n_components = correlations.shape
     # Non-negative floats order like their bits. With the coordinate's index in the low bits,
