@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
+import numpy as np
+
 from bipviewer.core.arrays import Array
 
 # Okabe and Ito's colour-blind-safe set, with a violet and a grey that show on light and on dark.
@@ -45,3 +47,15 @@ class Chart:
     note: str = ""  # such as which runs were left out, and why
     equal_scales: bool = False  # a unit is as long on both axes, so that angles are true
     key: Mapping[SeriesKind, str] = field(default_factory=dict)  # what the marks mean, in print
+
+
+def drawable(numbers: Numbers, log: bool) -> Array:
+    """Return floats, with NaN for those that a logarithmic axis has no place for."""
+    values = np.asarray(numbers, float)
+    return np.where(values > 0, values, np.nan) if log else values
+
+
+def bin_edges(centres: Array) -> Array:
+    """Return the edges of a histogram's bins, from two or more centres."""
+    extended = np.pad(centres, 1, "reflect", reflect_type="odd")
+    return (extended[:-1] + extended[1:]) / 2

@@ -10,7 +10,7 @@ from matplotlib.axis import Axis
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
 
 from bipviewer.core.arrays import Array
-from bipviewer.export.chart import Chart, Series
+from bipviewer.export.chart import Chart, Series, bin_edges, drawable
 from bipviewer.export.legends import legend_below
 from bipviewer.export.marks import look_of
 from bipviewer.export.rendering import FAINT_INK, INK, plain_text
@@ -50,7 +50,7 @@ def _draw_axes(axes: Axes, chart: Chart) -> None:
         (axes.xaxis, axes.set_xscale, chart.log_x, [series.x for series in chart.series]),
         (axes.yaxis, axes.set_yscale, chart.log_y, [series.y for series in chart.series]),
     ):
-        shown = _drawable(np.concatenate([[], *values]), log)
+        shown = drawable(np.concatenate([[], *values]), log)
         shown = shown[np.isfinite(shown)]
         if log and shown.size:
             set_scale("log")
@@ -64,30 +64,19 @@ def _draw_axes(axes: Axes, chart: Chart) -> None:
     axes.set_axisbelow(True)
 
 
-def _drawable(numbers: Any, log: bool) -> Array:
-    """Return floats, with NaN for those that a logarithmic axis has no place for."""
-    values = np.asarray(numbers, float)
-    return np.where(values > 0, values, np.nan) if log else values
-
-
 def _draw_series(axes: Axes, series: Series, chart: Chart) -> None:
-    x, y = _drawable(series.x, chart.log_x), _drawable(series.y, chart.log_y)
+    x, y = drawable(series.x, chart.log_x), drawable(series.y, chart.log_y)
     if series.x_spread is not None or series.y_spread is not None:
         look: dict[str, Any] = {"ecolor": series.colour, "elinewidth": 0.7, "capsize": 1.5}
         axes.errorbar(x, y, series.y_spread, series.x_spread, fmt="none", **look)
     if series.kind == "steps" and len(x) > 1:
-        edges = np.exp(_bin_edges(np.log(x))) if chart.log_x else _bin_edges(x)
+        edges = np.exp(bin_edges(np.log(x))) if chart.log_x else bin_edges(x)
         x, y = np.repeat(edges, 2), np.pad(np.repeat(y, 2), 1, constant_values=0)
-        y = _drawable(y, chart.log_y)
+        y = drawable(y, chart.log_y)
     look = look_of(series.kind, series.colour)
     if len(x) == 1:
         look.setdefault("marker", ".")  # a line through one point would not show
     axes.plot(x, y, label=series.label, **look)
-
-
-def _bin_edges(centres: Array) -> Array:
-    extended = np.pad(centres, 1, "reflect", reflect_type="odd")
-    return (extended[:-1] + extended[1:]) / 2
 
 
 def _place_ticks(axis: Axis, values: Array, log: bool) -> None:

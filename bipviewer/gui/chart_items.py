@@ -12,7 +12,7 @@ from PySide6.QtGui import QColor
 import pyqtgraph as pg
 
 from bipviewer.core.arrays import Array
-from bipviewer.export.chart import Chart, Numbers, Series
+from bipviewer.export.chart import Chart, Numbers, Series, bin_edges, drawable
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,8 +61,8 @@ def strokes_of(chart: Chart) -> list[Stroke]:
 
 def on_axis(values: Numbers, log: bool) -> Array:
     """Return where `values` lie on an axis. On a log axis, those not above zero are missing."""
-    numbers = np.asarray(values, float)
-    return np.log10(np.where(numbers > 0, numbers, np.nan)) if log else numbers
+    numbers = drawable(values, log)
+    return np.log10(numbers) if log else numbers
 
 
 def new_item(colour: str, kind: str) -> pg.PlotCurveItem | pg.ScatterPlotItem:
@@ -108,9 +108,7 @@ def _parts(series: Series) -> Iterator[tuple[str, Array, Array]]:
 def _outline(centres: Array, heights: Array) -> tuple[Array, Array]:
     if len(centres) < 2:
         return centres, heights
-    middles = (centres[1:] + centres[:-1]) / 2
-    first, last = 2 * centres[0] - middles[0], 2 * centres[-1] - middles[-1]
-    return np.repeat([first, *middles, last], 2)[1:-1], np.repeat(heights, 2)
+    return np.repeat(bin_edges(centres), 2)[1:-1], np.repeat(heights, 2)
 
 
 def _ends(centres: Array, spread: Numbers) -> Array:
