@@ -1,15 +1,13 @@
 """`bipviewer replay`."""
 
 import argparse
-import json
-
-import numpy as np
 
 from bipviewer.cli.progress import progress_bar
 from bipviewer.cli.saved_runs import check_session_target, data_of
-from bipviewer.cli.summary import summary
+from bipviewer.cli.summary import figures_json, summary, warn_of_health
 from bipviewer.core.progress import Progress, part_of
 from bipviewer.data.dataset import Dataset
+from bipviewer.runs.replaying import EXPLANATIONS, agreement
 from bipviewer.runs.run import replay
 from bipviewer.runs.session import Session, load_session, save_session
 from bipviewer.runs.snapshot import Snapshot
@@ -23,8 +21,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print one JSON object a run")
 
 
-def run(arguments: argparse.Namespace) -> None:
-    """Replay every run, and say whether it came out as it was saved."""
+def run(arguments: argparse.Namespace) -> int:
+    """Replay every run, and say whether it came out as it was saved. A mismatch is status 1."""
     session = load_session(arguments.session)
     first = session.snapshots[0]
     if arguments.out is not None:
@@ -38,14 +36,15 @@ def run(arguments: argparse.Namespace) -> None:
         )
     if arguments.out:
         save_session(Session(replayed, session.view), arguments.out)
-    for saved, again in zip(session.snapshots, replayed, strict=True):
-        identical = np.array_equal(saved.components, again.components)
+    verdicts = list(map(agreement, session.snapshots, replayed))
+    for again, verdict in zip(replayed, verdicts, strict=True):
         if arguments.json:
-            print(json.dumps({"name": again.name, **again.figures(), "identical": identical}))
-        elif identical:
-            print(f"{summary(again)}\n  The features are identical to the saved ones.\n")
+            identical = verdict == "identical"
+            print(figures_json(again, name=again.name, identical=identical, agreement=verdict))
         else:
-            print(f"{summary(again)}\n  The features differ: machines and libraries round apart.\n")
+            print(f"{summary(again)}\n  {EXPLANATIONS[verdict]}\n")
+        warn_of_health(again)
+    return int("mismatch" in verdicts)
 
 
 def _replayed(saved: Snapshot, dataset: Dataset, progress: Progress) -> Snapshot:

@@ -1,5 +1,9 @@
-"""A run's figures for a person to read."""
+"""What the commands say of a run: for a person to read, or as JSON."""
 
+import dataclasses
+import json
+
+from bipviewer.cli.options import warn
 from bipviewer.runs.snapshot import Snapshot, caption
 
 
@@ -8,15 +12,35 @@ def summary(run: Snapshot) -> str:
     assert run.measures is not None
     measures = run.measures
     title = ", ".join(filter(None, (run.name, caption(run.method, run.knobs))))
-    lines = {
-        "features": f"{len(run.components):,}"
-        + (f" ({run.curve.note})" if run.curve and run.curve.note else ""),
+    # A classifier's note is about its mistakes, which have lines of their own.
+    note = run.curve.note if run.curve and not run.misclassified else ""
+    training = {
+        "features": f"{len(run.components):,}" + f" ({note})" * bool(note),
         "steps": f"{run.step:,}" + " (settled)" * (run.status == "settled"),
-        "test error": f"{measures.relative_error:.1%}",
-        "objective": f"{measures.objective:.5g}",
         "feature bits": f"{measures.feature_bits:,} (entries above {measures.cutoff:.2g})",
-        "active codes": f"{measures.active_codes:.1f} a sample",
-        "total bits": f"{measures.total_bits:,}",
     }
+    tests = {
+        "test error": f"{measures.relative_error:.1%} (of the reconstruction)",
+        "objective": f"{measures.objective:.5g} (test)",
+        "active codes": f"{measures.active_codes:.1f} a test sample",
+        "total bits": f"{measures.total_bits:,} (test)",
+    }
+    if run.misclassified:
+        shares = (f"{share:.1%} of {split} samples" for split, share in run.misclassified.items())
+        tests["misclassified"] = ", ".join(shares)
     heading = f"{title} on {run.data.name} ({run.data.preprocessing})"
-    return "\n".join([heading, *(f"  {name:<14}{value}" for name, value in lines.items())])
+    lines = (f"  {name:<14}{value}" for name, value in (training | tests).items())
+    return "\n".join([heading, *lines])
+
+
+def figures_json(run: Snapshot, **more: object) -> str:
+    """Return the run's figures, where they come from and its health, as one line."""
+    origin = {"data": run.data.name, "preprocessing": run.data.preprocessing, "split": "test"}
+    health = [dataclasses.asdict(problem) for problem in run.health]
+    return json.dumps(more | run.figures() | origin | {"health": health})
+
+
+def warn_of_health(run: Snapshot) -> None:
+    """Say on standard error what is wrong with the run, if anything."""
+    for problem in run.health:
+        warn(f"{run.name}: {problem}")

@@ -1,7 +1,6 @@
 """`bipviewer train`."""
 
 import argparse
-import json
 
 from bipviewer.cli.options import (
     add_data_flags,
@@ -21,7 +20,7 @@ from bipviewer.cli.saved_runs import (
     find_run,
     run_in,
 )
-from bipviewer.cli.summary import summary
+from bipviewer.cli.summary import figures_json, summary, warn_of_health
 from bipviewer.core.arrays import Array
 from bipviewer.core.errors import DivergenceError, InputError
 from bipviewer.core.knobs import knobs_of
@@ -99,7 +98,7 @@ def run(arguments: argparse.Namespace) -> None:
             training = _new_run(arguments, progress)
         first_step = training.step
         try:
-            snapshot = training.train(steps, progress)
+            snapshot = training.train(steps, progress, warn=False)
         except DivergenceError as error:
             if not arguments.out or training.step == first_step:
                 raise
@@ -108,7 +107,8 @@ def run(arguments: argparse.Namespace) -> None:
             raise DivergenceError(f"{error} {kept}") from error
     if arguments.out:
         save(snapshot)
-    print(json.dumps(snapshot.figures()) if arguments.json else summary(snapshot))
+    print(figures_json(snapshot) if arguments.json else summary(snapshot))
+    warn_of_health(snapshot)
 
 
 def _new_run(arguments: argparse.Namespace, progress: Progress) -> Run:
@@ -123,7 +123,9 @@ def _new_run(arguments: argparse.Namespace, progress: Progress) -> Run:
         warn("--patch-size has no effect, as the pictures are used whole. See --samples.")
     features = _first_features(arguments, earlier, dataset.info) if arguments.init else None
     if features is not None:
-        knobs.setdefault("n_components", len(features))
+        count = int(knobs.setdefault("n_components", len(features)))
+        if count < len(features):
+            warn(f"-M keeps only the first {count:,} of the {len(features):,} starting features.")
     return Run(method, dataset, knobs, name=arguments.name, initial_components=features, **seed)
 
 

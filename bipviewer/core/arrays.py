@@ -37,13 +37,31 @@ def checked_sides(shape: Sequence[int], n_dimensions: int) -> tuple[int, int, in
 
 def unit_rows(rows: Array) -> Array:
     """Return `rows` scaled to unit length. Rows of zeros stay zero."""
-    lengths = np.linalg.norm(rows, axis=1, keepdims=True)
+    with np.errstate(over="ignore"):
+        lengths = np.linalg.norm(rows, axis=1, keepdims=True)
+    if rows.dtype == np.float32 and not _squares_safely(lengths.max(initial=0)):
+        return unit_rows(rows.astype(np.float64)).astype(np.float32)
     return rows / np.where(lengths > 0, lengths, 1)
 
 
 def squared_lengths(rows: Array) -> Array:
-    """Return ‖row‖² for each row."""
-    return np.einsum("ij,ij->i", rows, rows)
+    """Return ‖row‖² for each row, in float64 if they are too small or large for float32."""
+    squares = np.einsum("ij,ij->i", rows, rows)
+    if rows.dtype == np.float32 and not _squares_safely(math.sqrt(squares.max(initial=0))):
+        return np.einsum("ij,ij->i", rows, rows, dtype=np.float64)
+    return squares
+
+
+def working_unit(size: float) -> float:
+    """Return what to divide values of this size by, before float32 takes powers of them.
+
+    It is a power of two, so that dividing rounds nothing, and 1 for all usual sizes.
+    """
+    return 1.0 if size == 0 or 1e-4 < size < 1e4 else 2.0 ** round(math.log2(size))
+
+
+def _squares_safely(length: float) -> bool:
+    return 1e-12 < length < 1e12
 
 
 def random_features(count: int, n_dimensions: int, rng: np.random.Generator) -> Array:

@@ -42,6 +42,7 @@ class Knob:
     live: bool = True  # False: a change starts training again
     advanced: bool = False
     shown: bool = True  # False: for Python alone, with no control or flag
+    units: int = 0  # on data s times as large, sᵘⁿⁱᵗˢ times the value gives the same features
     flag: str = ""  # beside the flag made from the name
     name: str = ""  # filled in by `knobs_of`, like the default
     default: KnobValue = 0.0

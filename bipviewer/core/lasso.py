@@ -3,12 +3,16 @@
 import numpy as np
 
 from bipviewer.core.arrays import Array
+from bipviewer.core.health import Problem, warn_of
+from bipviewer.core.kernels.active_set import active_set_descent
 from bipviewer.core.kernels.lasso import greedy_descent
 
 # Tolerances are the largest move left to any code, as a share of λ.
 TRAINING_TOLERANCE = 0.1
 MEASURING_TOLERANCE = 3e-3
 EXACT_TOLERANCE = 1e-5
+# Where float32 cannot resolve moves of this share of λ, exact codes are finished in float64.
+_COARSEST_MOVE = 1e-4
 
 
 def lasso_codes(
@@ -18,10 +22,28 @@ def lasso_codes(
     *,
     tolerance: float = EXACT_TOLERANCE,
     positive: bool = False,
+    guesses: Array | None = None,
+    coupling: float = 0.0,
 ) -> Array:
-    """Return the float32 codes, N×M, that minimize ‖x − cB‖² + λ‖c‖₁ for each row x of `X`."""
-    gram = components @ components.T
-    return solve_lasso(gram, X @ components.T, sparsity, tolerance=tolerance, positive=positive)
+    """Return the codes, N×M, that minimize ‖x − cB‖² + λ‖c‖₁ + coupling·‖c − guess‖².
+
+    Above `EXACT_TOLERANCE` the work is bounded. At it, the result is the optimum or comes with a
+    `ConvergenceWarning`. Codes are float32, unless float64 rows needed more.
+    """
+
+    def quadratic(rows: Array | slice, features: Array) -> tuple[Array, Array]:
+        gram, correlations = features @ features.T, X[rows] @ features.T
+        if guesses is not None:
+            gram[np.diag_indices_from(gram)] += coupling
+            correlations += coupling * guesses[rows]
+        return gram, correlations
+
+    codes, slack = _descend(*quadratic(slice(None), components), sparsity, tolerance, positive)
+    if tolerance <= EXACT_TOLERANCE and (short := slack > _COARSEST_MOVE * sparsity).any():
+        codes = codes.astype(np.result_type(X, codes))
+        problem = quadratic(short, components.astype(np.float64))
+        codes[short] = _finish(*problem, codes[short].astype(np.float64), sparsity, positive)
+    return codes
 
 
 def solve_lasso(
@@ -32,12 +54,22 @@ def solve_lasso(
     tolerance: float = EXACT_TOLERANCE,
     positive: bool = False,
 ) -> Array:
-    """Minimize cGcᵀ − 2c·z + λ‖c‖₁ for each row z of `correlations`; both arrays are used up."""
+    """Descend cGcᵀ − 2c·z + λ‖c‖₁ for each row z of `correlations`; both arrays are used up."""
+    codes, slack = _descend(gram, correlations, sparsity, tolerance, positive)
+    if tolerance <= EXACT_TOLERANCE:
+        _warn_unless(np.isfinite(slack))
+    return codes
+
+
+def _descend(
+    gram: Array, correlations: Array, sparsity: float, tolerance: float, positive: bool
+) -> tuple[Array, Array]:
+    """Return float32 codes, and how far each row's may still have to move."""
     coupling = np.ascontiguousarray(gram, dtype=np.float32)
     diagonal = coupling.diagonal()
     inverse_diagonal = np.divide(1, diagonal, out=np.zeros_like(diagonal), where=diagonal > 0)
     np.fill_diagonal(coupling, 0)
-    codes = np.zeros(correlations.shape, dtype=np.float32)
+    codes, slack = np.zeros(correlations.shape, np.float32), np.empty(len(correlations))
     greedy_descent(
         coupling,
         inverse_diagonal,
@@ -48,8 +80,31 @@ def solve_lasso(
         np.float32(tolerance * sparsity),
         _max_moves(len(coupling), tolerance),
         codes,
+        slack,
     )
+    return codes, slack
+
+
+def _finish(
+    gram: Array, correlations: Array, codes: Array, sparsity: float, positive: bool
+) -> Array:
+    """Take float64 `codes` the rest of the way to the optimum."""
+    lower, solved = -np.inf if positive else -sparsity / 2, np.empty(len(codes), bool)
+    active_set_descent(gram, correlations, lower, sparsity / 2, _max_changes(gram), codes, solved)
+    _warn_unless(solved)
     return codes
+
+
+def _warn_unless(solved: Array) -> None:
+    if not solved.all():
+        finding = f"The codes of {np.sum(~solved):,} of {len(solved):,} hard rows are not optimal."
+        advice = "Raise λ, or scale the data to zero mean and unit variance."
+        warn_of([Problem("solver-stopped-short", finding, advice)], "The lasso")
+
+
+def _max_changes(gram: Array) -> int:
+    """Bound the changes of an active set, which rounding can send in circles."""
+    return 20 * len(gram) + 100
 
 
 def _relaxation(coupling: Array, inverse_diagonal: Array) -> float:

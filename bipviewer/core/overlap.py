@@ -11,6 +11,8 @@ DATA_WEIGHT = 10
 
 # Between blocks the update is a matrix product; inside one it is sequential.
 _BLOCK_SIZE = 32
+# Any higher price makes the same dots, and could overflow float32.
+_HIGHEST_PRICE = 1e30
 
 
 def overlap_penalty(components: Array) -> float:
@@ -54,8 +56,9 @@ def update_features(
     if movable is None:
         movable = code_moments.diagonal() > 0
     load = np.abs(components).sum(axis=0)
-    base_threshold = np.full(len(load), entry_penalty / (2 * DATA_WEIGHT), dtype=np.float32)
-    rate = np.float32(overlap / DATA_WEIGHT)
+    threshold = np.minimum(entry_penalty / (2 * DATA_WEIGHT), _HIGHEST_PRICE, dtype=np.float64)
+    base_threshold = np.full(len(load), threshold, dtype=np.float32)
+    rate = np.float32(min(overlap / DATA_WEIGHT, _HIGHEST_PRICE))
     for start in range(0, len(components), _BLOCK_SIZE):
         block = slice(start, start + _BLOCK_SIZE)
         pulls = cross_moments[block] - code_moments[block] @ components

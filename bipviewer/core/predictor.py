@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bipviewer.core.arrays import Array, squared_lengths
+from bipviewer.core.arrays import Array, squared_lengths, working_unit
 from bipviewer.core.training import Batch
 
 # A gain starts at this multiple of a typical sample's length, so that tanh can reach large codes.
@@ -37,7 +37,17 @@ def improve_predictor(
     Each feature's step is `rate` times the best one for the batch, were tanh linear. So there is
     no learning rate to tune to the scale of the data.
     """
-    gains[gains == 0] = _FIRST_GAIN * np.sqrt(batch.weights @ squared_lengths(batch.rows))
+    length = float(np.sqrt(batch.weights @ squared_lengths(batch.rows)))
+    gains[gains == 0] = _FIRST_GAIN * length
+    unit = working_unit(length)
+    weights *= unit
+    gains /= unit
+    _descend(Batch(batch.rows / unit, batch.weights), codes / unit, weights, gains, rate)
+    weights /= unit
+    gains *= unit
+
+
+def _descend(batch: Batch, codes: Array, weights: Array, gains: Array, rate: float) -> None:
     on_weights, on_gains = predictor_gradients(batch, codes, weights, gains)
 
     # Squaring the gradient itself would overflow on data of a large scale.

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from bipviewer.core.arrays import Array, squared_lengths
+from bipviewer.core.arrays import Array, squared_lengths, working_unit
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,7 +18,10 @@ class Batch:
 
 @dataclass(frozen=True, eq=False)
 class TrainingData:
-    """Float32 rows to learn from and, where there are any, to validate on. Never test rows."""
+    """Rows to learn from and, where there are any, to validate on. Never test rows.
+
+    They are float32, or may be float64 for a learner that `ignores_offsets`.
+    """
 
     train: Array
     validation: Array | None = None
@@ -40,6 +43,16 @@ class TrainingData:
         chosen = np.searchsorted(self._cumulative_lengths, np.minimum(points, total))
         weights = spacing / (n_rows * self._lengths[chosen])
         return Batch(self.train[chosen], weights.astype(np.float32))
+
+    @cached_property
+    def unit(self) -> float:
+        """The `working_unit` of the training rows."""
+        return working_unit(float(self._lengths.mean()))
+
+    @cached_property
+    def mean(self) -> Array:
+        """The mean training row."""
+        return self.train.mean(axis=0, dtype=np.float64).astype(self.train.dtype)
 
     @cached_property
     def _lengths(self) -> Array:

@@ -37,6 +37,7 @@ class Recipe:
     seed: int
     edits: tuple[Edit, ...] = ()
     initial_components: Array | None = None
+    revision: int = 1  # of the method, when the run began
 
     def knobs_at(self, step: float) -> dict[str, KnobValue]:
         """Return the knobs with which step number `step` was taken."""

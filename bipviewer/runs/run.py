@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bipviewer.core.errors import DivergenceError, InputError, describe
-from bipviewer.core.knobs import KnobValue, check_knobs
+from bipviewer.core.health import SETTLING_STEPS, Problem, diagnose, warn_of
+from bipviewer.core.knobs import KnobValue, check_knobs, knobs_of
 from bipviewer.core.measures import Measures, measure, relative_error
 from bipviewer.core.progress import Progress, ignore_progress
 from bipviewer.core.registry import learner_class
@@ -22,6 +23,8 @@ from bipviewer.runs.snapshot import Reading, Snapshot, Status, new_learner
 _FIRST_READING = 10
 # The coded size takes a second encoding, so only some readings have it.
 _CODED_EVERY = 4
+# So do only some look at the run's health, unless it was poor or the error is above this.
+_SUSPECT_ERROR = 0.8
 # A run settles when the validation objective's mean over this many readings is within this
 # share of its mean over as many before them, or after the most readings without an edit.
 _PLATEAU_READINGS = 4
@@ -36,7 +39,10 @@ class Run:
     """One learner on one data set, with every edit recorded.
 
     Watching never changes a result: measuring uses no chance, and the run settles by validation
-    data at fixed steps. If a step or an edit raises, the run is back on its last good state.
+    data at fixed steps. If a step raises or is interrupted, the run is back on its last good
+    state. An edit that is refused changes nothing.
+
+    Without `n_components` among the knobs, M has room for all `initial_components`.
     """
 
     def __init__(
@@ -50,15 +56,20 @@ class Run:
         initial_components: ArrayLike | None = None,
     ) -> None:
         cls = learner_class(method)
-        values = cls().knob_values() | check_knobs(cls, knobs or {})
+        given, defaults = check_knobs(cls, knobs or {}), cls().knob_values()
         if not (isinstance(dataset, Dataset) and len(dataset.validation) and len(dataset.test)):
             raise InputError(
                 "A run needs a Dataset with validation and test samples. See Dataset.from_arrays."
             )
         # A copy, since the recipe must still hold once the caller has changed the array.
         first = None if initial_components is None else np.array(initial_components, np.float32)
+        if first is not None and first.ndim == 2 and len(first) > defaults["n_components"]:
+            given = check_knobs(cls, {"n_components": len(first)} | given)
+        values = defaults | given
+        # All knobs at once, as a snapshot has them, hold the default without anyone asking for it.
+        self._wants_limit = "max_steps" in given and len(given) < len(defaults)
         self.name = name or cls.title
-        self.recipe = Recipe(method, values, int(SEED.check(seed)), (), first)
+        self.recipe = Recipe(method, values, int(SEED.check(seed)), (), first, cls.revision)
         self.dataset = dataset.for_domain(cls.input_domain)
         self.step = 0
         self.status: Status = "training"
@@ -67,6 +78,8 @@ class Run:
         self._failure = ""
         self._history: tuple[Reading, ...] = ()
         self._measures: Measures | None = None
+        self._health: tuple[Problem, ...] = ()
+        self._misclassified: Mapping[str, float] = {}
         self._measures_are_fresh = False
         self.learner.start(self._data)
         self._last_good = self.snapshot(measured=False)
@@ -77,6 +90,7 @@ class Run:
         run = cls.__new__(cls)  # starting a learner, only to replace it, can take seconds
         run.dataset = snapshot.own_input(dataset)
         run._data = run.dataset.training_data
+        run._wants_limit = False
         run._restore(snapshot)
         return run
 
@@ -91,17 +105,17 @@ class Run:
         with self._rolling_back():
             self.learner.set_params(**moved)
             self.learner.apply_knobs(self._data)
-        edits = (*self.recipe.edits, Edit(self.step, moved))
-        self.recipe = dataclasses.replace(self.recipe, edits=edits)
-        self.status, self._failure, self._measures_are_fresh = "training", "", False
-        self._last_good = self.snapshot(measured=False)
+            edits = (*self.recipe.edits, Edit(self.step, moved))
+            self.recipe = dataclasses.replace(self.recipe, edits=edits)
+            self.status, self._failure, self._measures_are_fresh = "training", "", False
+            self._last_good = self.snapshot(measured=False)
 
     def advance(self) -> None:
         """Take one step, unless the learner has finished."""
         if self.learner.finished_:
             self.status = "settled"
             return
-        with self._rolling_back():
+        with self._noting_failure(), self._rolling_back():
             self.learner.step(self._data)
             self.step += 1
             self._measures_are_fresh = False
@@ -111,21 +125,34 @@ class Run:
             if due or self.learner.finished_:
                 self._take_reading()
 
-    def train(self, steps: int | None = None, progress: Progress = ignore_progress) -> Snapshot:
-        """Take `steps` more steps or, without a number, go on until the run settles."""
+    def train(
+        self, steps: int | None = None, progress: Progress = ignore_progress, *, warn: bool = True
+    ) -> Snapshot:
+        """Take `steps` more steps. Without a number, go on until the run settles, or for
+        `max_steps` if that knob was set.
+
+        With `warn`, each problem of the snapshot's `health` is a `ConvergenceWarning`.
+        """
+        if warn and not self.step:
+            self.learner.warn_of_cut_features()
+        limit = self._step_limit() if steps is None else steps
         taken = 0
-        while (self.status != "settled") if steps is None else (taken < steps):
+        while taken < limit and not (steps is None and self.status == "settled"):
             progress(self._share_done(taken, steps), f"Training {self.name}")
             self.advance()
             taken += 1
             if self.learner.finished_:
                 break
-        return self.snapshot()
+        snapshot = self.snapshot()
+        if warn:
+            warn_of(snapshot.health, self.name)
+        return snapshot
 
     def snapshot(self, measured: bool = True) -> Snapshot:
         """Return the run as it is. Without `measured`, its figures may be a few steps old."""
         if measured and not self._measures_are_fresh:
             self._measures = measure(self.learner, self.dataset.test)
+            self._examine()
             self._measures_are_fresh = True
         state = self.learner.get_state()
         for array in state.values():
@@ -142,7 +169,33 @@ class Run:
             history=self._history,
             measures=self._measures,
             curve=self.learner.curve(),
+            health=self._health,
+            misclassified=self._misclassified,
         )
+
+    def _step_limit(self) -> float:
+        """Return `max_steps` if somebody chose it. Its default is for `fit`, which never settles."""
+        default = knobs_of(type(self.learner))["max_steps"].default
+        chosen = self._wants_limit or self.learner.max_steps != default
+        return self.learner.max_steps if chosen else math.inf
+
+    def _examine(self) -> None:
+        """Bring the health, and a classifier's mistakes, up to date."""
+        young = self.step - self._last_edit_step() < SETTLING_STEPS and not self.learner.finished_
+        self._health = diagnose(self.learner, self.dataset.train, young=young) if self.step else ()
+        splits = {
+            "validation": (self.dataset.validation, self.dataset.validation_labels),
+            "test": (self.dataset.test, self.dataset.test_labels),
+        }
+        self._misclassified = {
+            split: share
+            for split, (rows, labels) in splits.items()
+            if labels is not None
+            and (share := self.learner.misclassified(rows, labels)) is not None
+        }
+
+    def _last_edit_step(self) -> int:
+        return self.recipe.edits[-1].step if self.recipe.edits else 0
 
     def _share_done(self, taken: int, steps: int | None) -> float:
         own = self.learner.share_done()
@@ -163,6 +216,8 @@ class Run:
         self._measures = measure(self.learner, self.dataset.test, coded=coded)
         self._measures_are_fresh = coded
         error = relative_error(validation, self.learner.decode(codes))
+        if coded or self._health or self._misclassified or error > _SUSPECT_ERROR:
+            self._examine()
         reading = Reading(self.step, objective, error, self._measures, settles)
         self._history = _thinned((*self._history, reading))
         if settles:
@@ -172,7 +227,7 @@ class Run:
     def _is_level(self, objective: float) -> bool:
         if not self.learner.settles_on_plateau():
             return False
-        last_edit = self.recipe.edits[-1].step if self.recipe.edits else 0
+        last_edit = self._last_edit_step()
         values = [past.validation_objective for past in self._history if past.step > last_edit]
         values.append(objective)
         if len(values) < 2 * _PLATEAU_READINGS:
@@ -186,8 +241,15 @@ class Run:
     def _rolling_back(self) -> Iterator[None]:
         try:
             yield
-        except Exception as error:
+        except BaseException:  # Ctrl+C too: half a step would never replay
             self._restore(self._last_good)
+            raise
+
+    @contextlib.contextmanager
+    def _noting_failure(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
             self.status, self._failure = "failed", describe(error)
             raise
 
@@ -196,6 +258,7 @@ class Run:
         self.status, self._failure = snapshot.status, snapshot.failure
         self.learner = snapshot.learner()
         self._history, self._measures = snapshot.history, snapshot.measures
+        self._health, self._misclassified = snapshot.health, snapshot.misclassified
         self._measures_are_fresh = False
         self._last_good = snapshot
 

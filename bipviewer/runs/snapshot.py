@@ -1,13 +1,14 @@
 """A run at one moment, frozen, and so safe to hand to any thread."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
 from bipviewer import core
 from bipviewer.core.arrays import Array
 from bipviewer.core.errors import InputError
+from bipviewer.core.health import Problem
 from bipviewer.core.knobs import KnobValue, knobs_of
 from bipviewer.core.measures import Measures
 from bipviewer.core.training import Curve
@@ -46,6 +47,9 @@ class Snapshot:
     history: tuple[Reading, ...] = ()
     measures: Measures | None = None  # the newest; None for the first few steps
     curve: Curve | None = None
+    health: tuple[Problem, ...] = ()  # the newest diagnosis; empty if nothing is wrong
+    # Where the method classifies: the shares of "validation" and "test" samples that it gets wrong.
+    misclassified: Mapping[str, float] = field(default_factory=dict)
 
     @property
     def method(self) -> str:

@@ -20,29 +20,39 @@ from bipviewer.runs.sweep_lists import MAX_CELLS
 
 Settings = Mapping[str, Any]
 
+_REVISION = "_revision"
+
 
 class Store:
-    """A folder of figures. They are found only by the same settings, data and version."""
+    """A folder of figures. They are found only by the same settings, data and version.
+
+    Those of another revision of the numerics are not found either, and a new result replaces them.
+    """
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
 
-    def save(self, settings: Settings, fingerprint: str, figures: Mapping[str, Any]) -> None:
+    def save(
+        self, settings: Settings, fingerprint: str, figures: Mapping[str, Any], revision: int = 1
+    ) -> None:
         """Keep numbers, text and arrays by name."""
         make_folder(self._folder)
         with atomic_write(self._path(settings, fingerprint)) as file:
-            np.savez_compressed(file, allow_pickle=False, **figures)
+            np.savez_compressed(file, allow_pickle=False, **{**figures, _REVISION: revision})
 
-    def find(self, settings: Settings, fingerprint: str) -> dict[str, Any] | None:
-        """Return what `save` kept, or None if that is missing or damaged."""
+    def find(
+        self, settings: Settings, fingerprint: str, revision: int = 1
+    ) -> dict[str, Any] | None:
+        """Return what `save` kept, or None if that is missing, damaged or out of date."""
         path = self._path(settings, fingerprint)
         with contextlib.suppress(OSError):
             os.utime(path)  # so that `prune` sees it as used
         try:
             with path.open("rb") as file, np.load(file) as arrays:
-                return {name: kept if kept.ndim else kept.item() for name, kept in arrays.items()}
+                found = {name: kept if kept.ndim else kept.item() for name, kept in arrays.items()}
         except (OSError, ValueError, EOFError, zipfile.BadZipFile, zlib.error):
             return None
+        return found if found.pop(_REVISION, None) == revision else None
 
     def prune(self) -> None:
         """Keep as many cells as the largest sweep has, and delete those used longest ago."""

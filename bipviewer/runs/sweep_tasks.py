@@ -19,7 +19,10 @@ _POLL_SECONDS = 0.1
 
 
 class Task(Protocol):
-    """Work whose outcome is decided by its settings and its data set. It must pickle."""
+    """Work whose outcome is decided by its settings and its data set. It must pickle.
+
+    One that trains a method also has that method's `revision`.
+    """
 
     @property
     def data(self) -> Hashable:
@@ -99,7 +102,8 @@ class _Ledger(Generic[TaskT]):
     def resume(self, task: TaskT, dataset: Dataset) -> Result[TaskT] | None:
         """Return the task's result if the store has it."""
         self.report()
-        figures = self._store and self._store.find(task.settings(), dataset.info.fingerprint)
+        key = task.settings(), dataset.info.fingerprint
+        figures = self._store and self._store.find(*key, _revision(task))
         if not figures:
             return None
         self._ended += 1
@@ -123,9 +127,13 @@ class _Ledger(Generic[TaskT]):
         task, fingerprint = self.running.pop(future)
         result = Result(task, *_outcome(future))
         if self._store and not result.failure:
-            self._store.save(task.settings(), fingerprint, result.figures)
+            self._store.save(task.settings(), fingerprint, result.figures, _revision(task))
         self._ended += 1
         return result
+
+
+def _revision(task: Task) -> int:
+    return getattr(task, "revision", 1)
 
 
 def _by_data(tasks: Sequence[TaskT], store: Store | None) -> list[tuple[Hashable, list[TaskT]]]:

@@ -12,7 +12,7 @@ from queue import SimpleQueue
 from typing import TYPE_CHECKING
 
 from bipviewer.core.errors import describe
-from bipviewer.core.knobs import KnobValue
+from bipviewer.core.knobs import KnobValue, check_knobs
 from bipviewer.runs.snapshot import Snapshot
 
 if TYPE_CHECKING:
@@ -31,6 +31,11 @@ class Failure:
     message: str
 
 
+@dataclass(frozen=True)
+class Refusal(Failure):
+    """An edit could not be made. The run goes on as it was."""
+
+
 class Job:
     """The handle on one run in a `Trainer`. Every method returns at once."""
 
@@ -41,13 +46,19 @@ class Job:
         self._cancelled = False
         self._commands: deque[Callable[[Run], None]] = deque()
         self._slot: deque[Snapshot | Failure] = deque(maxlen=1)
+        self._refusals: deque[Refusal] = deque()
         self._ready = ready
         self._lock = threading.Lock()
         self._scheduled = False
 
     def edit(self, changes: Mapping[str, KnobValue]) -> None:
-        """Move knobs before the next step."""
-        self._send(lambda run: run.edit(changes))
+        """Move knobs before the next step.
+
+        Once the run has been built, an invalid value raises `InputError`. Any other edit that
+        cannot be made comes back from `collect` as a `Refusal`.
+        """
+        changes = check_knobs(type(self._run.learner), changes) if self._run else dict(changes)
+        self._send(lambda run: self._try_edit(run, changes))
 
     def set_paused(self, paused: bool) -> None:
         """Stop after the present step, or go on."""
@@ -63,13 +74,21 @@ class Job:
         self._cancelled = True
 
     def collect(self) -> Snapshot | Failure | None:
-        """Empty the slot: return the newest news, if there is any."""
+        """Return the oldest refusal or else empty the slot, which has the newest news, if any."""
+        if self._refusals:
+            return self._refusals.popleft()
         return self._slot.pop() if self._slot else None
 
     @property
     def busy(self) -> bool:
         """Whether more news may come without a further command."""
-        return self._scheduled or bool(self._slot)
+        return self._scheduled or bool(self._slot or self._refusals)
+
+    def _try_edit(self, run: "Run", changes: Mapping[str, KnobValue]) -> None:
+        try:
+            run.edit(changes)
+        except Exception as error:
+            self._refusals.append(Refusal(describe(error)))
 
     def _send(self, command: Callable[["Run"], None]) -> None:
         self._commands.append(command)
@@ -97,7 +116,7 @@ class Job:
         """Obey the commands, train for a turn and fill the slot. Return whether to come again."""
         run = self._run = self._run or self._make_run()
         for _ in range(len(self._commands)):
-            # A run that fails rolls itself back, and its snapshot says why.
+            # A step that fails rolls the run back, and its snapshot says why.
             with contextlib.suppress(Exception):
                 self._commands.popleft()(run)
         deadline = time.perf_counter() + _TURN

@@ -90,12 +90,13 @@ def update_block(
             margin[i] = abs(pull) - base_threshold[i] - overlap * others
             feature[i] = np.copysign(max(margin[i], zero), pull)
             squared_length += np.float64(feature[i]) * np.float64(feature[i])
-        if squared_length == 0:
+        if squared_length < 1e-70:  # or its inverse root would overflow float32
             # All of it was thresholded away: the best unit vector is the cheapest single pixel.
             best = 0
             for i in range(n_dimensions):
                 if margin[i] > margin[best]:
                     best = i
+            feature[:] = zero
             feature[best] = -1 if pulls[row, best] + own_moment * components[j, best] < 0 else 1
             squared_length = 1.0
 

@@ -20,12 +20,14 @@ def greedy_descent(
     tolerance: np.float32,
     max_moves: int,
     codes: Array,
+    slack: Array,
 ) -> None:
     """Minimize ½·cGcᵀ − c·z + upper·Σc₊ − lower·Σc₋ for each row z of `correlations`.
 
     `coupling` is G with a zero diagonal. `codes` starts at zero and receives the result, and
     `correlations` is used up. Each move takes the coordinate that would move most. An active
     code moves `relaxation` times as far as its minimizer, which descends for factors under 2.
+    `slack` receives how far each row's codes may still have to move.
     """
     n_samples, n_components = correlations.shape
     # Non-negative floats order like their bits. With the coordinate's index in the low bits,
@@ -55,8 +57,9 @@ def greedy_descent(
             code = codes[sample, moved]
             if move == 0:
                 enough = max(tolerance, _ROUNDING * abs(z))
+                slack[sample] = np.inf
             if abs(target - code) <= enough:
-                codes[sample, moved] = target
+                codes[sample, moved], slack[sample] = target, enough
                 break
             beyond = code + relaxation * (target - code)
             if code != 0 and beyond * target > 0:  # never across zero, where the penalty bends

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bipviewer.core.arrays import Array
+from bipviewer.core.health import Problem, warn_of
 from bipviewer.core.kernels.kl import conjugate_gradient_step, move_log_ratios
 from bipviewer.core.kl.losses import Hessians, Loss
 from bipviewer.core.kl.prior import KLPrior
@@ -14,6 +15,8 @@ from bipviewer.core.kl.prior import KLPrior
 TRAINING_TOLERANCE = 0.2
 MEASURING_TOLERANCE = 0.02
 EXACT_TOLERANCE = 1e-9
+# Rounding may keep exact codes from their tolerance. Beyond this one, they have stopped short.
+_ACCEPTED_TOLERANCE = 1e-3
 
 # Early Newton steps are rough anyway, so their linear systems are solved roughly.
 _STEP_TOLERANCE = 0.3
@@ -42,13 +45,20 @@ class _Point(NamedTuple):
 def kl_codes(
     loss: Loss, prior: KLPrior, tolerance: float = EXACT_TOLERANCE, start: Array | None = None
 ) -> Array:
-    """Return the codes, N×M, that minimize loss + prior, by Newton's method from `start`."""
+    """Return the codes, N×M, that minimize loss + prior, by Newton's method from `start`.
+
+    At `EXACT_TOLERANCE` the result is the optimum, or comes with a `ConvergenceWarning`.
+    """
     codes = np.empty((loss.X.shape[0], len(loss.components)), loss.components.dtype)
-    size = max(32, _BLOCK_CODES // codes.shape[1])
+    size, short = max(32, _BLOCK_CODES // codes.shape[1]), 0
     for first in range(0, len(codes), size):
         block = slice(first, first + size)
         guess = np.zeros_like(codes[block]) if start is None else prior.log_ratios(start[block])
-        _minimize(loss.take(block), prior, guess, tolerance, out=codes[block])
+        short += _minimize(loss.take(block), prior, guess, tolerance, out=codes[block])
+    if short and tolerance <= EXACT_TOLERANCE:
+        finding = f"The codes of {short:,} of {len(codes):,} rows are not optimal."
+        advice = "Raise λ and p, or scale the data to zero mean and unit variance."
+        warn_of([Problem("solver-stopped-short", finding, advice)], "KL coding")
     return codes
 
 
@@ -65,21 +75,25 @@ def feature_gradient(
     return -loss.mixed_derivative(codes, vectors)
 
 
-def _minimize(loss: Loss, prior: KLPrior, log_ratios: Array, tolerance: float, out: Array) -> None:
+def _minimize(loss: Loss, prior: KLPrior, log_ratios: Array, tolerance: float, out: Array) -> int:
+    """Write the codes to `out`, and return how many rows stopped short."""
     point = _point_at(loss, prior, log_ratios)
     rows = np.arange(len(out))
     # The cap bounds the work where λ is so small that rounding hides the optimum.
     for _ in range(round(15 - 8 * math.log10(tolerance))):
-        unsolved = np.abs(point.gradients).max(axis=1) > tolerance * prior.sparsity
+        unsolved = ~(np.abs(point.gradients).max(axis=1) <= tolerance * prior.sparsity)
         if not unsolved.all():
             out[rows] = point.codes
             rows, point, loss = rows[unsolved], point.take(unsolved), loss.take(unsolved)
         if not len(rows):
-            return
+            return 0
         stiffness = prior.sparsity / point.slopes
         moves = _solve(loss.hessians(point.codes), stiffness, -point.gradients, _STEP_TOLERANCE)
         point = _descend(loss, prior, point, moves, _MOST_HALVINGS)
     out[rows] = point.codes
+    return int(
+        np.sum(~(np.abs(point.gradients).max(axis=1) <= _ACCEPTED_TOLERANCE * prior.sparsity))
+    )
 
 
 def _descend(loss: Loss, prior: KLPrior, point: _Point, moves: Array, halvings: int) -> _Point:

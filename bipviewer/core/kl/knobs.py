@@ -6,13 +6,14 @@ from bipviewer.core.knobs import Knob
 from bipviewer.core.learners.common_knobs import SPARSITY
 
 # Without the prior the codes are not unique, so λ cannot be zero.
-KL_SPARSITY = replace(SPARSITY, valid=(1e-6, 1e6), slider=(0.02, 20))
+KL_SPARSITY = replace(SPARSITY, valid=(1e-30, 1e30), slider=(0.02, 20))
 PRIOR_MEAN = Knob(
     "Prior mean",
     "The size that a code has when the input says nothing about it. Lower values give sparser "
     "codes, like L1's; higher values give smoother, denser ones.",
     symbol="p",
-    valid=(1e-9, 100),
+    valid=(1e-30, 1e30),
+    units=1,
     slider=(1e-4, 1),
     log=True,
 )

@@ -1,6 +1,7 @@
 """The contract that every method keeps: a scikit-learn estimator that can take one short step."""
 
 import json
+import warnings
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal, Self
@@ -13,9 +14,18 @@ from sklearn.utils.validation import check_is_fitted, check_non_negative, valida
 
 from bipviewer.core.arrays import Array, random_features, squared_lengths, unit_rows
 from bipviewer.core.errors import DivergenceError, InputError
+from bipviewer.core.health import SETTLING_STEPS, Problem, absent_codes, diagnose, warn_of
 from bipviewer.core.knobs import HasKnobs, check_knobs, knobs_of
 from bipviewer.core.learners.common_knobs import MAX_STEPS, N_COMPONENTS
+from bipviewer.core.learners.stream import Stream
 from bipviewer.core.training import Curve, TrainingData
+
+# `partial_fit` looks at the learner's health after this many steps, again and again.
+_STEPS_BETWEEN_DIAGNOSES = 100
+# A few samples without a code are nothing strange.
+_FEWEST_ROWS_TO_JUDGE = 20
+# On fewer new rows, a learner that had finished would forget more than it learns.
+_FEWEST_ROWS_TO_WAKE = 100
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -44,8 +54,11 @@ class Learner(HasKnobs, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
     summary: ClassVar[str]  # one line in plain words
     formula: ClassVar[str]  # the objective, as plain text
     input_domain: ClassVar[Literal["signed", "non-negative"]] = "signed"
+    ignores_offsets: ClassVar[bool] = False  # it subtracts the mean row, in the data's precision
+    revision: ClassVar[int] = 1  # raise it whenever the same seed comes to give other features
     feature_cutoff_scale: ClassVar[float] = 1.0  # times the usual cut-off for feature entries
     check_interval: ClassVar[int] = 50  # steps between a run's looks at held-out data
+    _enough_rows: ClassVar[int] = 256  # `partial_fit` pools smaller batches
 
     n_components: int = N_COMPONENTS.field(150)
     max_steps: int = MAX_STEPS.field(500)
@@ -65,12 +78,28 @@ class Learner(HasKnobs, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
     def _knobs_moved(self, names: Collection[str], data: TrainingData) -> None:
         """Adapt the state to live knobs that have moved since the last step."""
 
+    def _take_new_rows(self, rows: Array, data: TrainingData) -> None:
+        """Get ready to step on `data`, which holds `rows` that `partial_fit` has not seen."""
+        if not self.finished_:
+            return
+        if len(data.train) < _FEWEST_ROWS_TO_WAKE:
+            finding = "It had finished, and has not learned from these few rows yet."
+            advice = f"It will once `partial_fit` has been given {_FEWEST_ROWS_TO_WAKE} in all."
+            warn_of([Problem("too-few-rows", finding, advice)], type(self).__name__, 3)
+            return
+        self.finished_ = False
+        self._knobs_moved({"rows"}, data)  # they unsettle it as an edit does
+
     def encode(self, X: Array) -> Array:
         """Return the codes of rows that are known to be valid. It must not use `rng_`."""
         raise NotImplementedError
 
     def encode_quickly(self, X: Array) -> Array:
         """Return codes that are exact enough to measure, where that is quicker than `encode`."""
+        return self.encode(X)
+
+    def encode_closely(self, X: Array) -> Array:
+        """Return codes good enough to judge `encode_quickly` by, without any warning."""
         return self.encode(X)
 
     def decode(self, codes: Array) -> Array:
@@ -87,7 +116,7 @@ class Learner(HasKnobs, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
 
     def code_cutoff(self) -> float:
         """Return the magnitude above which a code counts as active."""
-        return float(np.finfo(np.float64).eps)
+        return 0.0
 
     def settles_on_plateau(self) -> bool:
         """Return whether a run may go idle once validation stops moving, or must wait for
@@ -96,6 +125,10 @@ class Learner(HasKnobs, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
 
     def curve(self) -> Curve | None:
         """Return a curve that is particular to the method, for the window to show."""
+        return None
+
+    def misclassified(self, X: Array, labels: Array) -> float | None:
+        """Return the share of the rows that get a wrong class, if the method classifies."""
         return None
 
     def share_done(self) -> float | None:
@@ -126,7 +159,9 @@ class Learner(HasKnobs, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
             return
         values = check_knobs(type(self), self.knob_values())
         moved = {name for name in values if values[name] != self.applied_knobs_[name]}
-        if all(knobs_of(type(self))[name].live for name in moved):
+        if moved <= {"max_steps"}:
+            self.applied_knobs_ = values
+        elif all(knobs_of(type(self))[name].live for name in moved):
             self.finished_ = False
             self._knobs_moved(moved, data)
             self.applied_knobs_ = values
@@ -150,20 +185,42 @@ class Learner(HasKnobs, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
             )
 
     def fit(self, X: ArrayLike, y: ArrayLike | None = None) -> Self:
-        """Learn from the rows of `X` until finished, for at most `max_steps` steps."""
-        data = self._training_data(X, y, reset=True)
-        self.start(data)
+        """Learn from the rows of `X` until finished, for at most `max_steps` steps.
+
+        A `ConvergenceWarning` says if it did not learn, and why.
+        """
+        given = self._training_data(X, y, reset=True)
+        self.start(data := self._holding_out(given))
+        self.warn_of_cut_features()
+        self._stream = Stream()
+        self._stream.is_new(given)
         while self.n_steps_ < self.max_steps and not self.finished_:
             self.step(data)
+        warn_of([*self._health(data), *self._unfinished()], type(self).__name__)
         return self
 
     def partial_fit(self, X: ArrayLike, y: ArrayLike | None = None) -> Self:
-        """Take one step, on a batch drawn from the rows of `X`, unless `finished_`."""
+        """Take one step on the rows of `X` and, if they are few, on those of the calls before.
+
+        New rows wake a learner that has finished; the same rows again do not.
+        """
         first = not hasattr(self, "applied_knobs_")
-        data = self._training_data(X, y, reset=first)
+        given = self._training_data(X, y, reset=first)
+        if self.input_domain == "non-negative":
+            check_non_negative(given.train, type(self).__name__)
+        stream = Stream() if first else getattr(self, "_stream", Stream())
+        is_new = stream.is_new(given)
+        data = self._holding_out(stream.pooled(given, is_new, self._enough_rows))
         if first:
             self.start(data)
+            self.warn_of_cut_features()
+        elif is_new:
+            self.apply_knobs(data)
+            self._take_new_rows(given.train, data)
+        self._stream, steps = stream, self.n_steps_
         self.step(data)
+        if self.n_steps_ > steps and self.n_steps_ % _STEPS_BETWEEN_DIAGNOSES == SETTLING_STEPS:
+            warn_of(self._health(data), type(self).__name__)
         return self
 
     def transform(self, X: ArrayLike) -> Array:
@@ -173,7 +230,10 @@ class Learner(HasKnobs, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         rows = validate_data(self, X, dtype=[np.float64, np.float32], reset=False)
         if self.input_domain == "non-negative":
             check_non_negative(rows, type(self).__name__)
-        return self.encode(rows).astype(rows.dtype, copy=False)
+        codes = self.encode(rows).astype(rows.dtype, copy=False)
+        if len(rows) >= _FEWEST_ROWS_TO_JUDGE and (problem := absent_codes(self, rows, codes)):
+            warn_of([problem], type(self).__name__, 3)  # scikit-learn wraps this method
+        return codes
 
     def inverse_transform(self, X: ArrayLike) -> Array:
         """Return the samples, N×D, that the codes `X` describe."""
@@ -214,7 +274,9 @@ class Learner(HasKnobs, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         sound.start(TrainingData(np.eye(2, dtype=np.float32)))
         state = self.get_state()
         for name, usual in sound.get_state().items():
-            if name not in state or _form(state[name]) != _form(usual):
+            # Files may lack what was added later, and has a default in the class.
+            kept = state.get(name, np.array(getattr(type(self), f"{name}_", None)))
+            if _form(kept) != _form(usual):
                 raise InputError(f"The array {name} of {self.title} is missing or of another type.")
         for name, shape in self._state_shapes().items():
             if getattr(self, name).shape != shape:
@@ -228,7 +290,36 @@ class Learner(HasKnobs, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         return {name: getattr(self, name) for name in names}
 
     def _training_data(self, X: ArrayLike, y: ArrayLike | None, reset: bool) -> TrainingData:
-        return TrainingData(validate_data(self, X, dtype=np.float32, order="C", reset=reset))
+        dtype: Any = np.float32
+        if self.ignores_offsets:  # float32 would keep a large offset, and lose the detail
+            dtype = np.result_type(check_array(X, ensure_all_finite=False), np.float32)
+        return TrainingData(validate_data(self, X, dtype=dtype, order="C", reset=reset))
+
+    def _holding_out(self, data: TrainingData) -> TrainingData:
+        """Return `data` with validation rows, if the method needs any."""
+        return data
+
+    def warn_of_cut_features(self) -> None:
+        """Warn if there are more `initial_components` than `n_components` has room for."""
+        given = 0 if self.initial_components is None else len(np.asarray(self.initial_components))
+        if given > self.n_components:
+            warnings.warn(
+                f"Only the first {self.n_components:,} of the {given:,} starting features are "
+                f"used. Set M (n_components) to {given:,} to keep them all.",
+                stacklevel=3,
+            )
+
+    def _health(self, data: TrainingData) -> tuple[Problem, ...]:
+        young = self.n_steps_ < SETTLING_STEPS and not self.finished_
+        return diagnose(self, data.train, young=young) if self.n_steps_ else ()
+
+    def _unfinished(self) -> list[Problem]:
+        """Return the problem of a plan that was cut short by a limit that nobody chose."""
+        chosen = self.max_steps != knobs_of(type(self))["max_steps"].default
+        if chosen or self.finished_ or self.share_done() is None:
+            return []
+        finding = f"It had not finished after {self.max_steps:,} steps."
+        return [Problem("unfinished", finding, "Raise max_steps.")]
 
     def _first_features(self, n_dimensions: int) -> Array:
         """Return `n_components` unit rows: `initial_components` first, then random ones."""

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from bipviewer.core.arrays import Array, squared_lengths
 from bipviewer.core.errors import InputError
@@ -42,6 +41,7 @@ class BoostedSparseCoding(LassoLearner):
     title: ClassVar[str] = "Boosted BIP"
     summary: ClassVar[str] = "Adds blocks of features, coarse to fine, until they stop helping."
     formula: ClassVar[str] = "‖r − cB‖² + λ‖c‖₁ + α·overlap(B), block by block on the residual r"
+    _enough_rows: ClassVar[int] = 2048  # a tenth of them judges the blocks
 
     n_components: int = N_COMPONENTS.field(
         150, help="The most features to learn. Validation may stop at fewer."
@@ -114,24 +114,31 @@ class BoostedSparseCoding(LassoLearner):
         self.validation_objectives_ = self.validation_objectives_[judged]
 
     def _step(self, data: TrainingData) -> None:
-        left = self.block_batches - self.statistics_age_
-        if left <= 0:
+        if self.statistics_age_ >= self.block_batches:
             self._validate_block(data.train if data.validation is None else data.validation)
-            return
+        # A block that has just been added learns in the same step, or it would be shown as noise.
+        left = 0 if self.finished_ else self.block_batches - self.statistics_age_
         affordable = max(1, _ENTRIES_A_STEP // self.components_.size)
         for _ in range(min(left, affordable, _BATCHES_A_STEP)):
-            self._train_block(data.weighted_batch(self.batch_size, self.rng_))
+            self._train_block(data)
 
-    def _train_block(self, batch: Batch) -> None:
-        block, X = self._learning_block(), batch.rows
-        residuals = X.copy()
-        earlier = list(self._peel(X, residuals, block.start, TRAINING_TOLERANCE))
+    def _train_block(self, data: TrainingData) -> None:
+        block = self._learning_block()
+        batch, left_over, earlier = self._draw(data)
         prices: float | Array = self.feature_l1
         if self.full_interaction:
-            prices += self.overlap * overlap_prices(self.components_[: block.start])
-        codes = self._solve_block(X, residuals, block, TRAINING_TOLERANCE)
-        self._learn_from(Batch(residuals, batch.weights), codes, self.overlap, prices)
+            prices += self.overlap * overlap_prices(self.components_[: block.start]).astype(float)
+        codes = self._solve_block(batch.rows, left_over.rows, block, TRAINING_TOLERANCE)
+        lesson = self._lesson(lambda: self._draw(data)[1], self.sparsity, self.overlap, prices)
+        self._learn_from(left_over, codes, lesson)
         self._train_predictor(batch, np.hstack([*earlier, codes]))
+
+    def _draw(self, data: TrainingData) -> tuple[Batch, Batch, list[Array]]:
+        """Return a batch, what the earlier blocks leave of it, and their codes."""
+        batch = data.weighted_batch(self.batch_size, self.rng_)
+        residuals = batch.rows.copy()
+        earlier = list(self._peel(batch.rows, residuals, self.block_start_, TRAINING_TOLERANCE))
+        return batch, Batch(residuals, batch.weights), earlier
 
     def _validate_block(self, validation: Array) -> None:
         """Score the next few validation rows after each block. Judge once all are scored."""
@@ -141,8 +148,8 @@ class BoostedSparseCoding(LassoLearner):
         self.validation_sums_[0] += squared_lengths(X).sum()
         blocks = self._peel(X, residuals, self._learning_block().stop, MEASURING_TOLERANCE)
         for index, codes in enumerate(blocks, start=1):
-            penalty += self.sparsity * np.abs(codes).sum()
-            self.validation_sums_[index] += squared_lengths(residuals).sum() + penalty
+            penalty += self.sparsity * float(np.abs(codes).sum())
+            self.validation_sums_[index] += float(squared_lengths(residuals).sum()) + penalty
         self.n_validated_ += len(X)
         if self.n_validated_ >= len(rows):
             self._judge_block(self.validation_sums_ / self.n_validated_)
@@ -173,8 +180,8 @@ class BoostedSparseCoding(LassoLearner):
     def _solve(self, X: Array, tolerance: float) -> Array:
         return np.hstack(list(self._peel(X, X.copy(), len(self.components_), tolerance)))
 
-    def _training_data(self, X: ArrayLike, y: ArrayLike | None, reset: bool) -> TrainingData:
-        rows = super()._training_data(X, y, reset).train
+    def _holding_out(self, data: TrainingData) -> TrainingData:
+        rows = data.train
         count = min(len(rows) // 10, _VALIDATION_ROWS)
         # The split is fixed, so that repeated calls of `partial_fit` hold out the same rows.
         held_out = np.random.default_rng(0).permutation(len(rows)) < count

@@ -17,8 +17,9 @@ SPARSITY = Knob(
     "The price of using a feature. Higher values describe each patch with fewer features, "
     "and less exactly.",
     symbol="λ",
-    valid=(0, 1e6),
+    valid=(0, 1e36),
     slider=(0.1, 20),
+    units=1,
     log=True,
     flag="--lambda",
 )
@@ -27,8 +28,8 @@ OVERLAP = Knob(
     "The price of features sharing pixels. Higher values shrink them to local strokes, then to "
     "dots. It acts more strongly the more features there are for each pixel.",
     symbol="α",
-    valid=(0, 100),
     slider=(1e-3, 1),
+    units=2,
     log=True,
     zero=True,
     flag="--alpha",
@@ -43,7 +44,7 @@ BATCH_SIZE = Knob(
 )
 MAX_STEPS = Knob(
     "Steps",
-    "The most steps that `fit` takes.",
+    "The most steps that `fit` or `Run.train` takes.",
     valid=(0, 1e9),
     shown=False,
 )

@@ -5,7 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from bipviewer.core.arrays import Array, squared_lengths, unit_rows
+from bipviewer.core.arrays import Array, random_features, squared_lengths, unit_rows
 from bipviewer.core.learners.common_knobs import MAX_STEPS, N_COMPONENTS
 from bipviewer.core.learners.pca import SubspaceLearner, principal_axes
 from bipviewer.core.training import Curve, TrainingData
@@ -16,6 +16,8 @@ _SAMPLES_A_STEP = 10_000
 _CONVERGED_TURN = 0.05
 # Directions in which the data is Gaussian never come to rest.
 _MOST_ITERATIONS = 200
+# An iteration on fewer rows than this for each feature would undo what many rows have taught.
+_ROWS_A_FEATURE = 10
 
 
 def nearest_rotation(matrix: Array) -> Array:
@@ -30,7 +32,7 @@ class ICA(SubspaceLearner):
 
     The features are the mixing vectors, at unit length. They span PCA's subspace, so the error is
     PCA's from the start, and there are never more of them than the rank of the centred data.
-    `partial_fit` takes that subspace from the rows of its first call.
+    `partial_fit` merges new rows into that subspace, and turns the features by the newest 10,000.
 
     Attributes
     ----------
@@ -45,6 +47,8 @@ class ICA(SubspaceLearner):
     summary: ClassVar[str] = "Turns PCA's features until their codes are independent. Edges emerge."
     formula: ClassVar[str] = "Σⱼ log cosh(cⱼ),  c white,  x ≈ mean + cB"
     check_interval: ClassVar[int] = 10
+    _enough_rows: ClassVar[int] = _SAMPLES_A_STEP
+    n_samples_seen_ = _SAMPLES_A_STEP  # for files that do not say
 
     n_components: int = N_COMPONENTS.field(150, live=False, help="How many features to learn.")
     max_steps: int = MAX_STEPS.field(2000)
@@ -70,12 +74,27 @@ class ICA(SubspaceLearner):
 
     def _start(self, data: TrainingData) -> None:
         super()._start(data)
-        axes, variances = principal_axes(data.train, self.n_components)
-        deviations = np.sqrt(np.where(variances > 0, variances, 1))[:, None]
-        self.whitening_, self.colouring_ = axes / deviations, axes * deviations
+        self.n_samples_seen_ = len(data.train)
+        first = self._first_features(len(self.mean_))
+        self._begin_in(*principal_axes(data.train, self.n_components), first)
+
+    def _take_new_rows(self, rows: Array, data: TrainingData) -> None:
+        added = random_features(self.n_components, len(self.mean_), self.rng_)
+        self._begin_in(*self._merge(rows, self.colouring_), np.vstack([self.components_, added]))
+        enough = min(self.n_samples_seen_, _ROWS_A_FEATURE * len(self.components_))
+        self.finished_ = len(data.train) < enough
+        # The next rows may be others again, so the coming step must complete an iteration.
+        while not self.finished_ and self.next_sample_ + _SAMPLES_A_STEP < len(data.train):
+            self._step(data)
+
+    def _begin_in(self, axes: Array, variances: Array, features: Array) -> None:
+        """Whiten along `axes`, and start from the rotation that is nearest to `features`."""
+        deviations = np.sqrt(variances)[:, None]
+        # Rows that do not vary give one axis, of which only the direction matters.
+        self.whitening_ = axes / np.where(deviations > 0, deviations, 1)
+        self.colouring_ = axes * np.maximum(deviations, 1e-100)
         self.turns_ = np.zeros(0)
-        first = self._first_features(len(self.mean_))[: len(axes)]
-        self._begin_iteration(nearest_rotation(first @ self.whitening_.T))
+        self._begin_iteration(nearest_rotation(features[: len(axes)] @ self.whitening_.T))
 
     def _begin_iteration(self, rotation: Array) -> None:
         self.rotation_ = rotation
@@ -86,6 +105,7 @@ class ICA(SubspaceLearner):
     def _step(self, data: TrainingData) -> None:
         """Add some samples z to Σ [g(Wz)·zᵀ − g′(Wz)·W], with g = tanh. After the last, move W."""
         rows = data.train[self.next_sample_ :][:_SAMPLES_A_STEP] - self.mean_
+        rows = rows.astype(np.float32, copy=False)
         filters = (self.rotation_ @ self.whitening_).astype(np.float32)
         squashed = np.tanh(filters @ rows.T)
         slopes = len(rows) - squared_lengths(squashed)

@@ -1,5 +1,6 @@
 """Sparse coding with the KL prior, and its supervised fine-tuning (Bradley and Bagnell 2008)."""
 
+import functools
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import ClassVar
@@ -23,6 +24,7 @@ from bipviewer.core.kl.prior import KLPrior
 from bipviewer.core.knobs import Knob
 from bipviewer.core.learners.common_knobs import OVERLAP
 from bipviewer.core.learners.online import OnlineLearner
+from bipviewer.core.learners.revival import Lesson
 from bipviewer.core.overlap import DATA_WEIGHT, overlap_gradient
 from bipviewer.core.training import Batch, Curve, TrainingData
 
@@ -30,6 +32,7 @@ from bipviewer.core.training import Batch, Curve, TrainingData
 _HEAD_ROWS = 2000
 _READING_INTERVAL = 20
 _MOST_READINGS = 500
+_CLOSE_TOLERANCE = 1e-4
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -79,6 +82,16 @@ class KLCoding(OnlineLearner):
         """Return codes at which no entry of the objective's gradient exceeds λ/50."""
         return self._codes(X, MEASURING_TOLERANCE)
 
+    def encode_closely(self, X: Array) -> Array:
+        """Return codes close to `encode`'s, however far the solver gets."""
+        return self._codes(X.astype(np.float64), _CLOSE_TOLERANCE)
+
+    def misclassified(self, X: Array, labels: Array) -> float | None:
+        """Return the share of the rows that the classifier gets wrong, while fine-tuning."""
+        if not self.fine_tune:
+            return None
+        return float(np.mean(self.classes_[self._chances(X).argmax(axis=1)] != labels))
+
     def code_cutoff(self) -> float:
         """Return λ/10. Smaller codes follow the prior far more than the input."""
         return self.sparsity / 10
@@ -105,19 +118,30 @@ class KLCoding(OnlineLearner):
             "Error (%)",
             tuple(steps),
             tuple(100 * error for error in expected),
-            note=f"misclassified {counted[0]:.1%} → {counted[-1]:.1%}",
+            note=f"validation samples misclassified: {counted[0]:.1%} → {counted[-1]:.1%}",
         )
 
     @property
     def _prior(self) -> KLPrior:
         return KLPrior(self.sparsity, self.prior_mean, self.signed)
 
-    def _codes(self, X: Array, tolerance: float) -> Array:
-        return kl_codes(SquaredLoss(X, self.components_), self._prior, tolerance)
+    def _codes(self, X: Array, tolerance: float, features: Array | None = None) -> Array:
+        loss = SquaredLoss(self._in_units(X), self.components_ if features is None else features)
+        prior = KLPrior(self.sparsity / self.unit_, self.prior_mean / self.unit_, self.signed)
+        return kl_codes(loss, prior, tolerance) * self.unit_
+
+    def _training_codes(self, X: Array, features: Array) -> Array:
+        codes = self._codes(X, TRAINING_TOLERANCE, features)
+        # As under L1, a sample with no active code teaches nothing.
+        codes[np.abs(codes).max(axis=1) <= self.code_cutoff()] = 0
+        return codes
+
+    def _code_penalties(self, codes: Array) -> Array:
+        prior = self._prior
+        return prior.penalties(prior.log_ratios(codes), codes, prior.slopes(codes))
 
     def _code_penalty(self, codes: Array) -> float:
-        prior, codes = self._prior, codes.astype(np.float64)
-        return float(prior.penalties(prior.log_ratios(codes), codes, prior.slopes(codes)).mean())
+        return float(self._code_penalties(codes.astype(np.float64)).mean())
 
     def _training_data(self, X: ArrayLike, y: ArrayLike | None, reset: bool) -> TrainingData:
         data = super()._training_data(X, y, reset)
@@ -143,18 +167,22 @@ class KLCoding(OnlineLearner):
         if self.fine_tune:
             self._tune(data)
             return
-        batch = data.weighted_batch(self.batch_size, self.rng_)
-        codes = self._codes(batch.rows, TRAINING_TOLERANCE)
-        # As under L1, a sample with no active code teaches nothing.
-        codes[np.abs(codes).max(axis=1) <= self.code_cutoff()] = 0
-        self._learn_from(batch, codes, self.overlap)
+        lesson = Lesson(
+            draw=functools.partial(data.weighted_batch, self.batch_size, self.rng_),
+            code=self._training_codes,
+            code_penalties=self._code_penalties,
+            update=self._update_newcomers,
+            overlap=self.overlap,
+        )
+        batch = lesson.draw()
+        self._learn_from(batch, self._training_codes(batch.rows, self.components_), lesson)
 
     def _blend(self, batch: Batch, codes: Array, weight: float) -> None:
         # These codes are dense, so matrix products beat visiting the active ones.
         weighted = codes.T * batch.weights
         self.code_moments_ += weight * (weighted @ codes - self.code_moments_)
         self.cross_moments_ += weight * (weighted @ batch.rows - self.cross_moments_)
-        active = np.abs(codes) > self.code_cutoff()
+        active = np.abs(codes) > self.code_cutoff() / self.unit_
         self.usage_ += weight * (batch.weights @ active - self.usage_)
 
     def _start_tuning(self, data: TrainingData) -> None:
@@ -205,12 +233,15 @@ class KLCoding(OnlineLearner):
         targets = data.labels[chosen, None] == self.classes_
         return data.train[chosen], targets.astype(np.float32)
 
+    def _chances(self, X: Array) -> Array:
+        """Return the probability that the classifier gives each class, N×K."""
+        return backprop.probabilities(backprop.head_outputs(self.encode_quickly(X), self.head_))
+
     def _take_reading(self, data: TrainingData, step: int) -> None:
         if data.validation is None or data.validation_labels is None:
             return
         spread = slice(None, None, -(-len(data.validation) // _HEAD_ROWS))
-        codes = self._codes(data.validation[spread], TRAINING_TOLERANCE)
-        chances = backprop.probabilities(backprop.head_outputs(codes, self.head_))
+        chances = self._chances(data.validation[spread])
         wrong = data.validation_labels[spread, None] != self.classes_
         expected = (chances * wrong).sum(axis=1).mean()
         counted = wrong[np.arange(len(wrong)), chances.argmax(axis=1)].mean()

@@ -1,6 +1,6 @@
 """What sparse coding, BIP and boosting share: codes under the L1 prior, and their predictor."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -11,13 +11,16 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from bipviewer.core.arrays import Array
 from bipviewer.core.errors import DivergenceError, InputError
 from bipviewer.core.knobs import Knob
-from bipviewer.core.lasso import EXACT_TOLERANCE, MEASURING_TOLERANCE, solve_lasso
+from bipviewer.core.lasso import EXACT_TOLERANCE, MEASURING_TOLERANCE, lasso_codes
 from bipviewer.core.learners.common_knobs import SPARSITY
 from bipviewer.core.learners.online import EVERY_FEATURE, OnlineLearner, statistics_weight
+from bipviewer.core.learners.revival import Lesson
 from bipviewer.core.predictor import improve_predictor, predict_codes
 from bipviewer.core.training import Batch, TrainingData
 
 _SLOWEST_PREDICTOR_RATE = 0.1
+# Newcomers are judged by small differences of the objective, which rougher codes would drown.
+_TRIAL_TOLERANCE = 0.05
 # The rows of a larger predictor take turns to learn, which keeps a step short.
 _PREDICTOR_ENTRIES_A_STEP = 300_000
 
@@ -61,7 +64,7 @@ class LassoLearner(OnlineLearner):
         "A plain price on the size of every feature entry. Unlike α, it ignores what the other "
         "features cover.",
         symbol="γ",
-        valid=(0, 1e4),
+        units=2,
         slider=(0.01, 30),
         log=True,
         zero=True,
@@ -169,14 +172,29 @@ class LassoLearner(OnlineLearner):
 
         A `sparsity` takes the place of the knob's λ.
         """
-        features = self.components_[block]
-        gram, correlations = features @ features.T, residuals @ features.T
-        if coupling := self._coupling():
-            gram[np.diag_indices_from(gram)] += coupling
-            correlations += coupling * predict_codes(X, *self._predictor(block))
-        sparsity = self.sparsity if sparsity is None else sparsity
-        return solve_lasso(
-            gram, correlations, sparsity, tolerance=tolerance, positive=self.positive_codes
+        coupling = self._coupling()
+        return lasso_codes(
+            residuals,
+            self.components_[block],
+            self.sparsity if sparsity is None else sparsity,
+            tolerance=tolerance,
+            positive=self.positive_codes,
+            guesses=predict_codes(X, *self._predictor(block)) if coupling else None,
+            coupling=coupling,
+        )
+
+    def _lesson(
+        self, draw: Callable[[], Batch], sparsity: float, overlap: float, prices: float | Array
+    ) -> Lesson:
+        return Lesson(
+            draw=draw,
+            code=lambda rows, features: lasso_codes(
+                rows, features, sparsity, tolerance=_TRIAL_TOLERANCE, positive=self.positive_codes
+            ),
+            code_penalties=lambda codes: sparsity * np.abs(codes).sum(axis=1),
+            update=self._update_newcomers,
+            overlap=overlap,
+            entry_penalty=prices,
         )
 
     def _code_penalty(self, codes: Array) -> float:

@@ -1,5 +1,6 @@
 """Non-negative matrix factorization (Chen et al. 2010, §2)."""
 
+import functools
 from dataclasses import dataclass
 from typing import ClassVar, Literal
 
@@ -9,11 +10,16 @@ from bipviewer.core.arrays import Array, unit_rows
 from bipviewer.core.lasso import lasso_codes
 from bipviewer.core.learners.base import Learner
 from bipviewer.core.learners.common_knobs import N_COMPONENTS
-from bipviewer.core.learners.online import OnlineLearner, statistics_weight
+from bipviewer.core.learners.online import OnlineLearner
+from bipviewer.core.learners.revival import Lesson
 from bipviewer.core.training import TrainingData
 
 # With no λ to stop at, a tolerance only bounds the solver's moves.
 _QUICK_TOLERANCE = 0.05
+
+
+def _quick_codes(X: Array, features: Array) -> Array:
+    return lasso_codes(X, features, 0, tolerance=_QUICK_TOLERANCE, positive=True)
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -30,7 +36,7 @@ class NonNegativeLearner(Learner):
 
     def encode_quickly(self, X: Array) -> Array:
         """Return the same codes, as far as a bounded number of moves finds them."""
-        return lasso_codes(X, self.components_, 0, tolerance=_QUICK_TOLERANCE, positive=True)
+        return _quick_codes(X, self.components_)
 
     def _new_features(self, count: int, n_dimensions: int) -> Array:
         """Return `count` non-negative float32 unit rows to start from."""
@@ -64,18 +70,22 @@ class NMF(NonNegativeLearner, OnlineLearner):
         super()._add_features(self._new_features(*features.shape))
 
     def _step(self, data: TrainingData) -> None:
-        batch = data.weighted_batch(self.batch_size, self.rng_)
-        codes = self.encode_quickly(batch.rows)
-        self.n_samples_seen_ += len(codes)
-        self.statistics_age_ += 1
-        self._blend(batch, codes, statistics_weight(self.statistics_age_))
-        self._update_features()
+        lesson = Lesson(
+            draw=functools.partial(data.weighted_batch, self.batch_size, self.rng_),
+            code=_quick_codes,
+            code_penalties=lambda codes: np.zeros(len(codes)),
+            update=self._update_newcomers,
+            non_negative=True,
+        )
+        batch = lesson.draw()
+        self._learn_from(batch, self.encode_quickly(batch.rows), lesson)
 
-    def _update_features(self) -> None:
+    def _update_features(
+        self, features: Array, code_moments: Array, cross_moments: Array, *prices: float | Array
+    ) -> None:
         """Give each feature in turn its exact minimizer among non-negative unit rows."""
-        features = self.components_
-        for j, moments in enumerate(self.code_moments_):
-            pull = self.cross_moments_[j] - moments @ features + moments[j] * features[j]
-            np.maximum(pull, 0, out=pull)
+        for j, moments in enumerate(code_moments):
+            pull = cross_moments[j] - moments @ features + moments[j] * features[j]
+            pull = np.maximum(pull, 0, dtype=np.float64)
             if (length := np.sqrt(pull @ pull)) > 0:
                 features[j] = pull / length

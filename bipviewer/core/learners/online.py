@@ -6,22 +6,21 @@ from typing import ClassVar
 
 import numpy as np
 
-from bipviewer.core.arrays import Array, random_features, squared_lengths, unit_rows
+from bipviewer.core.arrays import Array, random_features, squared_lengths
 from bipviewer.core.kernels.features import blend_statistics
 from bipviewer.core.learners.base import Learner
 from bipviewer.core.learners.common_knobs import BATCH_SIZE
 from bipviewer.core.learners.pruning import most_used
+from bipviewer.core.learners.revival import Lesson, idle_features, try_newcomers
 from bipviewer.core.overlap import update_features
 from bipviewer.core.training import Batch, TrainingData
 
 EVERY_FEATURE = slice(None)
 
-# A feature is rarely used below this share of the mean usage.
-_RARE_USAGE = 0.02
-# Re-seeding stops a while after the last edit, so that the features can settle.
-_RESEEDING_STEPS = range(20, 301, 20)
-# While most samples have no active code, a feature needs this share of them to be updated.
-_STARVED_USAGE = 0.02
+# Newcomers are tried at these ages. That stops a while after an edit, so that a run can settle.
+_REVIVING_AGES = range(20, 301, 10)
+# And at these, where most features are idle.
+_RESCUING_AGES = (3, 6, 10, 15)
 
 
 def statistics_weight(age: int) -> float:
@@ -39,7 +38,12 @@ class OnlineLearner(Learner):
         The recent share of samples for which each feature was active.
     n_samples_seen_ : int
         The samples learned from so far. Divided by N, it gives the epochs.
+    unit_ : float
+        A and E are those of X / `unit_`. It is 1 unless the data is very small or large.
     """
+
+    revision: ClassVar[int] = 2
+    unit_ = 1.0
 
     # Beside `components_` and the statistics, the state that has a row for each feature.
     _feature_rows: ClassVar[tuple[str, ...]] = ("usage_",)
@@ -50,6 +54,7 @@ class OnlineLearner(Learner):
         self.components_ = self._first_features(data.train.shape[1])
         self.usage_ = np.zeros(self.n_components, np.float32)
         self.n_samples_seen_ = 0
+        self.unit_ = data.unit
         self._forget_statistics()
 
     def _learning_block(self) -> slice:
@@ -99,40 +104,76 @@ class OnlineLearner(Learner):
             blank = np.zeros((len(features), *rows.shape[1:]), rows.dtype)
             setattr(self, name, np.concatenate([rows, blank]))
 
-    def _learn_from(
-        self, batch: Batch, codes: Array, overlap: float, entry_penalty: float | Array = 0.0
-    ) -> None:
+    def _learn_from(self, batch: Batch, codes: Array, lesson: Lesson) -> None:
         """Fold a batch and its codes into the statistics, then update every feature once."""
         block = self._learning_block()
+        features = self.components_[block]
         self.n_samples_seen_ += len(codes)
         self.statistics_age_ += 1
-        self._blend(batch, codes, statistics_weight(self.statistics_age_))
-        # At a very high λ the data hardly pulls on a feature, so the prior alone would shrink it
-        # to a dot, or re-seeding would replace it. Left alone, it is there when λ comes back.
-        starved = codes.any(axis=1).mean() < 0.5
-        update_features(
-            self.components_[block],
-            self.code_moments_,
-            self.cross_moments_,
-            overlap,
-            entry_penalty=entry_penalty,
-            movable=self.usage_[block] > (_STARVED_USAGE if starved else 0),
-        )
-        if self.statistics_age_ in _RESEEDING_STEPS and not starved:
-            self._reseed_rare_features(batch.rows - codes @ self.components_[block])
+        age = self.statistics_age_
+        reviving = age in _REVIVING_AGES or age in _RESCUING_AGES
+        residuals = batch.rows - codes @ features if reviving else None
+        scaled = Batch(self._in_units(batch.rows), batch.weights)
+        self._blend(scaled, self._in_units(codes), statistics_weight(age))
+        # Without any code the priors alone would make dots of all features, and nothing be gained.
+        if codes.any():
+            statistics, square = (self.code_moments_, self.cross_moments_), self.unit_**2
+            prices = lesson.overlap / square, lesson.entry_penalty / np.float64(square)
+            self._update_features(features, *statistics, *prices)
+        if residuals is not None:
+            self._revive(batch, residuals, lesson)
+
+    def _in_units(self, values: Array) -> Array:
+        return values if self.unit_ == 1 else values / np.float32(self.unit_)
 
     def _blend(self, batch: Batch, codes: Array, weight: float) -> None:
         statistics = self.code_moments_, self.cross_moments_, self.usage_[self._learning_block()]
         blend_statistics(batch.rows, codes, batch.weights, np.float32(weight), *statistics)
 
-    def _reseed_rare_features(self, residuals: Array) -> None:
-        """Point rarely used features at what the worst reconstructions left over."""
-        block = self._learning_block()
-        usage = self.usage_[block]
-        rare = np.flatnonzero(usage < _RARE_USAGE * usage.mean())
-        errors = squared_lengths(residuals)
-        worst = np.argsort(-errors)[: min(len(rare), np.count_nonzero(errors))]
-        rare = rare[: len(worst)]
-        self.components_[block][rare] = unit_rows(residuals[worst])
-        self.code_moments_[rare] = self.code_moments_[:, rare] = 0
-        self.cross_moments_[rare] = usage[rare] = 0
+    def _update_features(
+        self,
+        features: Array,
+        code_moments: Array,
+        cross_moments: Array,
+        overlap: float,
+        entry_penalty: float | Array,
+    ) -> None:
+        """Give each feature its exact minimizer. Under a prior, that of an unused one is a dot."""
+        priced = overlap > 0 or bool(np.any(entry_penalty))
+        movable = (code_moments.diagonal() > 0) | priced
+        statistics = code_moments, cross_moments
+        update_features(
+            features, *statistics, overlap, entry_penalty=entry_penalty, movable=movable
+        )
+
+    def _update_newcomers(
+        self,
+        features: Array,
+        code_moments: Array,
+        cross_moments: Array,
+        overlap: float,
+        entry_penalty: float | Array,
+    ) -> None:
+        """Like `_update_features`, for float64 statistics in the data's own units."""
+        square = self.unit_**2
+        statistics = [(each / square).astype(np.float32) for each in (code_moments, cross_moments)]
+        prices = overlap / square, entry_penalty / square
+        self._update_features(features, statistics[0], statistics[1], *prices)
+
+    def _revive(self, batch: Batch, residuals: Array, lesson: Lesson) -> None:
+        """Replace idle features with those newcomers that pay."""
+        block, square = self._learning_block(), self.unit_**2
+        error = float(batch.weights @ squared_lengths(residuals)) / square
+        idle = idle_features(self.usage_[block], self.code_moments_.diagonal(), error)
+        fewest = len(self.code_moments_) / 2 if self.statistics_age_ in _RESCUING_AGES else 0
+        if len(idle) <= fewest or not error:
+            return
+        new = try_newcomers(self.components_[block], idle, batch.rows, residuals, lesson)
+        places = new.places
+        for name in self._feature_rows:
+            getattr(self, name)[block][places] = 0
+        self.components_[block][places], self.usage_[block][places] = new.features, new.usage
+        # As if samples of their own had been seen, which leaves the others' updates as they were.
+        self.code_moments_[places] = self.code_moments_[:, places] = 0
+        self.code_moments_[places, places] = new.code_energies / square
+        self.cross_moments_[places] = new.cross_moments / square

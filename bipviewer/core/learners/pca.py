@@ -11,7 +11,7 @@ from bipviewer.core.learners.base import Learner
 from bipviewer.core.learners.common_knobs import MAX_STEPS
 from bipviewer.core.training import Curve, TrainingData
 
-# A singular value below this share of the data's norm is float32's rounding, not a direction.
+# A singular value below this share of the centred data's norm is rounding, not a direction.
 _RANK_TOLERANCE = 1e-6
 # With more samples and more pixels than this, finding all axes would take many minutes.
 _LARGEST_EXACT = 4096
@@ -25,7 +25,11 @@ def principal_axes(X: Array, count: int) -> tuple[Array, Array]:
     from sklearn import decomposition  # a tenth of the launch, which the first runs can do without
 
     rows = X.astype(np.float64)
-    rounding = _RANK_TOLERANCE * np.linalg.norm(rows)
+    # An offset counts only by the noise that storing it leaves: errors of under eps·|x|, whose
+    # matrix has a norm of about √N + √D times one of them.
+    noise = np.finfo(X.dtype).eps * np.linalg.norm(rows) * sum(side**-0.5 for side in X.shape)
+    rows -= rows.mean(axis=0)  # here, since a covariance of uncentred rows cancels badly
+    rounding = max(noise, _RANK_TOLERANCE * np.linalg.norm(rows))
     pca = decomposition.PCA(svd_solver="covariance_eigh" if len(X) > X.shape[1] else "full")
     if min(X.shape) > max(_LARGEST_EXACT, count):
         pca = decomposition.PCA(count, svd_solver="randomized", random_state=0)
@@ -43,7 +47,11 @@ class SubspaceLearner(Learner):
     Attributes
     ----------
     mean_ : array of shape (D,)
+    n_samples_seen_ : int
     """
+
+    ignores_offsets: ClassVar[bool] = True
+    revision: ClassVar[int] = 2
 
     def encode(self, X: Array) -> Array:
         """Return the codes of least squared error."""
@@ -58,10 +66,26 @@ class SubspaceLearner(Learner):
         return False
 
     def _start(self, data: TrainingData) -> None:
-        self.mean_ = data.train.mean(axis=0, dtype=np.float64).astype(np.float32)
+        self.mean_ = data.mean
 
     def _state_shapes(self) -> dict[str, tuple[int, ...]]:
         return super()._state_shapes() | {"mean_": (self.n_features_in_,)}
+
+    def _merge(self, rows: Array, spreads: Array) -> tuple[Array, Array]:
+        """Take in more `rows`, as incremental PCA does, and return the new axes and variances.
+
+        `spreads` are the axes so far, each times the standard deviation along it.
+        """
+        old, new = self.n_samples_seen_, len(rows)
+        mean = rows.mean(axis=0, dtype=np.float64)
+        # The scatter of these few rows is that of all samples so far, but for the dropped axes.
+        between = np.sqrt(old * new / (old + new)) * (mean - self.mean_)
+        scatter = np.vstack([np.sqrt(old) * spreads, rows - mean, between])
+        # Beside their mirror images, they have no mean to be removed.
+        axes, variances = principal_axes(np.vstack([scatter, -scatter]), self.n_components)
+        self.mean_ = (self.mean_ + new / (old + new) * (mean - self.mean_)).astype(rows.dtype)
+        self.n_samples_seen_: int = old + new
+        return axes, variances * len(scatter) / (old + new)
 
     def _rank_note(self) -> str:
         count = len(self.components_)
@@ -78,7 +102,6 @@ class PCA(SubspaceLearner):
     ----------
     explained_variance_ : array of shape (M,)
         The variance of each feature's code over the training samples.
-    n_samples_seen_ : int
     """
 
     title: ClassVar[str] = "PCA"
@@ -94,20 +117,8 @@ class PCA(SubspaceLearner):
             return super().partial_fit(X, y)
         data = self._training_data(X, y, reset=False)
         self.apply_knobs(data)
-        old, new = self.n_samples_seen_, len(data.train)
-        mean = data.train.mean(axis=0, dtype=np.float64)
-        # The scatter of these few rows is that of all samples so far, but for the dropped axes.
-        scatter = np.vstack(
-            [
-                np.sqrt(old * self.explained_variance_)[:, None] * self.components_,
-                data.train - mean,
-                np.sqrt(old * new / (old + new)) * (mean - self.mean_),
-            ]
-        )
-        # Beside their mirror images, they have no mean to be removed.
-        axes, variances = principal_axes(np.vstack([scatter, -scatter]), self.n_components)
-        self.mean_ = ((old * self.mean_ + new * mean) / (old + new)).astype(np.float32)
-        self._finish(axes, variances * len(scatter) / (old + new), old + new)
+        spreads = np.sqrt(self.explained_variance_)[:, None] * self.components_
+        self._finish(*self._merge(data.train, spreads), self.n_samples_seen_)
         self.n_steps_ += 1
         return self
 

@@ -1,5 +1,6 @@
 """The restricted Boltzmann machine with Gaussian visible units (Chen et al. 2010, §3)."""
 
+import math
 from collections.abc import Collection
 from dataclasses import dataclass
 from typing import ClassVar
@@ -18,7 +19,8 @@ SIGMA = Knob(
     "Noise",
     "How much of each pixel an RBM puts down to noise. Lower values keep finer detail.",
     symbol="σ",
-    valid=(1e-3, 1e3),
+    valid=(1e-15, 1e15),
+    units=1,
     slider=(0.3, 4),
     log=True,
 )
@@ -93,6 +95,8 @@ class GaussianRBM(Learner):
     title: ClassVar[str] = "Gaussian RBM"
     summary: ClassVar[str] = "On-off units that model the patches together. Features look noisy."
     formula: ClassVar[str] = "−log P(x),  P(x, c) ∝ exp[(xBᵀcᵀ + s·c − ½‖x − r‖²)/σ²]"
+    ignores_offsets: ClassVar[bool] = True
+    revision: ClassVar[int] = 2
     feature_cutoff_scale: ClassVar[float] = 0.1
     check_interval: ClassVar[int] = 15
 
@@ -134,13 +138,18 @@ class GaussianRBM(Learner):
         }
 
     def _start(self, data: TrainingData) -> None:
-        self.mean_ = data.train.mean(axis=0, dtype=np.float64).astype(np.float32)
-        self.variance_ = float(data.train.var(axis=0).sum())
-        self.components_ = _FIRST_LENGTH * self._first_features(data.train.shape[1])
-        self.visible_biases_ = np.zeros_like(self.mean_)
+        self.mean_ = data.mean
+        self.variance_ = float(squared_lengths(data.train - self.mean_).mean(dtype=np.float64))
+        self.components_ = _FIRST_LENGTH * self._spread * self._first_features(len(self.mean_))
+        self.visible_biases_ = np.zeros(len(self.mean_), np.float32)
         self.hidden_biases_ = self._first_biases(self.n_components)
         self.schedule_position_ = 0
         self._lose_momentum()
+
+    @property
+    def _spread(self) -> float:
+        """A pixel's standard deviation. With it, learning is the same in any units of x and σ."""
+        return math.sqrt(self.variance_ / len(self.mean_)) or 1.0
 
     def _first_biases(self, count: int) -> Array:
         """Start the units mostly off: half of them on at once makes the first updates unstable."""
@@ -161,14 +170,14 @@ class GaussianRBM(Learner):
             self.components_ = self.components_[kept]
             self.hidden_biases_ = self.hidden_biases_[kept]
         elif missing > 0:
-            added = _FIRST_LENGTH * random_features(missing, len(self.mean_), self.rng_)
-            self.components_ = np.vstack([self.components_, added])
+            added = random_features(missing, len(self.mean_), self.rng_)
+            self.components_ = np.vstack([self.components_, _FIRST_LENGTH * self._spread * added])
             self.hidden_biases_ = np.append(self.hidden_biases_, self._first_biases(missing))
         if "sigma" in names:
             # A lower σ can silence a young unit for good, since a unit learns only while it is on.
             peaks = ((rows - self.mean_) @ self.components_.T).max(axis=0)
             lowest = self._first_biases(len(peaks)) - peaks
-            self.hidden_biases_ = np.maximum(self.hidden_biases_, lowest)
+            self.hidden_biases_ = np.maximum(self.hidden_biases_, lowest, dtype=np.float32)
         # At the end of its schedule the rate is too low to follow an edit.
         self.schedule_position_ = 0
         self._lose_momentum()
@@ -185,7 +194,7 @@ class GaussianRBM(Learner):
 
     def _update(self, batch: Array, rate: float) -> None:
         """Move every parameter along its contrastive divergence, with momentum."""
-        visible = batch - self.mean_
+        visible = (batch - self.mean_).astype(np.float32, copy=False)
         hidden = self._hidden(visible)
         states = self.rng_.random(hidden.shape, dtype=np.float32) < hidden
         # As in the report, the pixels take their mean in place of a sample.
@@ -198,6 +207,7 @@ class GaussianRBM(Learner):
         pull = (hidden.T @ visible - hidden_echo.T @ echo) / len(batch)
         pull -= self.weight_decay * self.components_
         hidden_pull = (hidden - hidden_echo).mean(axis=0) + self._prior_pull(hidden)
+        hidden_pull *= self._spread**2  # these biases stand beside x·B
         for parameter, velocity, direction in (
             (self.components_, self.weight_velocity_, pull),
             (self.visible_biases_, self.visible_velocity_, residuals.mean(axis=0)),

@@ -43,11 +43,15 @@ class ReportOptimizer(LassoLearner):
         "Report's rate",
         "The report's optimizer steps at this number over (epoch + 10). The report has 1, which "
         "is far too much for data of unit variance.",
-        valid=(0, 100),
         slider=(1e-3, 1),
+        units=-2,
         log=True,
         advanced=True,
     ).field(0.01)
+
+    def share_done(self) -> float | None:
+        """Return the share of its most epochs that the report's optimizer has completed."""
+        return min(1, self.n_epochs_ / _MAX_EPOCHS) if self.optimizer == "report" else None
 
     def _restart_epochs(self) -> None:
         self.n_epochs_ = 0
@@ -80,20 +84,21 @@ class ReportOptimizer(LassoLearner):
 
     def _descend(self, rows: Array, overlap: float) -> tuple[Array, Array]:
         """Learn from one minibatch after another. Return the residuals and codes on the way."""
-        residuals = rows.astype(np.float32)
+        unit = self.unit_
+        residuals = rows / np.float32(unit)
         codes = np.zeros((len(rows), len(self.components_)), np.float32)
         coupling = self._coupling()
-        guesses = predict_codes(residuals, *self._predictor()) if coupling else np.zeros_like(codes)
-        threshold = self.sparsity / 2
+        guesses = predict_codes(rows, *self._predictor()) / unit if coupling else codes.copy()
+        threshold = self.sparsity / unit / 2
         lower = -np.inf if self.positive_codes else -threshold
         rate = self.rate_scale / (self.n_epochs_ + 10)
-        solving = np.array([coupling, lower, threshold, TRAINING_TOLERANCE * self.sparsity], "f4")
-        stepping = np.array([rate, overlap, self.feature_l1], "f4")
+        solving = np.array([coupling, lower, threshold, 2 * TRAINING_TOLERANCE * threshold], "f4")
+        stepping = np.array([rate * unit**2, overlap / unit**2, self.feature_l1 / unit**2], "f4")
         for start in range(0, len(rows), _MINIBATCH):
             part = slice(start, start + _MINIBATCH)
             cyclic_descent(self.components_, residuals[part], guesses[part], codes[part], *solving)
             subgradient_step(self.components_, residuals[part], codes[part], *stepping)
-        return residuals, codes
+        return residuals * unit, codes * unit
 
     def _end_epoch(self, may_stop: bool) -> None:
         change = abs(self.epoch_error_ - self.last_epoch_error_)

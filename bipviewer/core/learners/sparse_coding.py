@@ -1,5 +1,6 @@
 """Sparse coding (Chen et al. 2010, §2)."""
 
+import functools
 import math
 from dataclasses import dataclass
 from typing import ClassVar
@@ -45,8 +46,8 @@ class SparseCoding(ReportOptimizer):
         if self.optimizer == "report":
             self._report_step(data, overlap, may_stop)
             return
-        batch = data.weighted_batch(self.batch_size, self.rng_)
-        sparsity = self.sparsity
+        draw = functools.partial(data.weighted_batch, self.batch_size, self.rng_)
+        batch, sparsity = draw(), self.sparsity
         if (unshaped := self._unshaped_share()) > 0:
             deviation = math.sqrt(batch.weights @ squared_lengths(batch.rows) / self.n_features_in_)
             sparsity += unshaped * (_FIRST_SPARSITY * deviation - sparsity)
@@ -54,7 +55,7 @@ class SparseCoding(ReportOptimizer):
         # As the statistics grow steadier, the error of rough codes would come to set the limit.
         tolerance = max(0.02, min(0.15, 10 / (self.statistics_age_ + 1)))
         codes = self._solve_block(batch.rows, batch.rows, EVERY_FEATURE, tolerance, sparsity)
-        self._learn_from(batch, codes, overlap, self.feature_l1)
+        self._learn_from(batch, codes, self._lesson(draw, sparsity, overlap, self.feature_l1))
         self._train_predictor(batch, codes)
 
     def _unshaped_share(self) -> float:
