@@ -22,8 +22,21 @@ QUANTIZER_STEP = 0.35
 
 
 @dataclass(frozen=True)
+class Bits:
+    """Sizes at one cut-off. A size is None where a saved run lacks the count for it."""
+
+    cutoff: float
+    features: int | None
+    total: int | None
+
+
+@dataclass(frozen=True)
 class Measures:
-    """How well some features describe held-out samples, and at what price."""
+    """How well some features describe held-out samples, and at what price.
+
+    `cutoff`, the entries, `feature_bits` and `total_bits` follow the report, which counts RBMs at
+    a tenth of the cut-off that is common to the other methods. To compare methods, use `bits`.
+    """
 
     objective: float  # mean of the squared error plus the penalty on the codes
     relative_error: float  # Σ‖x − x̂‖² / Σ‖x‖²
@@ -33,6 +46,10 @@ class Measures:
     entries_in_use: tuple[int, ...]  # the same, without features that no sample uses
     coded_bytes: float | None = None
     coded_error: float | None = None  # the relative error with the quantized features
+    cutoff_scale: float = 1.0  # `cutoff` over the common cut-off
+    # The counts at multiples of the common cut-off, where `cutoff` is another.
+    common_entries: tuple[int, ...] | None = None
+    common_entries_in_use: tuple[int, ...] | None = None
 
     @property
     def feature_bits(self) -> int:
@@ -50,13 +67,35 @@ class Measures:
 
     def total_bits_at(self, multiple: float) -> int:
         """Return `total_bits` for one of `CUTOFF_MULTIPLES`."""
-        entries = self.entries_in_use[CUTOFF_MULTIPLES.index(multiple)]
-        return BITS_PER_NUMBER * (entries + round(CODED_SAMPLES * self.active_codes))
+        return self._with_codes(self.entries_in_use[CUTOFF_MULTIPLES.index(multiple)])
+
+    def bits(self, multiple: float = 1, report_cutoffs: bool = False) -> Bits:
+        """Return the sizes at a multiple of the common cut-off, or else of the report's."""
+        if report_cutoffs or self.cutoff_scale == 1:
+            features, total = self.feature_bits_at(multiple), self.total_bits_at(multiple)
+            return Bits(multiple * self.cutoff, features, total)
+        index = CUTOFF_MULTIPLES.index(multiple)
+        entries, in_use = self.common_entries, self.common_entries_in_use
+        return Bits(
+            multiple * self.cutoff / self.cutoff_scale,
+            BITS_PER_NUMBER * entries[index] if entries else None,
+            self._with_codes(in_use[index]) if in_use else None,
+        )
 
     def figures(self) -> dict[str, float | None]:
         """Return the figures that tables and JSON show, by name."""
         names = ("objective", "relative_error", "feature_bits", "active_codes", "total_bits")
-        return {name: getattr(self, name) for name in (*names, "coded_bytes", "coded_error")}
+        figures = {name: getattr(self, name) for name in (*names, "coded_bytes", "coded_error")}
+        common = self.bits()
+        return figures | {
+            "cutoff": self.cutoff,
+            "common_cutoff": common.cutoff,
+            "common_feature_bits": common.features,
+            "common_total_bits": common.total,
+        }
+
+    def _with_codes(self, entries: int) -> int:
+        return BITS_PER_NUMBER * (entries + round(CODED_SAMPLES * self.active_codes))
 
 
 def default_cutoff(n_dimensions: int) -> float:
@@ -73,23 +112,34 @@ def relative_error(X: Array, reconstruction: Array) -> float:
 def measure(
     learner: "Learner", X: Array, *, cutoff: float | None = None, coded: bool = True
 ) -> Measures:
-    """Measure a fitted learner on the rows of `X`. `coded` costs a second encoding."""
+    """Measure a fitted learner on the rows of `X`. `coded` costs a second encoding.
+
+    A `cutoff` that is given holds for every method alike.
+    """
     X = checked_rows(X, learner.components_.shape[1])
-    if cutoff is None:
-        cutoff = learner.feature_cutoff_scale * default_cutoff(X.shape[1])
+    scale = learner.feature_cutoff_scale if cutoff is None else 1.0
+    common = default_cutoff(X.shape[1]) if cutoff is None else cutoff
     codes = learner.encode_quickly(X)
     active = np.abs(codes) > learner.code_cutoff()
     magnitudes = np.abs(unit_rows(learner.components_))
+    in_use = active.any(axis=0)
+    entries, entries_in_use = _count_all_and_used(magnitudes, in_use, scale * common)
+    common_entries, common_entries_in_use = (
+        (None, None) if scale == 1 else _count_all_and_used(magnitudes, in_use, common)
+    )
     coded_bytes, coded_error = coded_size(learner, X) if coded else (None, None)
     return Measures(
         objective=learner.objective(X, codes),
         relative_error=relative_error(X, learner.decode(codes)),
         active_codes=int(np.count_nonzero(active)) / len(X),
-        cutoff=cutoff,
-        entries=_count_entries(magnitudes, cutoff),
-        entries_in_use=_count_entries(magnitudes[active.any(axis=0)], cutoff),
+        cutoff=scale * common,
+        entries=entries,
+        entries_in_use=entries_in_use,
         coded_bytes=coded_bytes,
         coded_error=coded_error,
+        cutoff_scale=scale,
+        common_entries=common_entries,
+        common_entries_in_use=common_entries_in_use,
     )
 
 
@@ -104,5 +154,14 @@ def coded_size(learner: "Learner", X: Array, step: float = QUANTIZER_STEP) -> tu
     return bits / 8, relative_error(X, quantized.decode(quantized.encode_quickly(X)))
 
 
-def _count_entries(magnitudes: Array, cutoff: float) -> tuple[int, ...]:
+def count_entries(magnitudes: Array, cutoff: float) -> tuple[int, ...]:
+    """Return how many of `magnitudes` exceed each of the `CUTOFF_MULTIPLES` of `cutoff`."""
     return tuple(int(np.count_nonzero(magnitudes > k * cutoff)) for k in CUTOFF_MULTIPLES)
+
+
+def _count_all_and_used(
+    magnitudes: Array, in_use: Array, cutoff: float
+) -> tuple[tuple[int, ...], tuple[int, ...]]:
+    # Each entry is looked at once, so an RBM's second cut-off adds no time.
+    used, unused = (count_entries(magnitudes[rows], cutoff) for rows in (in_use, ~in_use))
+    return tuple(a + b for a, b in zip(used, unused, strict=True)), used

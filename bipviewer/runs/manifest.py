@@ -4,9 +4,11 @@ import dataclasses
 from collections.abc import Mapping
 from typing import Any, get_args
 
-from bipviewer.core.arrays import Array, checked_sides
+import numpy as np
+
+from bipviewer.core.arrays import Array, checked_sides, unit_rows
 from bipviewer.core.knobs import check_knobs
-from bipviewer.core.measures import CUTOFF_MULTIPLES, Measures
+from bipviewer.core.measures import CUTOFF_MULTIPLES, Measures, count_entries
 from bipviewer.data.dataset import DataInfo
 from bipviewer.data.settings import DataSettings
 from bipviewer.runs.recipe import SEED, Edit, Recipe
@@ -56,6 +58,7 @@ def restore_run(
         tuple(edits),
         initial_components,
     )
+    scale = cls.feature_cutoff_scale
     snapshot = _build(
         Snapshot,
         {name: entry[name] for name in ("name", "step", "status", "failure")},
@@ -63,16 +66,16 @@ def restore_run(
         knobs=defaults | check_knobs(cls, entry["knobs"]),
         data=_build(DataInfo, entry["data"], settings=DataSettings(**entry["data"]["settings"])),
         state=state,
-        measures=None if entry["measures"] is None else _measures(entry["measures"]),
+        measures=None if entry["measures"] is None else _measures(entry["measures"], scale),
         history=tuple(
-            _build(Reading, reading, measures=_measures(reading["measures"]))
+            _build(Reading, reading, measures=_measures(reading["measures"], scale))
             for reading in entry["history"]
         ),
     )
     learner = snapshot.learner()
     learner.check_state()
     _check_agreement(snapshot)
-    return dataclasses.replace(snapshot, curve=learner.curve())
+    return dataclasses.replace(_with_common_counts(snapshot), curve=learner.curve())
 
 
 def _check_agreement(snapshot: Snapshot) -> None:
@@ -89,11 +92,35 @@ def _check_agreement(snapshot: Snapshot) -> None:
         raise ValueError("The record of the run contradicts itself.")
 
 
-def _measures(fields: Mapping[str, Any]) -> Measures:
-    measures = _build(Measures, fields)
-    if {len(measures.entries), len(measures.entries_in_use)} != {len(CUTOFF_MULTIPLES)}:
+def _measures(fields: Mapping[str, Any], cutoff_scale: float) -> Measures:
+    # Format 1 always counted at the method's own scale, and does not record it.
+    measures = _build(Measures, {"cutoff_scale": cutoff_scale, **fields})
+    common = filter(None, (measures.common_entries, measures.common_entries_in_use))
+    lengths = set(map(len, (measures.entries, measures.entries_in_use, *common)))
+    if lengths != {len(CUTOFF_MULTIPLES)} or measures.cutoff_scale <= 0:
         raise ValueError("There must be a count for each cut-off.")
     return measures
+
+
+def _with_common_counts(snapshot: Snapshot) -> Snapshot:
+    """Count an RBM of format 1 at the common cut-off, in the readings of its saved features."""
+    newest = snapshot.measures
+    if newest is None or newest.cutoff_scale == 1 or newest.common_entries:
+        return snapshot
+    magnitudes = np.abs(unit_rows(snapshot.components))
+    # Figures that lag are of other features. Rounding moves an entry or two at most.
+    if not np.allclose(count_entries(magnitudes, newest.cutoff), newest.entries, rtol=0, atol=2):
+        return snapshot
+    entries = count_entries(magnitudes, newest.bits().cutoff)
+    all_in_use = newest.entries_in_use == newest.entries  # only the data could tell which are not
+    counted = dataclasses.replace(
+        newest, common_entries=entries, common_entries_in_use=entries if all_in_use else None
+    )
+    history = tuple(
+        dataclasses.replace(past, measures=counted) if past.measures == newest else past
+        for past in snapshot.history
+    )
+    return dataclasses.replace(snapshot, measures=counted, history=history)
 
 
 def _build(cls: Any, fields: Mapping[str, Any], **nested: object) -> Any:

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.stats import entropy
 
-from bipviewer.core import InputError, SparseCoding, measure
+from bipviewer.core import LEARNERS, InputError, SparseCoding, measure
 from bipviewer.core.measures import coded_size, default_cutoff, relative_error
 
 
@@ -61,3 +61,21 @@ def test_bytes_are_measured_like_floats_and_unfit_rows_are_refused():
     for rows, cause in ((X[:, :4], "rows of 9"), (X[:0], "rows of 9"), (X * np.nan, "NaN")):
         with pytest.raises(InputError, match=cause):
             measure(learner, rows)
+
+
+def test_an_rbm_is_counted_at_the_reports_cutoff_and_at_the_common_one():
+    X = np.random.default_rng(0).normal(size=(20, 49)).astype(np.float32)
+    rbm = LEARNERS["rbm"](n_components=2, max_steps=0, random_state=0).fit(X)
+    rbm.components_[:] = 0
+    rbm.components_[:, :3] = 0.99, 0.14, 0.01  # the cut-offs are 0.2 and 0.02
+    rbm.hidden_biases_[:] = 50, -50  # the second feature is never in use
+    measures = measure(rbm, X)
+
+    assert measures.figures() | {"cutoff": 0.02, "common_cutoff": 0.2} == pytest.approx(
+        measures.figures()
+    )
+    assert (measures.feature_bits, measures.total_bits) == (64 * 4, 64 * (2 + 1000))
+    assert (measures.bits().features, measures.bits().total) == (64 * 2, 64 * (1 + 1000))
+    assert measures.figures()["common_feature_bits"] == 64 * 2
+    assert measures.bits(0.5).features == measures.bits(report_cutoffs=True).features == 64 * 4
+    assert measure(rbm, X, cutoff=0.005).bits().features == 64 * 6
