@@ -18,7 +18,8 @@ from bipviewer.core.errors import InputError
 KnobValue = bool | int | float | str
 _Value = TypeVar("_Value", bool, int, float, str)
 
-_GROUPED_THOUSANDS = re.compile(r"[1-9]\d{0,2}([,.]\d{3})+")
+_GROUPED_THOUSANDS = re.compile(r"\+?[1-9]\d{0,2}([,.])\d{3}(\1\d{3})*")
+_THOUSANDS_OR_DECIMALS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 
 _PARAMETERS = "\n\nParameters\n----------\n"
 
@@ -76,7 +77,10 @@ class Knob:
         raise self._refusal(value)
 
     def parse(self, text: str) -> KnobValue:
-        """Return the value that a person means by `text`: 0.01, 1e-2 and 0,01 are alike."""
+        """Return the value that a person means by `text`: 0.01, 1e-2 and 0,01 are alike.
+
+        5,000 is five thousand for a whole number. Where it could also be 5.000, it is refused.
+        """
         text = text.strip()
         if self.kind is str:
             return self.check(text.lower() if self.choices else text)
@@ -86,6 +90,14 @@ class Knob:
         digits = text.replace(",", ".")
         if self.kind is int and _GROUPED_THOUSANDS.fullmatch(text):
             digits = digits.replace(".", "")
+        elif self.kind is int and re.search(r",\d{3}", text):
+            raise self._refusal(text)  # thousands gone wrong, such as 1000,000
+        elif _THOUSANDS_OR_DECIMALS.fullmatch(text):
+            whole, decimal = text.replace(",", ""), f"{float(digits):g}"
+            raise InputError(
+                f"{self.title} ({self.name}): {text} is ambiguous, as it could be {whole} or "
+                f"{decimal}. Write it without the comma."
+            )
         try:
             number = float(digits)
         except ValueError:

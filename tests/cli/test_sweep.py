@@ -40,6 +40,8 @@ def test_a_sweep_survives_a_bad_cell_resumes_and_refuses_other_settings(tmp_path
     [
         (["--alpha", "0.01", "0.1"], "with commas"),
         (["--alpha", "0.1,much"], "Overlap"),
+        (["--patches", "12,500"], "12,500 is ambiguous"),
+        (["--patches", "1,000", "--lambda", "1,000"], "could be 1000 or 1."),
         (["--out", "missing/sweep.csv"], "does not exist"),
         (["--plot", "plot.doc"], ".png"),
         (["--scheduler", "127.0.0.1:1"], "not both"),

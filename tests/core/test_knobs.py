@@ -35,6 +35,10 @@ def test_knobs_are_the_declared_fields_in_order():
         ("rate", " 1e-2 ", 0.01),
         ("rate", "0,01", 0.01),
         ("rate", "2", 2.0),
+        ("rate", "0,125", 0.125),
+        ("rate", "1,25", 1.25),
+        ("rate", "1.125", 1.125),
+        ("count", "+1,000", 1000),
         ("count", "30,000", 30_000),
         ("count", "30.000", 30_000),
         ("count", "3e4", 30_000),
@@ -100,3 +104,15 @@ def test_a_subclass_overrides_a_knob_only_with_a_knob():
     assert KNOBS["rate"].valid == (0, 10)
     with pytest.raises(TypeError, match="bare value"):
         type("Careless", (Settings,), {"rate": 5.0})
+
+
+@pytest.mark.parametrize(("text", "readings"), [("1,000", "1000 or 1"), ("+2,500", "2500 or 2.5")])
+def test_a_comma_that_could_mark_thousands_or_decimals_is_refused(text, readings):
+    with pytest.raises(InputError, match=rf"ambiguous.*{readings}\."):
+        KNOBS["rate"].parse(text)
+
+
+@pytest.mark.parametrize("text", ["1000,000", "01,000", "1,000.000"])
+def test_broken_thousands_are_not_read_as_another_whole_number(text):
+    with pytest.raises(InputError, match="whole number"):
+        KNOBS["count"].parse(text)

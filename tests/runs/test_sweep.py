@@ -125,6 +125,7 @@ def test_a_cluster_gives_the_same_results_without_the_files(sweep, scheduler):
         ("sparsity", "1,5; 2", [1.5, 2]),
         ("n_components", "500, 1,000", [500, 1000]),
         ("n_components", "80,100", [80, 100]),
+        ("n_components", "100,200", [100, 200]),
         ("n_components", "1,000; 2-4", [1000, 2, 3, 4]),
         ("optimizer", "online,report", ["online", "report"]),
     ],
@@ -142,8 +143,20 @@ def test_lists_are_read_as_people_type_them(name, text, values):
         ("sparsity", "1,2, 4"),
         ("n_components", "1,200, 300"),
         ("n_components", "9-3"),
+        ("n_components", "1,200"),
+        ("sparsity", "1,000"),
+        ("sparsity", "1,500"),
+        ("sparsity", "1,000; 2"),
     ],
 )
 def test_an_unclear_list_is_refused(name, text):
     with pytest.raises(InputError):
         parse_list(knobs_of(LEARNERS["bip"])[name], text)
+
+
+def test_patches_with_a_comma_are_read_only_where_one_reading_is_valid():
+    patches = knobs_of(DataSettings)["n_patches"]
+    clear = {"5,000": [5000], "5,500": [5500], "12, 500": [12, 500], "500,1000": [500, 1000]}
+    assert {text: parse_list(patches, text) for text in clear} == clear
+    with pytest.raises(InputError, match="Write 12500 for one, or '12, 500' for two"):
+        parse_list(patches, "12,500")
