@@ -1,8 +1,7 @@
 """Samples ready to learn from, and the record of where they came from."""
 
-import hashlib
 from collections.abc import Iterable, Mapping, Sequence, Set
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,10 +11,13 @@ from bipviewer.core.arrays import Array, checked_sides
 from bipviewer.core.errors import InputError
 from bipviewer.core.training import TrainingData
 from bipviewer.data.faults import by
+from bipviewer.data.fingerprints import Sealed, fingerprint, record_digest, seal
 from bipviewer.data.settings import DataSettings
 
 if TYPE_CHECKING:
     from bipviewer.data.previews import Origin
+
+_ARRAYS = ("train", "validation", "test", "labels", "validation_labels", "test_labels")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,12 +30,33 @@ class DataInfo:
     shape: tuple[int, int, int] | None  # height, width and channels; None for word counts
     vocabulary: tuple[str, ...] = ()
     preprocessing: str  # in a few words, such as "whitened"
-    fingerprint: str  # errors are comparable only where this is equal
+    fingerprint: str  # errors are comparable only where this is equal; see `matches`
+    # What sessions of format 1 know this data by. It is blind to a split of arrays, and to parts
+    # that were replaced. Their own records have it as `fingerprint`, and nothing here.
+    v1_fingerprint: str = ""
+
+    @property
+    def title(self) -> str:
+        """The name with the preprocessing, such as "Photographs, whitened"."""
+        return f"{self.name}, {self.preprocessing}"
+
+    def matches(self, other: "DataInfo") -> bool:
+        """Return whether both describe the same samples, as far as the older record can tell."""
+        if self.v1_fingerprint and other.v1_fingerprint:
+            return self.fingerprint == other.fingerprint
+        ours, theirs = (
+            (info.v1_fingerprint or info.fingerprint, info.shape, info.vocabulary)
+            for info in (self, other)
+        )
+        return ours == theirs
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Dataset:
-    """Training, validation and test samples as float32 rows, in (y, x, channel) order."""
+    """Training, validation and test samples as float32 rows, in (y, x, channel) order.
+
+    Its arrays are read-only. `dataclasses.replace` gives a changed set, with its own fingerprint.
+    """
 
     info: DataInfo
     train: Array
@@ -47,6 +70,27 @@ class Dataset:
     intensities: "Dataset | None" = None
     skipped: tuple[str, ...] = ()  # a sentence for each file that was left out
     origin: "Origin | None" = None  # for `previews.source_picture`
+    # What the fingerprint stands for: the arrays, and a digest of the shape and the vocabulary.
+    _sealed: tuple[tuple[Sealed, ...], str] | None = None
+
+    def __post_init__(self) -> None:
+        info = self.info
+        # Whoever makes a new record vouches for its fingerprint, as `load_dataset` does.
+        vouched = "" if info.v1_fingerprint else info.fingerprint
+        earlier, earlier_form = self._sealed or ((None,) * len(_ARRAYS), "")
+        arrays = tuple(
+            seal(getattr(self, name), before, vouched and f"{vouched}/{name}")
+            for name, before in zip(_ARRAYS, earlier, strict=True)
+        )
+        form = record_digest([info.shape, info.vocabulary])
+        if vouched:
+            info = replace(info, v1_fingerprint=vouched)
+        elif (arrays, form) != (earlier, earlier_form):
+            info = replace(info, fingerprint=record_digest([form, *(a.digest for a in arrays)]))
+        for name, sealed in zip(_ARRAYS, arrays, strict=True):
+            object.__setattr__(self, name, sealed.values)
+        object.__setattr__(self, "info", info)
+        object.__setattr__(self, "_sealed", (arrays, form))
 
     @classmethod
     def from_arrays(
@@ -59,7 +103,7 @@ class Dataset:
         *,
         vocabulary: Iterable[str] | None = None,
     ) -> "Dataset":
-        """Wrap three arrays of rows, each N×D, that are ready as they are.
+        """Copy three arrays of rows, each N×D, that are ready as they are.
 
         `shape` is a row's height, width and, for colour, 3. Without it, a row is a line of pixels.
         For word counts, give the word of each column as `vocabulary` instead.
@@ -78,7 +122,8 @@ class Dataset:
             shape=None if words else checked_sides((1, width) if shape is None else shape, width),
             vocabulary=words,
             preprocessing="as given",
-            fingerprint=fingerprint(*parts),
+            fingerprint="",  # follows from the contents
+            v1_fingerprint=fingerprint(*parts),
         )
         return cls(info=info, train=parts[0], validation=parts[1], test=parts[2])
 
@@ -104,13 +149,10 @@ class Dataset:
             )
         return self.intensities
 
-
-def fingerprint(*arrays: Array) -> str:
-    """Return a short digest of the arrays' contents."""
-    digest = hashlib.sha256()
-    for array in arrays:
-        digest.update(np.ascontiguousarray(array).data)
-    return digest.hexdigest()[:16]
+    def form_matching(self, info: DataInfo) -> "Dataset | None":
+        """Return the form of this data that `info` describes, or None if that is other data."""
+        forms = (self, self.intensities)
+        return next((form for form in forms if form and form.info.matches(info)), None)
 
 
 def _checked_parts(*given: Any) -> list[Array]:
@@ -119,11 +161,13 @@ def _checked_parts(*given: Any) -> list[Array]:
         raise InputError("The tables must have the same columns, in the same order.")
     dense = (rows.toarray() if hasattr(rows, "toarray") else rows for rows in given)
     with np.errstate(over="ignore"):
-        parts = [np.ascontiguousarray(rows, np.float32) for rows in dense]
+        parts = [np.array(rows, np.float32, order="C") for rows in dense]
     train = parts[0]
     if train.ndim != 2 or not train.size or any(p.shape[1:] != train.shape[1:] for p in parts):
         shapes = ", ".join(by(part.shape) for part in parts)
         raise InputError(f"The arrays must each be N×D, with one D, but they are {shapes}.")
     if not all(np.isfinite(part).all() for part in parts):
         raise InputError("The arrays hold NaN, infinity, or values too large for float32.")
+    for part in parts:
+        part.flags.writeable = False  # spares the data set a second copy
     return parts

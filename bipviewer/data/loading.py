@@ -1,8 +1,6 @@
 """From sources and settings to a `Dataset`."""
 
 import dataclasses
-import hashlib
-import json
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -14,6 +12,7 @@ from bipviewer.core.preprocessing import RowTransform
 from bipviewer.core.progress import Progress, ignore_progress, part_of
 from bipviewer.data.catalogue import Catalogue, Skipped, catalogue_of
 from bipviewer.data.dataset import DataInfo, Dataset
+from bipviewer.data.fingerprints import record_digest
 from bipviewer.data.plan import Plan, plan_for
 from bipviewer.data.previews import Origin
 from bipviewer.data.sampling import Sampler
@@ -49,6 +48,8 @@ def load_dataset(
 
     def assemble(plan: Plan, rows: list[Array], intensities: Dataset | None = None) -> Dataset:
         transform = _preprocess(rows, plan)
+        for part in rows:
+            part.flags.writeable = False  # spares the data set a copy
         info = DataInfo(
             name=title_of(names),
             sources=names,
@@ -105,8 +106,7 @@ def _preprocess(rows: list[Array], plan: Plan) -> RowTransform:
 
 def _fingerprint(plan: Plan, record: Sequence[object]) -> str:
     """Hash what went in. Paths change with a move, and floating point with the machine."""
-    text = json.dumps([dataclasses.asdict(plan), *record])
-    return hashlib.sha256(text.encode()).hexdigest()[:16]
+    return record_digest([dataclasses.asdict(plan), *record])
 
 
 def _shadowed(names: Sequence[str]) -> list[str]:

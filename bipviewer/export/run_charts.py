@@ -108,7 +108,7 @@ def _comparable(
 ) -> tuple[list[tuple[Snapshot, str]], str]:
     runs, others = [], []
     for index, run in enumerate(snapshots):
-        if run.data.fingerprint == snapshots[reference].data.fingerprint:
+        if run.data.matches(snapshots[reference].data):
             runs.append((run, colours[index % len(colours)]))
         else:
             others.append(run.name)

@@ -17,7 +17,8 @@ def warm_up(progress: Progress) -> None:
     progress(0.1, "Loading the learners…")
     run_class = runs.Run
     progress(0.6, "Preparing the solvers. The first launch compiles them…")
-    rows = 3 * np.eye(2)
+    # More than a batch, or the kernels would be compiled for the data set's read-only rows.
+    rows = np.tile(3 * np.eye(2), (200, 1))
     run_class("bip", Dataset.from_arrays(rows, rows, rows), {"n_components": 2}).train(1)
 
 

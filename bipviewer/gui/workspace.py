@@ -84,7 +84,7 @@ class Workspace(QObject):
     def set_dataset(self, dataset: Dataset | None) -> None:
         """Switch to `dataset`. Runs start afresh, unless it is the data that they were missing."""
         shown = self.shown_runs()
-        if dataset and not self.dataset and shown and _form_for(shown[0][1], dataset):
+        if dataset and not self.dataset and shown and dataset.form_matching(shown[0][1].data):
             self.resume_on(dataset)
             return
         self.discarding.emit()
@@ -220,7 +220,9 @@ class Workspace(QObject):
 
     def dataset_of(self, entry: RunEntry) -> Dataset | None:
         """Return the form of the data that a run learns from, if it is there."""
-        return _form_for(entry.shown, self.dataset) if entry.shown and self.dataset else None
+        return (
+            self.dataset.form_matching(entry.shown.data) if entry.shown and self.dataset else None
+        )
 
     def close(self) -> None:
         """Stop all background work, and wait for it."""
@@ -238,8 +240,3 @@ class Workspace(QObject):
         if self._loading:
             self._loading.cancel()
         self._loading = None  # or its result would keep old data alive
-
-
-def _form_for(snapshot: Snapshot, dataset: Dataset) -> Dataset | None:
-    forms, wanted = (dataset, dataset.intensities), snapshot.data.fingerprint
-    return next((form for form in forms if form and form.info.fingerprint == wanted), None)

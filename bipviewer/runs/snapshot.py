@@ -68,9 +68,8 @@ class Snapshot:
 
     def own_input(self, dataset: Dataset) -> Dataset:
         """Return the form of `dataset` that this run learned from. Other data is refused."""
-        for form in (dataset, dataset.intensities):
-            if form is not None and form.info.fingerprint == self.data.fingerprint:
-                return form
+        if form := dataset.form_matching(self.data):
+            return form
         place = ", ".join(dataset.info.sources) or dataset.info.name
         raise InputError(f"{place} is not the data that {self.name} learned from, or has changed.")
 
