@@ -102,6 +102,8 @@ def _load_data(
     needed = kind.needs_data or ("order" in kind.knobs and options.order == "usage")
     plot = options.plot if kind.name == "plot" else ""
     if not (needed or kind.name == "feature-table" or plot in ("population", "usage")):
+        if sources:
+            warn(f"--data has no effect on --{kind.name}, which shows the runs as they were saved.")
         return None
     if sources and kind.name == "codes":
         dataset = load_dataset(sources, runs[0].data.settings, progress)

@@ -21,6 +21,7 @@ from bipviewer.core.registry import LEARNERS, learner_class
 from bipviewer.data.settings import DataSettings
 from bipviewer.export.figures import charts_figure
 from bipviewer.export.files import PICTURE_SUFFIXES, checked_suffix
+from bipviewer.export.options import ExportOptions
 from bipviewer.export.rendering import save_figure
 from bipviewer.export.run_charts import BITS_PANELS
 from bipviewer.export.sweep_charts import cell_name, sweep_chart, sweep_lines, sweep_rows
@@ -56,6 +57,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "resumes from them [default sweep.csv]",
     )
     parser.add_argument("--plot", metavar="FILE", help="bits against error, as PNG, SVG or PDF")
+    add_knob_flag(parser, knobs_of(ExportOptions)["report_cutoffs"], "for --plot; default off")
     add_worker_flags(parser)
     add_learner_flags(parser)
     add_data_flags(parser)
@@ -70,6 +72,8 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.plot:
         checked_suffix(arguments.plot, PICTURE_SUFFIXES)
         check_writable(arguments.plot)
+    elif arguments.report_cutoffs:
+        warn("--report-cutoffs has no effect without --plot: the table has both counts.")
     results = []
     with progress_bar() as progress:
         stream = sweep.run(
@@ -93,7 +97,8 @@ def run(arguments: argparse.Namespace) -> None:
         raise InputError(f"Every cell failed; {out} gives the reasons.")
     if arguments.plot:
         lines = sweep_lines(cells, results)
-        charts = [sweep_chart(lines, panel) for panel in BITS_PANELS]
+        as_report = bool(arguments.report_cutoffs)
+        charts = [sweep_chart(lines, panel, report_cutoffs=as_report) for panel in BITS_PANELS]
         save_figure(charts_figure(charts), arguments.plot)
     resumed = sum(result.resumed for result in results)
     print(f"{out}: {len(cells) - resumed - failed} trained, {resumed} resumed, {failed} failed")

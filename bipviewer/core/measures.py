@@ -122,7 +122,7 @@ def measure(
     codes = learner.encode_quickly(X)
     active = np.abs(codes) > learner.code_cutoff()
     magnitudes = np.abs(unit_rows(learner.components_))
-    in_use = active.any(axis=0)
+    in_use = np.asarray(active.any(axis=0))
     entries, entries_in_use = _count_all_and_used(magnitudes, in_use, scale * common)
     common_entries, common_entries_in_use = (
         (None, None) if scale == 1 else _count_all_and_used(magnitudes, in_use, common)
@@ -162,6 +162,6 @@ def count_entries(magnitudes: Array, cutoff: float) -> tuple[int, ...]:
 def _count_all_and_used(
     magnitudes: Array, in_use: Array, cutoff: float
 ) -> tuple[tuple[int, ...], tuple[int, ...]]:
-    # Each entry is looked at once, so an RBM's second cut-off adds no time.
+    # In two parts, so that the features in use are not counted twice.
     used, unused = (count_entries(magnitudes[rows], cutoff) for rows in (in_use, ~in_use))
     return tuple(a + b for a, b in zip(used, unused, strict=True)), used

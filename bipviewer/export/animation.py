@@ -22,7 +22,7 @@ from bipviewer.runs.atomic import atomic_write
 
 MAX_ANIMATION_PIXELS = 300_000_000
 _LEAST_WIDTH = 560
-_HEADER_HEIGHT = 44
+_HEADER_HEIGHT = 84
 _FIRST_PAUSE_MS, _LAST_PAUSE_MS = 700, 1600
 # Grids keep every eighth of their 256 levels: the eye misses little, and files shrink.
 _LEVEL_STEP = 8
@@ -85,10 +85,19 @@ def _captioned(frame: Frame, grid: Array, room: GridLayout) -> Image.Image:
 
 def _header(frame: Frame, width: int) -> Array:
     figure = blank_figure(width, _HEADER_HEIGHT)
-    letters = (width - 8 * len(frame.remark)) // 10
-    title = frame.title if len(frame.title) <= letters else f"…{frame.title[2 - letters :]}"
-    write_text(figure, title, 8, 25, size=4.1, color=INK)
-    write_text(figure, frame.remark, width - 8, 25, size=3.3, color=FAINT_INK, ha="right")
+    write_text(figure, _fitted_title(frame.title, width // 9), 8, 23, size=4.1, color=INK)
+    write_text(figure, frame.remark, 8, 45, size=3.3, color=INK)
+    write_text(figure, _fitted(frame.basis, width // 7), 8, 65, size=3, color=FAINT_INK)
     for length, colour in ((1.0, "#E0E0E0"), (frame.fraction, COLOURS[0])):
-        figure.add_artist(Rectangle((0, 0.07), length, 0.11, color=colour, linewidth=0))
+        figure.add_artist(Rectangle((0, 0.04), length, 0.06, color=colour, linewidth=0))
     return figure_picture(figure)
+
+
+def _fitted(text: str, letters: int) -> str:
+    return text if len(text) <= letters else f"…{text[2 - letters :]}"
+
+
+def _fitted_title(title: str, letters: int) -> str:
+    """Cut the run's name first and then its last knobs, so that α stays."""
+    knobs = title.rpartition(" · ")[2]
+    return _fitted(title, letters) if len(knobs) < letters - 2 else f"{knobs[: letters - 2]}…"

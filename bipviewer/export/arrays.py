@@ -12,8 +12,10 @@ from bipviewer.core.arrays import Array
 from bipviewer.core.errors import InputError
 from bipviewer.core.learners.base import Learner
 from bipviewer.core.progress import Progress, ignore_progress, part_of
+from bipviewer.core.schedules import overlap_in_force
 from bipviewer.data.dataset import DataInfo, Dataset
 from bipviewer.export.files import ARRAY_SUFFIXES, FilePath, checked_suffix
+from bipviewer.export.provenance import input_of
 from bipviewer.runs.atomic import atomic_write
 from bipviewer.runs.snapshot import Snapshot
 
@@ -33,11 +35,12 @@ def save_codes(
     """Write what `save_arrays` does, with the samples of `dataset`, their codes and labels."""
     checked_suffix(path, ARRAY_SUFFIXES)
     learner = snapshot.learner()
-    dataset = dataset.for_domain(learner.input_domain)
     _check_fit(snapshot, dataset)
+    dataset = input_of(snapshot, dataset)
     arrays = _features(snapshot) | {
         "samples_data": dataset.info.name,
         "samples_preprocessing": dataset.info.preprocessing,
+        "samples_fingerprint": dataset.info.fingerprint,
     }
     arrays["layout"] += (
         " train_samples is N x D, laid out like components, and train_codes is N x M: row n"
@@ -92,6 +95,7 @@ def _encode(learner: Learner, samples: Array, progress: Progress) -> Array:
 def _features(snapshot: Snapshot) -> dict[str, Any]:
     data = snapshot.data
     entries = {"vocabulary": data.vocabulary} if data.shape is None else {"shape": data.shape}
+    overlap = overlap_in_force(snapshot.knobs, snapshot.state)
     return {
         "components": snapshot.components,
         **_parameters(snapshot),
@@ -100,9 +104,11 @@ def _features(snapshot: Snapshot) -> dict[str, Any]:
         "preprocessing": data.preprocessing,
         "data": data.name,
         "data_settings": json.dumps(data.settings.knob_values()),
+        "data_fingerprint": data.fingerprint,
         "name": snapshot.name,
         "method": snapshot.method,
         "knobs": json.dumps(dict(snapshot.knobs)),
+        **({} if overlap is None else {"overlap_in_force": overlap}),
         "seed": snapshot.recipe.seed,
         "steps": snapshot.step,
         "written_by": f"bipviewer {__version__}",

@@ -32,6 +32,8 @@ class Series:
     x_spread: Numbers | None = None  # drawn as ± error bars
     y_spread: Numbers | None = None
     notes: Sequence[str] = ()  # a line of plain text for each point, shown on hovering
+    # More columns for the CSV, alike for all points: their data, split and cut-off.
+    columns: Mapping[str, object] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +49,7 @@ class Chart:
     note: str = ""  # such as which runs were left out, and why
     equal_scales: bool = False  # a unit is as long on both axes, so that angles are true
     key: Mapping[SeriesKind, str] = field(default_factory=dict)  # what the marks mean, in print
+    footer: str = ""  # in print: the data and split that the numbers come from, and the cut-off
 
 
 def drawable(numbers: Numbers, log: bool) -> Array:

@@ -14,9 +14,10 @@ from bipviewer.export.figures import charts_figure
 from bipviewer.export.grids import Panel, grid_picture, sheet_figure
 from bipviewer.export.options import POPULATION_PLOTS, RUN_PLOTS, ExportOptions
 from bipviewer.export.population import Population, measure_population
+from bipviewer.export.provenance import joined, with_sources
 from bipviewer.export.run_charts import BITS_PANELS, bits_chart, learning_chart, method_chart
 from bipviewer.export.subject import Subject
-from bipviewer.export.summaries import main_figures, titled
+from bipviewer.export.summaries import figures_basis, main_figures, title_of
 from bipviewer.runs.snapshot import Snapshot
 
 
@@ -28,23 +29,27 @@ def grid_of(subject: Subject, options: ExportOptions) -> Array:
 
 def sheet_of(subject: Subject, options: ExportOptions) -> Figure:
     """Return every run's grid under its name and knobs, and above its figures."""
-    # Errors compare only on one input, so captions name the inputs if there are several.
-    mixed = len({run.data.fingerprint for run in subject.runs}) > 1
+    cutoff = options.cutoff_multiple, options.report_cutoffs
 
-    def caption(run: Snapshot) -> str:
-        data = f"{run.data.name}, {run.data.preprocessing}"
-        parts = (f"step {run.step:,}", main_figures(run.measures), mixed * data)
-        return " · ".join(filter(None, parts))
+    def caption(run: Snapshot, measured: Snapshot) -> str:
+        return joined(
+            f"step {run.step:,}",
+            main_figures(measured.measures, *cutoff),
+            figures_basis(measured.data, measured.measures, *cutoff),
+            "" if measured.data.matches(run.data) else f"trained on {run.data.title}",
+        )
 
     panels = [
         Panel(
-            titled(run.name, run.method, run.knobs),
+            title_of(run),
             run.components[subject.order(index, options.order)],
             run.data.shape,
-            caption(run),
+            caption(run, measured),
             options.columns,
         )
-        for index, run in enumerate(subject.measured_runs())
+        for index, (run, measured) in enumerate(
+            zip(subject.runs, subject.measured_runs(), strict=True)
+        )
     ]
     return sheet_figure(panels, options)
 
@@ -53,7 +58,9 @@ def populations_of(subject: Subject, progress: Progress) -> list[Population]:
     """Measure every run's features."""
     share = 1 / len(subject.runs)
     return [
-        measure_population(run, subject.dataset, part_of(progress, i * share, (i + 1) * share))
+        measure_population(
+            run, subject.data_for(run), part_of(progress, i * share, (i + 1) * share)
+        )
         for i, run in enumerate(subject.runs)
     ]
 
@@ -62,8 +69,15 @@ def charts_of(subject: Subject, options: ExportOptions, progress: Progress) -> l
     """Return the panels of the plot that `options` names."""
     plot, runs, colours, selected = options.plot, subject.runs, subject.colours, subject.selected
     if plot in POPULATION_PLOTS:
-        charts = population_charts(populations_of(subject, progress), colours)
-        return [charts[plot]] if plot in charts else list(charts.values())
+        populations = populations_of(subject, progress)
+        charts = population_charts(populations, colours)
+        learned = {run.name: run.data for run in runs}
+        used = {each.name: each.usage_data for each in populations if each.usage_data}
+        return [
+            with_sources(chart, used, "test") if name == "usage" else with_sources(chart, learned)
+            for name, chart in charts.items()
+            if plot in (name, "population")
+        ]
     if plot in ("learning", "objective"):
         return [learning_chart(runs, colours, objective=plot == "objective", reference=selected)]
     if plot == "method":
@@ -71,10 +85,16 @@ def charts_of(subject: Subject, options: ExportOptions, progress: Progress) -> l
         if not any(curves):
             raise InputError("None of these runs has a curve that is particular to its method.")
         return [curve for curve in curves if curve]
-    multiple = options.cutoff_multiple
     return [
         replace(
-            bits_chart(runs, colours, panel=panel, cutoff_multiple=multiple, reference=selected),
+            bits_chart(
+                runs,
+                colours,
+                panel=panel,
+                cutoff_multiple=options.cutoff_multiple,
+                report_cutoffs=options.report_cutoffs,
+                reference=selected,
+            ),
             title=RUN_PLOTS[panel],
         )
         for panel in (BITS_PANELS if plot == "bits" else [plot])
@@ -85,7 +105,7 @@ def plot_of(subject: Subject, options: ExportOptions, charts: Sequence[Chart]) -
     """Return the figure of `charts_of`, with the runs' knobs beside their names."""
 
     def label(run: Snapshot) -> str:
-        title = titled(run.name, run.method, run.knobs)
+        title = title_of(run)
         shows_earlier_knobs = run.recipe.edits and options.plot in RUN_PLOTS
         return f"{title} at the end" if shows_earlier_knobs and " · " in title else title
 

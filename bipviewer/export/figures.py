@@ -69,15 +69,18 @@ def _as_list(charts: Chart | Sequence[Chart]) -> list[Chart]:
 
 def chart_rows(charts: Sequence[Chart]) -> Iterator[Row]:
     """Yield a row for each point."""
-    for chart in charts:
-        yield from _rows(chart)
+    points = [point for chart in charts for point in _points(chart)]
+    # A series' own columns come last, also where the first point has no note.
+    blank = dict.fromkeys(name for point, _ in points for name in point)
+    for point, columns in points:
+        yield {**blank, **point, **columns}
 
 
-def _rows(chart: Chart) -> Iterator[Row]:
+def _points(chart: Chart) -> Iterator[tuple[Row, Row]]:
     for series in chart.series:
         extras = {"x_spread": series.x_spread, "y_spread": series.y_spread, "note": series.notes}
         for index, (x, y) in enumerate(zip(series.x, series.y, strict=True)):
-            yield {
+            point = {
                 "chart": chart.title,
                 "series": series.label,
                 "kind": series.kind,
@@ -86,3 +89,4 @@ def _rows(chart: Chart) -> Iterator[Row]:
                 "y_label": chart.y_label,
                 "y": y,
             } | {name: v[index] for name, v in extras.items() if v is not None and len(v)}
+            yield point, series.columns

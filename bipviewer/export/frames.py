@@ -10,7 +10,9 @@ from bipviewer.core.measures import measure
 from bipviewer.core.progress import Progress, ignore_progress, part_of
 from bipviewer.data.dataset import Dataset
 from bipviewer.export.kinds import RISING_ALPHA_METHODS
-from bipviewer.export.summaries import main_figures, titled
+from bipviewer.export.options import ExportOptions
+from bipviewer.export.provenance import input_of, joined
+from bipviewer.export.summaries import figures_basis, main_figures, title_of
 from bipviewer.runs.recipe import Recipe
 from bipviewer.runs.run import Run, replay
 from bipviewer.runs.snapshot import Snapshot
@@ -29,10 +31,15 @@ class Frame:
     title: str
     remark: str
     fraction: float
+    basis: str = ""  # the data and the cut-off of the remark's figures
 
 
 def training_frames(
-    snapshot: Snapshot, dataset: Dataset, count: int, progress: Progress = ignore_progress
+    snapshot: Snapshot,
+    dataset: Dataset,
+    count: int,
+    progress: Progress = ignore_progress,
+    options: ExportOptions | None = None,
 ) -> list[Frame]:
     """Train the run again, edits included, and keep up to `count` moments from first to last."""
     if snapshot.step == 0:
@@ -41,8 +48,8 @@ def training_frames(
     for run in replay(snapshot, dataset):
         progress(run.step / snapshot.step, f"Training {run.name} again")
         if run.step in wanted:
-            title = titled(run.name, snapshot.method, run.learner.knob_values())
-            frames.append(_frame(run, title, f"step {run.step} · ", run.step / snapshot.step))
+            title, remark = title_of(run.snapshot(measured=False)), f"step {run.step}"
+            frames.append(_frame(run, title, remark, run.step / snapshot.step, options))
     return frames
 
 
@@ -52,31 +59,40 @@ def overlap_frames(
     count: int,
     highest: float,
     progress: Progress = ignore_progress,
+    options: ExportOptions | None = None,
 ) -> list[Frame]:
     """Relax a copy of the run's features at α = 0, then raise α to `highest` while it trains."""
     if snapshot.method not in RISING_ALPHA_METHODS:
         raise InputError(
             f"α can rise on a run of BIP or of sparse coding, and {snapshot.name} is neither."
         )
-    knobs = {**snapshot.knobs, "overlap": 0.0}
+    # A schedule would lower α again, behind the captions' backs.
+    knobs = {**snapshot.knobs, "overlap": 0.0, "schedule": "constant"}
+    dataset = input_of(snapshot, dataset)
     run = Run(
         "bip", dataset, knobs, seed=snapshot.recipe.seed, initial_components=snapshot.components
     )
     run.train(_STEPS_AT_ZERO, part_of(progress, 0, 0.25))
-    frames = [_frame(run, "α = 0", "", 0)]
+    frames = [_frame(run, "α = 0", "", 0, options)]
     for index, exact in enumerate(np.geomspace(highest, highest / _OVERLAP_RANGE, count - 1)[::-1]):
         overlap = float(f"{exact:.2g}")
         run.edit({"overlap": overlap})
         for _ in range(-(-_RISING_STEPS // (count - 1))):
             progress(0.25 + 0.75 * index / count, "Raising α")
             run.advance()
-        frames.append(_frame(run, f"α = {overlap:g}", "", (index + 1) / (count - 1)))
+        frames.append(_frame(run, f"α = {overlap:g}", "", (index + 1) / (count - 1), options))
     return frames
 
 
-def _frame(run: Run, title: str, remark: str, fraction: float) -> Frame:
-    figures = main_figures(measure(run.learner, run.dataset.test, coded=False))
-    return Frame(run.learner.components_.copy(), title, remark + figures, fraction)
+def _frame(
+    run: Run, title: str, remark: str, fraction: float, options: ExportOptions | None
+) -> Frame:
+    options = options or ExportOptions()
+    cutoff = options.cutoff_multiple, options.report_cutoffs
+    measures = measure(run.learner, run.dataset.test, coded=False)
+    remark = joined(remark, main_figures(measures, *cutoff))
+    basis = figures_basis(run.dataset.info, measures, *cutoff)
+    return Frame(run.learner.components_.copy(), title, remark, fraction, basis)
 
 
 def _telling_steps(recipe: Recipe, last: int, count: int) -> set[int]:

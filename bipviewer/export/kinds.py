@@ -19,9 +19,10 @@ from bipviewer.export.files import (
 RISING_ALPHA_METHODS = ("sc", "bip")
 
 _STYLE = ("colours", "contrast")
-_SHEET = (*_STYLE, "order", "columns")
+_CUTOFF = ("cutoff_multiple", "report_cutoffs")
+_SHEET = (*_STYLE, "order", "columns", *_CUTOFF)
 _GRID = (*_STYLE, "order", "scale", "columns")
-_ANIMATION = (*_GRID, "frames", "frame_rate")
+_ANIMATION = (*_GRID, "frames", "frame_rate", *_CUTOFF)
 
 
 @dataclass(frozen=True)
@@ -103,7 +104,7 @@ _ALL = (
         "Plot",
         "A plot, with its numbers beside it as CSV",
         CHART_SUFFIXES,
-        ("plot", "cutoff_multiple"),
+        ("plot", *_CUTOFF),
         many_runs=True,
     ),
     Kind(

@@ -64,8 +64,13 @@ class ExportOptions(GridStyle):
     ).field(10)
     plot: str = Knob("Plot", "What to plot.", choices=(*RUN_PLOTS, *POPULATION_PLOTS)).field("bits")
     cutoff_multiple: float = Knob(
-        "Cut-off", "Plots count the bits of entries above this multiple of the usual cut-off."
+        "Cut-off", "Count the bits of entries above this multiple of the usual cut-off."
     ).field(1.0)
+    report_cutoffs: bool = Knob(
+        "The report's cut-offs",
+        "Count RBMs at a tenth of the other methods' cut-off, as the report does. "
+        "Their bits then do not compare with the others'.",
+    ).field(False)
 
     def __post_init__(self) -> None:
         super().__post_init__()

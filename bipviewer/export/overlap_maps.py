@@ -29,19 +29,20 @@ def save_overlap_maps(runs: Sequence[Snapshot], path: FilePath) -> list[Path]:
         (run.name, analysis.overlap_map(run.components, picture_shape(run.data.shape)))
         for run in runs
     ]
-    return save_with_numbers(lambda: _figure(maps), _rows(maps), path)
+    sources = [run.data.title for run in runs]
+    return save_with_numbers(lambda: _figure(maps, sources), _rows(maps, sources), path)
 
 
-def _rows(maps: _Maps) -> Iterator[Row]:
-    for name, values in maps:
+def _rows(maps: _Maps, sources: Sequence[str]) -> Iterator[Row]:
+    for (name, values), source in zip(maps, sources, strict=True):
         for (y, x), overlap in np.ndenumerate(values):
-            yield {"run": name, "x": x, "y": y, "overlap": overlap}
+            yield {"run": name, "x": x, "y": y, "overlap": overlap, "trained_on": source}
 
 
-def _figure(maps: _Maps) -> Figure:
+def _figure(maps: _Maps, sources: Sequence[str]) -> Figure:
     rows = math.ceil(len(maps) / _MOST_COLUMNS)
     columns = math.ceil(len(maps) / rows)
-    inches = (columns * _PANEL_INCHES + 0.8, rows * (_PANEL_INCHES + 0.5))
+    inches = (columns * _PANEL_INCHES + 0.8, rows * (_PANEL_INCHES + 0.65))
     figure = Figure(inches, PRINT_DOTS_PER_INCH, layout="compressed")
     highest = max(values.max() for _, values in maps) or 1
     for place, (name, values) in enumerate(maps, start=1):
@@ -57,7 +58,8 @@ def _figure(maps: _Maps) -> Figure:
             origin="upper",
         )
         axes.set_title(textwrap.fill(name, 22), loc="left", size=8, color=INK, **plain_text())
-        axes.set_xlabel(f"total {values.sum():,.1f}", size=7, color=INK, **plain_text())
+        label = f"total {values.sum():,.1f}\n{textwrap.fill(sources[place - 1], 28)}"
+        axes.set_xlabel(label, size=7, color=INK, **plain_text())
     bar = figure.colorbar(image, ax=figure.axes)
     bar.set_label("Overlap at each pixel", size=8, color=INK, **plain_text())
     bar.ax.tick_params(labelsize=7, labelcolor=INK)

@@ -25,9 +25,9 @@ def draw_chart(axes: Axes, chart: Chart, *, legend: bool = True) -> None:
     axes.set_ylabel(textwrap.fill(chart.y_label, 34), size=8, color=INK, **plain_text())
     _draw_axes(axes, chart)
     above_note = (legend and legend_below(axes, chart)) or axes.xaxis.label
-    if chart.note:
+    if lines := note_lines(chart):
         axes.annotate(
-            "\n".join(note_lines(chart)),
+            "\n".join(lines),
             (0.5, 0),
             (0, -3),
             xycoords=above_note,
@@ -41,8 +41,8 @@ def draw_chart(axes: Axes, chart: Chart, *, legend: bool = True) -> None:
 
 
 def note_lines(chart: Chart) -> list[str]:
-    """Return the chart's note in lines that fit a panel."""
-    return textwrap.wrap(chart.note, 56)
+    """Return the chart's footer and note in lines that fit a panel."""
+    return [*textwrap.wrap(chart.footer, 56), *textwrap.wrap(chart.note, 56)]
 
 
 def _draw_axes(axes: Axes, chart: Chart) -> None:

@@ -7,9 +7,9 @@ from bipviewer.core import analysis
 from bipviewer.core.analysis.geometry import Geometry
 from bipviewer.core.analysis.usage import Usage
 from bipviewer.core.arrays import Array
-from bipviewer.core.errors import InputError
 from bipviewer.core.progress import Progress, ignore_progress
-from bipviewer.data.dataset import Dataset
+from bipviewer.data.dataset import DataInfo, Dataset
+from bipviewer.export.provenance import data_columns, input_of
 from bipviewer.export.tables import Row
 from bipviewer.runs.snapshot import Snapshot
 
@@ -32,6 +32,8 @@ class Population:
     geometry: Geometry | None = None
     gabors: Sequence["analysis.Gabor"] = ()
     overlap: Array | None = None  # H×W
+    data: DataInfo | None = None  # that the features were learned from
+    usage_data: DataInfo | None = None  # on whose test samples `usage` was measured
 
 
 def measure_population(
@@ -39,10 +41,10 @@ def measure_population(
 ) -> Population:
     """Measure the form of a run's features and, given its data, their use on the test samples."""
     components, shape = snapshot.components, snapshot.data.shape
-    usage = duplicates = None
+    usage = duplicates = usage_data = None
     if dataset is not None:
-        samples = input_of(snapshot, dataset).test
-        usage = analysis.measure_usage(snapshot.learner(), samples)
+        form = input_of(snapshot, dataset)
+        usage, usage_data = analysis.measure_usage(snapshot.learner(), form.test), form.info
         duplicates = analysis.find_duplicates(components, signed=usage.signed)
     return Population(
         name=snapshot.name,
@@ -53,15 +55,9 @@ def measure_population(
         geometry=analysis.measure_geometry(components, shape) if shape else None,
         gabors=analysis.fit_gabors(components, shape, progress) if shape else (),
         overlap=analysis.overlap_map(components, shape) if shape else None,
+        data=snapshot.data,
+        usage_data=usage_data,
     )
-
-
-def input_of(snapshot: Snapshot, dataset: Dataset) -> Dataset:
-    """Return the form of `dataset` that a run learns from, or raise `InputError`."""
-    form = dataset.for_domain(snapshot.learner().input_domain)
-    if form.test.shape[1] != snapshot.components.shape[1]:
-        raise InputError(f"The features of {snapshot.name} do not fit the samples of this data.")
-    return form
 
 
 def feature_rows(populations: Sequence[Population]) -> list[Row]:
@@ -86,6 +82,10 @@ def _cells(population: Population, feature: int) -> Iterator[tuple[str, object]]
         yield "gabor_is_good", population.gabors[feature].is_good
         for name in _GABOR_COLUMNS:
             yield f"gabor_{name}", _rounded(getattr(population.gabors[feature], name))
+    if population.data:
+        yield "trained_on", population.data.title
+    if population.usage_data:
+        yield from data_columns(population.usage_data, "test").items()
 
 
 def _rounded(value: float) -> float:

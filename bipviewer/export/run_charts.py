@@ -1,10 +1,20 @@
 """The plots that compare runs: bits against error, and the learning curve."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from bipviewer.core.measures import Measures
+from bipviewer.core.schedules import overlap_in_force
 from bipviewer.export.chart import COLOURS, Chart, Series, SeriesKind
-from bipviewer.runs.snapshot import Reading, Snapshot, caption
+from bipviewer.export.provenance import (
+    cutoff_caption,
+    data_columns,
+    joined,
+    samples_caption,
+    with_data,
+)
+from bipviewer.export.summaries import knobs_caption
+from bipviewer.runs.snapshot import Reading, Snapshot
 
 # Each way to measure size, with its axis label.
 BITS_PANELS = {
@@ -13,6 +23,8 @@ BITS_PANELS = {
     "total-bits": "Total bits (kbit)",
     "coded-size": "Coded size (kB)",
 }
+# The panels whose size depends on the cut-off.
+CUTOFF_PANELS = ("feature-bits", "total-bits")
 
 # A run's first readings lie so far from the rest that they would squash the plot.
 _SKIPPED_READINGS = 3
@@ -27,36 +39,67 @@ def bits_chart(
     *,
     panel: str = "feature-bits",
     cutoff_multiple: float = 1,
+    report_cutoffs: bool = False,
     reference: int = 0,
 ) -> Chart:
     """Plot size against test error: each run's trail, where it has settled, and where it is.
 
     Only runs on the same input as `snapshots[reference]` are drawn; the note names the others.
-    `cutoff_multiple` is one of `CUTOFF_MULTIPLES`.
+    `cutoff_multiple` is one of `CUTOFF_MULTIPLES`. All runs are counted at one cut-off, unless
+    `report_cutoffs` asks for a tenth of it for RBMs.
     """
 
+    def size(measures: Measures) -> float | None:
+        return _size(measures, panel, cutoff_multiple, report_cutoffs)
+
     def located(measures: Sequence[Measures]) -> tuple[list[float], list[float]]:
-        points = [_size_and_error(each, panel, cutoff_multiple) for each in measures]
-        return [x for x, _ in points], [y for _, y in points]
+        return [size(each) or 0 for each in measures], [_error(each, panel) for each in measures]
 
     runs, note = _comparable(snapshots, colours, reference)
-    series = []
+    series, cutoffs, uncounted = [], [], []
     for run, colour in runs:
-        usable = [past for past in run.history if _has(past.measures, panel)]
+        usable = [past for past in run.history if size(past.measures) is not None]
         trail = [past.measures for past in usable[_SKIPPED_READINGS:][-_TRAIL_READINGS:]]
         settled = [past for past in usable if past.settled]
         candidates = [*(past.measures for past in usable), run.measures]
-        newest = [each for each in candidates if each and _has(each, panel)][-1:]
-        notes = [_name(run, past.step) for past in settled]
-        series += [
+        newest = [each for each in candidates if each and size(each) is not None][-1:]
+        columns = dict(data_columns(run.data, "test"))
+        if panel in CUTOFF_PANELS and run.measures:
+            cutoffs.append(run.measures.bits(cutoff_multiple, report_cutoffs).cutoff)
+            columns["cutoff"] = cutoffs[-1]
+            if len(usable) < len(run.history) or not newest:
+                uncounted.append(run.name)
+        # A run settles only once its schedule has brought α to zero.
+        notes = [_name(run, past.step, 0) for past in settled]
+        now = _name(run, run.step + 1, overlap_in_force(run.knobs, run.state))
+        if newest and newest[0] is not run.measures:  # an earlier reading, under its own knobs
+            now = _name(run, usable[-1].step)
+        marks = (
             Series(run.name, colour, *located(trail + newest), "trail"),
             Series(
                 run.name, colour, *located([s.measures for s in settled]), "points", notes=notes
             ),
-            Series(run.name, colour, *located(newest), "current", notes=[_name(run, run.step + 1)]),
-        ]
-    error = "Coded error (%)" if panel == "coded-size" else "Test error (%)"
-    return Chart("Bits against error", BITS_PANELS[panel], error, series, note=note, key=_BITS_KEY)
+            Series(run.name, colour, *located(newest), "current", notes=[now]),
+        )
+        series += [replace(each, columns=columns) for each in marks]
+    return Chart(
+        "Bits against error",
+        BITS_PANELS[panel],
+        "Coded test error (%)" if panel == "coded-size" else "Test error (%)",
+        series,
+        note=joined(note, uncounted_note(uncounted)),
+        key=_BITS_KEY,
+        footer=joined(
+            samples_caption((run.data.title for run, _ in runs), "test"),
+            cutoff_caption(cutoffs, report_cutoffs) if cutoffs else "",
+        ),
+    )
+
+
+def uncounted_note(names: Sequence[str]) -> str:
+    """Return a note on the RBMs whose saved figures have no count at the common cut-off."""
+    listed = ", ".join(names)
+    return listed and f"Left out: points saved with only the report's cut-off, of {listed}"
 
 
 def learning_chart(
@@ -87,7 +130,8 @@ def learning_chart(
         )
     label = "Objective" if objective else "Error (%)"
     title = "Learning curve, on validation data"
-    return Chart(title, "Step", label, series, note=note, key={"ticks": "a knob moved"})
+    chart = Chart(title, "Step", label, series, note=note, key={"ticks": "a knob moved"})
+    return with_data(chart, snapshots[reference].data, "validation") if snapshots else chart
 
 
 def method_chart(snapshot: Snapshot, colour: str = COLOURS[0]) -> Chart | None:
@@ -100,7 +144,15 @@ def method_chart(snapshot: Snapshot, colour: str = COLOURS[0]) -> Chart | None:
         index = curve.x.index(curve.chosen_x)
         point = [curve.x[index]], [curve.y[index]]
         series.append(Series(snapshot.name, colour, *point, "current", notes=[curve.note]))
-    return Chart(curve.title, curve.x_label, curve.y_label, series, note=curve.note)
+    chart = Chart(curve.title, curve.x_label, curve.y_label, series, note=curve.note)
+    return with_data(chart, snapshot.data, curve_split(snapshot))
+
+
+def curve_split(run: Snapshot) -> str:
+    """Return the split of a method's own curve, or "" for a user's method that does not say."""
+    if run.curve and "validation" in run.curve.title.lower():
+        return "validation"
+    return "training" if run.method in ("pca", "ica") else ""
 
 
 def _comparable(
@@ -115,17 +167,20 @@ def _comparable(
     return runs, f"Left out, as their input differs: {', '.join(others)}" if others else ""
 
 
-def _has(measures: Measures, panel: str) -> bool:
-    return panel != "coded-size" or measures.coded_bytes is not None
-
-
-def _size_and_error(measures: Measures, panel: str, multiple: float) -> tuple[float, float]:
-    if panel == "coded-size":
-        return (measures.coded_bytes or 0) / 1000, 100 * (measures.coded_error or 0)
+def _size(measures: Measures, panel: str, multiple: float, report_cutoffs: bool) -> float | None:
+    """Return the size in the panel's unit, or None if these measures lack it."""
     if panel == "active-codes":
-        return measures.active_codes, 100 * measures.relative_error
-    bits_at = measures.feature_bits_at if panel == "feature-bits" else measures.total_bits_at
-    return bits_at(multiple) / 1000, 100 * measures.relative_error
+        return measures.active_codes
+    if panel == "coded-size":
+        size = measures.coded_bytes
+    else:
+        bits = measures.bits(multiple, report_cutoffs)
+        size = bits.features if panel == "feature-bits" else bits.total
+    return None if size is None else size / 1000
+
+
+def _error(measures: Measures, panel: str) -> float:
+    return 100 * ((measures.coded_error or 0) if panel == "coded-size" else measures.relative_error)
 
 
 def _readings_before_edits(run: Snapshot) -> dict[int, int]:
@@ -139,5 +194,6 @@ def _readings_before_edits(run: Snapshot) -> dict[int, int]:
     return marked
 
 
-def _name(run: Snapshot, step: int) -> str:
-    return ", ".join(filter(None, (run.name, caption(run.method, run.recipe.knobs_at(step)))))
+def _name(run: Snapshot, step: int, overlap: float | None = None) -> str:
+    settings = knobs_caption(run.method, run.recipe.knobs_at(step), overlap)
+    return ", ".join(filter(None, (run.name, settings)))

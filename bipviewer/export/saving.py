@@ -45,6 +45,9 @@ def save(
     `kind` and `options` are named like the flags of ``bipviewer export``, as in
     ``save(run, "alpha.gif", "rising-alpha", dataset=dataset, max_alpha=0.1)``.
     Without a kind, the suffix of `path` decides.
+
+    `dataset` may be other data than the runs learned from. What is measured on it then names it,
+    and exports that could not name it refuse it.
     """
     runs = _snapshots(runs)
     chosen = choose_kind(kind or ("plot" if "plot" in options else None), path, len(runs))
@@ -75,7 +78,8 @@ def write(
         case "training" | "rising-alpha":
             _animate(kind, subject, path, options, progress)
         case "table":
-            write_csv(map(run_row, subject.measured_runs()), path)
+            trained_on = (each.data for each in subject.runs)
+            write_csv(map(run_row, subject.measured_runs(), trained_on), path)
         case "feature-table":
             write_csv(feature_rows(populations_of(subject, progress)), path)
         case "words":
@@ -133,9 +137,11 @@ def _animate(
     order = subject.order(subject.selected, options.order)
     training = part_of(progress, 0, 0.6)
     if kind.name == "training":
-        frames = training_frames(run, subject.data(), options.frames, training)
+        frames = training_frames(run, subject.data(), options.frames, training, options)
     else:
-        frames = overlap_frames(run, subject.data(), options.frames, options.max_alpha, training)
+        frames = overlap_frames(
+            run, subject.data(), options.frames, options.max_alpha, training, options
+        )
     # Features keep the places that they have in the run's own grid, as long as M is the same.
     for index, frame in enumerate(frames):
         if len(frame.components) == len(order):

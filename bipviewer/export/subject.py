@@ -11,7 +11,7 @@ from bipviewer.core.errors import InputError
 from bipviewer.core.measures import measure
 from bipviewer.data.dataset import Dataset
 from bipviewer.export.chart import COLOURS
-from bipviewer.export.population import input_of
+from bipviewer.export.provenance import input_of
 from bipviewer.runs.snapshot import Snapshot
 
 
@@ -24,23 +24,32 @@ class Subject:
     colours: Sequence[str] = COLOURS
     selected: int = 0  # for exports of one run. Plots keep to runs on the same input as this one.
     orders: Mapping[int, Array] = field(default_factory=dict)  # of runs that are laid out already
+    own_data_only: bool = False  # a run that did not learn from `dataset` then has no data
 
     @property
     def run(self) -> Snapshot:
         """The selected run."""
         return self.runs[self.selected]
 
-    def data(self) -> Dataset:
-        """Return the data set, for an export that cannot do without it."""
-        if self.dataset is None:
-            raise InputError(f"This export needs the samples of {self.run.data.name}.")
+    def data_for(self, run: Snapshot) -> Dataset | None:
+        """Return the data set to measure `run` on, if there is one."""
+        if self.dataset and self.own_data_only:
+            return self.dataset.form_matching(run.data)
         return self.dataset
 
+    def data(self, run: Snapshot | None = None) -> Dataset:
+        """Return that of `run` or the selected run, for an export that cannot do without it."""
+        run = run or self.run
+        if (dataset := self.data_for(run)) is None:
+            raise InputError(f"This export needs the samples of {run.data.name}.")
+        return dataset
+
     def measured_runs(self) -> Sequence[Snapshot]:
-        """Return the runs, measured anew if the data is there: in training, figures lag."""
-        if self.dataset is None:
-            return self.runs
-        return [replace(run, measures=measure(run.learner(), self._test(run))) for run in self.runs]
+        """Return the runs, measured anew if the data is there: in training, figures lag.
+
+        The `data` of each is what its figures come from, which need not be what it learned from.
+        """
+        return [self._measured(run) for run in self.runs]
 
     def order(self, index: int, by: str) -> Array:
         """Return the features of run number `index` in grid order."""
@@ -49,8 +58,12 @@ class Subject:
             return self.orders[index]
         if by == "index":
             return np.arange(len(run.components))
-        samples = self._test(run) if by == "usage" else None
+        # A grid has no place to say that its order comes from other data, so that is refused.
+        samples = run.own_input(self.data(run)).test if by == "usage" else None
         return analysis.feature_order(run.learner(), by, shape=run.data.shape, X=samples)
 
-    def _test(self, run: Snapshot) -> Array:
-        return input_of(run, self.data()).test
+    def _measured(self, run: Snapshot) -> Snapshot:
+        if (dataset := self.data_for(run)) is None:
+            return run
+        form = input_of(run, dataset)
+        return replace(run, data=form.info, measures=measure(run.learner(), form.test))

@@ -1,17 +1,19 @@
 """A sweep's results as a tidy table, and as bits against error with mean ± standard deviation."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from bipviewer import core
 from bipviewer.core.knobs import knobs_of
+from bipviewer.core.schedules import is_scheduled
 from bipviewer.data.settings import DataSettings
 from bipviewer.export.chart import COLOURS, Chart, Series
 from bipviewer.export.options import RUN_PLOTS
-from bipviewer.export.run_charts import BITS_PANELS
+from bipviewer.export.provenance import cutoff_caption, joined, samples_caption
+from bipviewer.export.run_charts import BITS_PANELS, CUTOFF_PANELS, uncounted_note
 
 if TYPE_CHECKING:
     from bipviewer.runs.sweep import Cell
@@ -55,9 +57,17 @@ class Line:
     points: Sequence[Point]
 
 
-def sweep_chart(lines: Sequence[Line], panel: str = "feature-bits") -> Chart:
-    """Plot one of `BITS_PANELS`. Point j of series i is `lines[i].points[j]`."""
+def sweep_chart(
+    lines: Sequence[Line], panel: str = "feature-bits", *, report_cutoffs: bool = False
+) -> Chart:
+    """Plot one of `BITS_PANELS`. Point j of series i is `lines[i].points[j]`.
+
+    All methods are counted at one cut-off, unless `report_cutoffs` asks for a tenth of it for RBMs.
+    """
     size, unit, error = _AXES[panel]
+    counts_bits = panel in CUTOFF_PANELS
+    if counts_bits and not report_cutoffs:
+        lines = [replace(line, points=list(map(_at_common_cutoff, line.points))) for line in lines]
     series = [
         Series(
             line.label,
@@ -68,18 +78,27 @@ def sweep_chart(lines: Sequence[Line], panel: str = "feature-bits") -> Chart:
             x_spread=[point.spread(size) / unit for point in line.points],
             y_spread=[100 * point.spread(error) for point in line.points],
             notes=[point.note for point in line.points],
+            columns=_columns(line, counts_bits),
         )
         for line in lines
     ]
-    inputs = {point.figures[0].get("input") for line in lines for point in line.points}
+    firsts = [point.figures[0] for line in lines for point in line.points]
+    unlike = len({figures.get("input") for figures in firsts}) > 1
+    titles = (f"{each['data']}, {each['input']}" for each in firsts if "data" in each)
+    cutoffs = (each["cutoff"] for each in firsts if each.get("cutoff") is not None)
     return Chart(
         f"{RUN_PLOTS[panel]}, mean ± SD",
         BITS_PANELS[panel],
         "Quantized test error (%)" if panel == "coded-size" else "Test error (%)",
         series,
-        note="These methods learn from different input, so their errors do not compare."
-        if len(inputs) > 1
-        else "",
+        note=joined(
+            unlike * "These methods learn from different input, so their errors do not compare.",
+            uncounted_note([each.label for each in series if np.isnan(each.x).any()]),
+        ),
+        footer=joined(
+            samples_caption(titles, "test"),
+            cutoff_caption(cutoffs, report_cutoffs) if counts_bits else "",
+        ),
     )
 
 
@@ -156,4 +175,26 @@ def _varied(cells: "Sequence[Cell]") -> list[str]:
 def _describe(cell: "Cell", names: Sequence[str]) -> str:
     cls = core.LEARNERS[cell.method]
     knobs, values = {**knobs_of(DataSettings), **knobs_of(cls)}, _values(cell)
-    return ", ".join([cls.title, *(knobs[name].describe(values[name]) for name in names)])
+    words = {name: knobs[name].describe(values[name]) for name in names}
+    if "overlap" in words and is_scheduled(values):
+        words["overlap"] = f"α from {values['overlap']:g}"
+    return ", ".join([cls.title, *words.values()])
+
+
+def _at_common_cutoff(point: Point) -> Point:
+    """Return `point` with the common counts as its bits. They are NaN where it has none."""
+    scales = {core.LEARNERS[cell.method].feature_cutoff_scale for cell in point.cells}
+    if scales == {1}:
+        return point
+    figures = [
+        {**each, "cutoff": each.get("common_cutoff")}
+        | {name: each.get(f"common_{name}", np.nan) for name in ("feature_bits", "total_bits")}
+        for each in point.figures
+    ]
+    return replace(point, figures=figures)
+
+
+def _columns(line: Line, with_cutoff: bool) -> dict[str, Any]:
+    figures = line.points[0].figures[0] if line.points else {}
+    columns = {"data": figures.get("data"), "preprocessing": figures.get("input"), "split": "test"}
+    return columns | ({"cutoff": figures.get("cutoff")} if with_cutoff else {})

@@ -5,15 +5,17 @@ import functools
 import itertools
 import math
 import os
-from collections.abc import Callable, Generator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from bipviewer.core.errors import InputError
 from bipviewer.core.knobs import Knob, KnobValue, check_knobs, knobs_of
+from bipviewer.core.measures import default_cutoff
 from bipviewer.core.progress import Progress, ignore_progress
 from bipviewer.core.registry import learner_class
+from bipviewer.core.schedules import overlap_in_force
 from bipviewer.data.dataset import Dataset
 from bipviewer.data.loading import load_dataset
 from bipviewer.data.settings import DataSettings
@@ -63,9 +65,11 @@ class Cell:
     def perform(self, dataset: Dataset) -> dict[str, Any]:
         """Train, and return the figures of the run."""
         snapshot = self.train(dataset).snapshot()
+        overlap = overlap_in_force(snapshot.knobs, snapshot.state)
         return snapshot.figures() | {
             "n_train": len(dataset.train),
             "input": snapshot.data.preprocessing,
+            **({} if overlap is None else {"overlap_in_force": overlap}),
         }
 
 
@@ -144,7 +148,7 @@ class Sweep:
 
         with Workers(jobs, scheduler) as workers:
             kept = None if store is None else Store(Path(store))
-            yield from run_tasks(cells, load, workers, kept, progress, strict=True)
+            yield from run_cells(cells, load, workers, kept, progress, strict=True)
 
     def _axes(self) -> dict[str, dict[str, list[KnobValue]]]:
         """Return, for each method, the distinct values of the listed knobs that it has."""
@@ -160,6 +164,40 @@ class Sweep:
             if axes and not any(name in lists for lists in axes.values()):
                 raise InputError(f"None of the methods {', '.join(axes)} has the knob {name!r}.")
         return axes
+
+
+def run_cells(
+    cells: Sequence[Cell],
+    load: Callable[[DataSettings, Progress], Dataset],
+    workers: Workers,
+    store: Store | None,
+    progress: Progress,
+    *,
+    strict: bool = False,
+) -> Iterator[Result[Cell]]:
+    """Like `run_tasks`, but each cell's figures also say their data, split and cut-offs.
+
+    Those are added here, since the data may have been renamed, and older cells lack them.
+    """
+    loaded: dict[DataSettings, tuple[str, float]] = {}
+
+    def noting(data: DataSettings, progress: Progress) -> Dataset:
+        dataset = load(data, progress)
+        loaded[data] = dataset.info.name, default_cutoff(dataset.train.shape[1])
+        return dataset
+
+    for result in run_tasks(cells, noting, workers, store, progress, strict=strict):
+        yield result if result.failure else _labelled(result, *loaded[result.cell.data])
+
+
+def _labelled(result: Result[Cell], data_name: str, common_cutoff: float) -> Result[Cell]:
+    scale, figures = learner_class(result.cell.method).feature_cutoff_scale, dict(result.figures)
+    figures.setdefault("cutoff", scale * common_cutoff)
+    figures.setdefault("common_cutoff", common_cutoff)
+    if scale == 1:
+        for name in ("feature_bits", "total_bits"):
+            figures.setdefault(f"common_{name}", figures[name])
+    return dataclasses.replace(result, figures=figures | {"data": data_name, "split": "test"})
 
 
 def all_knobs(method: str, knobs: Mapping[str, KnobValue]) -> dict[str, KnobValue]:
