@@ -31,6 +31,7 @@ class RunEntry:
     timeline: Timeline = field(default_factory=Timeline)
     rewound: Snapshot | None = None
     order: Array | None = None  # feature indices in grid order; None for their own order
+    numbered_by: Snapshot | None = None  # whose numbers `order` and the picked feature go by
 
     @property
     def shown(self) -> Snapshot | None:

@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Callable, Mapping
 from typing import Any
 
+import numpy as np
 from PySide6.QtCore import QObject, Signal
 
 from bipviewer import core
@@ -12,6 +13,7 @@ from bipviewer.core.knobs import KnobValue, check_knobs, knobs_of
 from bipviewer.core.progress import Progress
 from bipviewer.data.dataset import Dataset
 from bipviewer.export.chart import COLOURS
+from bipviewer.gui.feature_identity import GONE, follow_features, follow_order
 from bipviewer.gui.run_driver import RunDriver
 from bipviewer.gui.run_entry import RunEntry
 from bipviewer.gui.steering import Steering
@@ -44,7 +46,7 @@ class Workspace(QObject):
         self.dataset: Dataset | None = None
         self.runs: list[RunEntry] = []
         self.selected: RunEntry | None = None
-        self.picked_feature: int | None = None  # of the selected run; M may since have shrunk
+        self.picked_feature: int | None = None  # of the selected run; past its last, it is gone
         self.linked: set[str] = set()
         self.view = ViewOptions()
         self.tasks = Tasks(self)
@@ -55,6 +57,9 @@ class Workspace(QObject):
         self._driver.edit_refused.connect(self.knobs_changed)
         self.steering = Steering(self, self._driver)
         self.runs_changed.connect(self.modified)
+        # Before any view connects, so that none sees new features under old numbers.
+        for signal in (self.run_updated, self.runs_changed, self.knobs_changed):
+            signal.connect(self._renumber)
 
     @property
     def loading(self) -> Task | None:
@@ -193,10 +198,12 @@ class Workspace(QObject):
             self.selected, self.picked_feature = entry, None
             self.selection_changed.emit()
 
-    def pick_feature(self, entry: RunEntry, index: int) -> None:
-        """Select a run, and one of its features for the inspector."""
+    def pick_feature(self, entry: RunEntry, index: int, seen_in: Snapshot | None = None) -> None:
+        """Select a run, and one of its features. A view that lags says what it was `seen_in`."""
         self.select(entry)
         self.picked_feature = index
+        if seen_in:
+            self._follow_picked(seen_in, entry.shown)
         self.feature_picked.emit()
 
     def unpick_feature(self) -> None:
@@ -230,6 +237,30 @@ class Workspace(QObject):
             task.cancel()
         self._driver.close()
         self.tasks.close()
+
+    def _renumber(self) -> None:
+        """Keep the picked feature and the grids' orders on the same features as before."""
+        for entry in self.runs:
+            before, after = entry.numbered_by, entry.shown
+            entry.numbered_by = after
+            if before is None or before is after:
+                continue
+            if after and entry.order is not None and len(entry.order) == len(before.components):
+                entry.order = follow_order(entry.order, before, after)
+            if entry is self.selected:
+                self._follow_picked(before, after)
+
+    def _follow_picked(self, before: Snapshot, after: Snapshot | None) -> None:
+        if (picked := self.picked_feature) is None:
+            return
+        found = GONE
+        if after and picked < len(before.components):
+            found = int(follow_features(np.array([picked]), before, after)[0])
+        if found != GONE:
+            self.picked_feature = found
+        # A number that no feature has can stay, for the inspector to say that it is gone.
+        elif after is None or picked < len(after.components):
+            self.picked_feature = None
 
     def _free_name(self, wanted: str, renamed: RunEntry | None = None) -> str:
         taken = {entry.name for entry in self.runs if entry is not renamed}

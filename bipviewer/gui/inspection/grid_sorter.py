@@ -7,8 +7,8 @@ from bipviewer.core import analysis
 from bipviewer.core.arrays import Array
 from bipviewer.core.errors import InputError
 from bipviewer.core.progress import Progress
+from bipviewer.gui.feature_identity import follow_order
 from bipviewer.gui.inspection.follower import Follower, ShownRun, Work
-from bipviewer.gui.run_entry import RunEntry
 from bipviewer.gui.workspace import Workspace
 
 # A training run is sorted again once its features are, on average, this share of the grid
@@ -28,7 +28,6 @@ class GridSorter(QObject):
             workspace, self, plan=self._plan, show=self._show, failed=workspace.complain, pause=1500
         )
         workspace.view_changed.connect(self._follow_choice)
-        workspace.run_updated.connect(self._fit_to_count)
         self.follower.refresh()
 
     def _follow_choice(self) -> None:
@@ -38,13 +37,6 @@ class GridSorter(QObject):
                 for entry in self._workspace.runs:
                     self._workspace.set_order(entry, None)
             self.follower.refresh()
-
-    def _fit_to_count(self, entry: RunEntry) -> None:
-        """Put new features last, or the grid would fall back to index order until it is sorted."""
-        if entry.order is not None and entry.shown and entry.shown_order is None:
-            count = len(entry.shown.components)
-            kept, added = entry.order[entry.order < count], np.arange(len(entry.order), count)
-            self._workspace.set_order(entry, np.concatenate([kept, added]))
 
     def _plan(self, runs: list[ShownRun]) -> Work | None:
         by = self._by
@@ -62,9 +54,10 @@ class GridSorter(QObject):
                 self._workspace.set_order(entry, None)
                 if is_new:
                     self._workspace.notify(f"{entry.name} stays in index order. {order}")
-            elif is_new or _is_worth_a_jump(run, order):
-                self._workspace.set_order(entry, order)
-                self._fit_to_count(entry)
+            elif entry.shown:
+                order = follow_order(order, run.snapshot, entry.shown)  # M may have moved since
+                if is_new or _is_worth_a_jump(run, order):
+                    self._workspace.set_order(entry, order)
 
 
 def _order(run: ShownRun, by: str, progress: Progress) -> Array | str:

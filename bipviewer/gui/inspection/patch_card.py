@@ -86,7 +86,7 @@ class PatchCard(QWidget):
             f"Residual {parts.errors[count]:.0%}",
         )
         hints = (
-            f"The patch as this run sees it: {report.run.snapshot.data.preprocessing}.",
+            f"The patch as this run sees it: {report.run.snapshot.data.title}.",
             f"The reconstruction: the weighted sum of {count} features.",
             "What the sum leaves over, and its share of the patch's energy.",
         )
@@ -113,7 +113,7 @@ class PatchCard(QWidget):
     def _pick_term(self, place: int) -> None:
         if self.report and self.report.run.entry in self._workspace.runs:
             feature = int(self.report.exact.features[self._page[place]])
-            self._workspace.pick_feature(self.report.run.entry, feature)
+            self._workspace.pick_feature(self.report.run.entry, feature, self.report.run.snapshot)
 
 
 def _limited(wanted: int | None, parts: Decomposition) -> int:
@@ -141,4 +141,5 @@ def _codes_chart(report: PatchReport, feed_forward: Decomposition) -> Chart:
         Series("", colour, ends, ends, "trail"),
         Series(report.run.snapshot.name, colour, exact, feed_forward.codes, "dots", notes=notes),
     ]
-    return Chart("Exact and feed-forward codes", "Exact code", "Feed-forward", series)
+    title = "Exact and feed-forward codes of one patch"
+    return Chart(title, "Exact code", "Feed-forward", series)

@@ -111,7 +111,7 @@ class PatchSource(QWidget):
         height, width, _ = picture.shown.shape
         self.picker.set_picture(read.thumbnail, height, width)
         self.picker.show()
-        say(self.note, f"Click or drag in {picture.name}")
+        say(self.note, f"Click or drag in {picture.name}. These may be training patches.")
         self._move_to(*read.liveliest)
 
     def _move_to(self, y: float, x: float) -> None:
