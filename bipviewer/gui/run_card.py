@@ -4,6 +4,8 @@ from PySide6.QtCore import QRectF, Qt
 from PySide6.QtGui import QColor, QContextMenuEvent, QMouseEvent, QPainter, QPaintEvent, QPen
 from PySide6.QtWidgets import QLabel, QMenu, QToolButton, QWidget
 
+from bipviewer.core.schedules import is_scheduled, overlap_in_force
+from bipviewer.export.summaries import knobs_caption
 from bipviewer.export.tiles import feature_tiles
 from bipviewer.gui.feature_grid import FeatureGrid
 from bipviewer.gui.icons import dot_icon, icon
@@ -11,9 +13,10 @@ from bipviewer.gui.name_editor import NameEditor
 from bipviewer.gui.run_actions import add_run_actions
 from bipviewer.gui.run_entry import RunEntry
 from bipviewer.gui.theme import current_theme
+from bipviewer.gui.view_options import ViewOptions
 from bipviewer.gui.widgets import ElidedLabel, LiveText, column, icon_button, label, row, say
 from bipviewer.gui.workspace import Workspace
-from bipviewer.runs.snapshot import Snapshot, caption
+from bipviewer.runs.snapshot import Snapshot
 
 _FIGURES_HELP = (
     "Measured on test patches. Error: the share of their energy that the features miss. "
@@ -63,7 +66,7 @@ class RunCard(QWidget):
             self.pause_button.setToolTip("Resume this run" if entry.paused else "Pause this run")
             self.pause_button.setAccessibleName(self.pause_button.toolTip())
         self.caption.set_text(self._caption(snapshot))
-        self.figures.set_text(*_figures(snapshot, self._workspace.view.cutoff_multiple))
+        self.figures.set_text(*_figures(snapshot, self._workspace.view))
         selected = self._workspace.selected is entry
         self.grid.marked = self._workspace.picked_feature if selected else None
         tiles = None
@@ -108,11 +111,13 @@ class RunCard(QWidget):
         knobs = self.entry.rewound.knobs if self.entry.rewound else self.entry.knobs
         parts = [
             _progress_note(snapshot) if snapshot else "",
-            caption(self.entry.method, knobs),
+            knobs_caption(self.entry.method, knobs, None),  # the note gives a schedule's α
             f"seed {self.entry.seed}" * bool(self.entry.seed),
         ]
         dataset = self._workspace.dataset
-        if snapshot and dataset and snapshot.data.fingerprint != dataset.info.fingerprint:
+        if snapshot and self._workspace.dataset_of(self.entry) is None:
+            parts.insert(0, f"data: {snapshot.data.title}")  # the toolbar does not name it
+        elif snapshot and dataset and not snapshot.data.matches(dataset.info):
             parts.append(f"input: {snapshot.data.preprocessing}")
         return " · ".join(filter(None, parts))
 
@@ -127,15 +132,23 @@ class RunCard(QWidget):
 
 
 def _progress_note(snapshot: Snapshot) -> str:
-    if snapshot.knobs.get("schedule", "constant") != "constant":
-        return f"α is now {float(snapshot.knobs['overlap']) * snapshot.state['overlap_share']:.2g}"
+    if is_scheduled(snapshot.knobs):
+        return f"α is now {overlap_in_force(snapshot.knobs, snapshot.state):.2g}"
     return snapshot.curve.note if snapshot.curve else ""
 
 
-def _figures(snapshot: Snapshot | None, cutoff_multiple: float) -> list[str]:
+def _figures(snapshot: Snapshot | None, view: ViewOptions) -> list[str]:
     """Return the figures in ever shorter forms, for ever narrower cards."""
     if not (snapshot and (measures := snapshot.measures)):
         return [""]
     error = f"{measures.relative_error:.1%}"
-    both = f"{error} · {measures.feature_bits_at(cutoff_multiple) / 1000:,.0f} kbit"
-    return [f"error {both} · {measures.active_codes:.1f} active", f"error {both}", both, error]
+    bits = measures.bits(view.cutoff_multiple, view.report_cutoffs)
+    size = "no bit count" if bits.features is None else f"{bits.features / 1000:,.0f} kbit"
+    if bits.cutoff != measures.bits(view.cutoff_multiple).cutoff:  # not the other runs'
+        size += f" at cut-off {bits.cutoff:.2g}"
+    return [
+        f"test error {error} · {size} · {measures.active_codes:.1f} active",
+        f"test error {error} · {size}",
+        f"test {error} · {size}",
+        f"test {error}",
+    ]

@@ -6,20 +6,33 @@ from typing import Any
 from PySide6.QtCore import QSignalBlocker
 from PySide6.QtWidgets import QComboBox, QFrame
 
+from bipviewer import core
 from bipviewer.core.measures import CUTOFF_MULTIPLES, default_cutoff
 from bipviewer.export.chart import Chart
-from bipviewer.export.run_charts import BITS_PANELS, bits_chart, learning_chart, method_chart
+from bipviewer.export.run_charts import (
+    BITS_PANELS,
+    CUTOFF_PANELS,
+    bits_chart,
+    curve_split,
+    learning_chart,
+    method_chart,
+)
 from bipviewer.gui.chart_view import ChartView
 from bipviewer.gui.throttle import Throttle
 from bipviewer.gui.widgets import ElidedLabel, column, named, row, tooltip
 from bipviewer.gui.workspace import Workspace
+
+_RBM_CUTOFFS = {False: "for all", True: "RBM ÷10 (report)"}
 
 
 def current_bits_chart(workspace: Workspace) -> Chart:
     """Return bits against error as the window shows it."""
     view = workspace.view
     return bits_chart(
-        **_compared(workspace), panel=view.bits_panel, cutoff_multiple=view.cutoff_multiple
+        **_compared(workspace),
+        panel=view.bits_panel,
+        cutoff_multiple=view.cutoff_multiple,
+        report_cutoffs=view.report_cutoffs,
     )
 
 
@@ -89,7 +102,13 @@ class BitsPlot(_RunPlot):
         self.cutoff = self._add_choice(
             "cutoff_multiple",
             "Cut-off",
-            "Only feature entries above the cut-off count as bits. RBMs use a tenth of it.",
+            "Only feature entries above the cut-off count as bits.",
+        )
+        self.report_cutoffs = self._add_choice(
+            "report_cutoffs",
+            "Cut-off of RBMs",
+            "The report counts RBMs at a tenth of the cut-off. Their bits then do not compare "
+            "with those of other methods.",
         )
         self.panel = self._add_choice(
             "bits_panel",
@@ -102,11 +121,16 @@ class BitsPlot(_RunPlot):
     def redraw(self) -> None:
         view = self._workspace.view
         _offer(self.panel, {k: v.split(" (")[0] for k, v in BITS_PANELS.items()}, view.bits_panel)
-        shown = self._workspace.shown_runs()
-        cutoff = default_cutoff(shown[0][1].components.shape[1]) if shown else 0.1
+        compared = _compared(self._workspace)
+        runs, reference = compared["snapshots"], compared["reference"]
+        cutoff = default_cutoff(runs[reference].components.shape[1]) if runs else 0.1
         cutoffs = {multiple: f"Cut-off {multiple * cutoff:.2g}" for multiple in CUTOFF_MULTIPLES}
         _offer(self.cutoff, cutoffs, view.cutoff_multiple)
-        self.cutoff.setVisible(view.bits_panel in ("feature-bits", "total-bits"))
+        _offer(self.report_cutoffs, _RBM_CUTOFFS, view.report_cutoffs)
+        counts_bits = view.bits_panel in CUTOFF_PANELS
+        has_rbm = any(core.LEARNERS[run.method].feature_cutoff_scale != 1 for run in runs)
+        self.cutoff.setVisible(counts_bits)
+        self.report_cutoffs.setVisible(counts_bits and (has_rbm or view.report_cutoffs))
         self._show(current_bits_chart(self._workspace))
 
 
@@ -125,7 +149,8 @@ class LearningPlot(_RunPlot):
         entry = self._workspace.selected
         choices = {"error": "Validation error", "objective": "Validation objective"}
         if entry and entry.shown and entry.shown.curve and entry.shown.curve.x:
-            choices["method"] = entry.shown.curve.title
+            split = " (training)" if curve_split(entry.shown) == "training" else ""
+            choices["method"] = entry.shown.curve.title + split
         _offer(self.curve, choices, self._workspace.view.learning_curve)
         self._show(current_learning_chart(self._workspace))
 

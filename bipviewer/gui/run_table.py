@@ -19,11 +19,17 @@ _LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
 _COLUMNS = {
     "n_components": ("M", 1, "d", "The number of features."),
     "steps": ("Steps", 1, ",d", "Training steps so far."),
-    "objective": ("Objective", 1, ".2f", "Squared error plus the method's penalty on the codes."),
-    "relative_error": ("Error", 1, ".1%", "The share of the test patches' energy that is missed."),
+    "objective": ("Test objective", 1, ".2f", "Squared error plus the penalty on the codes."),
+    "relative_error": (
+        "Test error",
+        1,
+        ".1%",
+        "The share of the test patches' energy that is missed.",
+    ),
     "feature_bits": ("Feature kbit", 1e-3, ",.0f", "64 bits for each entry above the cut-off."),
-    "active_codes": ("Active", 1, ".1f", "The features that a patch uses, on average."),
-    "total_bits": ("Total kbit", 1e-3, ",.0f", "Feature bits plus those of the active codes."),
+    "cutoff": ("Cut-off", 1, ".2g", "Entries of the unit-length features count above this size."),
+    "active_codes": ("Active", 1, ".1f", "The features that a test patch uses, on average."),
+    "total_bits": ("Total kbit", 1e-3, ",.0f", "Feature bits plus those of the test codes."),
     "coded_bytes": ("Coded kB", 1e-3, ".1f", "The size of the quantized features."),
 }
 
@@ -93,9 +99,9 @@ class RunTable(QTableView):
         """Yield the text and the sort key of each column."""
         figures = entry.shown.figures() if entry.shown else {}
         if entry.shown and (measures := entry.shown.measures):
-            multiple = self._workspace.view.cutoff_multiple
-            figures["feature_bits"] = measures.feature_bits_at(multiple)
-            figures["total_bits"] = measures.total_bits_at(multiple)
+            view = self._workspace.view
+            bits = measures.bits(view.cutoff_multiple, view.report_cutoffs)
+            figures.update(feature_bits=bits.features, total_bits=bits.total, cutoff=bits.cutoff)
             # Only some readings have the coded size, and the cell should not blink between them.
             every = (*(past.measures for past in entry.shown.history), measures)
             sizes = (each.coded_bytes for each in reversed(every) if each.coded_bytes)
@@ -104,7 +110,9 @@ class RunTable(QTableView):
         for name, (_, scale, style, _) in _COLUMNS.items():
             value = figures.get(name)
             yield "" if value is None else format(value * scale, style), float(value or 0)
-        source = entry.shown.data.preprocessing if entry.shown else ""
+        # The preprocessing comes first, as it is what differs, and the column may be cut short.
+        data = entry.shown.data if entry.shown else None
+        source = f"{data.preprocessing} ({data.name})" if data else ""
         yield source, source
 
     def _select(self) -> None:

@@ -98,6 +98,7 @@ def _read_view(saved: Mapping[str, Any], n_runs: int) -> _View:
         and options.grid_order in GRID_ORDERS
         and options.bits_panel in BITS_PANELS
         and options.cutoff_multiple in CUTOFF_MULTIPLES
+        and isinstance(options.report_cutoffs, bool)
     ):
         raise ValueError("The view does not fit the runs.")
     return view

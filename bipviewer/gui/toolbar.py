@@ -33,11 +33,13 @@ class Toolbar(QToolBar):
 
     def _show_data(self) -> None:
         dataset, text, help = self._workspace.dataset, "Data…", "Choose data"
-        if dataset and (shape := dataset.info.shape):
+        if dataset:
+            shape = dataset.info.shape
+            form = f"{shape[0]}×{shape[1]}" if shape else "words"
             name = self.fontMetrics().elidedText(
                 dataset.info.name, Qt.TextElideMode.ElideMiddle, 180
             )
-            text = f"Data: {menu_text(name)}, {shape[0]}×{shape[1]} ▾"
+            text = f"Data: {menu_text(name)}, {form} ▾"
             help = f"{len(dataset.train):,} training samples, {dataset.info.preprocessing}"
         self.data_button.setText(text)
         self.data_button.setToolTip(tooltip(help))

@@ -15,4 +15,5 @@ class ViewOptions:
     grid_order: str = "index"
     bits_panel: str = "feature-bits"  # a key of `BITS_PANELS`
     cutoff_multiple: float = 1  # one of `CUTOFF_MULTIPLES`
+    report_cutoffs: bool = False  # RBMs are counted at a tenth of the cut-off
     learning_curve: str = "method"  # its own curve, if it has one; or "error" or "objective"

@@ -97,7 +97,6 @@ class SweepDialog(QDialog):
         self._grouping.cancel()
         self._results_drawn = 0
         self._show_findings(([], []))
-        self.plot.data_name = record.dataset.info.name
         self.news.hide()
         self.job.start(
             lambda progress: record.run(store, scheduler, progress),

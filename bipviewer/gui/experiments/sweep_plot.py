@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from PySide6.QtCore import QSignalBlocker, QSize, Qt, Signal
 from PySide6.QtGui import QColor, QIcon, QPixmap, QResizeEvent
 from PySide6.QtWidgets import (
+    QCheckBox,
     QComboBox,
     QFrame,
     QGridLayout,
@@ -15,6 +16,8 @@ from PySide6.QtWidgets import (
     QToolButton,
 )
 
+from bipviewer.core.knobs import knobs_of
+from bipviewer.export.options import ExportOptions
 from bipviewer.export.run_charts import BITS_PANELS
 from bipviewer.export.sweep_charts import Line, sweep_chart
 from bipviewer.gui.chart_view import ChartView
@@ -35,7 +38,6 @@ class SweepPlot(QFrame):
         super().__init__()
         self.setProperty("role", "card")
         self.shown: Sequence[Line] = ()
-        self.data_name = ""
         self._pages: dict[str, list[Line]] = {}
         self.views = {panel: ChartView(workspace) for panel in BITS_PANELS}
         grid = QGridLayout()
@@ -49,6 +51,10 @@ class SweepPlot(QFrame):
         self.page.setAccessibleName("Lines to show")
         self.page.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToContents)
         self.page.currentIndexChanged.connect(self._draw)
+        knob = knobs_of(ExportOptions)["report_cutoffs"]
+        self.report_cutoffs = QCheckBox(knob.title)
+        self.report_cutoffs.setToolTip(tooltip(knob.help))
+        self.report_cutoffs.toggled.connect(self._draw)
         self.open_menu = QMenu(self)
         self.open_menu.aboutToShow.connect(self._list_cells)
         self._open_button = QToolButton()
@@ -59,7 +65,7 @@ class SweepPlot(QFrame):
         title = label(sweep_chart([]).title, "title")
         header = row(title, self.caption, self._open_button, spacing=10)
         header.setStretchFactor(self.caption, 1)
-        footer = row(self.note, self.page)
+        footer = row(self.note, self.report_cutoffs, self.page)
         footer.setStretchFactor(self.note, 1)
         layout = column(header, self.legend, grid, footer, spacing=4)
         layout.setStretchFactor(grid, 1)
@@ -81,11 +87,12 @@ class SweepPlot(QFrame):
 
     def _draw(self) -> None:
         self.shown = self._pages.get(self.page.currentText(), [])
+        as_report = self.report_cutoffs.isChecked()
         for panel, view in self.views.items():
-            view.set_chart(sweep_chart(self.shown, panel))
+            view.set_chart(sweep_chart(self.shown, panel, report_cutoffs=as_report))
         self._open_button.setEnabled(bool(self.shown))
-        self.caption.setText(f"{self.data_name}, {_input_of(self.shown[0])}" if self.shown else "")
-        self.note.setText(self._note())
+        self.caption.setText(self.views["feature-bits"].chart.footer if self.shown else "")
+        self.note.setText(self.views["feature-bits"].chart.note or self._note())
         self._fill_legend()
 
     def _note(self) -> str:

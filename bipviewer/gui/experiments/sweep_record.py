@@ -9,9 +9,9 @@ from bipviewer.data.dataset import Dataset
 from bipviewer.data.settings import DataSettings
 from bipviewer.export.sweep_charts import Line, cell_name, sweep_lines
 from bipviewer.runs.snapshot import Snapshot
-from bipviewer.runs.sweep import Cell, Sweep
+from bipviewer.runs.sweep import Cell, Sweep, run_cells
 from bipviewer.runs.sweep_store import Store
-from bipviewer.runs.sweep_tasks import Result, run_tasks
+from bipviewer.runs.sweep_tasks import Result
 from bipviewer.runs.sweep_workers import Workers
 
 _NAMED_FAILURES = 50
@@ -32,7 +32,7 @@ class SweepRecord:
         """Train the cells that `store` lacks. Every sweep shares it, so lists can change freely."""
         self.cells = self.sweep.cells()
         with Workers(scheduler=scheduler or None) as workers:
-            for result in run_tasks(self.cells, self._load, workers, Store(store), progress):
+            for result in run_cells(self.cells, self._load, workers, Store(store), progress):
                 self.results.append(result)
 
     def findings(self) -> tuple[list[Line], list[str]]:

@@ -13,6 +13,7 @@ from bipviewer.export.chart import Chart
 from bipviewer.export.files import file_stem
 from bipviewer.export.kinds import KINDS, Kind
 from bipviewer.export.options import ExportOptions
+from bipviewer.export.provenance import with_sources
 from bipviewer.export.subject import Subject
 from bipviewer.gui.exporting.destination import ask_destination
 from bipviewer.gui.feature_grid import rgb_image
@@ -22,6 +23,7 @@ from bipviewer.gui.workspace import Workspace
 def save_chart_interactively(workspace: Workspace, chart: Chart, parent: QWidget) -> None:
     """Ask for a file, and write the chart to it with its numbers beside it."""
     sources = workspace.dataset.info.sources if workspace.dataset else ()
+    chart = _naming_data(workspace, chart)
 
     def work(path: Path, progress: Progress) -> list[Path]:
         from bipviewer.export.saving import check_target
@@ -50,6 +52,7 @@ def save_runs_interactively(
 
 def copy_chart(workspace: Workspace, chart: Chart) -> None:
     """Put the chart on the clipboard, as it would be printed."""
+    chart = _naming_data(workspace, chart)
 
     def draw(progress: Progress) -> Array:
         from bipviewer.export.rendering import figure_picture
@@ -72,6 +75,12 @@ def copy_runs(workspace: Workspace, kind: Kind, subject: Subject, options: Expor
 
     what = "the sheet of all runs" if kind.many_runs else f"the grid of {subject.run.name}"
     _copy(workspace, what, draw)
+
+
+def _naming_data(workspace: Workspace, chart: Chart) -> Chart:
+    """Name the data of a chart of runs that, in the window, leaves that to the toolbar."""
+    sources = {run.name: run.data for _, run in workspace.shown_runs()}
+    return chart if chart.footer else with_sources(chart, sources)
 
 
 def _ask_and_write(

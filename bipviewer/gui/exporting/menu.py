@@ -15,7 +15,7 @@ from bipviewer.gui.workspace import Workspace
 
 _GROUP_STARTS = ("training", "table", "arrays")
 # The window's view, or the menu entry, settles these. The dialog asks for the rest.
-_NOT_ASKED = ("colours", "contrast", "order", "cutoff_multiple", "plot")
+_NOT_ASKED = ("colours", "contrast", "order", "cutoff_multiple", "report_cutoffs", "plot")
 
 
 class ExportMenu(QMenu):
@@ -99,12 +99,18 @@ class ExportMenu(QMenu):
             [entry.colour for entry in entries],
             entries.index(workspace.selected),
             {index: order for index, order in orders.items() if order is not None},
+            own_data_only=True,
         )
 
     def _shown_options(self) -> ExportOptions:
         view = self._workspace.view
         style = view.grid_style.knob_values()
-        return dataclasses.replace(self._options, cutoff_multiple=view.cutoff_multiple, **style)
+        return dataclasses.replace(
+            self._options,
+            cutoff_multiple=view.cutoff_multiple,
+            report_cutoffs=view.report_cutoffs,
+            **style,
+        )
 
     def _export_plot(self, name: str) -> None:
         self._options = dataclasses.replace(self._options, plot=name)

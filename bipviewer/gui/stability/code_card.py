@@ -5,6 +5,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFrame
 
 from bipviewer.export.chart import Chart, Series
+from bipviewer.export.provenance import with_data
 from bipviewer.gui.chart_view import ChartView
 from bipviewer.gui.inspection.drawing import show_dot
 from bipviewer.gui.stability.code_bars import CodeBars
@@ -53,4 +54,5 @@ class CodeCard(QFrame):
         largest = codes[:, np.sort(np.argsort(-peaks)[:_TRACES])]
         series = [Series("", self.colour, np.arange(STOPS), trace) for trace in largest.T]
         series.append(Series("", self.colour, [stop] * largest.shape[1], largest[stop], "points"))
-        self.traces.set_chart(Chart(self.name, "Amount (%)", "Largest codes", series))
+        chart = Chart(self.name, "Amount (%)", "Largest codes", series)
+        self.traces.set_chart(with_data(chart, journey.data, "validation"))

@@ -8,7 +8,7 @@ import numpy as np
 from bipviewer.core.arrays import Array, squared_lengths, unit_rows
 from bipviewer.core.knobs import HasKnobs, Knob
 from bipviewer.core.measures import relative_error
-from bipviewer.data.dataset import Dataset
+from bipviewer.data.dataset import DataInfo, Dataset
 
 STOPS = 101
 _MOST_SHIFT = 2  # pixels
@@ -54,6 +54,7 @@ class Journey:
     codes: Mapping[str, Array]  # by the name of their kind
     changes: Mapping[str, Array]
     captions: Mapping[str, str]
+    data: DataInfo  # among whose validation samples the input is
 
 
 def travel(components: Array, dataset: Dataset, settings: JourneySettings, seed: int) -> Journey:
@@ -85,4 +86,5 @@ def travel(components: Array, dataset: Dataset, settings: JourneySettings, seed:
         codes=codes,
         changes={name: stability.relative_changes(each[0], each) for name, each in codes.items()},
         captions=captions,
+        data=dataset.info,
     )

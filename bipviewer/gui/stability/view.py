@@ -6,6 +6,7 @@ from PySide6.QtWidgets import QPushButton, QStackedLayout, QWidget
 
 from bipviewer.core.knobs import Knob, knobs_of
 from bipviewer.export.chart import COLOURS, Chart, Series
+from bipviewer.export.provenance import with_data
 from bipviewer.gui.chart_view import ChartView
 from bipviewer.gui.inspection.drawing import shared_scale_tiles
 from bipviewer.gui.inspection.follower import Follower, ShownRun, Work
@@ -92,7 +93,7 @@ class StabilityView(QWidget):
         if run.dataset is None:
             self._say("This view needs the run's data. See File → Locate data.")
             return None
-        self.heading.setText(f"On the features of {run.snapshot.name}")
+        self.heading.setText(f"Validation input, on {run.snapshot.name}")
         task = (
             run.snapshot.components,
             run.dataset,
@@ -127,7 +128,7 @@ class StabilityView(QWidget):
             changes = 100 * journey.changes[each.name]
             series.append(Series(each.name, each.colour, inputs, changes))
             series.append(Series("", each.colour, inputs[[stop]], changes[[stop]], "current"))
-        self.changes.set_chart(_change_chart(series))
+        self.changes.set_chart(with_data(_change_chart(series), journey.data, "validation"))
 
 
 def _change_chart(series: list[Series]) -> Chart:
