@@ -4,25 +4,32 @@ import dataclasses
 import json
 
 from bipviewer.cli.options import warn
-from bipviewer.runs.snapshot import Snapshot, caption
+from bipviewer.core.schedules import overlap_in_force
+from bipviewer.export.summaries import knobs_caption
+from bipviewer.runs.snapshot import Snapshot
 
 
 def summary(run: Snapshot) -> str:
     """Return a few lines on a run that has been measured."""
     assert run.measures is not None
-    measures = run.measures
-    title = ", ".join(filter(None, (run.name, caption(run.method, run.knobs))))
+    measures, common = run.measures, run.measures.bits()
+    knobs = knobs_caption(run.method, run.knobs, overlap_in_force(run.knobs, run.state))
+    title = ", ".join(filter(None, (run.name, knobs)))
+    bits = f"{measures.feature_bits:,} (entries above {measures.cutoff:.2g})"
+    if measures.cutoff_scale != 1:
+        bits += f"; {common.features:,} at the other methods' {common.cutoff:.2g}"
     # A classifier's note is about its mistakes, which have lines of their own.
     note = run.curve.note if run.curve and not run.misclassified else ""
     training = {
         "features": f"{len(run.components):,}" + f" ({note})" * bool(note),
         "steps": f"{run.step:,}" + " (settled)" * (run.status == "settled"),
-        "feature bits": f"{measures.feature_bits:,} (entries above {measures.cutoff:.2g})",
+        "feature bits": bits,
     }
     tests = {
         "test error": f"{measures.relative_error:.1%} (of the reconstruction)",
         "objective": f"{measures.objective:.5g} (test)",
         "active codes": f"{measures.active_codes:.1f} a test sample",
+        "unused": f"{measures.unused_features:,} features, by the test samples",
         "total bits": f"{measures.total_bits:,} (test)",
     }
     if run.misclassified:
@@ -36,8 +43,10 @@ def summary(run: Snapshot) -> str:
 def figures_json(run: Snapshot, **more: object) -> str:
     """Return the run's figures, where they come from and its health, as one line."""
     origin = {"data": run.data.name, "preprocessing": run.data.preprocessing, "split": "test"}
+    if (overlap := overlap_in_force(run.knobs, run.state)) is not None:
+        more["overlap_in_force"] = overlap
     health = [dataclasses.asdict(problem) for problem in run.health]
-    return json.dumps(more | run.figures() | origin | {"health": health})
+    return json.dumps(run.figures() | more | origin | {"health": health})
 
 
 def warn_of_health(run: Snapshot) -> None:

@@ -89,6 +89,8 @@ def run(arguments: argparse.Namespace) -> None:
                     results.append(result)
                     if result.failure:
                         warn(f"{cell_name(result.cell, cells)} failed. {result.failure}")
+                    elif health := result.figures["health"]:
+                        warn(f"{cell_name(result.cell, cells)}: {health}")
         finally:
             if not all(result.resumed for result in results) or len(results) == len(cells):
                 write_csv(sweep_rows(cells, results), out)

@@ -76,6 +76,11 @@ def absent_codes(learner: "Learner", X: Array, codes: Array) -> Problem | None:
     return Problem("no-active-codes", finding, _knob_advice(learner, _scale(X)))
 
 
+def in_words(problems: Iterable[Problem]) -> str:
+    """Return the problems as one text, which is empty for a healthy run."""
+    return " ".join(map(str, problems))
+
+
 def warn_of(problems: Iterable[Problem], name: str, stacklevel: int = 2) -> None:
     """Give scikit-learn's `ConvergenceWarning` for each problem."""
     from sklearn.exceptions import ConvergenceWarning  # slow, and snapshots do without it
@@ -112,13 +117,15 @@ def _rough_codes(learner: "Learner", X: Array, codes: Array, variance: float) ->
     few = slice(None, None, -(-len(X) // _SOLVED_ROWS))
     best = learner.objective(X[few], learner.encode_closely(X[few]))
     excess = learner.objective(X[few], codes[few]) - best
-    # Where the best codes leave next to nothing, any rounding is a large share of it.
-    if excess <= max(_LARGEST_EXCESS * best, 1e-7 * variance * X.shape[1]):
+    has_sparsity = bool(learner.knob_values().get("sparsity"))
+    # Without a penalty the best codes may leave next to nothing, of which any error is much.
+    negligible = (1e-7 if has_sparsity else 1e-3) * variance * X.shape[1]
+    if excess <= max(_LARGEST_EXCESS * best, negligible):
         return None
     amount = f"{excess / best:.0%}" if excess < best else "far"
     finding = f"The solver stops {amount} above the best objective, in training and in the figures."
     advice = "Lower M, or subtract any offset of the data."
-    if "sparsity" in learner.knob_values():
+    if has_sparsity:
         advice = _sparsity_advice(learner, variance)
     return Problem("solver-stopped-short", finding, advice)
 

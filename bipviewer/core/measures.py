@@ -50,6 +50,7 @@ class Measures:
     # The counts at multiples of the common cut-off, where `cutoff` is another.
     common_entries: tuple[int, ...] | None = None
     common_entries_in_use: tuple[int, ...] | None = None
+    unused_features: int | None = None  # that no sample uses; None in files that do not say
 
     @property
     def feature_bits(self) -> int:
@@ -92,6 +93,7 @@ class Measures:
             "common_cutoff": common.cutoff,
             "common_feature_bits": common.features,
             "common_total_bits": common.total,
+            "unused_features": self.unused_features,
         }
 
     def _with_codes(self, entries: int) -> int:
@@ -140,6 +142,7 @@ def measure(
         cutoff_scale=scale,
         common_entries=common_entries,
         common_entries_in_use=common_entries_in_use,
+        unused_features=int(np.count_nonzero(~in_use)),
     )
 
 

@@ -11,7 +11,7 @@ from bipviewer.core.arrays import Array, checked_sides
 from bipviewer.core.errors import InputError
 from bipviewer.core.training import TrainingData
 from bipviewer.data.faults import by
-from bipviewer.data.fingerprints import Sealed, fingerprint, record_digest, seal
+from bipviewer.data.fingerprints import Mark, fingerprint, mark, record_digest
 from bipviewer.data.settings import DataSettings
 
 if TYPE_CHECKING:
@@ -55,7 +55,7 @@ class DataInfo:
 class Dataset:
     """Training, validation and test samples as float32 rows, in (y, x, channel) order.
 
-    Its arrays are read-only. `dataclasses.replace` gives a changed set, with its own fingerprint.
+    `dataclasses.replace` gives a changed set, with its own fingerprint.
     """
 
     info: DataInfo
@@ -71,15 +71,15 @@ class Dataset:
     skipped: tuple[str, ...] = ()  # a sentence for each file that was left out
     origin: "Origin | None" = None  # for `previews.source_picture`
     # What the fingerprint stands for: the arrays, and a digest of the shape and the vocabulary.
-    _sealed: tuple[tuple[Sealed, ...], str] | None = None
+    _marks: tuple[tuple[Mark, ...], str] | None = None
 
     def __post_init__(self) -> None:
         info = self.info
         # Whoever makes a new record vouches for its fingerprint, as `load_dataset` does.
         vouched = "" if info.v1_fingerprint else info.fingerprint
-        earlier, earlier_form = self._sealed or ((None,) * len(_ARRAYS), "")
+        earlier, earlier_form = self._marks or ((None,) * len(_ARRAYS), "")
         arrays = tuple(
-            seal(getattr(self, name), before, vouched and f"{vouched}/{name}")
+            mark(getattr(self, name), before, vouched and f"{vouched}/{name}")
             for name, before in zip(_ARRAYS, earlier, strict=True)
         )
         form = record_digest([info.shape, info.vocabulary])
@@ -87,10 +87,8 @@ class Dataset:
             info = replace(info, v1_fingerprint=vouched)
         elif (arrays, form) != (earlier, earlier_form):
             info = replace(info, fingerprint=record_digest([form, *(a.digest for a in arrays)]))
-        for name, sealed in zip(_ARRAYS, arrays, strict=True):
-            object.__setattr__(self, name, sealed.values)
         object.__setattr__(self, "info", info)
-        object.__setattr__(self, "_sealed", (arrays, form))
+        object.__setattr__(self, "_marks", (arrays, form))
 
     @classmethod
     def from_arrays(
@@ -139,6 +137,11 @@ class Dataset:
         """What a learner may see: everything but the test samples."""
         return TrainingData(self.train, self.validation, self.labels, self.validation_labels)
 
+    def as_it_is_now(self) -> "Dataset":
+        """Return this data, under a new fingerprint if its arrays were changed in place."""
+        now = replace(self)
+        return self if now.info == self.info else now
+
     def for_domain(self, input_domain: str) -> "Dataset":
         """Return the form of this data that suits a learner's `input_domain`."""
         if input_domain == "signed" or self.train.min() >= 0:
@@ -168,6 +171,4 @@ def _checked_parts(*given: Any) -> list[Array]:
         raise InputError(f"The arrays must each be N×D, with one D, but they are {shapes}.")
     if not all(np.isfinite(part).all() for part in parts):
         raise InputError("The arrays hold NaN, infinity, or values too large for float32.")
-    for part in parts:
-        part.flags.writeable = False  # spares the data set a second copy
     return parts

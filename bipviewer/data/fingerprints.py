@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import zlib
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,28 +10,26 @@ from numpy.typing import ArrayLike
 
 from bipviewer.core.arrays import Array
 
+_SPREAD_ROWS = 64
 
-@dataclass(frozen=True, eq=False)
-class Sealed:
-    """An array that nobody can write to, or None, and a digest that stands for its contents."""
 
-    values: Array | None
+@dataclass(frozen=True)
+class Mark:
+    """A digest that stands for an array, and a quick checksum that shows whether it still does."""
+
+    checksum: int
     digest: str
 
 
-def seal(given: ArrayLike | None, earlier: Sealed | None = None, digest: str = "") -> Sealed:
-    """Return `given` sealed. It is hashed only if it differs from `earlier` and has no `digest`."""
-    if earlier and given is earlier.values:
-        return earlier
+def mark(given: ArrayLike | None, earlier: Mark | None = None, digest: str = "") -> Mark:
+    """Return the mark of `given`. It is hashed only if it has changed and has no `digest`."""
     if given is None:
-        return Sealed(None, "")
+        return Mark(0, "")
     values = np.asarray(given)
-    if earlier and earlier.values is not None and _are_equal(values, earlier.values):
+    checksum = _checksum(values)
+    if earlier and earlier.checksum == checksum:
         return earlier
-    if values.flags.writeable or not values.flags.owndata:  # the caller could still change it
-        values = values.copy()
-        values.flags.writeable = False
-    return Sealed(values, digest or _array_digest(values))
+    return Mark(checksum, digest or _array_digest(values))
 
 
 def fingerprint(*arrays: Array) -> str:
@@ -52,5 +51,10 @@ def _array_digest(values: Array) -> str:
     return record_digest([values.shape, values.dtype.name, fingerprint(values)])
 
 
-def _are_equal(one: Array, other: Array) -> bool:
-    return one.dtype == other.dtype and np.array_equal(one, other)
+def _checksum(values: Array) -> int:
+    """Sum the bits of each row, and take a few rows whole. A hash would slow every run's start."""
+    if values.ndim != 2 or values.dtype != np.float32:
+        return zlib.crc32(_array_digest(values).encode())
+    sums = values.view(np.uint32).sum(axis=1, dtype=np.uint64)
+    spread = values[:: 1 + len(values) // _SPREAD_ROWS]
+    return zlib.crc32(sums.tobytes() + spread.tobytes())

@@ -48,8 +48,6 @@ def load_dataset(
 
     def assemble(plan: Plan, rows: list[Array], intensities: Dataset | None = None) -> Dataset:
         transform = _preprocess(rows, plan)
-        for part in rows:
-            part.flags.writeable = False  # spares the data set a copy
         info = DataInfo(
             name=title_of(names),
             sources=names,

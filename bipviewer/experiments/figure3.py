@@ -124,7 +124,7 @@ def _predictor_panels(points: claims.Points) -> list[Chart]:
 
 
 def _panels(lines: Sequence[Line], log_x: bool = False) -> list[Chart]:
-    charts = (sweep_chart(lines, panel) for panel in BITS_PANELS)
+    charts = (sweep_chart(lines, panel, report_cutoffs=True) for panel in BITS_PANELS)
     return [dataclasses.replace(chart, title="", log_x=log_x) for chart in charts]
 
 

@@ -19,7 +19,7 @@ from bipviewer.experiments.protocol import (
     ratio,
 )
 from bipviewer.experiments.report import Check, Verdict
-from bipviewer.experiments.trials import FEED_FORWARD
+from bipviewer.experiments.trials import FEED_FORWARD, VALIDATION
 from bipviewer.export.sweep_charts import Point
 
 # By a method's label, then by M.
@@ -85,19 +85,29 @@ def _fewer_bits(points: Points) -> Verdict:
 
 
 def _cheaper_at_same_error(points: Points, size: str, error: str, name: str) -> Check:
+    """Choose α by the validation error, and only then look at the test error."""
     rule = (
-        f"At each M some α keeps the error within {SAME:.0%} of sparse coding's, and the smallest "
-        f"such BIP has at most {{}} its {name}"
+        f"At each M, the smallest BIP within {SAME:.0%} of sparse coding's validation error is "
+        f"also within {SAME:.0%} of its test error, and has at most {{}} its {name}"
     )
-    shares = {}
+
+    def is_as_good(bip: Point, plain: Point, figure: str) -> bool:
+        return bip.mean(figure) <= (1 + SAME) * plain.mean(figure)
+
+    shares, details = [], []
     for m, plain in points[SC].items():
-        rivals = [points[label][m] for label in (BIP, MEDIUM_BIP, STRONG_BIP)]
-        as_good = [bip for bip in rivals if bip.mean(error) <= (1 + SAME) * plain.mean(error)]
-        if not as_good:
+        rivals = {label: points[label][m] for label in (BIP, MEDIUM_BIP, STRONG_BIP)}
+        fit = [label for label, bip in rivals.items() if is_as_good(bip, plain, VALIDATION + error)]
+        if not fit:
             return Check(rule.format(f"{FEWER:g}×"), False, f"no α keeps the error at M = {m}")
-        shares[m] = ratio(min(bip.mean(size) for bip in as_good), plain.mean(size))
-    detail = ", ".join(f"{share:.2f}× at M = {m}" for m, share in shares.items())
-    return at_most(FEWER, geometric_mean(shares.values()), rule, f" ({detail})")
+        chosen = min(fit, key=lambda label: rivals[label].mean(size))
+        if not is_as_good(rivals[chosen], plain, error):
+            worse = ratio(rivals[chosen].mean(error), plain.mean(error))
+            found = f"{chosen} has {worse:.3f}× the test error at M = {m}"
+            return Check(rule.format(f"{FEWER:g}×"), False, found)
+        shares.append(ratio(rivals[chosen].mean(size), plain.mean(size)))
+        details.append(f"{shares[-1]:.2f}× at M = {m} with {chosen.removeprefix('BIP, ')}")
+    return at_most(FEWER, geometric_mean(shares), rule, f" ({', '.join(details)})")
 
 
 def _boosting(points: Points) -> Verdict:

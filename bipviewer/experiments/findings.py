@@ -52,7 +52,7 @@ class Findings:
             dict(zip(key_names, key if isinstance(key, tuple) else [key], strict=True))
             | {"repeat": repeat}
             | {n: v for n, v in result.figures.items() if np.ndim(v) == 0 and STATE not in n}
-            | {"failure": result.failure}
+            | {"data": self.dataset.info.name, "split": "test", "failure": result.failure}
             for key, results in self.results.items()
             for repeat, result in enumerate(results)
         ]
@@ -72,8 +72,15 @@ class Findings:
         return {"Data": patches, "Work": self.cost()}
 
     def notes(self) -> list[str]:
-        """Return a sentence for each file that was left out, and for each key with failures."""
-        return [*left_out(self.dataset.skipped), *filter(None, map(self._failure, self.results))]
+        """Return a sentence for each file that was left out, and for each key in trouble."""
+        troubles = [*map(self._failure, self.results), *map(self._ailment, self.results)]
+        return [*left_out(self.dataset.skipped), *filter(None, troubles)]
+
+    def _ailment(self, key: Hashable) -> str:
+        results = self.results[key]
+        if found := [health for each in results if (health := each.figures.get("health"))]:
+            return f"{_name(key)}, in {len(found)} of {len(results)}: {found[0]}"
+        return ""
 
     def _failure(self, key: Hashable) -> str:
         results = self.results[key]

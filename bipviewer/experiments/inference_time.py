@@ -82,14 +82,14 @@ def run(request: Request) -> Report:
 
 
 def verdicts(points: Mapping[str, Point]) -> list[Verdict]:
-    """Judge whether the predictor is quicker, and whether by anything like the report's 500×."""
+    """Judge whether the gain is of the report's order, and within a factor of two of its 500×."""
     gain = min(
         ratio(point.mean("exact_seconds"), point.mean("feed_forward_seconds"))
         for point in points.values()
     )
     checks = [
         Check(f"For both methods it is at least {least}× quicker", gain >= least, f"{gain:.1f}×")
-        for least in (2, 100)
+        for least in (100, 250)
     ]
     return [Verdict("The predictor encodes about 500× quicker than exact inference", checks)]
 

@@ -7,9 +7,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from bipviewer.core.analysis.geometry import measure_geometry
+from bipviewer.core.health import diagnose, in_words
 from bipviewer.core.knobs import KnobValue
 from bipviewer.core.learners.base import Learner
 from bipviewer.core.measures import measure
+from bipviewer.core.registry import learner_class
 from bipviewer.data.dataset import Dataset
 from bipviewer.data.settings import DataSettings
 from bipviewer.experiments.report import Request
@@ -17,10 +19,11 @@ from bipviewer.runs.recipe import Recipe
 from bipviewer.runs.snapshot import new_learner
 from bipviewer.runs.sweep import all_knobs
 
-# Among a trial's figures, these start the names of its learner's arrays, and of the measures of
-# its predictor's codes.
+# Among a trial's figures, these start the names of its learner's arrays, of the measures of its
+# predictor's codes, and of those on the validation patches. The others are on the test patches.
 STATE = "state/"
 FEED_FORWARD = "feed_forward_"
+VALIDATION = "validation_"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,6 +65,11 @@ class Trial:
     data: DataSettings
     keep_learner: bool = False
 
+    @property
+    def revision(self) -> int:
+        """That of its method. Figures from another one are out of date."""
+        return learner_class(self.model.method).revision
+
     def settings(self) -> dict[str, Any]:
         """Return the trial as JSON values."""
         knobs = all_knobs(self.model.method, self.model.knobs)
@@ -82,7 +90,11 @@ class Trial:
             "n_learned": len(learner.components_),
             "nonzero_entries": measures.entries[0],
             "frequencies": measure_geometry(learner.components_, dataset.info.shape).frequency,
+            "health": in_words(diagnose(learner, dataset.train)),
         }
+        validated = measure(learner, dataset.validation)
+        figures[f"{VALIDATION}relative_error"] = validated.relative_error
+        figures[f"{VALIDATION}coded_error"] = validated.coded_error
         if hasattr(learner, "n_samples_seen_"):
             figures["epochs"] = learner.n_samples_seen_ / len(dataset.train)
         if self.keep_learner:

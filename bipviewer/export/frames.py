@@ -1,6 +1,6 @@
 """The moments that an animation shows: a run's training again, or α rising."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from bipviewer.export.options import ExportOptions
 from bipviewer.export.provenance import input_of, joined
 from bipviewer.export.summaries import figures_basis, main_figures, title_of
 from bipviewer.runs.recipe import Recipe
+from bipviewer.runs.replaying import agreement
 from bipviewer.runs.run import Run, replay
 from bipviewer.runs.snapshot import Snapshot
 
@@ -50,6 +51,14 @@ def training_frames(
         if run.step in wanted:
             title, remark = title_of(run.snapshot(measured=False)), f"step {run.step}"
             frames.append(_frame(run, title, remark, run.step / snapshot.step, options))
+    verdict = agreement(snapshot, run.snapshot(measured=False))
+    if verdict == "mismatch":
+        raise InputError(
+            f"The features of {snapshot.name} did not come from its seed, knobs and edits, "
+            "so their training cannot be shown."
+        )
+    if verdict == "other-algorithm":
+        return [replace(f, basis=joined("By the revised method", f.basis)) for f in frames]
     return frames
 
 
@@ -72,7 +81,7 @@ def overlap_frames(
     run = Run(
         "bip", dataset, knobs, seed=snapshot.recipe.seed, initial_components=snapshot.components
     )
-    run.train(_STEPS_AT_ZERO, part_of(progress, 0, 0.25))
+    run.train(_STEPS_AT_ZERO, part_of(progress, 0, 0.25), warn=False)
     frames = [_frame(run, "α = 0", "", 0, options)]
     for index, exact in enumerate(np.geomspace(highest, highest / _OVERLAP_RANGE, count - 1)[::-1]):
         overlap = float(f"{exact:.2g}")

@@ -12,7 +12,7 @@ from bipviewer.runs.snapshot import Snapshot
 
 def input_of(snapshot: Snapshot, dataset: Dataset) -> Dataset:
     """Return the form of `dataset` that suits a run. Other data never bears the name of its own."""
-    learned = snapshot.data
+    learned, dataset = snapshot.data, dataset.as_it_is_now()
     if own := dataset.form_matching(learned):
         return own
     plain = dataset.intensities

@@ -12,7 +12,7 @@ from bipviewer.core.measures import measure
 from bipviewer.data.dataset import Dataset
 from bipviewer.export.chart import COLOURS
 from bipviewer.export.provenance import input_of
-from bipviewer.runs.snapshot import Snapshot
+from bipviewer.runs.snapshot import Snapshot, misclassified
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,5 +65,8 @@ class Subject:
     def _measured(self, run: Snapshot) -> Snapshot:
         if (dataset := self.data_for(run)) is None:
             return run
-        form = input_of(run, dataset)
-        return replace(run, data=form.info, measures=measure(run.learner(), form.test))
+        form, learner = input_of(run, dataset), run.learner()
+        # Other data may number its classes in another way.
+        mistakes = misclassified(learner, form) if form.info.matches(run.data) else {}
+        measures = measure(learner, form.test)
+        return replace(run, data=form.info, measures=measures, misclassified=mistakes)

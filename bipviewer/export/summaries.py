@@ -8,6 +8,7 @@ import numpy as np
 
 from bipviewer.core.arrays import Array
 from bipviewer.core.errors import InputError
+from bipviewer.core.health import in_words
 from bipviewer.core.knobs import KnobValue
 from bipviewer.core.measures import Measures
 from bipviewer.core.schedules import is_scheduled, overlap_in_force
@@ -94,6 +95,7 @@ def run_row(snapshot: Snapshot, trained_on: DataInfo | None = None) -> Row:
         "split": "test",
         "fingerprint": snapshot.data.fingerprint,
         "trained_on": (trained_on or snapshot.data).title,
+        "health": in_words(snapshot.health),
     }
 
 

@@ -19,7 +19,9 @@ def warm_up(progress: Progress) -> None:
     progress(0.6, "Preparing the solvers. The first launch compiles them…")
     # More than a batch, or the kernels would be compiled for the data set's read-only rows.
     rows = np.tile(3 * np.eye(2), (200, 1))
-    run_class("bip", Dataset.from_arrays(rows, rows, rows), {"n_components": 2}).train(1)
+    run_class("bip", Dataset.from_arrays(rows, rows, rows), {"n_components": 2}).train(
+        1, warn=False
+    )
 
 
 def warm_up_with_photographs(progress: Progress) -> Dataset:

@@ -4,6 +4,7 @@ from PySide6.QtCore import QRectF, Qt
 from PySide6.QtGui import QColor, QContextMenuEvent, QMouseEvent, QPainter, QPaintEvent, QPen
 from PySide6.QtWidgets import QLabel, QMenu, QToolButton, QWidget
 
+from bipviewer.core.health import in_words
 from bipviewer.core.schedules import is_scheduled, overlap_in_force
 from bipviewer.export.summaries import knobs_caption
 from bipviewer.export.tiles import feature_tiles
@@ -20,7 +21,8 @@ from bipviewer.runs.snapshot import Snapshot
 
 _FIGURES_HELP = (
     "Measured on test patches. Error: the share of their energy that the features miss. "
-    "Bits: 64 for each feature entry above the cut-off. Active: features used for a patch."
+    "Bits: 64 for each feature entry above the cut-off. Active: features used for a patch. "
+    "Unused: features that no test patch uses."
 )
 _WORDS_HINT = "These features are weights of words. Export gives their top words."
 
@@ -38,6 +40,7 @@ class RunCard(QWidget):
         self.state = LiveText("muted", Qt.AlignmentFlag.AlignRight)
         self.state.setFixedWidth(self.fontMetrics().horizontalAdvance("Rewound") + 4)
         self.problem = label(role="error", wrap=True)
+        self.health = label(role="warning", wrap=True)
         self.name_editor = NameEditor(self.title)
         self.name_editor.named.connect(self._rename)
         self.menu = QMenu(self)
@@ -49,7 +52,7 @@ class RunCard(QWidget):
         header.setStretchFactor(self.caption, 1)
         header.addLayout(row(self.pause_button, self._menu_button(), spacing=0))
         footer = row(self.figures, self.state)
-        self.setLayout(column(header, self.grid, self.problem, footer, spacing=3))
+        self.setLayout(column(header, self.grid, self.problem, self.health, footer, spacing=3))
         self.setContentsMargins(10, 5, 10, 6)
         self.refresh()
 
@@ -59,7 +62,8 @@ class RunCard(QWidget):
         self.title.setText(entry.name)
         self.grid.setAccessibleName(f"Features of {entry.name}")
         self.state.set_text(entry.state)
-        say(self.problem, entry.failure)
+        say(self.problem, entry.failure or entry.refusal)
+        say(self.health, in_words(snapshot.health) if snapshot else "")
         if entry.paused != self._shows_paused:
             self._shows_paused = entry.paused
             self.pause_button.setIcon(icon("play" if entry.paused else "pause"))
@@ -134,6 +138,9 @@ class RunCard(QWidget):
 def _progress_note(snapshot: Snapshot) -> str:
     if is_scheduled(snapshot.knobs):
         return f"α is now {overlap_in_force(snapshot.knobs, snapshot.state):.2g}"
+    if snapshot.misclassified:
+        shares = (f"{split} {share:.1%}" for split, share in snapshot.misclassified.items())
+        return f"misclassified: {', '.join(shares)}"
     return snapshot.curve.note if snapshot.curve else ""
 
 
@@ -146,8 +153,10 @@ def _figures(snapshot: Snapshot | None, view: ViewOptions) -> list[str]:
     size = "no bit count" if bits.features is None else f"{bits.features / 1000:,.0f} kbit"
     if bits.cutoff != measures.bits(view.cutoff_multiple).cutoff:  # not the other runs'
         size += f" at cut-off {bits.cutoff:.2g}"
+    whole = f"test error {error} · {size} · {measures.active_codes:.1f} active"
     return [
-        f"test error {error} · {size} · {measures.active_codes:.1f} active",
+        whole + f" · {measures.unused_features} unused" * bool(measures.unused_features),
+        whole,
         f"test error {error} · {size}",
         f"test {error} · {size}",
         f"test {error}",

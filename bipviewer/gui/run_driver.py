@@ -1,15 +1,16 @@
 """Between the window's entries and the trainer's threads."""
 
 import dataclasses
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject, Qt, QTimer, Signal
 
 from bipviewer import runs
+from bipviewer.core.knobs import KnobValue
 from bipviewer.data.dataset import Dataset
 from bipviewer.gui.run_entry import RunEntry
-from bipviewer.runs.trainer import Trainer
+from bipviewer.runs.trainer import Refusal, Trainer
 
 if TYPE_CHECKING:
     from bipviewer.runs.run import Run
@@ -75,13 +76,18 @@ class RunDriver(QObject):
         if news := job.collect():
             entry.receive(news)
             self.updated.emit(entry)
+        if isinstance(news, Refusal):  # the run trains on, so there may be no rest to wait for
+            self._take_back(entry, news.knobs)
         if job.busy:
             return
         if entry.snapshot and entry.knobs != entry.snapshot.knobs:
-            entry.knobs = dict(entry.snapshot.knobs)
-            self.edit_refused.emit()
+            self._take_back(entry, entry.snapshot.knobs)
         if self._crawls(entry) and self._frame % _FRAMES_PER_SLOW_STEP == 0:
             job.step()
+
+    def _take_back(self, entry: RunEntry, knobs: Mapping[str, KnobValue]) -> None:
+        entry.knobs = {**entry.knobs, **knobs}
+        self.edit_refused.emit()
 
     def _crawls(self, entry: RunEntry) -> bool:
         return self.slow_motion and entry.state == "Training"

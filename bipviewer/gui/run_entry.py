@@ -11,7 +11,7 @@ from bipviewer.core.errors import InputError
 from bipviewer.core.knobs import KnobValue, check_knobs
 from bipviewer.runs.snapshot import Snapshot
 from bipviewer.runs.timeline import Timeline
-from bipviewer.runs.trainer import Failure, Job
+from bipviewer.runs.trainer import Failure, Job, Refusal
 
 
 @dataclass(eq=False, kw_only=True)
@@ -28,6 +28,7 @@ class RunEntry:
     job: Job | None = None  # None while the data is missing
     snapshot: Snapshot | None = None  # the newest
     failure: str = ""
+    refusal: str = ""  # why the last edit was not made
     timeline: Timeline = field(default_factory=Timeline)
     rewound: Snapshot | None = None
     order: Array | None = None  # feature indices in grid order; None for their own order
@@ -71,9 +72,14 @@ class RunEntry:
 
     def receive(self, news: Snapshot | Failure) -> None:
         """Take in what the run's job has reported."""
+        if isinstance(news, Refusal):
+            self.refusal = news.message
+            return
         if isinstance(news, Failure):
             self.failure = news.message
             return
+        if self.snapshot and len(news.recipe.edits) > len(self.snapshot.recipe.edits):
+            self.refusal = ""
         self.snapshot = (
             news if news.name == self.name else dataclasses.replace(news, name=self.name)
         )
@@ -85,4 +91,4 @@ class RunEntry:
         if self.job:
             self.job.cancel()
         self.job = self.snapshot = self.rewound = self.order = None
-        self.failure, self.timeline = "", Timeline()
+        self.failure, self.refusal, self.timeline = "", "", Timeline()

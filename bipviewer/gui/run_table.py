@@ -29,6 +29,7 @@ _COLUMNS = {
     "feature_bits": ("Feature kbit", 1e-3, ",.0f", "64 bits for each entry above the cut-off."),
     "cutoff": ("Cut-off", 1, ".2g", "Entries of the unit-length features count above this size."),
     "active_codes": ("Active", 1, ".1f", "The features that a test patch uses, on average."),
+    "unused_features": ("Unused", 1, ",d", "The features that no test patch uses."),
     "total_bits": ("Total kbit", 1e-3, ",.0f", "Feature bits plus those of the test codes."),
     "coded_bytes": ("Coded kB", 1e-3, ".1f", "The size of the quantized features."),
 }

@@ -26,15 +26,16 @@ class Theme:
     accent_wash: str
     danger: str
     danger_wash: str
+    warning: str
 
 
 LIGHT = Theme(
     *("#f1f3f6", "#ffffff", "#e3e7ed", "#d5dae2", "#1c222b", "#5a6473"),
-    *("#1667c9", "#e1edfc", "#b3261e", "#fce9e7"),
+    *("#1667c9", "#e1edfc", "#b3261e", "#fce9e7", "#8a5300"),
 )
 DARK = Theme(
     *("#16191e", "#21252c", "#30363f", "#39404b", "#e7eaef", "#a0a9b7"),
-    *("#6aaeff", "#1e324c", "#ff9b92", "#47211f"),
+    *("#6aaeff", "#1e324c", "#ff9b92", "#47211f", "#f0bd62"),
 )
 
 _STYLE_SHEET = """
@@ -44,6 +45,7 @@ QFrame[role="problem"] {{ background: {danger_wash}; border-radius: 8px; }}
 QLabel[role="title"] {{ font-weight: 600; }}
 QLabel[role="muted"] {{ color: {muted}; }}
 QLabel[role="error"] {{ color: {danger}; }}
+QLabel[role="warning"] {{ color: {warning}; }}
 QMenuBar {{ background: {window}; }}
 QMenuBar::item:selected {{ background: {hover}; border-radius: 4px; }}
 QMenu {{ background: {card}; border: 1px solid {border}; padding: 4px; }}

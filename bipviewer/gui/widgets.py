@@ -33,7 +33,7 @@ def named(widget: _Widget, name: str) -> _Widget:
 
 
 def label(text: str = "", role: str = "", *, wrap: bool = False) -> QLabel:
-    """Return a label that never reads its text as HTML. Roles: "title", "muted", "error"."""
+    """Return a label that never reads its text as HTML. Roles: title, muted, warning, error."""
     widget = QLabel(text, textFormat=Qt.TextFormat.PlainText, wordWrap=wrap)
     widget.setProperty("role", role)
     return widget

@@ -7,6 +7,7 @@ from typing import Any, get_args
 import numpy as np
 
 from bipviewer.core.arrays import Array, checked_sides, unit_rows
+from bipviewer.core.health import Problem
 from bipviewer.core.knobs import check_knobs
 from bipviewer.core.measures import CUTOFF_MULTIPLES, Measures, count_entries
 from bipviewer.data.dataset import DataInfo
@@ -21,7 +22,10 @@ _JSON_TYPES: dict[object, Any] = {
     int: int,
     float: int | float,
     float | None: int | float | None,
+    int | None: int | None,
 }
+# What a run of format 1 is taken to say. Its health is found once it is resumed.
+_ADDED_IN_FORMAT_2 = {"revision": 1, "health": [], "misclassified": {}}
 
 
 def describe_run(snapshot: Snapshot) -> dict[str, Any]:
@@ -29,6 +33,7 @@ def describe_run(snapshot: Snapshot) -> dict[str, Any]:
     return {
         "name": snapshot.name,
         "method": snapshot.method,
+        "revision": snapshot.recipe.revision,
         "seed": snapshot.recipe.seed,
         "first_knobs": snapshot.recipe.knobs,
         "edits": [dataclasses.asdict(edit) for edit in snapshot.recipe.edits],
@@ -39,6 +44,8 @@ def describe_run(snapshot: Snapshot) -> dict[str, Any]:
         "failure": snapshot.failure,
         "measures": snapshot.measures and dataclasses.asdict(snapshot.measures),
         "history": [dataclasses.asdict(reading) for reading in snapshot.history],
+        "health": [dataclasses.asdict(problem) for problem in snapshot.health],
+        "misclassified": dict(snapshot.misclassified),
     }
 
 
@@ -48,6 +55,7 @@ def restore_run(
     """Undo `describe_run`. An entry that it cannot have written raises some exception."""
     from bipviewer.core.registry import learner_class  # slow, and `is_session` does without it
 
+    entry = {**_ADDED_IN_FORMAT_2, **entry}
     cls = learner_class(entry["method"])
     defaults = cls().knob_values()
     edits = (_build(Edit, e, changes=check_knobs(cls, e["changes"])) for e in entry["edits"])
@@ -57,6 +65,7 @@ def restore_run(
         int(SEED.check(entry["seed"])),
         tuple(edits),
         initial_components,
+        int(entry["revision"]),
     )
     scale = cls.feature_cutoff_scale
     snapshot = _build(
@@ -66,6 +75,8 @@ def restore_run(
         knobs=defaults | check_knobs(cls, entry["knobs"]),
         data=_build(DataInfo, entry["data"], settings=DataSettings(**entry["data"]["settings"])),
         state=state,
+        health=tuple(_build(Problem, problem) for problem in entry["health"]),
+        misclassified={split: float(share) for split, share in entry["misclassified"].items()},
         measures=None if entry["measures"] is None else _measures(entry["measures"], scale),
         history=tuple(
             _build(Reading, reading, measures=_measures(reading["measures"], scale))

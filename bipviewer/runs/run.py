@@ -17,7 +17,7 @@ from bipviewer.core.progress import Progress, ignore_progress
 from bipviewer.core.registry import learner_class
 from bipviewer.data.dataset import Dataset
 from bipviewer.runs.recipe import SEED, Edit, Recipe
-from bipviewer.runs.snapshot import Reading, Snapshot, Status, new_learner
+from bipviewer.runs.snapshot import Reading, Snapshot, Status, misclassified, new_learner
 
 # An early reading, so that curves show the steep start.
 _FIRST_READING = 10
@@ -70,7 +70,7 @@ class Run:
         self._wants_limit = "max_steps" in given and len(given) < len(defaults)
         self.name = name or cls.title
         self.recipe = Recipe(method, values, int(SEED.check(seed)), (), first, cls.revision)
-        self.dataset = dataset.for_domain(cls.input_domain)
+        self.dataset = dataset.for_domain(cls.input_domain).as_it_is_now()
         self.step = 0
         self.status: Status = "training"
         self.learner = new_learner(self.recipe, values)
@@ -183,16 +183,7 @@ class Run:
         """Bring the health, and a classifier's mistakes, up to date."""
         young = self.step - self._last_edit_step() < SETTLING_STEPS and not self.learner.finished_
         self._health = diagnose(self.learner, self.dataset.train, young=young) if self.step else ()
-        splits = {
-            "validation": (self.dataset.validation, self.dataset.validation_labels),
-            "test": (self.dataset.test, self.dataset.test_labels),
-        }
-        self._misclassified = {
-            split: share
-            for split, (rows, labels) in splits.items()
-            if labels is not None
-            and (share := self.learner.misclassified(rows, labels)) is not None
-        }
+        self._misclassified = misclassified(self.learner, self.dataset)
 
     def _last_edit_step(self) -> int:
         return self.recipe.edits[-1].step if self.recipe.edits else 0

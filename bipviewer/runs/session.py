@@ -17,7 +17,7 @@ from bipviewer.runs.atomic import atomic_write
 from bipviewer.runs.manifest import describe_run, restore_run
 from bipviewer.runs.snapshot import Snapshot
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAX_UNPACKED_BYTES = 4 * 2**30
 _MANIFEST = "bipviewer_session"
 _HEADER_BYTES = 256  # at most, before each array

@@ -72,15 +72,21 @@ class Snapshot:
 
     def own_input(self, dataset: Dataset) -> Dataset:
         """Return the form of `dataset` that this run learned from. Other data is refused."""
-        if form := dataset.form_matching(self.data):
-            return form
+        for form in filter(None, (dataset, dataset.intensities)):
+            if (now := form.as_it_is_now()).info.matches(self.data):
+                return now
         place = ", ".join(dataset.info.sources) or dataset.info.name
         raise InputError(f"{place} is not the data that {self.name} learned from, or has changed.")
 
     def figures(self) -> dict[str, Any]:
         """Return what tables and JSON show of the run, by name."""
-        figures = {"method": self.method, "n_components": len(self.components), "steps": self.step}
-        return figures | (self.measures.figures() if self.measures else {})
+        figures: dict[str, Any] = {
+            "method": self.method,
+            "n_components": len(self.components),
+            "steps": self.step,
+        }
+        figures |= self.measures.figures() if self.measures else {}
+        return figures | {f"{split}_misclassified": v for split, v in self.misclassified.items()}
 
 
 def new_learner(recipe: Recipe, knobs: Mapping[str, Any]) -> "Learner":
@@ -88,6 +94,19 @@ def new_learner(recipe: Recipe, knobs: Mapping[str, Any]) -> "Learner":
     return core.LEARNERS[recipe.method](
         **knobs, random_state=recipe.seed, initial_components=recipe.initial_components
     )
+
+
+def misclassified(learner: "Learner", dataset: Dataset) -> dict[str, float]:
+    """Return the share of mistakes on each held-out split, if the learner classifies."""
+    splits = {
+        "validation": (dataset.validation, dataset.validation_labels),
+        "test": (dataset.test, dataset.test_labels),
+    }
+    return {
+        split: share
+        for split, (rows, labels) in splits.items()
+        if labels is not None and (share := learner.misclassified(rows, labels)) is not None
+    }
 
 
 def caption(method: str, knobs: Mapping[str, KnobValue]) -> str:

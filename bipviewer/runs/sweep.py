@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from bipviewer.core.errors import InputError
+from bipviewer.core.health import in_words
 from bipviewer.core.knobs import Knob, KnobValue, check_knobs, knobs_of
-from bipviewer.core.measures import default_cutoff
 from bipviewer.core.progress import Progress, ignore_progress
 from bipviewer.core.registry import learner_class
 from bipviewer.core.schedules import overlap_in_force
@@ -43,6 +43,11 @@ class Cell:
     def __hash__(self) -> int:
         return hash((self.method, frozenset(self.knobs.items()), self.data, self.seed))
 
+    @property
+    def revision(self) -> int:
+        """That of its method. Figures from another one are out of date."""
+        return learner_class(self.method).revision
+
     def changed_knobs(self) -> list[str]:
         """Return the names of the knobs that are not at the method's default."""
         declared = knobs_of(learner_class(self.method))
@@ -55,7 +60,7 @@ class Cell:
     def train(self, dataset: Dataset, progress: Progress = ignore_progress) -> Run:
         """Return the very run that the sweep measured, by training it again."""
         run = self.start(dataset)
-        run.train(self.steps, progress)
+        run.train(self.steps, progress, warn=False)
         return run
 
     def settings(self) -> dict[str, Any]:
@@ -69,6 +74,7 @@ class Cell:
         return snapshot.figures() | {
             "n_train": len(dataset.train),
             "input": snapshot.data.preprocessing,
+            "health": in_words(snapshot.health),
             **({} if overlap is None else {"overlap_in_force": overlap}),
         }
 
@@ -175,29 +181,20 @@ def run_cells(
     *,
     strict: bool = False,
 ) -> Iterator[Result[Cell]]:
-    """Like `run_tasks`, but each cell's figures also say their data, split and cut-offs.
+    """Like `run_tasks`, but each cell's figures also say their data and split.
 
-    Those are added here, since the data may have been renamed, and older cells lack them.
+    Those are added here, since the data may have been renamed since a cell was kept.
     """
-    loaded: dict[DataSettings, tuple[str, float]] = {}
+    names: dict[DataSettings, str] = {}
 
     def noting(data: DataSettings, progress: Progress) -> Dataset:
         dataset = load(data, progress)
-        loaded[data] = dataset.info.name, default_cutoff(dataset.train.shape[1])
+        names[data] = dataset.info.name
         return dataset
 
     for result in run_tasks(cells, noting, workers, store, progress, strict=strict):
-        yield result if result.failure else _labelled(result, *loaded[result.cell.data])
-
-
-def _labelled(result: Result[Cell], data_name: str, common_cutoff: float) -> Result[Cell]:
-    scale, figures = learner_class(result.cell.method).feature_cutoff_scale, dict(result.figures)
-    figures.setdefault("cutoff", scale * common_cutoff)
-    figures.setdefault("common_cutoff", common_cutoff)
-    if scale == 1:
-        for name in ("feature_bits", "total_bits"):
-            figures.setdefault(f"common_{name}", figures[name])
-    return dataclasses.replace(result, figures=figures | {"data": data_name, "split": "test"})
+        figures = {**result.figures, "data": names[result.cell.data], "split": "test"}
+        yield result if result.failure else dataclasses.replace(result, figures=figures)
 
 
 def all_knobs(method: str, knobs: Mapping[str, KnobValue]) -> dict[str, KnobValue]:

@@ -35,6 +35,8 @@ class Failure:
 class Refusal(Failure):
     """An edit could not be made. The run goes on as it was."""
 
+    knobs: Mapping[str, KnobValue]  # those that were to move, as they stay
+
 
 class Job:
     """The handle on one run in a `Trainer`. Every method returns at once."""
@@ -88,7 +90,8 @@ class Job:
         try:
             run.edit(changes)
         except Exception as error:
-            self._refusals.append(Refusal(describe(error)))
+            kept = {name: v for name, v in run.learner.knob_values().items() if name in changes}
+            self._refusals.append(Refusal(describe(error), kept))
 
     def _send(self, command: Callable[["Run"], None]) -> None:
         self._commands.append(command)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from bipviewer.core import InputError
-from bipviewer.data import Dataset
+from bipviewer.data import Dataset, load_dataset
 from bipviewer.export import bits_chart
 from bipviewer.runs import Run, load_session, replay, save_session
 
@@ -61,18 +61,33 @@ def test_loaded_data_with_a_part_replaced_is_other_data(small_patches):
             Run.resume(snapshot, dataclasses.replace(small_patches, **change))
 
 
-def test_arrays_cannot_change_behind_the_fingerprint(small_patches):
-    rows, labels = ROWS.copy(), np.arange(20)
-    view = rows[25:]
-    view.flags.writeable = False
-    dataset = dataclasses.replace(arrays(rows=rows), labels=labels, test=view[:3])
-    rows[:], labels[:] = 0, 0
+def test_arrays_that_the_caller_changes_later_are_not_the_data():
+    rows = ROWS.copy()
+    dataset = arrays(rows=rows)
+    rows[:] = 0
     np.testing.assert_array_equal(dataset.train, ROWS[:20])
-    np.testing.assert_array_equal(dataset.test, ROWS[25:28])
-    assert dataset.labels.any()
-    for array in (dataset.train, dataset.labels, small_patches.intensities.test):
-        with pytest.raises(ValueError, match="read-only"):
-            array[0] = 1
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda data: np.negative(data.train, out=data.train),
+        lambda data: np.random.default_rng(0).shuffle(data.train),
+        lambda data: np.random.default_rng(0).shuffle(data.train, axis=1),
+        lambda data: data.train[7, 3:4].fill(0.5),
+        lambda data: data.test.fill(1),
+    ],
+    ids=["negated", "rows shuffled", "pixels shuffled", "one value", "test rows"],
+)
+def test_a_data_set_changed_in_place_is_other_data(change):
+    dataset = load_dataset("digits")
+    before = Run("pca", dataset, {"n_components": 20}).train()
+    change(dataset)
+    with pytest.raises(InputError, match="is not the data"):
+        Run.resume(before, dataset)
+    after = Run("pca", dataset, {"n_components": 20}).train()
+    assert not after.data.matches(before.data)
+    assert Run.resume(after, dataset).step == 1
 
 
 def test_a_session_of_format_1_accepts_its_arrays_and_joins_new_runs(tmp_path):

@@ -27,6 +27,7 @@ def point(**figures):
 def judge_figure3(changes):
     sizes = ("feature_bits", "nonzero_entries", "coded_bytes", "training_seconds")
     plain = dict.fromkeys((*sizes, "relative_error", "coded_error", "active_codes"), 1.0)
+    plain |= {"validation_relative_error": 1.0, "validation_coded_error": 1.0}
     plain |= {"feed_forward_relative_error": 1.0, "feed_forward_active_codes": 9.0}
     small = plain | dict.fromkeys(sizes, 0.3) | {"frequencies": np.linspace(0.1, 0.4, 40)}
     figures = {SC: plain} | dict.fromkeys((*BIPS, BOOSTED), small)
@@ -102,7 +103,7 @@ BREAKS = {
         )
     ],
     judge_inference_time: [
-        ({BIP: {"exact_seconds": 5}}, [1]),
+        ({BIP: {"exact_seconds": 15}}, [1]),
         ({SC: {"exact_seconds": 0.15}}, [0, 1]),
     ],
     judge_table1: [
@@ -123,6 +124,24 @@ def test_every_rule_can_pass_and_can_fail(judge):
         assert [place for place, check in enumerate(checks) if not check.passed] == expected
     broken = {place for _, places in BREAKS[judge] for place in places}
     assert len(broken) == sum(len(verdict.checks) for verdict in verdicts)
+
+
+def test_a_gain_of_six_is_not_partly_one_of_five_hundred():
+    (verdict,) = judge_inference_time({SC: {"exact_seconds": 0.57}})
+    assert verdict.outcome == "does not hold"
+
+
+def test_alpha_is_chosen_on_the_validation_patches():
+    def check(changes):
+        return judge_figure3(changes)[1].checks[0]
+
+    smallest = {"feature_bits": 0.1}
+    assert check({STRONG_BIP: smallest}).evidence.startswith("0.100×")
+    passed_over = check({STRONG_BIP: smallest | {"validation_relative_error": 1.1}})
+    assert passed_over.passed
+    assert passed_over.evidence.startswith("0.300×")
+    # A choice that turns out badly on the test patches is not made again.
+    assert not check({STRONG_BIP: smallest | {"relative_error": 1.1}}).passed
 
 
 @pytest.mark.parametrize(

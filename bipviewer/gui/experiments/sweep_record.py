@@ -36,7 +36,7 @@ class SweepRecord:
                 self.results.append(result)
 
     def findings(self) -> tuple[list[Line], list[str]]:
-        """Return the lines to plot, and a sentence for each failed cell and unmet N."""
+        """Return the lines to plot, and a sentence for each troubled cell and unmet N."""
         results = self.results.copy()
         failed = [result for result in results if result.failure]
         sentences = [
@@ -45,6 +45,11 @@ class SweepRecord:
         ]
         if unnamed := len(failed) - len(sentences):
             sentences.append(f"{unnamed:,} more failed; the table gives the reasons.")
+        ailing = [result for result in results if result.figures.get("health")]
+        for result in ailing[:_NAMED_FAILURES]:
+            sentences.append(f"{cell_name(result.cell, self.cells)}: {result.figures['health']}")
+        if unnamed := len(ailing[_NAMED_FAILURES:]):
+            sentences.append(f"{unnamed:,} more are in poor health; the table says why.")
         return sweep_lines(self.cells, results), [*dict.fromkeys(self._shortfalls), *sentences]
 
     def tally(self) -> str:

@@ -20,7 +20,7 @@ def digits():
 
 
 def test_it_recovers_planted_features():
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(99)  # not the learner's seed, or it would start from the answer
     planted = random_features(12, 24, rng)
     X = (4 * rng.standard_normal((1500, 12)) * (rng.random((1500, 12)) < 0.15)) @ planted
     learner = KLCoding(n_components=16, max_steps=100, random_state=0).fit(X)

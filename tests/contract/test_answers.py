@@ -1,0 +1,97 @@
+"""Every method against answers that owe nothing to its own code."""
+
+import numpy as np
+import pytest
+from sklearn import decomposition
+
+from bipviewer.core import LEARNERS
+from bipviewer.core.arrays import unit_rows
+from tests.contract.cases import (
+    DATA,
+    FEW,
+    MANY,
+    SEEDS,
+    cases,
+    complaints,
+    learner_for,
+    objective,
+    planted,
+    rows_for,
+)
+
+pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+
+# Their codes are probabilities, or greedy block by block, and minimize nothing as a whole.
+NOT_MINIMIZERS = {"rbm", "srbm", "boosted"}
+# These can find the span of planted features, but have no reason to single them out.
+SPAN_ONLY = {"pca", "rbm", "srbm", "boosted"}
+
+
+def row_objectives(learner, X, codes):
+    return np.array([learner.objective(x[None], c[None]) for x, c in zip(X, codes, strict=True)])
+
+
+@cases(
+    [("digits", MANY, 1), ("digits", MANY, 2e4)], data=DATA, size=(FEW, MANY), scale=(1, 80, 2e4)
+)
+def test_no_codes_nearby_are_better_or_it_says_so(method, data, size, scale):
+    X = rows_for(method, data)
+    learner = learner_for(method, n_components=size, max_steps=40).fit(X)
+    X, found = scale * X[:8].astype(float), []
+    said = complaints(lambda: found.append(learner.transform(X)))
+    assert np.isfinite(codes := found[0]).all()
+    if method in NOT_MINIMIZERS or "not optimal" in said:
+        return
+    best = row_objectives(learner, X, codes)
+    # Along single features and, hardest for coordinate descent, where the reconstruction stays.
+    features = learner.components_.astype(float)
+    used = [np.flatnonzero(np.abs(row) > 0) for row in codes]
+    flat = np.zeros_like(codes)
+    for row, active in zip(flat, used, strict=True):
+        row[active] = np.linalg.svd(features[active])[0][:, -1] if len(active) else 0
+    for direction in (flat, *np.eye(len(features))[::7]):
+        for length in scale * np.array([-0.1, -1e-3, 1e-3, 0.1]):
+            moved = codes + length * direction
+            if learner.input_domain == "non-negative":
+                moved = moved.clip(0)
+            floor = best * (1 - 1e-5) - 1e-9 * np.sum(X**2, axis=1)
+            assert (row_objectives(learner, X, moved) >= floor).all()
+
+
+@cases([(0,)], seed=SEEDS)
+def test_planted_features_are_recovered(method, seed):
+    features, X = planted(LEARNERS[method].input_domain == "non-negative")
+    size = (
+        FEW if method in {"pca", "ica", "nmf", "lnmf"} else 2 * FEW
+    )  # spare ones would split parts
+    knobs = {"early_stopping": False} if method == "boosted" else {}
+    found = learner_for(method, n_components=size, random_state=seed, **knobs).fit(X).components_
+    if method in SPAN_ONLY:
+        likeness = np.linalg.norm(features @ np.linalg.svd(found)[2][: len(found)].T, axis=1)
+    else:
+        likeness = np.abs(features @ unit_rows(found).T).max(axis=1)
+    assert likeness.min() > 0.9
+
+
+PEERS = {
+    "sc": lambda size: decomposition.MiniBatchDictionaryLearning(
+        size, alpha=1, fit_algorithm="cd", max_iter=8, random_state=0
+    ),
+    "nmf": lambda size: decomposition.NMF(size, tol=1e-3, max_iter=400, random_state=0),
+    "pca": lambda size: decomposition.PCA(size),
+    "ica": lambda size: decomposition.PCA(size),
+}
+
+
+@cases([("digits", FEW)], data=DATA, size=(FEW, 40))
+def test_its_features_are_as_good_as_scikit_learns(method, data, size):
+    X = rows_for(method, data)
+    ours = learner_for(method, n_components=size, max_steps=300).fit(X)
+    if method not in PEERS:  # then PCA bounds it from below, as it does every linear decoder
+        error = np.mean((X - ours.inverse_transform(ours.transform(X))) ** 2)
+        spectrum = np.linalg.svdvals(X - X.mean(axis=0)) ** 2
+        assert error >= 0.999 * spectrum[len(ours.components_) :].sum() / X.size
+        return
+    reached = objective(ours, X)
+    ours.components_ = unit_rows(PEERS[method](size).fit(X).components_).astype(np.float32)
+    assert reached < 1.05 * objective(ours, X) + 0.005 * X.var(axis=0).sum()
