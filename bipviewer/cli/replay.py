@@ -1,10 +1,11 @@
 """`bipviewer replay`."""
 
 import argparse
+import json
 
 from bipviewer.cli.progress import progress_bar
 from bipviewer.cli.saved_runs import check_session_target, data_of
-from bipviewer.cli.summary import figures_json, summary, warn_of_health
+from bipviewer.cli.summary import summary, warn_of_health
 from bipviewer.core.progress import Progress, part_of
 from bipviewer.data.dataset import Dataset
 from bipviewer.runs.replaying import EXPLANATIONS, agreement
@@ -39,8 +40,8 @@ def run(arguments: argparse.Namespace) -> int:
     verdicts = list(map(agreement, session.snapshots, replayed))
     for again, verdict in zip(replayed, verdicts, strict=True):
         if arguments.json:
-            identical = verdict == "identical"
-            print(figures_json(again, name=again.name, identical=identical, agreement=verdict))
+            outcome = {"identical": verdict == "identical", "agreement": verdict}
+            print(json.dumps({"name": again.name, **again.figures(), **outcome}))
         else:
             print(f"{summary(again)}\n  {EXPLANATIONS[verdict]}\n")
         warn_of_health(again)

@@ -1,7 +1,4 @@
-"""What the commands say of a run: for a person to read, or as JSON."""
-
-import dataclasses
-import json
+"""A run's figures and health, for a person to read."""
 
 from bipviewer.cli.options import warn
 from bipviewer.core.schedules import overlap_in_force
@@ -38,15 +35,6 @@ def summary(run: Snapshot) -> str:
     heading = f"{title} on {run.data.name} ({run.data.preprocessing})"
     lines = (f"  {name:<14}{value}" for name, value in (training | tests).items())
     return "\n".join([heading, *lines])
-
-
-def figures_json(run: Snapshot, **more: object) -> str:
-    """Return the run's figures, where they come from and its health, as one line."""
-    origin = {"data": run.data.name, "preprocessing": run.data.preprocessing, "split": "test"}
-    if (overlap := overlap_in_force(run.knobs, run.state)) is not None:
-        more["overlap_in_force"] = overlap
-    health = [dataclasses.asdict(problem) for problem in run.health]
-    return json.dumps(run.figures() | more | origin | {"health": health})
 
 
 def warn_of_health(run: Snapshot) -> None:

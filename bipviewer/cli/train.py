@@ -1,6 +1,7 @@
 """`bipviewer train`."""
 
 import argparse
+import json
 
 from bipviewer.cli.options import (
     add_data_flags,
@@ -20,7 +21,7 @@ from bipviewer.cli.saved_runs import (
     find_run,
     run_in,
 )
-from bipviewer.cli.summary import figures_json, summary, warn_of_health
+from bipviewer.cli.summary import summary, warn_of_health
 from bipviewer.core.arrays import Array
 from bipviewer.core.errors import DivergenceError, InputError
 from bipviewer.core.knobs import knobs_of
@@ -107,7 +108,7 @@ def run(arguments: argparse.Namespace) -> None:
             raise DivergenceError(f"{error} {kept}") from error
     if arguments.out:
         save(snapshot)
-    print(figures_json(snapshot) if arguments.json else summary(snapshot))
+    print(json.dumps(snapshot.figures()) if arguments.json else summary(snapshot))
     warn_of_health(snapshot)
 
 

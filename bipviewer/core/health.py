@@ -53,7 +53,7 @@ def diagnose(learner: "Learner", X: Array, *, young: bool = False) -> tuple[Prob
     """
     X = X[:: -(-len(X) // _PROBED_ROWS)]
     exact = X.astype(np.float64)
-    energy, variance = np.mean(exact**2), exact.var(axis=0).mean()
+    energy, variance = float(np.mean(exact**2)), float(exact.var(axis=0).mean())
     if len(X) > 1 and variance <= energy * (_FEWEST_LEVELS * float(np.finfo(X.dtype).eps)) ** 2:
         finding = f"The training samples hardly differ, as far as {X.dtype} can tell."
         return (Problem("no-variation", finding, "If they have a large offset, subtract it."),)

@@ -8,7 +8,6 @@ import numpy as np
 
 from bipviewer.core.arrays import Array
 from bipviewer.core.errors import InputError
-from bipviewer.core.health import in_words
 from bipviewer.core.knobs import KnobValue
 from bipviewer.core.measures import Measures
 from bipviewer.core.schedules import is_scheduled, overlap_in_force
@@ -86,16 +85,11 @@ def run_row(snapshot: Snapshot, trained_on: DataInfo | None = None) -> Row:
         "name": snapshot.name,
         **figures,
         "status": snapshot.status,
-        "data": snapshot.data.name,
-        "preprocessing": snapshot.data.preprocessing,
         "seed": snapshot.recipe.seed,
         "edits": len(snapshot.recipe.edits),
         **knobs,
-        "overlap_in_force": overlap_in_force(snapshot.knobs, snapshot.state),
-        "split": "test",
         "fingerprint": snapshot.data.fingerprint,
         "trained_on": (trained_on or snapshot.data).title,
-        "health": in_words(snapshot.health),
     }
 
 

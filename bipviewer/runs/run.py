@@ -174,7 +174,7 @@ class Run:
         )
 
     def _step_limit(self) -> float:
-        """Return `max_steps` if somebody chose it. Its default is for `fit`, which never settles."""
+        """Return `max_steps` if somebody chose it. Its default is for `fit` alone."""
         default = knobs_of(type(self.learner))["max_steps"].default
         chosen = self._wants_limit or self.learner.max_steps != default
         return self.learner.max_steps if chosen else math.inf

@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any, Literal
 from bipviewer import core
 from bipviewer.core.arrays import Array
 from bipviewer.core.errors import InputError
-from bipviewer.core.health import Problem
+from bipviewer.core.health import Problem, in_words
 from bipviewer.core.knobs import KnobValue, knobs_of
 from bipviewer.core.measures import Measures
+from bipviewer.core.schedules import overlap_in_force
 from bipviewer.core.training import Curve
 from bipviewer.data.dataset import DataInfo, Dataset
 from bipviewer.runs.recipe import Recipe
@@ -79,14 +80,25 @@ class Snapshot:
         raise InputError(f"{place} is not the data that {self.name} learned from, or has changed.")
 
     def figures(self) -> dict[str, Any]:
-        """Return what tables and JSON show of the run, by name."""
-        figures: dict[str, Any] = {
+        """Return what tables and JSON show of the run, by name.
+
+        The measures are of the `split` and the `data` that it names. `health` is empty text for
+        a healthy run.
+        """
+        overlap = overlap_in_force(self.knobs, self.state)
+        return {
             "method": self.method,
             "n_components": len(self.components),
             "steps": self.step,
+            **(self.measures.figures() if self.measures else {}),
+            **{f"{split}_misclassified": share for split, share in self.misclassified.items()},
+            **({} if overlap is None else {"overlap_in_force": overlap}),
+            "data": self.data.name,
+            "preprocessing": self.data.preprocessing,
+            "split": "test",
+            "health": in_words(self.health),
+            "health_kinds": " ".join(problem.kind for problem in self.health),
         }
-        figures |= self.measures.figures() if self.measures else {}
-        return figures | {f"{split}_misclassified": v for split, v in self.misclassified.items()}
 
 
 def new_learner(recipe: Recipe, knobs: Mapping[str, Any]) -> "Learner":

@@ -11,11 +11,9 @@ from pathlib import Path
 from typing import Any
 
 from bipviewer.core.errors import InputError
-from bipviewer.core.health import in_words
 from bipviewer.core.knobs import Knob, KnobValue, check_knobs, knobs_of
 from bipviewer.core.progress import Progress, ignore_progress
 from bipviewer.core.registry import learner_class
-from bipviewer.core.schedules import overlap_in_force
 from bipviewer.data.dataset import Dataset
 from bipviewer.data.loading import load_dataset
 from bipviewer.data.settings import DataSettings
@@ -70,12 +68,9 @@ class Cell:
     def perform(self, dataset: Dataset) -> dict[str, Any]:
         """Train, and return the figures of the run."""
         snapshot = self.train(dataset).snapshot()
-        overlap = overlap_in_force(snapshot.knobs, snapshot.state)
         return snapshot.figures() | {
             "n_train": len(dataset.train),
             "input": snapshot.data.preprocessing,
-            "health": in_words(snapshot.health),
-            **({} if overlap is None else {"overlap_in_force": overlap}),
         }
 
 
@@ -181,10 +176,7 @@ def run_cells(
     *,
     strict: bool = False,
 ) -> Iterator[Result[Cell]]:
-    """Like `run_tasks`, but each cell's figures also say their data and split.
-
-    Those are added here, since the data may have been renamed since a cell was kept.
-    """
+    """Like `run_tasks`, but cells that were kept bear the name that their data has now."""
     names: dict[DataSettings, str] = {}
 
     def noting(data: DataSettings, progress: Progress) -> Dataset:
@@ -193,7 +185,7 @@ def run_cells(
         return dataset
 
     for result in run_tasks(cells, noting, workers, store, progress, strict=strict):
-        figures = {**result.figures, "data": names[result.cell.data], "split": "test"}
+        figures = {**result.figures, "data": names[result.cell.data]}
         yield result if result.failure else dataclasses.replace(result, figures=figures)
 
 

@@ -39,7 +39,8 @@ def test_no_codes_nearby_are_better_or_it_says_so(method, data, size, scale):
     learner = learner_for(method, n_components=size, max_steps=40).fit(X)
     X, found = scale * X[:8].astype(float), []
     said = complaints(lambda: found.append(learner.transform(X)))
-    assert np.isfinite(codes := found[0]).all()
+    (codes,) = found
+    assert np.isfinite(codes).all()
     if method in NOT_MINIMIZERS or "not optimal" in said:
         return
     best = row_objectives(learner, X, codes)

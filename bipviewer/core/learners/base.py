@@ -66,6 +66,7 @@ class Learner(HasKnobs, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
     random_state: int | np.random.Generator | np.random.RandomState | None = None
 
     components_: Array = field(init=False)
+    finished_: bool = field(init=False)
 
     def _start(self, data: TrainingData) -> None:
         """Set `components_` and the rest of the method's state."""
