@@ -5,7 +5,13 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, TransformerMixin
+from sklearn.base import (
+    BaseEstimator,
+    ClassifierMixin,
+    ClassNamePrefixFeaturesOutMixin,
+    RegressorMixin,
+    TransformerMixin,
+)
 from sklearn.linear_model import Ridge
 from sklearn.utils import Tags, check_array, gen_batches
 from sklearn.utils.multiclass import check_classification_targets
@@ -30,7 +36,7 @@ _HEAD_ROWS = 5000
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class _KLPredictor(HasKnobs, TransformerMixin, BaseEstimator):
+class _KLPredictor(HasKnobs, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     """Learns features without labels, fits a linear head on their codes, then tunes both.
 
     Under the squared loss, tuning may change the features' lengths, which gives each a prior of
@@ -76,6 +82,10 @@ class _KLPredictor(HasKnobs, TransformerMixin, BaseEstimator):
 
     def transform(self, X: ArrayLike) -> Array:
         """Return the float64 codes, N×M, of the rows of `X`."""
+        return self._codes(X)
+
+    def _codes(self, X: ArrayLike) -> Array:
+        """Return the codes as an array, whatever `set_output` makes of `transform`."""
         check_is_fitted(self, "head_")
         rows = validate_data(
             self, X, dtype=np.float64, accept_sparse=self._sparse_format, reset=False
@@ -91,7 +101,11 @@ class _KLPredictor(HasKnobs, TransformerMixin, BaseEstimator):
         raise NotImplementedError
 
     def _predictions(self, X: ArrayLike) -> Array:
-        return type(self)._link(backprop.head_outputs(self.transform(X), self.head_))
+        return type(self)._link(backprop.head_outputs(self._codes(X), self.head_))
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.components_)
 
     @property
     def _prior(self) -> KLPrior:

@@ -1,7 +1,11 @@
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.sparse import csr_array
+from sklearn import config_context
 from sklearn.datasets import load_digits
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import MaxAbsScaler
 from sklearn.utils.estimator_checks import check_estimator
 
 from bipviewer.core.errors import InputError
@@ -28,6 +32,37 @@ def documents():
 @pytest.mark.parametrize("cls", [KLClassifier, KLRegressor])
 def test_scikit_learn_accepts_them(cls):
     check_estimator(cls(n_components=20, n_epochs=1), on_skip=None)
+
+
+@pytest.mark.parametrize("cls", [KLClassifier, KLRegressor])
+@pytest.mark.parametrize("loss", ["squared", "counts"])
+@pytest.mark.parametrize("globally", [False, True])
+def test_pandas_output_names_the_codes_and_leaves_predictions_alone(cls, loss, globally):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.poisson(3.0, (40, 5)), np.arange(100, 140), list("abcde"))
+    y = (X["a"] > X["b"]).astype(int)
+
+    def pipeline():
+        model = cls(n_components=3, n_epochs=1, loss=loss, random_state=0)
+        return make_pipeline(MaxAbsScaler(), model)
+
+    plain = pipeline().set_output(transform="default").fit(X, y)
+    methods = [name for name in ("predict", "predict_proba") if hasattr(cls, name)]
+    with config_context(transform_output="pandas" if globally else "default"):
+        framed = pipeline() if globally else pipeline().set_output(transform="pandas")
+        codes = framed.fit_transform(X, y)
+        answers = [getattr(framed, name)(X) for name in methods]
+        score = framed.score(X, y)
+
+    assert list(codes.columns) == [f"{cls.__name__.lower()}{j}" for j in range(3)]
+    assert codes.index.equals(X.index)
+    # A frame's memory runs down its columns, so float32 training sums in another order.
+    tolerance = float(np.finfo(np.float32).eps) ** 0.5
+    np.testing.assert_allclose(codes, plain.transform(X), atol=tolerance)
+    for name, answer in zip(methods, answers, strict=True):
+        assert type(answer) is np.ndarray
+        np.testing.assert_allclose(answer, getattr(plain, name)(X), atol=tolerance)
+    assert score == pytest.approx(plain.score(X, y), abs=tolerance)
 
 
 def test_tuning_helps_a_classifier_with_few_features(digits):
