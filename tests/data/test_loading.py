@@ -156,7 +156,9 @@ def test_a_clicked_sample_is_preprocessed_like_the_rows(tmp_path, write, load, c
         assert picture.preprocessed.shape == picture.shown.shape == (12, 40, dataset.info.shape[2])
         clicked = np.array([picture.sample_at(6, x) for x in range(-3, 45)])
         distances = np.abs(dataset.test[:20, None] - clicked).max(axis=2)
-        assert distances.min(axis=1).max() < 1e-4
+        # Whitening sums over a row, and a batch may add its terms in another order than one row.
+        step = np.finfo(clicked.dtype).eps * np.abs(dataset.test[:20]).max(axis=1)
+        assert (distances.min(axis=1) <= np.sqrt(clicked.shape[1]) * step).all()
     assert picture.corner_at(-5, 99) == (0, 32)
 
 
