@@ -4,6 +4,7 @@ In a series of dots, point i is feature i. A feature that a plot leaves out is N
 """
 
 import itertools
+from collections import Counter
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -50,10 +51,7 @@ def _tuning_chart(runs: _Runs, note: str) -> Chart:
 
 def _envelope_chart(runs: _Runs, note: str) -> Chart:
     def shapes(run: Population) -> Array:
-        assert run.shape is not None
-        # Stripes that fill the patch have no envelope to measure.
-        widest = max(run.shape[:2]) / 2
-        kept = [gabor.is_good and gabor.width < widest for gabor in run.gabors]
+        kept = [gabor.is_good for gabor in run.gabors]
         return np.where(kept, np.transpose([(g.nx, g.ny) for g in run.gabors]), np.nan)
 
     dots = _dots(runs, shapes)
@@ -62,8 +60,16 @@ def _envelope_chart(runs: _Runs, note: str) -> Chart:
         "Width nx (periods)",
         "Length ny (periods)",
         dots,
-        note=note or _left_out(dots, "no usable fit"),
+        note=note or _flawed_fits(runs),
     )
+
+
+def _flawed_fits(runs: _Runs) -> str:
+    """Say how many Gabor fits are left out, and why."""
+    fits = [gabor for run, _ in runs for gabor in run.gabors]
+    counts = Counter(gabor.flaw for gabor in fits if not gabor.is_good)
+    reasons = ", ".join(f"{count} {flaw}" for flaw, count in counts.most_common())
+    return f"{counts.total()} of {len(fits)} fits are left out: {reasons}." if counts else ""
 
 
 def _extent_chart(runs: _Runs, note: str) -> Chart:
@@ -92,7 +98,8 @@ def _usage_chart(runs: _Runs) -> Chart:
 
     known = [run for run in runs if run[0].usage is not None]
     note = "Usage needs the data that the run learned from." if len(known) < len(runs) else ""
-    return Chart("Usage", "Rank", "Active on test samples (%)", _dots(known, ranked), note=note)
+    labels = "Rank on test samples", "Active on test samples (%)"
+    return Chart("Usage", *labels, _dots(known, ranked), note=note)
 
 
 def _dots(runs: _Runs, place: Callable[[Population], Sequence[Array] | Array]) -> list[Series]:

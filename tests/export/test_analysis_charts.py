@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from bipviewer.core import InputError
+from bipviewer.core.analysis import Gabor
 from bipviewer.data import Dataset
 from bipviewer.export.analysis_charts import population_charts
 from bipviewer.export.population import feature_rows, measure_population
@@ -46,6 +47,22 @@ def test_runs_are_overlaid_and_what_is_left_out_is_counted(planted):
     assert [series.colour for series in charts["tuning"].series] == ["#111111", "#222222"]
     assert "4 of 6" in charts["tuning"].note
     assert [sum(series.y) for series in charts["extent"].series] == pytest.approx([100, 100])
+
+
+def test_fits_that_the_patch_cannot_tell_are_marked_left_out_and_counted():
+    edge = Gabor(x=7, y=7, orientation=30, frequency=0.25, width=2, length=3)
+    changes = {}, {"length": 20}, {"length": 100}, {"x": -2}
+    features = np.array([dataclasses.replace(edge, **each).draw((16, 16, 1)) for each in changes])
+    dataset = Dataset.from_arrays(features, features, features, (16, 16, 1))
+    run = Run("sc", dataset, {"n_components": 4}, initial_components=features)
+    population = measure_population(run.snapshot())
+    chart = population_charts([population])["envelope"]
+    np.testing.assert_allclose(chart.series[0].y, [0.75, np.nan, np.nan, np.nan], atol=0.01)
+    assert chart.note == (
+        "3 of 4 fits are left out: 2 larger than the patch, 1 at a bound of the fitter."
+    )
+    marks = [row["gabor_is_good"] for row in feature_rows([population])]
+    assert marks == [True, False, False, False]
 
 
 def test_without_the_data_only_usage_is_missing(planted):

@@ -1,7 +1,7 @@
 """The Gabor function that best describes a feature."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -20,6 +20,16 @@ from bipviewer.core.progress import Progress, ignore_progress
 GOOD_QUALITY = 0.7
 # Pixels cannot tell narrower envelopes apart.
 _NARROWEST = 0.3
+# The centre, the frequency and the envelope have bounds. This share of a range counts as its end.
+_BOUNDED = [0, 1, 3, 4, 5]
+_NEAR_BOUND = 1e-3
+
+# Why a fit's parameters do not describe its feature, in the order in which they are looked for.
+NO_STRIPES = "without stripes"
+POOR = "poor"
+OVERSIZED = "larger than the patch"
+AT_BOUND = "at a bound of the fitter"
+FLAWS = (NO_STRIPES, POOR, OVERSIZED, AT_BOUND)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,7 +50,8 @@ class Gabor:
     amplitude: float = 1.0
     colour: tuple[float, ...] = (1.0,)  # the weight of each channel, at unit length
     quality: float = 1.0  # the share of the feature's energy that this explains
-    is_good: bool = True  # it explains 70% of a feature that is more than a dot
+    is_good: bool = True  # it has no flaw, so its parameters describe the feature
+    flaw: str = ""  # the first of `FLAWS` that it has
 
     @property
     def nx(self) -> float:
@@ -79,12 +90,36 @@ def fit_gabors(
         progress(index / len(planes), "Fitting Gabor functions")
         attempts = zip(fits[index], lower[index], upper[index], strict=True)
         errors = [refine_gabor(plane, *attempt) for attempt in attempts]
-        best = fits[index, errors.index(min(errors))]
-        quality = min(max(float(np.vdot(plane, plane)) - min(errors), 0.0), 1.0)
-        # Any stripes would fit a dot.
-        is_good = quality >= GOOD_QUALITY and bool(form.extent[index] > DOT_EXTENT)
-        gabors.append(_as_gabor(best, float(lengths[index]), colours[index], quality, is_good))
+        best = errors.index(min(errors))
+        quality = min(max(float(np.vdot(plane, plane)) - errors[best], 0.0), 1.0)
+        gabor = _as_gabor(fits[index, best], float(lengths[index]), colours[index], quality)
+        found = {
+            NO_STRIPES: not form.extent[index] > DOT_EXTENT,  # any stripes would fit a dot
+            POOR: quality < GOOD_QUALITY,
+            OVERSIZED: _is_oversized(gabor, *plane.shape),
+            AT_BOUND: _is_at_bound(fits[index, best], lower[index, best], upper[index, best]),
+        }
+        flaw = next((flaw for flaw in FLAWS if found[flaw]), "")
+        gabors.append(replace(gabor, is_good=not flaw, flaw=flaw))
     return gabors
+
+
+def _is_oversized(gabor: Gabor, height: int, width: int) -> bool:
+    """Return whether the envelope, from −σ to σ, is longer or wider than the patch.
+
+    The patch then shows too little of its fall to tell its size.
+    """
+    angle = math.radians(gabor.orientation)
+    sine, cosine = math.sin(angle), math.cos(angle)
+    along = 2 * gabor.length * math.hypot(cosine / width, sine / height)
+    across = 2 * gabor.width * math.hypot(sine / width, cosine / height)
+    return max(along, across) > 1
+
+
+def _is_at_bound(parameters: Array, lower: Array, upper: Array) -> bool:
+    """Return whether a bound, and not the feature, decided one of the parameters."""
+    values, low, high = parameters[_BOUNDED], lower[_BOUNDED], upper[_BOUNDED]
+    return bool((np.minimum(values - low, high - values) <= _NEAR_BOUND * (high - low)).any())
 
 
 def _dominant_colours(pictures: Array) -> Array:
@@ -116,9 +151,7 @@ def _bounds(starts: Array, height: int, width: int) -> tuple[Array, Array]:
     return np.full(starts.shape, lower), np.stack(np.broadcast_arrays(*upper), axis=-1)
 
 
-def _as_gabor(
-    parameters: Array, scale: float, colour: Array, quality: float, is_good: bool
-) -> Gabor:
+def _as_gabor(parameters: Array, scale: float, colour: Array, quality: float) -> Gabor:
     x, y, angle, frequency, width, length, even, odd = parameters.tolist()
     orientation = float(half_turn(angle))
     # Half a turn reverses u, and so the odd part.
@@ -135,5 +168,4 @@ def _as_gabor(
         amplitude=scale * math.hypot(even, odd),
         colour=tuple(colour.tolist()),
         quality=quality,
-        is_good=is_good,
     )

@@ -64,15 +64,16 @@ class FeatureInspector(QWidget):
             ElidedLabel("", "muted"),
         )
         self.flags, self.words = label(role="error", wrap=True), label(wrap=True)
-        self.form = FormSection()
+        self.form, self.fit_note = FormSection(), label(role="muted", wrap=True)
         header = row(self.title, STRETCH, self._dot, self._run_name)
-        return holder(column(header, self.flags, self.form, self.words, margin=10, spacing=8))
+        parts = header, self.flags, self.form, self.fit_note, self.words
+        return holder(column(*parts, margin=10, spacing=8))
 
     def _build_use(self) -> QWidget:
         self.use = label(role="muted", wrap=True)
         self.histogram = ChartView(self._workspace)
         self.histogram.setFixedHeight(116)
-        self._patches_title = label("Patches that drive it most", "title")
+        self._patches_title = label("Test patches that drive it most", "title")
         self.patches = TilePanel(self._patches_title.text(), 5, clickable=True)
         self.patches.clicked.connect(self._choose_patch)
         parts = label("Usage", "title"), self.use, self.histogram, self._patches_title, self.patches
@@ -115,6 +116,7 @@ class FeatureInspector(QWidget):
         self.form.setVisible(report.form is not None)
         if report.form and shape:
             self.form.show_form(feature, report.form, shape, self._workspace.view.grid_style)
+        say(self.fit_note, _fit_note(report))
         words = "" if shape else _top_words(feature, snapshot.data.vocabulary)
         say(self.words, "" if shape else f"{words}\n\n{NOT_PICTURES}".strip())
         self._use_section.setVisible(report.usage is not None)
@@ -132,8 +134,10 @@ class FeatureInspector(QWidget):
         )
         counts, edges = usage.histogram(feature)
         steps = Series(run.snapshot.name, run.colour, (edges[:-1] + edges[1:]) / 2, counts, "steps")
-        title = f"Active codes of feature {feature}"
-        self.histogram.set_chart(Chart(title, "Code, where active", "Count", [steps]))
+        title = f"Active codes of feature {feature} on test {kind}"
+        self.histogram.set_chart(
+            Chart(title, f"Code, where active on test {kind}", "Count", [steps])
+        )
         self.histogram.setVisible(not usage.unused[feature])
         tiles = []
         if shape and run.dataset:
@@ -184,6 +188,12 @@ def _flags(report: FeatureReport) -> str:
     if (twin := report.duplicates[report.feature]) >= 0:
         flags.append(f"Duplicate: nearly the same as feature {twin}.")
     return "\n".join(flags)
+
+
+def _fit_note(report: FeatureReport) -> str:
+    if report.form is None or report.form.gabor.is_good:
+        return ""
+    return f"This Gabor fit is {report.form.gabor.flaw}, so the envelope plot leaves it out."
 
 
 def _top_words(feature: Array, vocabulary: tuple[str, ...]) -> str:

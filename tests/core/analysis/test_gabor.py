@@ -103,6 +103,31 @@ def test_zeros_dots_and_flat_features_give_finite_fits(shape):
     assert not dot.is_good
 
 
+@pytest.mark.parametrize(
+    ("change", "flaw"),
+    [
+        ({}, ""),
+        ({"length": 6.5}, ""),
+        ({"length": 7.5}, "larger than the patch"),
+        ({"length": 1000}, "larger than the patch"),
+        ({"width": 7.5}, "larger than the patch"),
+        ({"x": -1.5}, "at a bound of the fitter"),
+        ({"y": 14.5}, "at a bound of the fitter"),
+        ({"frequency": 0, "phase": 0}, "at a bound of the fitter"),
+    ],
+)
+def test_a_close_fit_is_not_good_if_the_patch_cannot_tell_its_parameters(change, flaw):
+    (fit,) = fit_gabors(planted(14, 14, **EDGE | change).reshape(1, -1), (14, 14, 1))
+    assert fit.quality > 0.95
+    assert (fit.flaw, fit.is_good) == (flaw, not flaw)
+
+
+def test_an_envelope_is_compared_with_the_side_that_it_lies_along():
+    long = EDGE | {"x": 14, "y": 5, "length": 8}
+    features = np.array([planted(10, 30, **long | {"orientation": o}).ravel() for o in (0, 90)])
+    assert [fit.flaw for fit in fit_gabors(features, (10, 30, 1))] == ["", "larger than the patch"]
+
+
 def test_slopes_agree_with_finite_differences():
     def drawn(parameters):
         values, slopes = np.empty((7, 9)), np.empty((8, 63))

@@ -57,6 +57,17 @@ def test_unused_and_duplicate_features_are_flagged(open_view, add_paused, worksp
     assert flags[2] == ""
 
 
+def test_a_fit_that_is_left_out_says_why(open_view, add_paused, workspace, wait):
+    long = Gabor(x=3.5, y=3.5, orientation=60, frequency=0.25, width=1.2, length=12)
+    entry = add_paused("sc", features=np.array([long.draw((8, 8, 1)), EDGE]))
+    view = open_view(FeatureInspector)
+    inspect(view, entry, 0, workspace, wait)
+    assert view.fit_note.isVisible()
+    assert "larger than the patch" in view.fit_note.text()
+    inspect(view, entry, 1, workspace, wait)
+    assert not view.fit_note.isVisible()
+
+
 def test_every_method_can_be_inspected(open_view, add_paused, workspace, wait):
     view = open_view(FeatureInspector)
     for method in LEARNERS:

@@ -63,7 +63,7 @@ def test_features_of_one_pixel_are_counted_as_left_out(open_view, add_paused, wa
     add_paused("sc", features=np.eye(64)[:3])
     view = open_view(PopulationView, 950)
     drawn(view, wait)
-    assert view.panels["envelope"].note.text() == "3 of 3 have no usable fit."
+    assert view.panels["envelope"].note.text() == "3 of 3 fits are left out: 3 without stripes."
 
 
 def test_word_counts_have_usage_alone(open_view, add_paused, workspace, wait, word_counts):
