@@ -1,22 +1,23 @@
 """Loops over the pixels of a whole picture."""
 
+import numpy as np
+
 from bipviewer.core.arrays import Array
 from bipviewer.core.kernels.compiler import kernel
 
 
 @kernel
-def add_patches(patches: Array, corners: Array, sums: Array, totals: Array) -> None:
-    """Add N×h×w×C `patches` to `sums`, and count in `totals` how many cover each pixel."""
+def add_patches(patches: Array, window: Array, corners: Array, sums: Array, totals: Array) -> None:
+    """Add N×h×w×C `patches` to `sums` under the weights `window`, and the weights to `totals`."""
     count, height, width, channels = patches.shape
-    flat_patches = patches.reshape(count, height, width * channels)
-    flat_sums = sums.reshape(len(sums), -1)
     for index in range(count):
         top, left = corners[index, 0], corners[index, 1]
         for y in range(height):
-            for i in range(width * channels):
-                flat_sums[top + y, left * channels + i] += flat_patches[index, y, i]
             for x in range(width):
-                totals[top + y, left + x] += 1
+                totals[top + y, left + x] += window[y, x]
+            for channel in range(channels):
+                for x in range(width):
+                    sums[top + y, left + x, channel] += window[y, x] * patches[index, y, x, channel]
 
 
 @kernel
@@ -27,5 +28,8 @@ def relax(plane: Array, missing: Array) -> None:
         above, below = max(y - 1, 0), min(y + 1, height - 1)
         for x in range(width):
             if missing[y, x]:
-                beside = plane[y, max(x - 1, 0)] + plane[y, min(x + 1, width - 1)]
-                plane[y, x] = (plane[above, x] + plane[below, x] + beside) / 4
+                # In float64, the order of the sum does not show in a float32 result.
+                left, right = max(x - 1, 0), min(x + 1, width - 1)
+                beside = np.float64(plane[y, left]) + np.float64(plane[y, right])
+                upright = np.float64(plane[above, x]) + np.float64(plane[below, x])
+                plane[y, x] = (beside + upright) / 4

@@ -30,7 +30,10 @@ def _subtract_rows(target: Array, rows: Array, which: Array, amounts: Array, cou
 def _best_feature(
     correlations: Array, lengths: Array, remaining: Array, counting: Array, scores: Array
 ) -> int:
-    """Return the usable feature with the largest correlation² / squared length, or −1."""
+    """Return the usable feature with the largest correlation² / squared length, or −1.
+
+    Gains are compared in float32. That hides float64's rounding, so of equal gains the first wins.
+    """
     # Non-negative floats order like their bits, and integer maxima and minima vectorize.
     top = np.int32(0)
     for j in range(len(scores)):
@@ -73,6 +76,7 @@ def pursue(
     `columns` is Bᵀ and `gram` is BBᵀ. The first `n_forced` features are always taken. Each row of
     `chosen` and `values` receives the features and their codes, and `approximations` receives cB;
     all three start at zero. No sample's result depends on the others, even in its rounding.
+    The arrays of floats are all float32, or all float64.
     """
     n_components, n_dimensions = components.shape
     most = chosen.shape[1]
@@ -82,12 +86,12 @@ def pursue(
         counting[j] = j
     squares = columns * columns
     # Row k holds each feature's component along the k-th direction of Gram–Schmidt.
-    projections = np.empty((most, n_components), np.float32)
-    correlations, lengths = np.empty(n_components, np.float32), np.empty(n_components, np.float32)
-    remaining = np.empty(n_components, np.float32)  # squared lengths outside the chosen span
+    projections = np.empty((most, n_components), X.dtype)
+    correlations, lengths = np.empty(n_components, X.dtype), np.empty(n_components, X.dtype)
+    remaining = np.empty(n_components, X.dtype)  # squared lengths outside the chosen span
     # Weighted products are the plain ones, less the doubt 1 − w of the few pixels that have any.
-    doubtful, doubts = np.empty(n_dimensions, np.int32), np.empty(n_dimensions, np.float32)
-    amounts = np.empty(size, np.float32)
+    doubtful, doubts = np.empty(n_dimensions, np.int32), np.empty(n_dimensions, X.dtype)
+    amounts = np.empty(size, X.dtype)
 
     for sample in range(len(X)):
         energy, n_doubtful = 0.0, 0

@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from bipviewer.core.arrays import Array, unit_rows
 from bipviewer.core.errors import InputError
@@ -11,7 +12,7 @@ from bipviewer.core.restoration.cosines import cosines
 from bipviewer.core.restoration.pursuit import Pursuit
 
 # Brightness and two colour differences: a rotation of RGB, so noise keeps its strength.
-OPPONENT_COLOURS = unit_rows(np.array([[1, 1, 1], [1, 0, -1], [1, -2, 1]], np.float32))
+OPPONENT_COLOURS = unit_rows(np.array([[1, 1, 1], [1, 0, -1], [1, -2, 1]], np.float64))
 
 # An array, M×h×w×C, M×h×w or M×D for square patches, or a fitted learner.
 Features = Any
@@ -23,9 +24,11 @@ class PatchCoder:
     Whitening hides a patch's mean and its slow shading from a learner. So the mean is fitted apart,
     and eight slow cosines join the features. Grey features serve a colour picture one opponent
     colour at a time; colour features serve a grey one by their brightness.
+    `dtype` is as for `Pursuit`.
     """
 
-    def __init__(self, features: Features, channels: int) -> None:
+    def __init__(self, features: Features, channels: int, dtype: DTypeLike = np.float64) -> None:
+        self._dtype = dtype
         patches = _as_patches(features)
         if patches.shape[3] > channels:
             patches = patches.mean(axis=3, keepdims=True)
@@ -41,7 +44,7 @@ class PatchCoder:
         colours = OPPONENT_COLOURS if self._channels == 3 else np.ones((1, 1))
         shading = np.kron(cosines(self.size, 3).reshape(-1, height * width), colours)
         components = unit_rows(np.vstack([means, shapes, shading]))
-        self._pursuit = Pursuit(components, n_forced=self._channels)
+        self._pursuit = Pursuit(components, self._channels, dtype)
 
     def approximate(
         self, patches: Array, n_active: int, error: float = 0.0, weights: Array | None = None
@@ -50,12 +53,13 @@ class PatchCoder:
 
         A patch takes no more once its mean squared error, under N×h×w `weights`, is `error`.
         """
+        patches = patches.astype(self._dtype, copy=False)
         if weights is None:
-            weights = np.ones(patches.shape[:3], np.float32)
+            weights = np.ones(patches.shape[:3], self._dtype)
         if patches.shape[3] > self._channels:
             planes = [
                 self.approximate(_mixed(patches, colour), n_active, error, weights) * colour
-                for colour in OPPONENT_COLOURS
+                for colour in OPPONENT_COLOURS.astype(self._dtype)
             ]
             return np.sum(planes, axis=0)
         means = np.einsum("nyxc->nc", patches)[:, None, None] / math.prod(self.size)
@@ -97,4 +101,4 @@ def _as_patches(features: Features) -> Array:
         )
     if not np.isfinite(array).all():
         raise InputError("The features hold NaN or infinity.")
-    return array
+    return array.astype(np.float64)

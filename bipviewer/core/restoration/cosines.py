@@ -12,7 +12,7 @@ def cosines(size: PatchSize, count: int, spacing: float = 1.0) -> Array:
     At a `spacing` of 1 they are those of the cosine transform; below 1 they are overcomplete.
     """
     rows, columns = (_waves(side, min(count, round(side / spacing)), spacing) for side in size)
-    return unit_rows(np.kron(rows, columns))[1:].reshape(-1, *size, 1).astype(np.float32)
+    return unit_rows(np.kron(rows, columns))[1:].reshape(-1, *size, 1)
 
 
 def _waves(side: int, count: int, spacing: float) -> Array:

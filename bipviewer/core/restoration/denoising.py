@@ -14,11 +14,13 @@ from bipviewer.core.restoration.depth import likely_white, white_of
 from bipviewer.core.restoration.learning import OnLearned, coder_for, learning_share
 from bipviewer.core.restoration.noise import SIGMA_SCALE, estimate_sigma, undo_clipping
 from bipviewer.core.restoration.settings import SIGMA, WHITE
-from bipviewer.core.restoration.tiling import averaged_tiles, overlapping_stride, patches_at
+from bipviewer.core.restoration.tiling import averaged_tiles, bell, overlapping_stride, patches_at
 
 _MOST_ACTIVE = 48
 # A residual counts as noise up to this many standard deviations above the noise's mean energy.
 _MARGIN = 1.1
+# A patch's middle is cleaned a little better than its rim, so it counts a little more.
+_BELL_POWER = 0.3
 
 
 def denoise(
@@ -64,8 +66,9 @@ def denoise(
         SIGMA.check(sigma)
     noise = float(sigma) * white / SIGMA_SCALE
     share = learning_share(pixels, features)
+    # So many patches overlap that one tipped choice does not show, and float32 will do.
     coder = coder_for(
-        canvas, features, noise, random_state, part_of(progress, 0, share), on_learned
+        canvas, features, noise, random_state, part_of(progress, 0, share), on_learned, np.float32
     )
     if noise == 0:
         return canvas.result
@@ -86,9 +89,10 @@ def denoise(
     low, high = pixels.min(), pixels.max()
     clipped = low >= 0 and high <= white and (low == 0 or high == white)
     stride = overlapping_stride(pixels.shape, coder.size, 1 / 8)
+    window = bell(coder.size) ** _BELL_POWER
     stage = part_of(progress, share, 1)
     for region, tile in averaged_tiles(
-        pixels.shape, coder.size, stride, clean_patches, stage, "Denoising"
+        pixels.shape, coder.size, stride, clean_patches, stage, "Denoising", window=window
     ):
         canvas.paint(region, undo_clipping(tile, noise, white) if clipped else tile)
     return canvas.result

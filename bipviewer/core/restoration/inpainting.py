@@ -14,13 +14,13 @@ from bipviewer.core.restoration.learning import (
     learn_features,
     learning_share,
 )
-from bipviewer.core.restoration.tiling import averaged_tiles, overlapping_stride, patches_at
+from bipviewer.core.restoration.tiling import averaged_tiles, bell, overlapping_stride, patches_at
 
 # Each pass: the weight of the guess so far beside a known pixel's, the most features a patch,
-# and the error at which a patch is done, as a share of the picture's spread. Early passes carry
-# strong edges into the gaps, and later ones add detail.
-_PASSES = ((0.02, 6, 0.2), (0.05, 12, 0.1), (0.1, 20, 0.04))
-_LEARNING_STEPS = 50  # before each pass, on the guess so far
+# and two shares of the picture's spread: the error at which a patch is done, and the finest detail
+# to learn. Early passes carry strong edges into the gaps, and later ones add detail.
+_PASSES = ((0.02, 6, 0.2, 0.25), (0.05, 12, 0.1, 0.25), (0.1, 20, 0.04, 0.16))
+_LEARNING_STEPS = 35  # before each pass, on the guess so far
 _RELAXATIONS = 12
 _SMOOTHING_SHARE = 0.04
 
@@ -52,12 +52,13 @@ def inpaint(
     spread = spread_of(guess)
     bounds = np.linspace(_SMOOTHING_SHARE, 1, len(_PASSES) + 1)
     share = learning_share(guess, features)
-    for index, (trust, n_active, error) in enumerate(_PASSES):
+    for index, (trust, n_active, error, detail) in enumerate(_PASSES):
         stage = part_of(progress, *bounds[index : index + 2])
         if coder is None or features is None:
-            learned = learn_features(
-                guess, 0, random_state, part_of(stage, 0, share), _LEARNING_STEPS
-            )
+            # Features that learned the smooth fill would put it back, blur and all.
+            avoided = missing if index == 0 else None
+            noise, learning = detail * spread, part_of(stage, 0, share)
+            learned = learn_features(guess, noise, random_state, learning, _LEARNING_STEPS, avoided)
             coder = PatchCoder(learned, channels)
             if on_learned:
                 on_learned(learned)
@@ -86,8 +87,10 @@ def _refined(
 
     better = guess.copy()
     stride = overlapping_stride(guess.shape, coder.size, 1 / 4)
+    # A patch predicts its middle best, since it sees all round it.
+    window = bell(coder.size)
     for region, tile in averaged_tiles(
-        guess.shape, coder.size, stride, predicted_patches, progress, "Inpainting", missing
+        guess.shape, coder.size, stride, predicted_patches, progress, "Inpainting", missing, window
     ):
         np.copyto(better[region], tile, where=missing[region][..., None])
     return better

@@ -3,11 +3,11 @@
 from collections.abc import Callable
 
 import numpy as np
+from numpy.typing import DTypeLike
+from scipy.sparse import csr_array
 
 from bipviewer.core.arrays import Array, squared_lengths
-from bipviewer.core.kernels.features import blend_statistics
-from bipviewer.core.lasso import TRAINING_TOLERANCE, lasso_codes
-from bipviewer.core.overlap import update_features
+from bipviewer.core.kernels.sweeps import sweep_codes, sweep_features
 from bipviewer.core.progress import Progress
 from bipviewer.core.restoration.canvas import Canvas, spread_of
 from bipviewer.core.restoration.coder import OPPONENT_COLOURS, Features, PatchCoder
@@ -22,6 +22,9 @@ _N_PATCHES = 40_000
 _BATCH_SIZE = 512
 # λ, in units of the noise. Codes under half of it are zero, so noise alone rarely has any.
 _SPARSITY = 4.0
+# Each sweep's threshold, on a log scale from λ/2 (0) to a patch's largest correlation (1).
+# Starting high lets the features that fit best go first.
+_SWEEPS = (0.9, 0.75, 0.6, 0.45, 0.3, 0.15, 0, 0, 0, 0)
 # Patches with less than this multiple of the noise's energy teach nothing.
 _FLAT_ENERGY = 1.15
 # Detail below this share of the picture's spread is treated as noise even in a clean picture.
@@ -37,6 +40,7 @@ def coder_for(
     seed: int,
     progress: Progress,
     on_learned: OnLearned,
+    dtype: DTypeLike = np.float64,
 ) -> PatchCoder:
     """Return a coder of `features` or, without any, of features learned from the picture."""
     if features is None:
@@ -44,7 +48,7 @@ def coder_for(
         features = learn_features(canvas.pixels, noise, seed, progress)
         if on_learned:
             on_learned(features)
-    coder = PatchCoder(features, canvas.pixels.shape[2])
+    coder = PatchCoder(features, canvas.pixels.shape[2], dtype)
     canvas.check_fits(coder.size)
     return coder
 
@@ -55,37 +59,60 @@ def learning_share(pixels: Array, features: Features) -> float:
 
 
 def learn_features(
-    pixels: Array, noise: float, seed: int, progress: Progress, steps: int = 150
+    pixels: Array,
+    noise: float,
+    seed: int,
+    progress: Progress,
+    steps: int = 100,
+    avoided: Array | None = None,
 ) -> Array:
     """Return M×8×8×C features by sparse coding of `pixels`, whose noise has deviation `noise`.
 
-    This is `SparseCoding`'s step, started from cosines and without re-seeding, which would
-    copy noise into the features. The most used come first.
+    This is online dictionary learning, started from cosines and without re-seeding, which would
+    copy noise into the features. The most used come first. Patches that hold more `avoided`
+    pixels, H×W, than most are left out.
     """
     rng = np.random.default_rng(seed)
     features = _first_features(pixels.shape[2])
     components = features.reshape(len(features), -1)
-    rows = _training_rows(pixels, max(noise, _FINEST_DETAIL * spread_of(pixels)) or 1, rng)
-    code_moments = np.zeros((len(components), len(components)), np.float32)
-    cross_moments, usage = np.zeros_like(components), np.zeros(len(components), np.float32)
-    shares = np.full(_BATCH_SIZE, 1 / _BATCH_SIZE, np.float32)
+    corners = sample_corners(pixels, PATCH_SIZE, _N_PATCHES, rng)
+    if avoided is not None:
+        counts = patches_at(avoided[..., None], corners, PATCH_SIZE).sum(axis=(1, 2, 3))
+        corners = corners[counts <= np.median(counts)]
+    rows = _training_rows(pixels, corners, max(noise, _FINEST_DETAIL * spread_of(pixels)) or 1)
+    code_moments = np.zeros((len(components), len(components)))
+    cross_moments, users = np.zeros_like(components), np.zeros(len(components))
     # A small picture would be learned by heart, noise and all.
     for step in range(min(steps, len(rows) // 64)):
         progress(step / steps, "Learning features")
         batch = rows[rng.integers(len(rows), size=_BATCH_SIZE)]
-        codes = lasso_codes(batch, components, _SPARSITY, tolerance=TRAINING_TOLERANCE)
-        weight = np.float32(min(0.5, 4 / (step + 1)))
-        blend_statistics(batch, codes, shares, weight, code_moments, cross_moments, usage)
-        movable = usage > _FEWEST_USERS / _BATCH_SIZE
-        update_features(components, code_moments, cross_moments, 0, movable=movable)
-    return components[np.argsort(-usage, kind="stable")].reshape(features.shape)
+        codes = _rough_codes(batch, components)
+        sparse_columns = csr_array(codes.T)
+        weight = min(0.5, 4 / (step + 1))
+        code_moments += weight * (sparse_columns @ codes - code_moments)
+        cross_moments += weight * (sparse_columns @ batch - cross_moments)
+        users += weight * (np.count_nonzero(codes, axis=0) - users)
+        sweep_features(components, code_moments, cross_moments, users > _FEWEST_USERS)
+    ranked = components[np.argsort(-users, kind="stable")]
+    return ranked.reshape(features.shape).astype(np.float32)
 
 
-def _training_rows(pixels: Array, noise: float, rng: np.random.Generator) -> Array:
+def _rough_codes(rows: Array, components: Array) -> Array:
+    """Return codes that nearly minimize ‖x − cB‖² + λ‖c‖₁."""
+    correlations = rows @ components.T
+    reach = np.maximum(np.abs(correlations).max(axis=1, keepdims=True) / (_SPARSITY / 2), 1)
+    thresholds = _SPARSITY / 2 * reach ** np.array(_SWEEPS)
+    codes = np.zeros_like(correlations)
+    sweep_codes(components @ components.T, correlations, thresholds, codes)
+    return codes
+
+
+def _training_rows(pixels: Array, corners: Array, noise: float) -> Array:
     """Return patches that hold more than noise, without their means, in units of the noise."""
-    patches = patches_at(pixels, sample_corners(pixels, PATCH_SIZE, _N_PATCHES, rng), PATCH_SIZE)
+    patches = patches_at(pixels, corners, PATCH_SIZE).astype(np.float64)
     patches -= patches.mean(axis=(1, 2), keepdims=True)
-    rows = patches.reshape(len(patches), -1) / np.float32(noise)
+    patches /= noise
+    rows = patches.reshape(len(patches), -1)
     return rows[squared_lengths(rows) > _FLAT_ENERGY * rows.shape[1]]
 
 

@@ -1,7 +1,7 @@
 """Codes by orthogonal matching pursuit (OMP), of whole samples or of their known pixels."""
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, DTypeLike
 
 from bipviewer.core.arrays import Array, unit_rows
 from bipviewer.core.errors import InputError
@@ -9,10 +9,14 @@ from bipviewer.core.kernels.pursuit import pursue
 
 
 class Pursuit:
-    """Fits samples with few of the unit rows of `components`, always with the first `n_forced`."""
+    """Fits samples with few of the unit rows of `components`, always with the first `n_forced`.
 
-    def __init__(self, components: Array, n_forced: int = 0) -> None:
-        self._components = np.array(components, np.float32, order="C")
+    A choice that rounding tips changes a sample's whole fit. With a `dtype` of float32 that
+    happens to a few patches of most pictures; float64 is slower, but all but rules it out.
+    """
+
+    def __init__(self, components: Array, n_forced: int = 0, dtype: DTypeLike = np.float32) -> None:
+        self._components = np.array(components, dtype, order="C")
         self._columns = np.ascontiguousarray(self._components.T)
         self._gram = self._components @ self._columns
         self._n_forced = n_forced
@@ -24,16 +28,17 @@ class Pursuit:
 
         Returns the features that each row chose, their codes (zero past the last), and cB.
         """
+        dtype = self._components.dtype
         slots = len(X), min(self._n_forced + n_active, *self._components.shape)
-        chosen, values = np.zeros(slots, np.int32), np.zeros(slots, np.float32)
-        approximations = np.zeros(X.shape, np.float32)
+        chosen, values = np.zeros(slots, np.int32), np.zeros(slots, dtype)
+        approximations = np.zeros(X.shape, dtype)
         pursue(
-            np.ascontiguousarray(X, np.float32),
-            np.ascontiguousarray(weights, np.float32),
+            np.ascontiguousarray(X, dtype),
+            np.ascontiguousarray(weights, dtype),
             self._components,
             self._columns,
             self._gram,
-            np.full(len(X), tolerance, np.float32),
+            np.full(len(X), tolerance, dtype),
             self._n_forced,
             chosen,
             values,

@@ -4,11 +4,14 @@ from numpy.typing import ArrayLike
 
 from bipviewer.core.arrays import Array
 from bipviewer.core.progress import Progress, ignore_progress, part_of
-from bipviewer.core.restoration.canvas import Canvas
+from bipviewer.core.restoration.canvas import Canvas, spread_of
 from bipviewer.core.restoration.coder import Features
 from bipviewer.core.restoration.learning import OnLearned, coder_for
 from bipviewer.core.restoration.settings import N_ACTIVE
 from bipviewer.core.restoration.tiling import averaged_tiles, patches_at
+
+# A few features cannot hold detail below this share of the picture's spread, so it is not learned.
+_FINEST_DETAIL = 0.25
 
 
 def reconstruct(
@@ -27,7 +30,8 @@ def reconstruct(
     """
     N_ACTIVE.check(n_active)
     canvas = Canvas(picture)
-    coder = coder_for(canvas, features, 0, random_state, part_of(progress, 0, 0.5), on_learned)
+    noise = _FINEST_DETAIL * spread_of(canvas.pixels)
+    coder = coder_for(canvas, features, noise, random_state, part_of(progress, 0, 0.5), on_learned)
 
     def rebuilt_patches(corners: Array) -> Array:
         return coder.approximate(patches_at(canvas.pixels, corners, coder.size), n_active)

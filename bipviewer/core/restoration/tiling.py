@@ -39,6 +39,12 @@ def overlapping_stride(shape: tuple[int, ...], size: PatchSize, share: float) ->
     return rows, columns
 
 
+def bell(size: PatchSize) -> Array:
+    """Return weights for a patch's pixels that fall from its middle, but never to zero."""
+    rows, columns = (np.hanning(side + 2)[1:-1] for side in size)
+    return np.outer(rows, columns)
+
+
 def averaged_tiles(
     shape: tuple[int, ...],
     size: PatchSize,
@@ -47,13 +53,16 @@ def averaged_tiles(
     progress: Progress,
     activity: str,
     touching: Array | None = None,
+    window: Array | None = None,
 ) -> Iterator[tuple[Region, Array]]:
     """Yield each tile of an H×W×C picture: at each pixel, the mean of the patches that cover it.
 
     `make_patches` is given corners, N×2. With `touching`, it is only asked for patches that hold
     a marked pixel. Patches lie on one grid over the whole picture, and a tile takes all that
     reach it, in the same order. So the result does not depend on the tiling, even in its rounding.
+    A `window`, h×w, weighs the pixels of each patch in the mean.
     """
+    window = np.ones(size) if window is None else window
     tiles = list(itertools.product(*map(_spans, shape, size, stride)))
     batch_size = max(1, _BATCH_NUMBERS // (size[0] * size[1] * shape[2]))
     for index, ((rows, tops), (columns, lefts)) in enumerate(tiles):
@@ -63,14 +72,16 @@ def averaged_tiles(
         if touching is not None:
             nearby = touching[origin[0] : end[0], origin[1] : end[1]]
             corners = corners[_any_within(nearby, corners - origin, size)]
-        sums = np.zeros((*(end - origin), shape[2]), np.float32)
-        totals = np.zeros(end - origin, np.float32)
+        sums = np.zeros((*(end - origin), shape[2]))
+        totals = np.zeros(end - origin)
         for start in range(0, len(corners), batch_size):
             batch = corners[start : start + batch_size]
-            add_patches(np.ascontiguousarray(make_patches(batch)), batch - origin, sums, totals)
+            patches = np.ascontiguousarray(make_patches(batch))
+            add_patches(patches, window, batch - origin, sums, totals)
             progress((index + (start + len(batch)) / len(corners)) / len(tiles), activity)
         inside = _shifted(rows, origin[0]), _shifted(columns, origin[1])
-        yield (rows, columns), sums[inside] / np.maximum(totals[inside], 1)[..., None]
+        totals[totals == 0] = 1
+        yield (rows, columns), sums[inside] / totals[inside][..., None]
 
 
 def _spans(length: int, size: int, stride: int) -> list[tuple[slice, Array]]:

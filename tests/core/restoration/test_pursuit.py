@@ -5,6 +5,7 @@ from sklearn.linear_model import orthogonal_mp
 
 from bipviewer.core import InputError, omp_codes
 from bipviewer.core.arrays import unit_rows
+from bipviewer.core.restoration.pursuit import Pursuit
 
 
 def problem(n_components=90, n_dimensions=49):
@@ -41,6 +42,15 @@ def test_repeated_unscaled_and_empty_features_still_give_an_exact_fit():
     codes = omp_codes(X, B)
     assert_allclose(codes @ B, X, atol=5e-3)
     assert np.count_nonzero(codes, axis=1).max() == 8
+
+
+def test_of_two_features_that_fit_equally_well_the_first_is_taken():
+    half = np.random.default_rng(0).normal(size=(200, 32))
+    mirrored, feature = np.hstack([half, half[:, ::-1]]), unit_rows(problem(1, 64)[1])[0]
+    pursuit = Pursuit(np.array([feature, feature[::-1]]), dtype=np.float64)
+    chosen, values, _ = pursuit.fit(mirrored, 1, 0, np.ones_like(mirrored))
+    assert values.all()
+    assert_array_equal(chosen, 0)
 
 
 def test_a_sample_with_no_known_pixel_has_no_code():

@@ -10,7 +10,7 @@ from skimage.restoration import denoise_nl_means, inpaint_biharmonic
 
 from bipviewer.core import InputError, denoise, estimate_sigma, inpaint, reconstruct
 from bipviewer.core.progress import Cancelled
-from bipviewer.core.restoration import tiling
+from bipviewer.core.restoration import learning, pursuit, tiling
 from bipviewer.core.restoration.cosines import cosines
 from bipviewer.core.restoration.scores import score
 
@@ -96,8 +96,35 @@ def test_a_scratch_across_stripes_is_filled_with_stripes():
     stripes = np.tile(0.5 + 0.4 * np.sin(np.arange(64.0)), (64, 1))
     mask = np.zeros((64, 64), bool)
     mask[30:35] = True
-    error_of_flat_fill = np.abs(stripes - 0.5).mean()
-    assert np.abs(inpaint(stripes * ~mask, mask) - stripes)[mask].mean() < error_of_flat_fill / 3
+    assert np.abs(inpaint(stripes * ~mask, mask) - stripes)[mask].mean() < 0.04
+
+
+@pytest.mark.parametrize(
+    ("degrees", "offset", "seed"), [(0, -19, 1), (0, 6, 2), (90, 1, 3), (90, 12, 4), (35, -5, 5)]
+)
+def test_stripes_are_filled_wherever_the_scratch_crosses_them(degrees, offset, seed):
+    rows, columns = np.indices((64, 64)) - 32
+    turned = (columns + 1j * rows) * np.exp(1j * np.radians(degrees))
+    stripes, mask = 0.5 + 0.4 * np.sin(turned.real + seed), np.abs(turned.imag - offset) < 2.5
+    assert np.abs(inpaint(stripes * ~mask, mask, random_state=seed) - stripes)[mask].mean() < 0.04
+
+
+@each_task
+def test_other_rounding_moves_no_pixel_by_more_than_a_level(task, monkeypatch):
+    picture = GREY[:64, :64]
+    expected = task(picture).astype(int)
+    rng = np.random.default_rng(0)
+
+    def rounded_otherwise(values):
+        steps = rng.integers(-4, 5, values.shape).astype(values.dtype)
+        return values + steps * np.spacing(values)
+
+    for module, name in ((learning, "sweep_codes"), (pursuit, "pursue")):
+        kernel = getattr(module, name)
+        monkeypatch.setattr(
+            module, name, lambda first, *rest, run=kernel: run(rounded_otherwise(first), *rest)
+        )
+    assert np.abs(task(picture) - expected).max() <= 1
 
 
 def test_a_hole_of_many_patches_follows_the_shading_around_it():
