@@ -80,6 +80,7 @@ def _cells(population: Population, feature: int) -> Iterator[tuple[str, object]]
         for name in _FORM_COLUMNS:
             yield name, _rounded(getattr(population.geometry, name)[feature])
         yield "gabor_is_good", population.gabors[feature].is_good
+        yield "gabor_flaw", population.gabors[feature].flaw
         for name in _GABOR_COLUMNS:
             yield f"gabor_{name}", _rounded(getattr(population.gabors[feature], name))
     if population.data:

@@ -11,6 +11,7 @@ import pytest
 from bipviewer import __version__
 from bipviewer.cli.main import COMMANDS, main
 from bipviewer.core import BIP
+from bipviewer.data import load_dataset
 from bipviewer.runs import Run, load_session, save_session
 
 QUICK = ["-M", "12", "--patch-size", "8", "--patches", "2000", "--steps", "20"]
@@ -172,7 +173,7 @@ def test_replay_reproduces_the_saved_features(tmp_path, capsys):
 @pytest.mark.parametrize(
     ("words", "cause"),
     [
-        (["train", "--alpha", "-1"], "from 0 to 100"),
+        (["train", "--alpha", "-1"], "0 or more"),
         (["train", "--lambda", "nan"], "Sparsity λ"),
         (["train", "-M", "many"], "whole number"),
         (["train", "-M", "1000000"], "4,096"),
@@ -236,3 +237,42 @@ class TestWhatLinuxLacks:
         )
         assert main([]) == 2
         assert capsys.readouterr().err.endswith("sudo apt install libxcb-cursor0\n")
+
+
+def train_json(capsys, *words):
+    assert main(["train", *words, "--json"]) == 0
+    printed = capsys.readouterr()
+    return json.loads(printed.out), printed.err
+
+
+def test_poor_health_is_on_standard_error_and_in_the_json(capsys):
+    figures, said = train_json(capsys, *QUICK, "--lambda", "50")
+    assert figures["health_kinds"] == "no-active-codes"
+    assert "λ = 50 is high for data of scale 1" in figures["health"]
+    assert said == f"bipviewer: BIP: {figures['health']}\n"
+    assert figures["unused_features"] == 12
+
+
+def test_unused_features_are_counted_on_the_test_samples(tmp_path, capsys):
+    figures, said = train_json(capsys, "digits", "--steps", "60", "--out", str(tmp_path / "r.npz"))
+    learner = load_session(tmp_path / "r.npz").snapshots[0].learner()
+    unused = np.sum(~learner.transform(load_dataset("digits").test).any(axis=0))
+    assert figures["unused_features"] == pytest.approx(unused, abs=2)
+    assert unused > 50
+    assert (figures["data"], figures["split"]) == ("Digits", "test")
+    assert "features are unused on 1,437 training samples" in said
+
+
+def test_mistakes_are_given_for_each_split_by_name(tmp_path, capsys):
+    words = ["digits", "--method", "kl", "-M", "12", "--fine-tune", "--tuning-steps", "30"]
+    figures, _ = train_json(capsys, *words, "--out", str(tmp_path / "tuned.npz"))
+    (run,), digits = load_session(tmp_path / "tuned.npz").snapshots, load_dataset("digits")
+    learner = run.learner()
+    for split in ("validation", "test"):
+        scores = learner.transform(getattr(digits, split)) @ learner.head_[:-1] + learner.head_[-1]
+        wrong = np.mean(scores.argmax(axis=1) != getattr(digits, f"{split}_labels"))
+        assert figures[f"{split}_misclassified"] == pytest.approx(wrong, abs=0.006)  # one digit
+    assert run.figures() == figures
+    main(["train", *words])
+    shares = figures["validation_misclassified"], figures["test_misclassified"]
+    assert "{:.1%} of validation samples, {:.1%} of test".format(*shares) in capsys.readouterr().out

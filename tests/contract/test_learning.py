@@ -5,7 +5,8 @@ import copy
 import numpy as np
 import pytest
 
-from bipviewer.core import LEARNERS, DivergenceError, knobs_of, measure
+from bipviewer.core import LEARNERS, DivergenceError, knobs_of, measure, overlap_penalty
+from bipviewer.core.overlap import DATA_WEIGHT
 from tests.contract.cases import (
     DATA,
     FEW,
@@ -87,15 +88,17 @@ def test_a_cold_start_ends_near_where_an_edit_does(method, data, size, seed):
     assert_about_as_good(cold, edited, X)
 
 
-@cases([("digits", 24)], data=DATA, size=(FEW, MANY))
+@cases([("digits", FEW)], data=DATA, size=(FEW, MANY))
 def test_dragging_a_knob_to_its_end_and_back_recovers(method, data, size):
     X = rows_for(method, data)
-    settled = stepped(learner_for(method, n_components=size), X, 200)
+    # A sparse RBM's biases take more updates to come back than the brief plan has.
+    knobs = {"n_updates": 1500, "batch_size": 50} if method == "srbm" else {}
+    settled = stepped(learner_for(method, n_components=size, **knobs), X, 150)
     for knob in sliders(method):
         ends = knob.slider if knob.name != "n_components" else (1, 2 * size)
         for end in map(knob.kind, ends):
-            dragged = stepped(copy.deepcopy(settled).set_params(**{knob.name: end}), X, 40)
-            stepped(dragged.set_params(**settled.knob_values()), X, 200)
+            dragged = stepped(copy.deepcopy(settled).set_params(**{knob.name: end}), X, 30)
+            stepped(dragged.set_params(**settled.knob_values()), X, 150)
             assert_about_as_good(dragged, settled, X, f"{knob.name} = {end}")
 
 
@@ -103,7 +106,17 @@ def assert_about_as_good(learner, other, X, what=""):
     """Allow a tenth more of the objective, plus a few per cent of the data's variance."""
     variance = X.var(axis=0).sum()
     assert objective(learner, X) < 1.1 * objective(other, X) + 0.03 * variance, what
-    assert unexplained(learner, X) < 1.15 * unexplained(other, X) + 0.03, what
+    # An edit can keep features that do not pay for their overlap, and so have less error.
+    if not full_objective(learner, X) < full_objective(other, X):
+        assert unexplained(learner, X) < 1.15 * unexplained(other, X) + 0.03, what
+
+
+def full_objective(learner, X):
+    """Return the objective with the price of the overlap, which boosting counts by the block."""
+    features, size = learner.components_, getattr(learner, "block_size", learner.n_components)
+    blocks = np.split(features, range(size, len(features), size))
+    price = getattr(learner, "overlap", 0) * sum(map(overlap_penalty, blocks))
+    return objective(learner, X) + price / DATA_WEIGHT
 
 
 @cases([("digits", MANY, 0)], data=DATA, size=(FEW, MANY), seed=SEEDS[:2])

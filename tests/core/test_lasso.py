@@ -1,6 +1,8 @@
 import numpy as np
 import pytest
+from scipy.optimize import minimize
 from sklearn.decomposition import sparse_encode
+from sklearn.exceptions import ConvergenceWarning
 
 from bipviewer.core.arrays import random_features
 from bipviewer.core.kernels.subgradient import cyclic_descent
@@ -81,3 +83,34 @@ def test_the_solver_without_a_gram_matrix_meets_the_conditions_with_a_ridge(posi
     np.testing.assert_allclose(pulls[codes != 0], np.sign(codes[codes != 0]), atol=1e-3)
     assert (pulls if positive else np.abs(pulls)).max() <= 1 + 1e-3
     assert (codes.min() >= 0) == positive
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("positive", [False, True])
+def test_codes_are_optimal_where_the_penalty_is_tiny_beside_the_data(positive, dtype):
+    X, features = problem(100)
+    X, exact = (1e4 * X).astype(dtype), features.astype(float)
+    options = {"algorithm": "lasso_lars", "alpha": 1, "positive": False}
+    expected = sparse_encode(X.astype(float), exact, **options)
+    if positive:  # the penalty on non-negative codes is linear
+        settings = {"bounds": [(0, None)] * 100, "jac": True, "options": {"ftol": 0, "gtol": 0}}
+
+        def objective_and_gradient(c, x):
+            residual = x - c @ exact
+            return residual @ residual + 2 * c.sum(), 2 - 2 * exact @ residual
+
+        expected = [minimize(objective_and_gradient, np.zeros(100), x, **settings).x for x in X]
+
+    def objective(codes):
+        return np.sum((X - codes @ exact) ** 2) + 2 * np.abs(codes).sum(dtype=float)
+
+    best = objective(np.array(expected))
+    assert objective(lasso_codes(X, features, 2, positive=positive)) < best * (1 + 1e-6)
+    assert objective(lasso_codes(X, features, 2, positive=positive, tolerance=1e-4)) > 1.01 * best
+
+
+def test_a_solver_that_gives_up_says_so(monkeypatch):
+    monkeypatch.setattr("bipviewer.core.lasso._max_changes", lambda gram: 1)
+    X, features = problem(100)
+    with pytest.warns(ConvergenceWarning, match="12 of 12 hard rows are not optimal"):
+        lasso_codes(1e4 * X, features, 2)

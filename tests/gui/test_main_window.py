@@ -73,7 +73,7 @@ def test_typed_values(window, qtbot, wait):
         type_into(qtbot, controls["overlap"], text)
         assert entry.knobs["overlap"] == value
     type_into(qtbot, controls["overlap"], "-1")
-    assert "from 0 to 100" in controls["overlap"].problem.text()
+    assert "0 or more" in controls["overlap"].problem.text()
     assert (entry.knobs["overlap"], controls["overlap"].editor.text()) == (5, "5")
     type_into(qtbot, controls["n_components"], "31")
     wait(lambda: len(card_of(window, 1).grid.tiles) == 31)

@@ -2,6 +2,7 @@ import numpy as np
 from PySide6.QtCore import Qt
 
 from bipviewer.gui.run_actions import duplicate, fine_tune
+from bipviewer.gui.run_card import RunCard
 from bipviewer.gui.run_plots import BitsPlot, LearningPlot, current_bits_chart
 from bipviewer.gui.run_table import RunTable
 from bipviewer.gui.timeline_bar import TimelineBar
@@ -136,3 +137,31 @@ def test_the_table_sorts_by_number(trained_workspace, qtbot):
     assert table.selectionModel().selectedRows()[0].data() == "BIP"
     qtbot.keyClick(table, Qt.Key.Key_Up)
     assert trained_workspace.selected.name == "Plain"
+
+
+def test_a_refused_edit_is_explained_and_the_run_goes_on(workspace, qtbot, at_rest):
+    entry = workspace.add_run("kl", {"n_components": 4, "batch_size": 32})
+    card = RunCard(workspace, entry)
+    qtbot.addWidget(card)
+    workspace.steering.set_knob(entry, "fine_tune", True)
+    at_rest(workspace)
+    card.refresh()
+    assert (entry.state, entry.knobs["fine_tune"]) == ("Settled", False)
+    assert "labelled data" in card.problem.text()
+    workspace.steering.set_knob(entry, "sparsity", 1.0)
+    at_rest(workspace)
+    card.refresh()
+    assert card.problem.text() == ""
+
+
+def test_a_card_shows_poor_health_for_as_long_as_it_lasts(workspace, qtbot, at_rest):
+    entry = workspace.add_run("bip", SMALL | {"sparsity": 100.0})
+    card = RunCard(workspace, entry)
+    qtbot.addWidget(card)
+    at_rest(workspace)
+    card.refresh()
+    assert "λ = 100 is high for data of scale 1" in card.health.text()
+    workspace.steering.set_knob(entry, "sparsity", 2.0)
+    at_rest(workspace)
+    card.refresh()
+    assert card.health.isHidden()

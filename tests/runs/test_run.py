@@ -3,9 +3,10 @@ from dataclasses import dataclass
 
 import numpy as np
 import pytest
+from sklearn.exceptions import ConvergenceWarning
 
 from bipviewer.core import BIP, LEARNERS, DivergenceError, InputError, Knob
-from bipviewer.data import Dataset
+from bipviewer.data import Dataset, load_dataset
 from bipviewer.runs import Run, dataset_for, replay
 from bipviewer.runs import run as run_module
 from bipviewer.runs.timeline import Timeline
@@ -181,3 +182,65 @@ def test_progress_nears_its_end_as_the_method_finishes(method, knobs, steps, sma
     assert shares[0] == 0
     assert 0.35 < shares[len(shares) // 2] < 0.75
     assert 0.9 < shares[-1] <= 1
+
+
+def test_max_steps_ends_a_run_only_if_it_was_chosen(small_patches):
+    assert Run("sc", small_patches, SMALL | {"max_steps": 5}).train().step == 5
+    knobs = {"n_components": 48, "batch_size": 16}
+    settled = Run("sc", small_patches, knobs).train()
+    assert Run("sc", small_patches, settled.knobs).train().step == settled.step > 500
+    assert Run("sc", small_patches, knobs | {"max_steps": 500}).train().step == 500
+
+
+def test_m_makes_room_for_the_starting_features(small_patches):
+    first = small_patches.train[:200]
+    assert len(Run("sc", small_patches, initial_components=first).train(0).components) == 200
+    with pytest.warns(UserWarning, match="first 24 of the 200"):
+        Run("sc", small_patches, SMALL, initial_components=first).train(0)
+
+
+@pytest.mark.parametrize("stage", ["_step", "_knobs_moved"])
+def test_a_run_that_was_interrupted_still_replays(small_patches, monkeypatch, stage):
+    work = getattr(BIP, stage)
+
+    def interrupted(*arguments):
+        work(*arguments)
+        raise KeyboardInterrupt
+
+    run = Run("bip", small_patches, SMALL)
+    run.train(15)
+    with monkeypatch.context() as patch:
+        patch.setattr(BIP, stage, interrupted)
+        with pytest.raises(KeyboardInterrupt):
+            run.advance() if stage == "_step" else run.edit({"n_components": 30})
+    assert run.status == "training"
+    saved = run.train(15)
+    *_, again = replay(saved, small_patches)
+    np.testing.assert_array_equal(again.learner.components_, saved.components)
+
+
+def test_poor_health_is_a_warning_and_passes_with_its_cause(small_patches):
+    run = Run("bip", small_patches, SMALL | {"sparsity": 100.0})
+    with pytest.warns(ConvergenceWarning, match="BIP: No code is active. λ = 100"):
+        assert run.train(5).health
+    run.edit({"sparsity": 2.0})
+    assert run.train(40).health == ()
+
+
+@pytest.mark.parametrize(
+    ("data", "knobs", "error"),
+    [
+        ("digits", {"overlap": 0.05, "sparsity": 6}, 0.3),
+        ("bars", {"overlap": 0.3, "sparsity": 4}, 0.15),
+    ],
+)
+def test_hard_knobs_learn_from_a_cold_start(data, knobs, error):
+    snapshot = Run("bip", load_dataset(data), knobs).train(300, warn=False)
+    assert snapshot.measures.relative_error < error
+
+
+@pytest.mark.parametrize("step", [100, 200, 300])
+def test_bits_do_not_jump_at_round_steps(step):
+    run = Run("bip", load_dataset("digits"))
+    bits = [run.train(n, warn=False).measures.feature_bits for n in (step - 1, 1, 10)]
+    assert max(bits) < 1.1 * min(bits)

@@ -1,6 +1,7 @@
 import dataclasses
 import errno
 import json
+import pickle
 import shutil
 import subprocess
 import sys
@@ -29,7 +30,7 @@ def saved(small_patches, tmp_path):
 
 def assert_same(first, second):
     plain = ("name", "knobs", "data", "step", "status", "failure", "history", "measures", "curve")
-    for name in plain:
+    for name in (*plain, "health", "misclassified"):
         assert getattr(first, name) == getattr(second, name)
     assert first.recipe.edits == second.recipe.edits
     assert first.state.keys() == second.state.keys()
@@ -249,3 +250,14 @@ def test_moved_data_is_recognized_and_changed_data_is_not(tmp_path):
 def test_a_run_in_place_of_its_snapshot_is_explained(small_patches, tmp_path):
     with pytest.raises(InputError, match=r"run\.snapshot\(\)"):
         save_session(Run("sc", small_patches), tmp_path / "run.npz")
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+def test_estimators_pickled_by_the_first_release_encode_and_learn_on():
+    stored = pickle.loads((FORMATS / "version-1-estimators.pickle").read_bytes())
+    rows = np.random.default_rng(0).exponential(size=(300, 64)).astype(np.float32)
+    for name, (estimator, codes) in stored["estimators"].items():
+        np.testing.assert_allclose(estimator.transform(stored["rows"]), codes, atol=0.01, rtol=0.01)
+        if name in LEARNERS:
+            before = estimator.components_.copy()
+            assert not np.array_equal(estimator.partial_fit(rows).components_, before)

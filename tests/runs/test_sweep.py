@@ -160,3 +160,19 @@ def test_patches_with_a_comma_are_read_only_where_one_reading_is_valid():
     assert {text: parse_list(patches, text) for text in clear} == clear
     with pytest.raises(InputError, match="Write 12500 for one, or '12, 500' for two"):
         parse_list(patches, "12,500")
+
+
+def test_cells_of_another_revision_are_trained_again(sweep, tmp_path, monkeypatch):
+    def resumed():
+        results = sweep.run(store=tmp_path / "cells", jobs=0)
+        return {result.cell.method for result in results if result.resumed}
+
+    assert (resumed(), resumed()) == (set(), {"sc", "bip"})
+    monkeypatch.setattr(LEARNERS["bip"], "revision", 99)
+    assert (resumed(), resumed()) == ({"sc"}, {"sc", "bip"})
+    for path in (tmp_path / "cells").iterdir():  # as they were before cells had a revision
+        with np.load(path) as cell:
+            kept = {name: cell[name] for name in cell if name != "_revision"}
+        with path.open("wb") as file:
+            np.savez(file, **kept)
+    assert resumed() == set()

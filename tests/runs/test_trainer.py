@@ -5,7 +5,7 @@ import pytest
 
 from bipviewer.core import InputError
 from bipviewer.runs import Run, Trainer
-from bipviewer.runs.trainer import Failure, Job
+from bipviewer.runs.trainer import Failure, Job, Refusal
 
 SMALL = {"n_components": 16}
 
@@ -74,3 +74,25 @@ def test_closing_during_training_leaves_no_thread(small_patches):
             trainer.start(lambda: Run("bip", small_patches))
         assert len(set(threading.enumerate()) - before) == 2
     assert not set(threading.enumerate()) - before
+
+
+def test_a_refused_edit_is_reported_and_the_run_goes_on(small_patches, at_rest):
+    may_start = threading.Event()
+
+    def make_run():
+        may_start.wait()
+        return Run("kl", small_patches, {"n_components": 4, "batch_size": 32})
+
+    with Trainer(1) as trainer:
+        job = trainer.start(make_run)
+        job.edit({"sparsity": -1})
+        job.edit({"fine_tune": True})
+        may_start.set()
+        first, second, snapshot = at_rest(job), job.collect(), job.collect()
+        with pytest.raises(InputError, match="Sparsity"):
+            job.edit({"sparsity": -1})
+    assert isinstance(first, Refusal)
+    assert "Sparsity" in first.message
+    assert "labelled data" in second.message
+    assert second.knobs == {"fine_tune": False}
+    assert (snapshot.status, snapshot.recipe.edits) == ("settled", ())

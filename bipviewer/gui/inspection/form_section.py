@@ -50,7 +50,7 @@ class FormSection(QWidget):
         self.pictures.set_tiles([Tile(own, "Feature"), spectrum])
         gabor, geometry = form.gabor, form.geometry
         is_dot = math.isnan(geometry.frequency[0])
-        verdict = "" if gabor.is_good else " (no stripes)" if is_dot else " (poor)"
+        verdict = "" if gabor.is_good else " (no stripes)" if is_dot else " (left out)"
         self.fit_picture.set_tiles([Tile(fitted, f"Gabor fit{verdict}")])
         parameters = (
             f"{gabor.orientation:.0f}°",
@@ -61,7 +61,7 @@ class FormSection(QWidget):
             f"{gabor.ny:.2f}",
         )
         self.fit_facts.set_values(
-            f"{gabor.quality:.0%}", *("–" if is_dot else p for p in parameters)
+            f"{gabor.quality:.0%}", *(p if gabor.is_good else "–" for p in parameters)
         )
         tuning = f"{geometry.orientation[0]:.0f}°, {geometry.frequency[0]:.2f} cycles/px"
         self.facts.set_values(

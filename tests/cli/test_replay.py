@@ -1,0 +1,77 @@
+import dataclasses
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from bipviewer import export
+from bipviewer.cli.main import main
+from bipviewer.core import InputError
+from bipviewer.runs import Run, save_session
+
+FORMATS = Path(__file__).parents[1] / "runs" / "formats"
+
+
+def trained(dataset, seed=0, **knobs):
+    return Run("bip", dataset, {"n_components": 24} | knobs, seed=seed).train(40)
+
+
+def with_features(snapshot, components):
+    return dataclasses.replace(snapshot, state={**snapshot.state, "components": components})
+
+
+def with_recipe(snapshot, **changes):
+    return dataclasses.replace(snapshot, recipe=dataclasses.replace(snapshot.recipe, **changes))
+
+
+def drifted(run, data):
+    """Train on samples that are off by a rounding step, as another processor's are."""
+    other = dataclasses.replace(data, train=np.nextafter(data.train, np.float32(np.inf)))
+    return dataclasses.replace(trained(other), data=run.data)
+
+
+CHANGES = {
+    "none": (lambda run, data: run, "identical"),
+    "another processor": (drifted, "rounding"),
+    "an earlier revision": (
+        lambda run, data: with_recipe(drifted(run, data), revision=1),
+        "other-algorithm",
+    ),
+    "another seed": (lambda run, data: with_recipe(run, seed=1), "mismatch"),
+    "that too, and long ago": (lambda run, data: with_recipe(run, seed=1, revision=1), "mismatch"),
+    "another seed's features": (
+        lambda run, data: with_features(run, trained(data, seed=1).components),
+        "mismatch",
+    ),
+    "other knobs": (
+        lambda run, data: with_recipe(run, knobs={**run.knobs, "sparsity": 3.0}),
+        "mismatch",
+    ),
+}
+
+
+@pytest.mark.parametrize("change", CHANGES)
+def test_replay_names_the_cause_of_a_difference(change, small_patches, tmp_path, capsys):
+    alter, verdict = CHANGES[change]
+    save_session(alter(trained(small_patches), small_patches), tmp_path / "run.npz")
+    status = main(["replay", str(tmp_path / "run.npz"), "--json"])
+    printed = json.loads(capsys.readouterr().out)
+    assert (printed["agreement"], printed["identical"]) == (verdict, verdict == "identical")
+    assert status == (verdict == "mismatch")
+
+
+def test_no_method_has_changed_without_a_new_revision(capsys):
+    assert main(["replay", str(FORMATS / "version-2.npz"), "--json"]) == 0
+    verdicts = {json.loads(line)["agreement"] for line in capsys.readouterr().out.splitlines()}
+    assert verdicts <= {"identical", "rounding", "other-algorithm"}
+
+
+def test_a_released_session_is_no_mismatch():
+    assert main(["replay", str(FORMATS / "version-1.npz")]) == 0
+
+
+def test_the_training_of_other_features_is_not_animated(small_patches, tmp_path):
+    run = with_recipe(trained(small_patches), seed=1)
+    with pytest.raises(InputError, match="did not come from its seed"):
+        export.save(run, tmp_path / "training.gif", dataset=small_patches, frames=3)

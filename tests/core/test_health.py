@@ -1,0 +1,99 @@
+import re
+
+import numpy as np
+import pytest
+from sklearn.datasets import load_digits
+from sklearn.exceptions import ConvergenceWarning
+
+from bipviewer.core import (
+    BIP,
+    LEARNERS,
+    NMF,
+    PCA,
+    BoostedSparseCoding,
+    GaussianRBM,
+    KLCoding,
+    LocalNMF,
+    SparseCoding,
+)
+from bipviewer.core.health import diagnose
+from bipviewer.runs import Run
+
+DIGITS = load_digits().data.astype(np.float32)
+UNIT_DIGITS = DIGITS / DIGITS.std()
+
+
+@pytest.mark.parametrize("method", LEARNERS)
+def test_a_default_run_says_nothing(method, photographs):
+    assert Run(method, photographs).train(35).health == ()
+
+
+@pytest.mark.parametrize(
+    ("learner", "X", "kind", "words"),
+    [
+        (SparseCoding(), DIGITS / 255, "no-active-codes", r"λ = 2 is high .* 0\.03: try λ = 0\.06"),
+        (KLCoding(n_components=9), DIGITS / 1e4, "no-active-codes", "scale the data to unit"),
+        (BIP(), DIGITS / 16, "unused-features", r"of 150 features are unused on 1,797 training"),
+        (SparseCoding(n_components=1), UNIT_DIGITS, "high-error", "mean sample.*More features"),
+        (LocalNMF(n_components=4), UNIT_DIGITS + 100, "high-error", "offset"),
+        (SparseCoding(n_components=70), 4096 * DIGITS[:200], "solver-stopped-short", "raise it"),
+        (SparseCoding(n_components=9), 16 * DIGITS, "faint-prior", "λ = 2, .* raise it"),
+        (PCA(), UNIT_DIGITS + 1e7, "no-variation", "float32.*offset"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_fit_names_the_cause_and_the_remedy(learner, X, kind, words):
+    learner.set_params(max_steps=32, random_state=0)
+    with pytest.warns(ConvergenceWarning) as caught:
+        learner.fit(X)
+    assert caught[0].filename == __file__
+    assert re.search(words, str(caught[0].message))
+    assert diagnose(learner, X)[0].kind == kind
+
+
+def test_the_advice_mends_the_fault():
+    learner = SparseCoding(sparsity=0.06, max_steps=40, random_state=0).fit(DIGITS / 255)
+    assert diagnose(learner, DIGITS / 255) == ()
+
+
+def test_transform_warns_of_data_in_other_units():
+    learner = SparseCoding(n_components=20, max_steps=30, random_state=0).fit(UNIT_DIGITS)
+    with pytest.warns(ConvergenceWarning, match="No code is active"):
+        learner.transform(DIGITS / 255)
+    assert not learner.transform(np.zeros((50, 64))).any()
+
+
+def test_a_stream_that_teaches_nothing_is_noticed():
+    learner = SparseCoding(n_components=9, random_state=0)
+    for start in range(29):
+        learner.partial_fit(DIGITS[start::29] / 255)
+    with pytest.warns(ConvergenceWarning, match="No code is active"):
+        learner.partial_fit(DIGITS[:50] / 255)
+
+
+def test_only_a_limit_that_nobody_chose_is_a_fault():
+    knobs = {"n_components": 9, "batch_size": 1, "optimizer": "report", "random_state": 0}
+    rows = np.tile(UNIT_DIGITS, (40, 1))
+    SparseCoding(**knobs, max_steps=40).fit(rows)
+    with pytest.warns(ConvergenceWarning, match="not finished after 500 steps"):
+        SparseCoding(**knobs).fit(rows)
+
+
+@pytest.mark.filterwarnings("ignore:.*(are unused|mean sample alone)")
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(("cls", "most"), [(BIP, 0.2), (BoostedSparseCoding, 0.35)])
+def test_a_prior_on_the_features_does_not_stop_faint_data_from_teaching(cls, most, seed):
+    X = DIGITS / 16
+    learner = cls(random_state=seed).fit(X)
+    assert np.sum((X - learner.inverse_transform(learner.transform(X))) ** 2) < most * np.sum(X**2)
+
+
+def test_no_feature_of_nmf_stays_on_a_blank_pixel():
+    learner = NMF(n_components=50, max_steps=60, random_state=0).fit(UNIT_DIGITS)
+    assert learner.transform(UNIT_DIGITS).any(axis=0).all()
+
+
+def test_an_rbm_that_is_given_its_rows_again_stays_finished():
+    learner = GaussianRBM(n_components=20, n_updates=300, random_state=0).fit(UNIT_DIGITS)
+    features = learner.components_.copy()
+    np.testing.assert_array_equal(learner.partial_fit(UNIT_DIGITS).components_, features)
