@@ -13,6 +13,7 @@ from bipviewer.core.analysis.geometry import NOT_PICTURES, Geometry
 from bipviewer.core.arrays import Array
 from bipviewer.export.chart import COLOURS, Chart, Series
 from bipviewer.export.population import Population
+from bipviewer.export.provenance import with_sources
 
 _Runs = Sequence[tuple[Population, str]]  # each with its colour
 
@@ -29,12 +30,13 @@ def population_charts(
     runs = list(zip(populations, itertools.cycle(colours)))
     pictured = [run for run in runs if run[0].geometry is not None]
     note = NOT_PICTURES if len(pictured) < len(runs) else ""
+    used = {each.name: each.usage_data for each in populations if each.usage_data}
     return {
         "tuning": _tuning_chart(pictured, note),
         "envelope": _envelope_chart(pictured, note),
         "extent": _extent_chart(pictured, note),
         "tiling": _tiling_chart(pictured, note),
-        "usage": _usage_chart(runs),
+        "usage": with_sources(_usage_chart(runs), used, "test"),
     }
 
 

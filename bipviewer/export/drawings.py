@@ -72,9 +72,8 @@ def charts_of(subject: Subject, options: ExportOptions, progress: Progress) -> l
         populations = populations_of(subject, progress)
         charts = population_charts(populations, colours)
         learned = {run.name: run.data for run in runs}
-        used = {each.name: each.usage_data for each in populations if each.usage_data}
         return [
-            with_sources(chart, used, "test") if name == "usage" else with_sources(chart, learned)
+            chart if name == "usage" else with_sources(chart, learned)
             for name, chart in charts.items()
             if plot in (name, "population")
         ]

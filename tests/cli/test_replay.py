@@ -7,8 +7,9 @@ import pytest
 
 from bipviewer import export
 from bipviewer.cli.main import main
-from bipviewer.core import InputError
-from bipviewer.runs import Run, save_session
+from bipviewer.core import LEARNERS, InputError
+from bipviewer.data import load_dataset
+from bipviewer.runs import Run, load_session, replay, save_session
 
 FORMATS = Path(__file__).parents[1] / "runs" / "formats"
 
@@ -61,10 +62,16 @@ def test_replay_names_the_cause_of_a_difference(change, small_patches, tmp_path,
     assert status == (verdict == "mismatch")
 
 
-def test_no_method_has_changed_without_a_new_revision(capsys):
-    assert main(["replay", str(FORMATS / "version-2.npz"), "--json"]) == 0
-    verdicts = {json.loads(line)["agreement"] for line in capsys.readouterr().out.splitlines()}
-    assert verdicts <= {"identical", "rounding", "other-algorithm"}
+def test_no_method_has_changed_without_a_new_revision():
+    saved = load_session(FORMATS / "version-2.npz").snapshots
+    dataset = load_dataset(saved[0].data.sources, saved[0].data.settings)
+    unrevised = [run for run in saved if run.recipe.revision == LEARNERS[run.method].revision]
+    assert unrevised
+    for run in unrevised:
+        *_, again = replay(run, dataset)
+        largest = np.abs(run.components).max()
+        features = again.snapshot().components
+        np.testing.assert_allclose(features, run.components, atol=0.02 * largest, err_msg=run.name)
 
 
 def test_a_released_session_is_no_mismatch():

@@ -8,6 +8,7 @@ from bipviewer.core.analysis.geometry import NOT_PICTURES
 from bipviewer.core.analysis.usage import Usage
 from bipviewer.core.arrays import Array
 from bipviewer.export.chart import Chart, Series
+from bipviewer.export.provenance import with_data
 from bipviewer.gui.chart_view import ChartView
 from bipviewer.gui.inspection.drawing import own_scale_tiles, show_dot, signed
 from bipviewer.gui.inspection.feature_report import FeatureReport, Match, report_on
@@ -135,9 +136,8 @@ class FeatureInspector(QWidget):
         counts, edges = usage.histogram(feature)
         steps = Series(run.snapshot.name, run.colour, (edges[:-1] + edges[1:]) / 2, counts, "steps")
         title = f"Active codes of feature {feature} on test {kind}"
-        self.histogram.set_chart(
-            Chart(title, f"Code, where active on test {kind}", "Count", [steps])
-        )
+        chart = Chart(title, f"Code, where active on test {kind}", "Count", [steps])
+        self.histogram.set_chart(with_data(chart, run.snapshot.data, "test"))
         self.histogram.setVisible(not usage.unused[feature])
         tiles = []
         if shape and run.dataset:
@@ -178,7 +178,7 @@ class FeatureInspector(QWidget):
 
     def _pick_match(self, place: int) -> None:
         if self.report and (match := self.report.matches[place]).run.entry in self._workspace.runs:
-            self._workspace.pick_feature(match.run.entry, match.feature)
+            self._workspace.pick_feature(match.run.entry, match.feature, match.run.snapshot)
 
 
 def _flags(report: FeatureReport) -> str:

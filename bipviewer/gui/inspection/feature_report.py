@@ -55,7 +55,7 @@ def report_on(
         usage = analysis.measure_usage(snapshot.learner(), data.test) if data else None
         duplicates = analysis.find_duplicates(snapshot.components, signed=not usage or usage.signed)
     others = [other for other in runs if other != run]
-    alike = [o for o in others if o.snapshot.data.fingerprint == snapshot.data.fingerprint]
+    alike = [o for o in others if o.snapshot.data.matches(snapshot.data)]
     return FeatureReport(
         run=run,
         feature=feature,

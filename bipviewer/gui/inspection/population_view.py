@@ -194,9 +194,9 @@ class PopulationView(QWidget):
 
     def _pick(self, name: str, series: int, point: int) -> None:
         dots = self.plots[name].chart.series[series]
-        entry = next((run.entry for run in self.measured if run.colour == dots.colour), None)
-        if dots.kind == "dots" and entry and entry in self._workspace.runs:
-            self._workspace.pick_feature(entry, point)
+        run = next((run for run in self.measured if run.colour == dots.colour), None)
+        if dots.kind == "dots" and run and run.entry in self._workspace.runs:
+            self._workspace.pick_feature(run.entry, point, run.snapshot)
 
     def _export(self) -> None:
         runs = [run.snapshot for run in self._switched_on() or self.measured]
