@@ -8,8 +8,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from bipviewer.core.arrays import Array, squared_lengths
-from bipviewer.core.knobs import knobs_of
+from bipviewer.core.arrays import Array, sample_rows, squared_lengths
+from bipviewer.core.knobs import Knob, knobs_of
+from bipviewer.core.measures import Measures
+from bipviewer.core.training import TrainingData
 
 if TYPE_CHECKING:
     from bipviewer.core.learners.base import Learner
@@ -32,6 +34,10 @@ _LOWEST_SPARSITY = 0.025
 _FEWEST_LEVELS = 100
 # Beyond this factor from unit scale, the data's units are a likely cause of trouble.
 _USUAL_SCALE = 2
+# Outliers are this many times further from the mean than nine in ten samples are.
+_OUTLYING_DISTANCE = 10
+# A fit is unfinished if its second half lowered the objective by this share.
+_LARGEST_LATE_GAIN = 0.05
 
 
 @dataclass(frozen=True)
@@ -46,12 +52,14 @@ class Problem:
         return f"{self.finding} {self.advice}"
 
 
-def diagnose(learner: "Learner", X: Array, *, young: bool = False) -> tuple[Problem, ...]:
-    """Return what is wrong with a learner on its training rows `X`, of which a spread is coded.
+def diagnose(learner: "Learner", data: TrainingData, *, young: bool = False) -> tuple[Problem, ...]:
+    """Return what is wrong with a learner on its training rows, of which a sample is coded.
 
     A `young` learner is not blamed for what more steps would mend.
     """
-    X = X[:: -(-len(X) // _PROBED_ROWS)]
+    if problem := _outliers(data):
+        return (problem,)  # all else would be judged by their scale
+    X = _probe(data)
     exact = X.astype(np.float64)
     energy, variance = float(np.mean(exact**2)), float(exact.var(axis=0).mean())
     if len(X) > 1 and variance <= energy * (_FEWEST_LEVELS * float(np.finfo(X.dtype).eps)) ** 2:
@@ -61,7 +69,7 @@ def diagnose(learner: "Learner", X: Array, *, young: bool = False) -> tuple[Prob
     if problem := absent_codes(learner, X, codes):
         return (problem,)
     problems = [_rough_codes(learner, X, codes, variance) or _faint_prior(learner, variance)]
-    if not young:
+    if not young and learner.aims_at_reconstruction():
         error = squared_lengths(X - learner.decode(codes)).mean(dtype=np.float64) / X.shape[1]
         problems[:0] = [_high_error(learner, error, energy, variance) or _unused(learner, X, codes)]
     return tuple(filter(None, problems))
@@ -76,6 +84,36 @@ def absent_codes(learner: "Learner", X: Array, codes: Array) -> Problem | None:
     return Problem("no-active-codes", finding, _knob_advice(learner, _scale(X)))
 
 
+def evident_problems(measures: Measures | None) -> tuple[Problem, ...]:
+    """Return what the test figures alone show, where the training rows cannot be asked."""
+    advice = "Check that λ and α suit the scale of this data."
+    if measures and measures.relative_error > 0 and not measures.active_codes:
+        return (Problem("no-active-codes", "No code is active on the test samples.", advice),)
+    if measures and measures.relative_error >= _HIGHEST_ERROR:
+        finding = f"The test error is {measures.relative_error:.0%}."
+        return (Problem("high-error", finding, f"{advice} More features or steps may help."),)
+    return ()
+
+
+def probed_objective(learner: "Learner", data: TrainingData) -> float:
+    """Return the objective on the training rows that health is judged on."""
+    X = _probe(data)
+    return learner.objective(X, learner.encode_quickly(X))
+
+
+def unfinished(learner: "Learner", data: TrainingData, halfway: float) -> tuple[Problem, ...]:
+    """Return the problem, if any, of a fit that ran out of steps, given its `probed_objective`
+    after half of them."""
+    finding = f"It had not finished after {learner.n_steps_:,} steps"
+    if learner.share_done() is None:
+        gain = halfway - probed_objective(learner, data)
+        # An objective on its way to zero halves for ever.
+        if gain <= _LARGEST_LATE_GAIN * max(halfway, 0.1 * data.squared_distances.mean()):
+            return ()
+        finding += f": their second half still lowered the objective by {gain / halfway:.0%}"
+    return (Problem("unfinished", f"{finding}.", "Raise max_steps."),)
+
+
 def in_words(problems: Iterable[Problem]) -> str:
     """Return the problems as one text, which is empty for a healthy run."""
     return " ".join(map(str, problems))
@@ -87,6 +125,25 @@ def warn_of(problems: Iterable[Problem], name: str, stacklevel: int = 2) -> None
 
     for problem in problems:
         warnings.warn(f"{name}: {problem}", ConvergenceWarning, stacklevel=stacklevel + 1)
+
+
+def _probe(data: TrainingData) -> Array:
+    """Draw always the same rows. Every k-th one could be all of one class."""
+    return sample_rows(data.train, _PROBED_ROWS, np.random.default_rng(0))
+
+
+def _outliers(data: TrainingData) -> Problem | None:
+    distances = data.squared_distances
+    usual = np.quantile(distances, 0.9, method="lower")
+    far = distances > _OUTLYING_DISTANCE**2 * usual
+    if far.sum() > max(1, len(far) / 100) or 2 * distances[far].sum() <= distances.sum():
+        return None
+    row = data.train[worst := distances.argmax()]
+    finding = (
+        f"{far.sum():,} of {len(far):,} training samples outweigh{'s' * int(far.sum() == 1)} all "
+        f"the rest: row {worst:,}, counted from 0, holds {row[np.abs(row).argmax()]:g}."
+    )
+    return Problem("outliers", finding, "Remove or mend such samples, or they decide the features.")
 
 
 def _high_error(learner: "Learner", error: float, energy: float, variance: float) -> Problem | None:
@@ -154,16 +211,21 @@ def _knob_advice(learner: "Learner", scale: float) -> str:
     """Name the knobs that weigh against the data, and the values that suit its scale."""
     values = learner.knob_values()
     knobs = [k for k in knobs_of(type(learner)).values() if k.units > 0 and values[k.name]]
-    suited = {knob.name: float(f"{float(knob.default) * scale**knob.units:.1g}") for knob in knobs}
-    high = [knob for knob in knobs if values[knob.name] > _USUAL_SCALE * suited[knob.name]]
-    if not high:
+    excesses = [values[knob.name] / _suited(knob, values[knob.name], scale) for knob in knobs]
+    if max(excesses, default=0) <= _USUAL_SCALE:
         symbols = " or ".join(knob.symbol or knob.name for knob in knobs)
         return f"A lower {symbols} puts more features to use." if knobs else ""
+    high = [knob for knob, excess in zip(knobs, excesses, strict=True) if excess > 1]
     now = " and ".join(knob.describe(values[knob.name]) for knob in high)
-    better = " and ".join(knob.describe(suited[knob.name]) for knob in high)
+    better = " and ".join(knob.describe(_suited(knob, values[knob.name], scale)) for knob in high)
     rescale = ", or scale the data to unit variance" * (scale * _USUAL_SCALE < 1)
     verb = "is" if len(high) == 1 else "are"
     return f"{now} {verb} high for data of scale {scale:.2g}: try {better}{rescale}."
+
+
+def _suited(knob: Knob, value: float, scale: float) -> float:
+    """Return the default for data of this scale or, for a prior that is off by default, less."""
+    return float(f"{float(knob.default) * scale**knob.units or value / 10:.1g}")
 
 
 def _scale(X: Array) -> float:

@@ -30,6 +30,16 @@ def lasso_codes(
     Above `EXACT_TOLERANCE` the work is bounded. At it, the result is the optimum or comes with a
     `ConvergenceWarning`. Codes are float32, unless float64 rows needed more.
     """
+    if tolerance <= MEASURING_TOLERANCE and guesses is None:
+        # Copies of a feature, such as dots on one pixel, would share its code by chance.
+        distinct = _distinct_features(components, positive)
+        if len(distinct) < len(components):
+            few = lasso_codes(
+                X, components[distinct], sparsity, tolerance=tolerance, positive=positive
+            )
+            codes = np.zeros((len(X), len(components)), few.dtype)
+            codes[:, distinct] = few
+            return codes
 
     def quadratic(rows: Array | slice, features: Array) -> tuple[Array, Array]:
         gram, correlations = features @ features.T, X[rows] @ features.T
@@ -59,6 +69,17 @@ def solve_lasso(
     if tolerance <= EXACT_TOLERANCE:
         _warn_unless(np.isfinite(slack))
     return codes
+
+
+def _distinct_features(components: Array, positive: bool) -> list[int]:
+    """Return the first of each set of equal features. Under signed codes, −b equals b."""
+    if not positive:
+        peaks = np.abs(components).argmax(axis=1, keepdims=True)
+        components = components * np.sign(np.take_along_axis(components, peaks, axis=1))
+    firsts: dict[bytes, int] = {}
+    for index, feature in enumerate(components + 0.0):  # which turns −0 into 0
+        firsts.setdefault(feature.tobytes(), index)
+    return list(firsts.values())
 
 
 def _descend(

@@ -7,6 +7,8 @@ import numpy as np
 
 from bipviewer.core.arrays import Array, squared_lengths, working_unit
 
+_VALUES_AT_ONCE = 2**20
+
 
 @dataclass(frozen=True, eq=False)
 class Batch:
@@ -53,6 +55,12 @@ class TrainingData:
     def mean(self) -> Array:
         """The mean training row."""
         return self.train.mean(axis=0, dtype=np.float64).astype(self.train.dtype)
+
+    @cached_property
+    def squared_distances(self) -> Array:
+        """Of each training row from the mean row."""
+        parts = np.array_split(self.train, 1 + self.train.size // _VALUES_AT_ONCE)
+        return np.concatenate([squared_lengths(part - self.mean) for part in parts], dtype=float)
 
     @cached_property
     def _lengths(self) -> Array:

@@ -90,7 +90,7 @@ class Trial:
             "n_learned": len(learner.components_),
             "nonzero_entries": measures.entries[0],
             "frequencies": measure_geometry(learner.components_, dataset.info.shape).frequency,
-            "health": in_words(diagnose(learner, dataset.train)),
+            "health": in_words(diagnose(learner, dataset.training_data)),
         }
         validated = measure(learner, dataset.validation)
         figures[f"{VALIDATION}relative_error"] = validated.relative_error

@@ -8,6 +8,7 @@ import numpy as np
 from bipviewer.core import analysis
 from bipviewer.core.arrays import Array
 from bipviewer.core.errors import InputError
+from bipviewer.core.health import evident_problems
 from bipviewer.core.measures import measure
 from bipviewer.data.dataset import Dataset
 from bipviewer.export.chart import COLOURS
@@ -66,7 +67,9 @@ class Subject:
         if (dataset := self.data_for(run)) is None:
             return run
         form, learner = input_of(run, dataset), run.learner()
-        # Other data may number its classes in another way.
-        mistakes = misclassified(learner, form) if form.info.matches(run.data) else {}
-        measures = measure(learner, form.test)
-        return replace(run, data=form.info, measures=measures, misclassified=mistakes)
+        measured = replace(run, data=form.info, measures=measure(learner, form.test))
+        if form.info.matches(run.data):
+            return replace(measured, misclassified=misclassified(learner, form))
+        # Other data may number its classes in another way, or have another scale.
+        evident = evident_problems(measured.measures) if learner.aims_at_reconstruction() else ()
+        return replace(measured, misclassified={}, health=run.health + evident)

@@ -1,7 +1,15 @@
 """One run on the board: its name, state, features and figures."""
 
-from PySide6.QtCore import QRectF, Qt
-from PySide6.QtGui import QColor, QContextMenuEvent, QMouseEvent, QPainter, QPaintEvent, QPen
+from PySide6.QtCore import QRect, QRectF, Qt
+from PySide6.QtGui import (
+    QColor,
+    QContextMenuEvent,
+    QMouseEvent,
+    QPainter,
+    QPaintEvent,
+    QPen,
+    QResizeEvent,
+)
 from PySide6.QtWidgets import QLabel, QMenu, QToolButton, QWidget
 
 from bipviewer.core.health import in_words
@@ -15,7 +23,16 @@ from bipviewer.gui.run_actions import add_run_actions
 from bipviewer.gui.run_entry import RunEntry
 from bipviewer.gui.theme import current_theme
 from bipviewer.gui.view_options import ViewOptions
-from bipviewer.gui.widgets import ElidedLabel, LiveText, column, icon_button, label, row, say
+from bipviewer.gui.widgets import (
+    ElidedLabel,
+    LiveText,
+    column,
+    icon_button,
+    label,
+    row,
+    say,
+    tooltip,
+)
 from bipviewer.gui.workspace import Workspace
 from bipviewer.runs.snapshot import Snapshot
 
@@ -25,6 +42,7 @@ _FIGURES_HELP = (
     "Unused: features that no test patch uses."
 )
 _WORDS_HINT = "These features are weights of words. Export gives their top words."
+_WRAPPED, _ELIDE_END = Qt.TextFlag.TextWordWrap, Qt.TextElideMode.ElideRight
 
 
 class RunCard(QWidget):
@@ -63,7 +81,7 @@ class RunCard(QWidget):
         self.grid.setAccessibleName(f"Features of {entry.name}")
         self.state.set_text(entry.state)
         say(self.problem, entry.failure or entry.refusal)
-        say(self.health, in_words(snapshot.health) if snapshot else "")
+        self._show_health()
         if entry.paused != self._shows_paused:
             self._shows_paused = entry.paused
             self.pause_button.setIcon(icon("play" if entry.paused else "pause"))
@@ -79,6 +97,24 @@ class RunCard(QWidget):
             tiles = feature_tiles(snapshot.components, snapshot.data.shape, style)
         self.grid.placeholder = _WORDS_HINT if snapshot else ""
         self.grid.set_tiles(tiles, entry.shown_order)
+
+    def _show_health(self) -> None:
+        """Show as much as a third of the card holds. The tooltip has all of it."""
+        problems = self.entry.shown.health if self.entry.shown else ()
+        whole = shown = in_words(problems)
+        if problems:
+            metrics, width = self.health.fontMetrics(), self.contentsRect().width()
+            room = QRect(0, 0, width, self.height() // 3)
+            brief = f"{problems[0].finding} …"
+            for shown in (whole, brief, metrics.elidedText(brief, _ELIDE_END, width)):
+                if metrics.boundingRect(room, _WRAPPED, shown).height() <= room.height():
+                    break
+        say(self.health, shown)
+        self.health.setToolTip(tooltip(whole))
+        self.health.setAccessibleName(whole)
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._show_health()
 
     def paintEvent(self, event: QPaintEvent) -> None:
         theme, selected = current_theme(), self._workspace.selected is self.entry
@@ -139,7 +175,8 @@ def _progress_note(snapshot: Snapshot) -> str:
     if is_scheduled(snapshot.knobs):
         return f"α is now {overlap_in_force(snapshot.knobs, snapshot.state):.2g}"
     if snapshot.misclassified:
-        shares = (f"{split} {share:.1%}" for split, share in snapshot.misclassified.items())
+        # By name, which puts the test figure first: a narrow card cuts off the end.
+        shares = (f"{split} {share:.1%}" for split, share in sorted(snapshot.misclassified.items()))
         return f"misclassified: {', '.join(shares)}"
     return snapshot.curve.note if snapshot.curve else ""
 
@@ -153,9 +190,14 @@ def _figures(snapshot: Snapshot | None, view: ViewOptions) -> list[str]:
     size = "no bit count" if bits.features is None else f"{bits.features / 1000:,.0f} kbit"
     if bits.cutoff != measures.bits(view.cutoff_multiple).cutoff:  # not the other runs'
         size += f" at cut-off {bits.cutoff:.2g}"
-    whole = f"test error {error} · {size} · {measures.active_codes:.1f} active"
+    # Beside a classifier's mistakes, "error" would be taken for those.
+    name = "test reconstruction error" if snapshot.misclassified else "test error"
+    whole = f"{name} {error} · {size} · {measures.active_codes:.1f} active"
+    unused = f" · {measures.unused_features} unused" * bool(measures.unused_features)
+    if snapshot.misclassified:
+        return [whole + unused, whole, f"{name} {error}", f"test reconstruction {error}"]
     return [
-        whole + f" · {measures.unused_features} unused" * bool(measures.unused_features),
+        whole + unused,
         whole,
         f"test error {error} · {size}",
         f"test {error} · {size}",

@@ -7,7 +7,7 @@ from typing import Any, get_args
 import numpy as np
 
 from bipviewer.core.arrays import Array, checked_sides, unit_rows
-from bipviewer.core.health import Problem
+from bipviewer.core.health import Problem, evident_problems
 from bipviewer.core.knobs import check_knobs
 from bipviewer.core.measures import CUTOFF_MULTIPLES, Measures, count_entries
 from bipviewer.data.dataset import DataInfo
@@ -24,7 +24,7 @@ _JSON_TYPES: dict[object, Any] = {
     float | None: int | float | None,
     int | None: int | None,
 }
-# What a run of format 1 is taken to say. Its health is found once it is resumed.
+# What a run of format 1 is taken to say.
 _ADDED_IN_FORMAT_2 = {"revision": 1, "health": [], "misclassified": {}}
 
 
@@ -50,12 +50,12 @@ def describe_run(snapshot: Snapshot) -> dict[str, Any]:
 
 
 def restore_run(
-    entry: Mapping[str, Any], state: Mapping[str, Array], initial_components: Array | None
+    stored: Mapping[str, Any], state: Mapping[str, Array], initial_components: Array | None
 ) -> Snapshot:
     """Undo `describe_run`. An entry that it cannot have written raises some exception."""
     from bipviewer.core.registry import learner_class  # slow, and `is_session` does without it
 
-    entry = {**_ADDED_IN_FORMAT_2, **entry}
+    entry = {**_ADDED_IN_FORMAT_2, **stored}
     cls = learner_class(entry["method"])
     defaults = cls().knob_values()
     edits = (_build(Edit, e, changes=check_knobs(cls, e["changes"])) for e in entry["edits"])
@@ -86,7 +86,10 @@ def restore_run(
     learner = snapshot.learner()
     learner.check_state()
     _check_agreement(snapshot)
-    return dataclasses.replace(_with_common_counts(snapshot), curve=learner.curve())
+    health = snapshot.health
+    if "health" not in stored and learner.aims_at_reconstruction():
+        health = evident_problems(snapshot.measures)
+    return dataclasses.replace(_with_common_counts(snapshot), curve=learner.curve(), health=health)
 
 
 def _check_agreement(snapshot: Snapshot) -> None:

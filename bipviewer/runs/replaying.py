@@ -19,8 +19,9 @@ EXPLANATIONS: dict[Agreement, str] = {
     "mismatch": "Mismatch: the saved features did not come from this seed, these knobs and edits.",
 }
 
-# Rounding has hardly grown by the first reading, and later it leaves many features in place.
-_EARLY_DRIFT = 0.02
+# Rounding has hardly grown by the first reading. Later it moves the objective by little, and
+# leaves many features in place.
+_EARLY_DRIFT, _LATE_DRIFT = 0.02, 0.15
 _FEWEST_IN_PLACE = 0.25
 
 
@@ -28,12 +29,12 @@ def agreement(saved: Snapshot, replayed: Snapshot) -> Agreement:
     """Compare a run with the end of its `replay`."""
     if np.array_equal(saved.components, replayed.components):
         return "identical"
-    if _seed_mark(saved) != _seed_mark(replayed):
+    if _seed_mark(saved) != _seed_mark(replayed) or saved.knobs != replayed.knobs:
         return "mismatch"
     if saved.recipe.revision != core.LEARNERS[saved.method].revision:
         return "other-algorithm"
     alike = _share_in_place(saved.components, replayed.components) >= _FEWEST_IN_PLACE
-    return "rounding" if alike and _start_alike(saved, replayed) else "mismatch"
+    return "rounding" if alike and _read_alike(saved, replayed) else "mismatch"
 
 
 def _seed_mark(snapshot: Snapshot) -> int:
@@ -41,12 +42,17 @@ def _seed_mark(snapshot: Snapshot) -> int:
     return snapshot.learner().rng_.bit_generator.state["state"]["inc"]
 
 
-def _start_alike(saved: Snapshot, replayed: Snapshot) -> bool:
+def _read_alike(saved: Snapshot, replayed: Snapshot) -> bool:
+    again = {reading.step: reading for reading in replayed.history}
+    pairs = [(reading, again[reading.step]) for reading in saved.history if reading.step in again]
     return all(
-        math.isclose(one.validation_objective, other.validation_objective, rel_tol=_EARLY_DRIFT)
-        or max(one.validation_error, other.validation_error) < 1e-6  # all of it is rounding
-        for one, other in zip(saved.history[:1], replayed.history[:1], strict=False)
-        if one.step == other.step
+        math.isclose(
+            one.validation_objective,
+            other.validation_objective,
+            rel_tol=_LATE_DRIFT if index else _EARLY_DRIFT,
+        )
+        or max(one.validation_error, other.validation_error) < 1e-3  # much of it is rounding
+        for index, (one, other) in enumerate(pairs)
     )
 
 

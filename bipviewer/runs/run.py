@@ -182,7 +182,7 @@ class Run:
     def _examine(self) -> None:
         """Bring the health, and a classifier's mistakes, up to date."""
         young = self.step - self._last_edit_step() < SETTLING_STEPS and not self.learner.finished_
-        self._health = diagnose(self.learner, self.dataset.train, young=young) if self.step else ()
+        self._health = diagnose(self.learner, self._data, young=young) if self.step else ()
         self._misclassified = misclassified(self.learner, self.dataset)
 
     def _last_edit_step(self) -> int:

@@ -1,5 +1,7 @@
 """A run at one moment, frozen, and so safe to hand to any thread."""
 
+import math
+import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -10,7 +12,7 @@ from bipviewer.core.arrays import Array
 from bipviewer.core.errors import InputError
 from bipviewer.core.health import Problem, in_words
 from bipviewer.core.knobs import KnobValue, knobs_of
-from bipviewer.core.measures import Measures
+from bipviewer.core.measures import Measures, measure
 from bipviewer.core.schedules import overlap_in_force
 from bipviewer.core.training import Curve
 from bipviewer.data.dataset import DataInfo, Dataset
@@ -75,9 +77,23 @@ class Snapshot:
         """Return the form of `dataset` that this run learned from. Other data is refused."""
         for form in filter(None, (dataset, dataset.intensities)):
             if (now := form.as_it_is_now()).info.matches(self.data):
+                self._warn_of_another_split(now)
                 return now
         place = ", ".join(dataset.info.sources) or dataset.info.name
         raise InputError(f"{place} is not the data that {self.name} learned from, or has changed.")
+
+    def _warn_of_another_split(self, dataset: Dataset) -> None:
+        """Format 1 knows arrays by their rows alone, so only the figures can tell the split."""
+        if self.data.v1_fingerprint or self.data.sources or not self.measures:
+            return
+        now = measure(self.learner(), dataset.test, coded=False).objective
+        if not math.isclose(now, self.measures.objective, rel_tol=1e-3, abs_tol=1e-9):
+            warnings.warn(
+                f"{self.name} was saved with a test objective of {self.measures.objective:.4g}, "
+                f"and has {now:.4g} on this data. Its file does not record how the rows were "
+                "split: check that these are the same test samples.",
+                stacklevel=4,
+            )
 
     def figures(self) -> dict[str, Any]:
         """Return what tables and JSON show of the run, by name.

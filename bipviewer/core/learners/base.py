@@ -12,9 +12,10 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.utils import Tags, check_array
 from sklearn.utils.validation import check_is_fitted, check_non_negative, validate_data
 
+from bipviewer.core import health
 from bipviewer.core.arrays import Array, random_features, squared_lengths, unit_rows
 from bipviewer.core.errors import DivergenceError, InputError
-from bipviewer.core.health import SETTLING_STEPS, Problem, absent_codes, diagnose, warn_of
+from bipviewer.core.health import SETTLING_STEPS, Problem, warn_of
 from bipviewer.core.knobs import HasKnobs, check_knobs, knobs_of
 from bipviewer.core.learners.common_knobs import MAX_STEPS, N_COMPONENTS
 from bipviewer.core.learners.stream import Stream
@@ -119,6 +120,10 @@ class Learner(HasKnobs, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         """Return the magnitude above which a code counts as active."""
         return 0.0
 
+    def aims_at_reconstruction(self) -> bool:
+        """Return whether a high error, or many unused features, mean that it has failed."""
+        return True
+
     def settles_on_plateau(self) -> bool:
         """Return whether a run may go idle once validation stops moving, or must wait for
         `finished_` because the method follows a plan of its own."""
@@ -195,9 +200,16 @@ class Learner(HasKnobs, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         self.warn_of_cut_features()
         self._stream = Stream()
         self._stream.is_new(given)
+        # A limit that somebody chose is no fault of the fit.
+        watched, halfway = self.max_steps == knobs_of(type(self))["max_steps"].default, 0.0
         while self.n_steps_ < self.max_steps and not self.finished_:
             self.step(data)
-        warn_of([*self._health(data), *self._unfinished()], type(self).__name__)
+            if watched and self.n_steps_ == self.max_steps // 2:
+                halfway = health.probed_objective(self, data)
+        problems = health.diagnose(self, given) if self.n_steps_ else ()
+        if watched and not self.finished_:
+            problems += health.unfinished(self, data, halfway)
+        warn_of(problems, type(self).__name__)
         return self
 
     def partial_fit(self, X: ArrayLike, y: ArrayLike | None = None) -> Self:
@@ -221,7 +233,7 @@ class Learner(HasKnobs, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         self._stream, steps = stream, self.n_steps_
         self.step(data)
         if self.n_steps_ > steps and self.n_steps_ % _STEPS_BETWEEN_DIAGNOSES == SETTLING_STEPS:
-            warn_of(self._health(data), type(self).__name__)
+            warn_of(health.diagnose(self, data), type(self).__name__)
         return self
 
     def transform(self, X: ArrayLike) -> Array:
@@ -232,7 +244,8 @@ class Learner(HasKnobs, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         if self.input_domain == "non-negative":
             check_non_negative(rows, type(self).__name__)
         codes = self.encode(rows).astype(rows.dtype, copy=False)
-        if len(rows) >= _FEWEST_ROWS_TO_JUDGE and (problem := absent_codes(self, rows, codes)):
+        problem = health.absent_codes(self, rows, codes)
+        if problem and len(rows) >= _FEWEST_ROWS_TO_JUDGE:
             warn_of([problem], type(self).__name__, 3)  # scikit-learn wraps this method
         return codes
 
@@ -309,18 +322,6 @@ class Learner(HasKnobs, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
                 f"used. Set M (n_components) to {given:,} to keep them all.",
                 stacklevel=3,
             )
-
-    def _health(self, data: TrainingData) -> tuple[Problem, ...]:
-        young = self.n_steps_ < SETTLING_STEPS and not self.finished_
-        return diagnose(self, data.train, young=young) if self.n_steps_ else ()
-
-    def _unfinished(self) -> list[Problem]:
-        """Return the problem of a plan that was cut short by a limit that nobody chose."""
-        chosen = self.max_steps != knobs_of(type(self))["max_steps"].default
-        if chosen or self.finished_ or self.share_done() is None:
-            return []
-        finding = f"It had not finished after {self.max_steps:,} steps."
-        return [Problem("unfinished", finding, "Raise max_steps.")]
 
     def _first_features(self, n_dimensions: int) -> Array:
         """Return `n_components` unit rows: `initial_components` first, then random ones."""

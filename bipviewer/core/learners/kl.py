@@ -96,8 +96,12 @@ class KLCoding(OnlineLearner):
         """Return λ/10. Smaller codes follow the prior far more than the input."""
         return self.sparsity / 10
 
+    def aims_at_reconstruction(self) -> bool:
+        """Return False while fine-tuning, which aims at the classes."""
+        return not self.fine_tune
+
     def settles_on_plateau(self) -> bool:
-        """Return False while fine-tuning, which does not aim at the reconstruction."""
+        """Return False while fine-tuning, which follows a plan."""
         return not self.fine_tune
 
     def share_done(self) -> float | None:

@@ -164,7 +164,8 @@ class OnlineLearner(Learner):
         """Replace idle features with those newcomers that pay."""
         block, square = self._learning_block(), self.unit_**2
         error = float(batch.weights @ squared_lengths(residuals)) / square
-        idle = idle_features(self.usage_[block], self.code_moments_.diagonal(), error)
+        shrunk = lesson.prices_features & (np.count_nonzero(self.components_[block], axis=1) == 1)
+        idle = idle_features(self.usage_[block], self.code_moments_.diagonal(), error, shrunk)
         fewest = len(self.code_moments_) / 2 if self.statistics_age_ in _RESCUING_AGES else 0
         if len(idle) <= fewest or not error:
             return

@@ -38,6 +38,11 @@ class Lesson:
     entry_penalty: float | Array = 0.0
     non_negative: bool = False
 
+    @property
+    def prices_features(self) -> bool:
+        """Whether there is a prior on the features."""
+        return self.overlap > 0 or bool(np.any(self.entry_penalty))
+
 
 class Newcomers(NamedTuple):
     """Features that earned a place, and what a batch that they had not seen says of them."""
@@ -49,11 +54,13 @@ class Newcomers(NamedTuple):
     cross_moments: Array  # their rows of CᵀX/n, where X lacks what the other features describe
 
 
-def idle_features(usage: Array, code_energies: Array, error: float) -> Array:
-    """Return the features that hardly help with a mean squared `error`, the weakest first."""
-    idle = (usage <= _IDLE_USAGE * usage.mean()) | (
-        code_energies < _IDLE_ENERGY * error / len(usage)
-    )
+def idle_features(usage: Array, code_energies: Array, error: float, shrunk: Array) -> Array:
+    """Return the features that hardly help with a mean squared `error`, the weakest first.
+
+    Those that a prior has `shrunk` to dots count too: even one in use cannot grow back.
+    """
+    weak = code_energies < _IDLE_ENERGY * error / len(usage)
+    idle = (usage <= _IDLE_USAGE * usage.mean()) | weak | shrunk
     places = np.flatnonzero(idle)
     return places[np.argsort(code_energies[places], kind="stable")]
 
