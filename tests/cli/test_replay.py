@@ -32,7 +32,17 @@ def drifted(run, data):
     return dataclasses.replace(trained(other), data=run.data)
 
 
+def without_its_edits(data, *sparsities):
+    run = Run("bip", data, {"n_components": 24})
+    for sparsity in sparsities:
+        run.train(30)
+        run.edit({"sparsity": sparsity})
+    return with_recipe(run.train(5), edits=())
+
+
 CHANGES = {
+    "a lost edit": (lambda run, data: without_its_edits(data, 2.5), "mismatch"),
+    "one that was undone": (lambda run, data: without_its_edits(data, 4.0, 2.0), "mismatch"),
     "none": (lambda run, data: run, "identical"),
     "another processor": (drifted, "rounding"),
     "an earlier revision": (

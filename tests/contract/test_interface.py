@@ -18,6 +18,8 @@ from bipviewer.core.registry import LEARNERS
 from bipviewer.core.training import TrainingData
 from bipviewer.data import DataSettings
 
+pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+
 M = 12
 # PCA has no chance in its result.
 SEEDLESS = {"pca"}

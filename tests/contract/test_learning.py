@@ -92,13 +92,13 @@ def test_a_cold_start_ends_near_where_an_edit_does(method, data, size, seed):
 def test_dragging_a_knob_to_its_end_and_back_recovers(method, data, size):
     X = rows_for(method, data)
     # A sparse RBM's biases take more updates to come back than the brief plan has.
-    knobs = {"n_updates": 1500, "batch_size": 50} if method == "srbm" else {}
-    settled = stepped(learner_for(method, n_components=size, **knobs), X, 150)
+    knobs, steps = ({"n_updates": 4000}, 400) if method == "srbm" else ({}, 150)
+    settled = stepped(learner_for(method, n_components=size, **knobs), X, steps)
     for knob in sliders(method):
         ends = knob.slider if knob.name != "n_components" else (1, 2 * size)
         for end in map(knob.kind, ends):
             dragged = stepped(copy.deepcopy(settled).set_params(**{knob.name: end}), X, 30)
-            stepped(dragged.set_params(**settled.knob_values()), X, 150)
+            stepped(dragged.set_params(**settled.knob_values()), X, steps)
             assert_about_as_good(dragged, settled, X, f"{knob.name} = {end}")
 
 

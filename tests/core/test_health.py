@@ -15,12 +15,20 @@ from bipviewer.core import (
     KLCoding,
     LocalNMF,
     SparseCoding,
+    TrainingData,
 )
 from bipviewer.core.health import diagnose
+from bipviewer.data import load_dataset
 from bipviewer.runs import Run
 
 DIGITS = load_digits().data.astype(np.float32)
 UNIT_DIGITS = DIGITS / DIGITS.std()
+
+
+def with_value(X, value):
+    X = X.copy()
+    X[77, 3] = value
+    return X
 
 
 @pytest.mark.parametrize("method", LEARNERS)
@@ -38,6 +46,9 @@ def test_a_default_run_says_nothing(method, photographs):
         (LocalNMF(n_components=4), UNIT_DIGITS + 100, "high-error", "offset"),
         (SparseCoding(n_components=70), 4096 * DIGITS[:200], "solver-stopped-short", "raise it"),
         (SparseCoding(n_components=9), 16 * DIGITS, "faint-prior", "λ = 2, .* raise it"),
+        (SparseCoding(feature_l1=30), UNIT_DIGITS, "unused-features", "try γ = 3\\."),
+        (NMF(), with_value(UNIT_DIGITS, 9999), "outliers", "1 of 1,797 .* row 77, .* holds 9999"),
+        (PCA(), with_value(DIGITS + 1e4, -9999), "outliers", "row 77, .* holds -9999"),
         (PCA(), UNIT_DIGITS + 1e7, "no-variation", "float32.*offset"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -48,12 +59,12 @@ def test_fit_names_the_cause_and_the_remedy(learner, X, kind, words):
         learner.fit(X)
     assert caught[0].filename == __file__
     assert re.search(words, str(caught[0].message))
-    assert diagnose(learner, X)[0].kind == kind
+    assert diagnose(learner, TrainingData(X))[0].kind == kind
 
 
 def test_the_advice_mends_the_fault():
     learner = SparseCoding(sparsity=0.06, max_steps=40, random_state=0).fit(DIGITS / 255)
-    assert diagnose(learner, DIGITS / 255) == ()
+    assert diagnose(learner, TrainingData(DIGITS / 255)) == ()
 
 
 def test_transform_warns_of_data_in_other_units():
@@ -97,3 +108,27 @@ def test_an_rbm_that_is_given_its_rows_again_stays_finished():
     learner = GaussianRBM(n_components=20, n_updates=300, random_state=0).fit(UNIT_DIGITS)
     features = learner.components_.copy()
     np.testing.assert_array_equal(learner.partial_fit(UNIT_DIGITS).components_, features)
+
+
+def test_a_default_fit_that_was_still_improving_says_so():
+    with pytest.warns(ConvergenceWarning, match="second half still lowered .* Raise max_steps"):
+        NMF(n_components=12, random_state=0).fit(UNIT_DIGITS + 10)
+
+
+def test_a_fit_too_short_to_learn_says_so():
+    with pytest.warns(ConvergenceWarning, match="training error .* steps may help"):
+        GaussianRBM(n_components=9, max_steps=1, n_updates=1).fit(DIGITS / 16)
+
+
+def test_the_order_of_the_rows_hides_nothing():
+    """Every second row is of one kind, which alone would leave half of the features unused."""
+    rng, X = np.random.default_rng(0), np.zeros((4000, 8), np.float32)
+    X[::2, :4], X[1::2, 4:] = rng.laplace(0, 3, (2, 2000, 4))
+    learner = SparseCoding(n_components=8, initial_components=np.eye(8), max_steps=1).fit(X)
+    assert diagnose(learner, TrainingData(X)) == ()
+
+
+def test_dots_that_are_in_use_do_not_trap_a_cold_start():
+    knobs = {"n_components": 40, "overlap": 3.0, "sparsity": 4.0}
+    run = Run("bip", load_dataset("bars"), knobs).train(300, warn=False)
+    assert run.measures.relative_error < 0.25  # an edit reaches 0.17

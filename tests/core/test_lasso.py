@@ -114,3 +114,14 @@ def test_a_solver_that_gives_up_says_so(monkeypatch):
     X, features = problem(100)
     with pytest.warns(ConvergenceWarning, match="12 of 12 hard rows are not optimal"):
         lasso_codes(1e4 * X, features, 2)
+
+
+@pytest.mark.parametrize("positive", [False, True])
+def test_of_equal_features_only_the_first_is_used(positive):
+    rng = np.random.default_rng(0)
+    features = np.vstack([np.eye(6)[:3], random_features(9, 6, rng)]).astype(np.float32)
+    X = rng.normal(0, 3, (200, 6)).astype(np.float32)
+    repeated = np.vstack([features, features[:3], -features[:3]])
+    codes = lasso_codes(X, repeated, 1, positive=positive)
+    assert not codes[:, 12:15].any()
+    assert codes[:, 15:].any() == positive

@@ -90,6 +90,12 @@ def test_plots_of_a_runs_record_name_its_own_data(run, plot, split, saved_rows):
     assert printed.startswith(f"{split.title()} samples of Own" if split else "Learned from Own")
 
 
+def test_other_data_that_gets_no_codes_is_not_called_healthy(run, saved_rows):
+    faint = dataclasses.replace(OTHER, test=OTHER.test / 1000)
+    (row,) = saved_rows(run, dataset=faint)
+    assert "no-active-codes" in row["health_kinds"]
+
+
 def test_an_order_by_usage_refuses_other_data(run, tmp_path):
     with pytest.raises(InputError, match="Other is not the data"):
         export.save(run, tmp_path / "a.png", dataset=OTHER, order="usage")
@@ -172,7 +178,8 @@ def test_a_sweep_compares_at_one_cutoff_and_leaves_out_cells_without_it(tmp_path
 
     for result in results:
         old = {k: v for k, v in result.figures.items() if "common" not in k and k != "cutoff"}
-        Store(tmp_path).save(result.cell.settings(), pca.data.fingerprint, old)
+        revision = result.cell.revision
+        Store(tmp_path).save(result.cell.settings(), pca.data.fingerprint, old, revision)
     resumed = list(sweep.run(store=tmp_path, jobs=0))
     rows = export.sweep_rows(cells, resumed)
     assert [row["cutoff"] for row in rows] == pytest.approx([CUTOFF, CUTOFF / 10])

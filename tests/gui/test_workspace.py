@@ -165,3 +165,15 @@ def test_a_card_shows_poor_health_for_as_long_as_it_lasts(workspace, qtbot, at_r
     at_rest(workspace)
     card.refresh()
     assert card.health.isHidden()
+
+
+def test_a_small_card_keeps_room_for_its_features(workspace, qtbot, at_rest):
+    entry = workspace.add_run("bip", SMALL | {"sparsity": 100.0})
+    card = RunCard(workspace, entry)
+    qtbot.addWidget(card)
+    at_rest(workspace)
+    card.setFixedSize(180, 120)
+    card.show()
+    card.refresh()
+    assert card.health.text() == "No code is active. …"
+    assert "λ = 100 is high" in card.health.toolTip()

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from bipviewer.core import LEARNERS, InputError
-from bipviewer.data import DataSettings, load_dataset
+from bipviewer.data import Dataset, DataSettings, load_dataset
 from bipviewer.runs import Run, Session, dataset_for, load_session, save_session
 from bipviewer.runs import session as session_module
 
@@ -69,7 +69,7 @@ def test_round_trip(small_patches, tmp_path_factory, name, seed, edits):
     )
     for changes in edits:
         run.edit(changes)
-        run.train(4)
+        run.train(4, warn=False)
     path = tmp_path_factory.mktemp("round") / "trip.npz"
     save_session(Session((run.snapshot(), run.snapshot()), {"selected": 1}), path)
     opened = load_session(path)
@@ -105,6 +105,27 @@ def test_every_format_version_opens_and_trains_on(version):
         error = run.snapshot().measures.relative_error
         assert error == pytest.approx(snapshot.measures.relative_error, rel=1e-2)
         assert np.isfinite(run.train(2).components).all()
+
+
+def test_a_run_of_format_1_that_learned_nothing_says_so(small_patches, tmp_path):
+    run = Run("sc", small_patches, {"n_components": 4, "sparsity": 500.0}).train(35, warn=False)
+    save_session(run, path := tmp_path / "run.npz")
+    with np.load(path) as archive:
+        (entry,) = json.loads(archive["bipviewer_session"].item())["runs"]
+    del entry["health"]
+    rewrite(path, format_version=1, runs=[entry])
+    assert load_session(path).snapshots[0].figures()["health_kinds"] == "no-active-codes"
+
+
+def test_arrays_of_format_1_are_not_split_anew_in_silence(small_patches):
+    rows = small_patches.train[:600]
+    own, other = (Dataset.from_arrays(*np.split(rows, cuts)) for cuts in ([400, 500], [300, 400]))
+    run = Run("sc", own, {"n_components": 12}).train(30)
+    info = dataclasses.replace(run.data, fingerprint=run.data.v1_fingerprint, v1_fingerprint="")
+    old = dataclasses.replace(run, data=info)
+    assert Run.resume(old, own).step == 30
+    with pytest.warns(UserWarning, match="how the rows were split"):
+        Run.resume(old, other)
 
 
 @pytest.mark.parametrize("kept", [0, 3, 0.5, 0.99])
@@ -177,7 +198,9 @@ def test_a_state_that_does_not_fit_never_reaches_a_kernel(
         if array.dtype == np.float32 and array.size:
             faults += [{name: array[:-1]}, {name: array[..., :-1]}, {name: array.astype("f2")}]
         rest = {other: value for other, value in sound.state.items() if other != name}
-        for fault in faults if name != "components" else faults[1:]:
+        # Files of the first release lack what has a default in the class.
+        may_lack = name == "components" or hasattr(LEARNERS[method], f"{name}_")
+        for fault in faults[may_lack:]:
             # These have no other array with a row for each feature, so fewer features are sound.
             if method in ("lnmf", "pca") and name == "components" and len(fault[name]) == 5:
                 continue
