@@ -141,7 +141,7 @@ def _outliers(data: TrainingData) -> Problem | None:
     row = data.train[worst := distances.argmax()]
     finding = (
         f"{far.sum():,} of {len(far):,} training samples outweigh{'s' * int(far.sum() == 1)} all "
-        f"the rest: row {worst:,}, counted from 0, holds {row[np.abs(row).argmax()]:g}."
+        f"the rest: row {worst:,}, counted from 0, holds {row[np.abs(row - data.mean).argmax()]:g}."
     )
     return Problem("outliers", finding, "Remove or mend such samples, or they decide the features.")
 

@@ -44,8 +44,9 @@ def measure_population(
     usage = duplicates = usage_data = None
     if dataset is not None:
         form = input_of(snapshot, dataset)
-        usage, usage_data = analysis.measure_usage(snapshot.learner(), form.test), form.info
-        duplicates = analysis.find_duplicates(components, signed=usage.signed)
+        learner = snapshot.learner()
+        usage, usage_data = analysis.measure_usage(learner, form.test), form.info
+        duplicates = analysis.find_duplicates(components, signed=learner.has_signed_codes())
     return Population(
         name=snapshot.name,
         size=len(components),

@@ -54,6 +54,7 @@ def test_the_coded_size_can_be_left_out():
     assert (measures.coded_bytes, measures.coded_error) == (None, None)
 
 
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 def test_bytes_are_measured_like_floats_and_unfit_rows_are_refused():
     X = np.random.default_rng(0).integers(0, 256, (30, 9), np.uint8)
     learner = SparseCoding(n_components=3, max_steps=5, random_state=0).fit(X)

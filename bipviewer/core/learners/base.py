@@ -120,6 +120,10 @@ class Learner(HasKnobs, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         """Return the magnitude above which a code counts as active."""
         return 0.0
 
+    def has_signed_codes(self) -> bool:
+        """Return whether a code can be negative, so that a feature also stands for its negative."""
+        return self.input_domain == "signed"
+
     def aims_at_reconstruction(self) -> bool:
         """Return whether a high error, or many unused features, mean that it has failed."""
         return True

@@ -96,6 +96,10 @@ class KLCoding(OnlineLearner):
         """Return λ/10. Smaller codes follow the prior far more than the input."""
         return self.sparsity / 10
 
+    def has_signed_codes(self) -> bool:
+        """Return the knob `signed`."""
+        return self.signed
+
     def aims_at_reconstruction(self) -> bool:
         """Return False while fine-tuning, which aims at the classes."""
         return not self.fine_tune

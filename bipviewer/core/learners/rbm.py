@@ -120,6 +120,10 @@ class GaussianRBM(Learner):
         """Return the report's 0.01, as a probability is never quite zero."""
         return 0.01
 
+    def has_signed_codes(self) -> bool:
+        """Return False: codes are probabilities."""
+        return False
+
     def settles_on_plateau(self) -> bool:
         """Return False: the run ends when the rate has fallen to zero."""
         return False

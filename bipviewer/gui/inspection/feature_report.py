@@ -51,9 +51,10 @@ def report_on(
     if earlier and earlier.run == run:
         usage, duplicates = earlier.usage, earlier.duplicates
     else:
-        data = run.dataset
-        usage = analysis.measure_usage(snapshot.learner(), data.test) if data else None
-        duplicates = analysis.find_duplicates(snapshot.components, signed=not usage or usage.signed)
+        data, learner = run.dataset, snapshot.learner()
+        usage = analysis.measure_usage(learner, data.test) if data else None
+        signed = learner.has_signed_codes()
+        duplicates = analysis.find_duplicates(snapshot.components, signed=signed)
     others = [other for other in runs if other != run]
     alike = [o for o in others if o.snapshot.data.matches(snapshot.data)]
     return FeatureReport(

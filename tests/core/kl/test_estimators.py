@@ -37,6 +37,7 @@ def test_scikit_learn_accepts_them(cls):
 @pytest.mark.parametrize("cls", [KLClassifier, KLRegressor])
 @pytest.mark.parametrize("loss", ["squared", "counts"])
 @pytest.mark.parametrize("globally", [False, True])
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 def test_pandas_output_names_the_codes_and_leaves_predictions_alone(cls, loss, globally):
     rng = np.random.default_rng(0)
     X = pd.DataFrame(rng.poisson(3.0, (40, 5)), np.arange(100, 140), list("abcde"))
@@ -100,6 +101,7 @@ def test_given_features_are_used_and_left_alone(digits):
 @pytest.mark.parametrize("sparsity", [1e-6, 1e6])
 @pytest.mark.parametrize("mean", [1e-9, 100])
 @pytest.mark.parametrize("loss", ["squared", "counts"])
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 def test_extreme_priors_give_finite_predictions(digits, sparsity, mean, loss):
     X, y = digits[0][:20], digits[1][:20]
     knobs = {"sparsity": sparsity, "prior_mean": mean, "loss": loss, "initial_components": X[:3]}

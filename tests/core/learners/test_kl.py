@@ -37,6 +37,7 @@ def test_the_objective_is_the_stated_one(small_patches):
 
 
 @pytest.mark.parametrize("fine_tune", [False, True])
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 def test_overlap_shrinks_the_features(digits, fine_tune):
     plain, shrunk = (
         Run("kl", digits, TUNING | {"fine_tune": fine_tune, "overlap": overlap}).train(40)
@@ -91,6 +92,7 @@ def test_fine_tuning_without_two_classes_is_refused_and_loses_nothing(digits, sm
 
 @pytest.mark.parametrize("sparsity", [1e-6, 1e6])
 @pytest.mark.parametrize("mean", [1e-9, 100.0])
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 def test_fine_tuning_under_extreme_priors_stays_finite(digits, sparsity, mean):
     knobs = TUNING | {"sparsity": sparsity, "prior_mean": mean, "tuning_steps": 2}
     assert np.isfinite(Run("kl", digits, knobs).train().curve.y).all()

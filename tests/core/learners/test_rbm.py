@@ -3,6 +3,7 @@ import itertools
 import numpy as np
 import pytest
 from scipy.special import softmax
+from sklearn.exceptions import ConvergenceWarning
 
 from bipviewer.core.errors import DivergenceError
 from bipviewer.core.learners.rbm import GaussianRBM
@@ -13,7 +14,8 @@ from bipviewer.runs.run import Run
 
 @pytest.fixture
 def rbm(small_patches):
-    return SparseRBM(n_components=4, n_updates=50, random_state=0).fit(small_patches.train)
+    with pytest.warns(ConvergenceWarning, match="training error"):  # of four features
+        return SparseRBM(n_components=4, n_updates=50, random_state=0).fit(small_patches.train)
 
 
 def test_codes_are_the_marginals_of_the_energy(rbm, small_patches):
@@ -100,6 +102,7 @@ def test_lowering_m_drops_a_unit_that_is_never_on(rbm, small_patches):
     np.testing.assert_array_equal(rbm.components_, kept)
 
 
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 def test_it_is_measured_with_the_reports_cutoffs(photographs):
     rbm = GaussianRBM(n_components=5, n_updates=20, random_state=0).fit(photographs.train)
     measures = measure(rbm, photographs.test)

@@ -127,6 +127,7 @@ def test_feature_l1_gives_exact_zeros_and_positive_codes_no_negative_ones(cls, s
     ],
     ids=str,
 )
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 def test_extremes_give_unit_features_and_finite_codes(
     small_patches, cls, optimizer, predictor_weight, knobs, n_rows, scale
 ):
@@ -156,6 +157,7 @@ def test_resuming_is_exact(small_patches, cls, knobs, saved_at):
     np.testing.assert_equal(first.get_state(), second.get_state())
 
 
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 def test_the_reports_optimizer_visits_each_row_once_an_epoch():
     # With fixed features, the first epoch's error is the sum of every row's own.
     X = np.random.default_rng(0).uniform(-0.9, 0.9, (617, 4)).astype(np.float32)
