@@ -1,7 +1,7 @@
 """A run's figures and health, for a person to read."""
 
 from bipviewer.cli.options import warn
-from bipviewer.core.schedules import overlap_in_force
+from bipviewer.core.priors.schedules import overlap_in_force
 from bipviewer.export.summaries import knobs_caption
 from bipviewer.runs.snapshot import Snapshot
 

@@ -1,8 +1,6 @@
 from . import analysis as analysis
 from .errors import DivergenceError as DivergenceError
 from .errors import InputError as InputError
-from .kl.estimators import KLClassifier as KLClassifier
-from .kl.estimators import KLRegressor as KLRegressor
 from .knobs import Knob as Knob
 from .knobs import knobs_of as knobs_of
 from .learners.base import Learner as Learner
@@ -10,6 +8,8 @@ from .learners.bip import BIP as BIP
 from .learners.boosted import BoostedSparseCoding as BoostedSparseCoding
 from .learners.ica import ICA as ICA
 from .learners.kl import KLCoding as KLCoding
+from .learners.kl_supervised import KLClassifier as KLClassifier
+from .learners.kl_supervised import KLRegressor as KLRegressor
 from .learners.local_nmf import LocalNMF as LocalNMF
 from .learners.nmf import NMF as NMF
 from .learners.pca import PCA as PCA
@@ -18,7 +18,7 @@ from .learners.sparse_coding import SparseCoding as SparseCoding
 from .learners.sparse_rbm import SparseRBM as SparseRBM
 from .measures import Measures as Measures
 from .measures import measure as measure
-from .overlap import overlap_penalty as overlap_penalty
+from .priors.overlap import overlap_penalty as overlap_penalty
 from .registry import LEARNERS as LEARNERS
 from .restoration.denoising import denoise as denoise
 from .restoration.inpainting import inpaint as inpaint

@@ -60,6 +60,11 @@ def working_unit(size: float) -> float:
     return 1.0 if size == 0 or 1e-4 < size < 1e4 else 2.0 ** round(math.log2(size))
 
 
+def in_units(values: Array, unit: float) -> Array:
+    """Return `values` over a `working_unit`, without a copy where that is 1."""
+    return values if unit == 1 else values / np.float32(unit)
+
+
 def _squares_safely(length: float) -> bool:
     return 1e-12 < length < 1e12
 
@@ -74,3 +79,8 @@ def sample_rows(rows: Array, count: int, rng: np.random.Generator) -> Array:
     if len(rows) <= count:
         return rows
     return rows[rng.choice(len(rows), count, replace=False, shuffle=False)]
+
+
+def most_used(usage: Array, count: int) -> Array:
+    """Return the indices of the `count` largest entries of `usage`, in their present order."""
+    return np.sort(np.argsort(-usage, kind="stable")[:count])

@@ -1,5 +1,7 @@
 """The sigmoidal predictor of the codes, g ⊙ tanh(Wx) (Chen et al. 2010, §2)."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from bipviewer.core.arrays import Array, squared_lengths, working_unit
@@ -9,6 +11,17 @@ from bipviewer.core.training import Batch
 _FIRST_GAIN = 2
 # No step moves a gain by more than this share of it.
 _LARGEST_GAIN_MOVE = 0.05
+
+
+class Predictor(NamedTuple):
+    """The rows of W and g for some features."""
+
+    weights: Array
+    gains: Array
+
+    def codes(self, X: Array) -> Array:
+        """Return its guess at the codes of `X`."""
+        return predict_codes(X, self.weights, self.gains)
 
 
 def predict_codes(X: Array, weights: Array, gains: Array) -> Array:

@@ -7,13 +7,12 @@ from sklearn.decomposition import PCA
 
 from bipviewer.core.arrays import Array, unit_rows
 from bipviewer.core.errors import InputError
-from bipviewer.core.kl.estimators import KLClassifier
-from bipviewer.core.kl.inference import MEASURING_TOLERANCE, kl_codes
-from bipviewer.core.kl.losses import SquaredLoss
-from bipviewer.core.kl.prior import KLPrior
-from bipviewer.core.lasso import lasso_codes
+from bipviewer.core.learners.kl_supervised import KLClassifier
 from bipviewer.core.learners.sparse_coding import SparseCoding
 from bipviewer.core.progress import Progress
+from bipviewer.core.solvers.kl import MEASURING_TOLERANCE, KLPrior, kl_codes
+from bipviewer.core.solvers.lasso import lasso_codes
+from bipviewer.core.solvers.losses import SquaredLoss
 from bipviewer.core.training import TrainingData
 from bipviewer.data.labelled import LabelledImages
 from bipviewer.experiments.classifiers import Parts

@@ -12,7 +12,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import Binarizer, normalize
 
 from bipviewer.core.errors import InputError
-from bipviewer.core.kl.estimators import KLRegressor
+from bipviewer.core.learners.kl_supervised import KLRegressor
 from bipviewer.core.progress import Progress, part_of
 from bipviewer.data.reviews import Reviews, load_reviews
 from bipviewer.experiments.report import Check, Entry, Report, Request, Table, Verdict

@@ -5,9 +5,9 @@ from functools import partial
 
 import numpy as np
 
+from bipviewer.core.analysis import stability
+from bipviewer.core.analysis.stability import KL, L1, PROJECTIONS
 from bipviewer.core.arrays import Array
-from bipviewer.core.kl import stability
-from bipviewer.core.kl.stability import KL, L1, PROJECTIONS
 from bipviewer.core.measures import relative_error
 from bipviewer.core.progress import part_of
 from bipviewer.data.labelled import load_labelled

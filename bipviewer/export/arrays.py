@@ -11,8 +11,8 @@ from bipviewer import __version__
 from bipviewer.core.arrays import Array
 from bipviewer.core.errors import InputError
 from bipviewer.core.learners.base import Learner
+from bipviewer.core.priors.schedules import overlap_in_force
 from bipviewer.core.progress import Progress, ignore_progress, part_of
-from bipviewer.core.schedules import overlap_in_force
 from bipviewer.data.dataset import DataInfo, Dataset
 from bipviewer.export.files import ARRAY_SUFFIXES, FilePath, checked_suffix
 from bipviewer.export.provenance import input_of

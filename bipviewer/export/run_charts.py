@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from bipviewer.core.measures import Measures
-from bipviewer.core.schedules import overlap_in_force
+from bipviewer.core.priors.schedules import overlap_in_force
 from bipviewer.export.chart import COLOURS, Chart, Series, SeriesKind
 from bipviewer.export.provenance import (
     cutoff_caption,

@@ -10,7 +10,7 @@ from bipviewer.core.arrays import Array
 from bipviewer.core.errors import InputError
 from bipviewer.core.knobs import KnobValue
 from bipviewer.core.measures import Measures
-from bipviewer.core.schedules import is_scheduled, overlap_in_force
+from bipviewer.core.priors.schedules import is_scheduled, overlap_in_force
 from bipviewer.data.dataset import DataInfo
 from bipviewer.export.provenance import cutoff_caption, joined
 from bipviewer.export.tables import Row

@@ -8,7 +8,7 @@ import numpy as np
 
 from bipviewer import core
 from bipviewer.core.knobs import knobs_of
-from bipviewer.core.schedules import is_scheduled
+from bipviewer.core.priors.schedules import is_scheduled
 from bipviewer.data.settings import DataSettings
 from bipviewer.export.chart import COLOURS, Chart, Series
 from bipviewer.export.options import RUN_PLOTS

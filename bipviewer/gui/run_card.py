@@ -13,7 +13,7 @@ from PySide6.QtGui import (
 from PySide6.QtWidgets import QLabel, QMenu, QToolButton, QWidget
 
 from bipviewer.core.health import in_words
-from bipviewer.core.schedules import is_scheduled, overlap_in_force
+from bipviewer.core.priors.schedules import is_scheduled, overlap_in_force
 from bipviewer.export.summaries import knobs_caption
 from bipviewer.export.tiles import feature_tiles
 from bipviewer.gui.feature_grid import FeatureGrid

@@ -13,7 +13,7 @@ from bipviewer.core.errors import InputError
 from bipviewer.core.health import Problem, in_words
 from bipviewer.core.knobs import KnobValue, knobs_of
 from bipviewer.core.measures import Measures, measure
-from bipviewer.core.schedules import overlap_in_force
+from bipviewer.core.priors.schedules import overlap_in_force
 from bipviewer.core.training import Curve
 from bipviewer.data.dataset import DataInfo, Dataset
 from bipviewer.runs.recipe import Recipe

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from bipviewer.core import LEARNERS, DivergenceError, knobs_of, measure, overlap_penalty
-from bipviewer.core.overlap import DATA_WEIGHT
+from bipviewer.core.solvers.features import DATA_WEIGHT
 from tests.contract.cases import (
     DATA,
     FEW,

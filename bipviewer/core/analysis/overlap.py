@@ -2,7 +2,7 @@
 
 from bipviewer.core.analysis.geometry import Shape, as_pictures
 from bipviewer.core.arrays import Array
-from bipviewer.core.overlap import entry_overlaps
+from bipviewer.core.priors.overlap import entry_overlaps
 
 
 def overlap_map(components: Array, shape: Shape | None) -> Array:

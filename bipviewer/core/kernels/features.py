@@ -65,14 +65,14 @@ def update_block(
     code_moments: Array,
     load: Array,
     overlap: np.float32,
-    base_threshold: Array,
+    thresholds: Array,
     movable: Array,
 ) -> None:
     """Give the features from `start` on their exact minimizers, one after another.
 
     `pulls` holds Eⱼ − AⱼB for the block as it stands, and is used up. `load` holds Σⱼ|Bⱼ| and
     is kept up to date. Entry i of feature j is thresholded at
-    `base_threshold[i]` + `overlap` · Σ_{l≠j}|Bₗᵢ|.
+    `thresholds[j − start, i]` + `overlap` · Σ_{l≠j}|Bₗᵢ|.
     """
     block_size, n_dimensions = pulls.shape
     zero = np.float32(0)
@@ -87,7 +87,7 @@ def update_block(
         for i in range(n_dimensions):
             pull = pulls[row, i] + own_moment * components[j, i]
             others = max(load[i] - abs(components[j, i]), zero)
-            margin[i] = abs(pull) - base_threshold[i] - overlap * others
+            margin[i] = abs(pull) - thresholds[row, i] - overlap * others
             feature[i] = np.copysign(max(margin[i], zero), pull)
             squared_length += np.float64(feature[i]) * np.float64(feature[i])
         if squared_length < 1e-70:  # or its inverse root would overflow float32

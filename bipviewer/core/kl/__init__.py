@@ -1,1 +1,1 @@
-"""Differentiable sparse coding (Bradley and Bagnell 2008)."""
+"""Kept for pickles, which name the module of their class."""

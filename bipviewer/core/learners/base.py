@@ -327,6 +327,10 @@ class Learner(HasKnobs, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
                 stacklevel=3,
             )
 
+    def _new_features(self, count: int, n_dimensions: int) -> Array:
+        """Return `count` random float32 unit rows to start from."""
+        return random_features(count, n_dimensions, self.rng_)
+
     def _first_features(self, n_dimensions: int) -> Array:
         """Return `n_components` unit rows: `initial_components` first, then random ones."""
         features = random_features(self.n_components, n_dimensions, self.rng_)

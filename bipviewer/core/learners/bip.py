@@ -1,11 +1,13 @@
 """Sparse coding with the Basis Interaction Prior (Chen et al. 2010, §2.1)."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import ClassVar
 
 from bipviewer.core.learners.common_knobs import OVERLAP
 from bipviewer.core.learners.sparse_coding import SparseCoding
-from bipviewer.core.schedules import SCHEDULE, overlap_share
+from bipviewer.core.priors.features import FeaturePrior, overlap_prior
+from bipviewer.core.priors.schedules import SCHEDULE, overlap_share
 from bipviewer.core.training import TrainingData
 
 # For this many steps after a schedule ends, a plateau could still be that of the earlier α.
@@ -31,13 +33,17 @@ class BIP(SparseCoding):
     overlap: float = OVERLAP.field(0.01)
     schedule: str = SCHEDULE.field("constant")
 
+    def feature_priors(self) -> list[FeaturePrior]:
+        """Return those of sparse coding, and the overlap. All below is only α's schedule."""
+        return [*super().feature_priors(), overlap_prior(self.overlap * self.overlap_share_)]
+
     def _start(self, data: TrainingData) -> None:
         super()._start(data)
         self._restart_schedule()
 
-    def _adapt(self, names: set[str], data: TrainingData) -> None:
-        super()._adapt(names, data)
-        if names & {"overlap", "schedule"}:
+    def _knobs_moved(self, names: Collection[str], data: TrainingData) -> None:
+        super()._knobs_moved(names, data)
+        if "overlap" in names or "schedule" in names:
             self._restart_schedule()
 
     def _restart_schedule(self) -> None:
@@ -45,9 +51,9 @@ class BIP(SparseCoding):
         self.overlap_share_ = 1.0
 
     def _step(self, data: TrainingData) -> None:
-        moving = self._is_scheduled() and self.overlap_share_ > 0
-        self._learn(data, self.overlap * self.overlap_share_, may_stop=not moving)
-        if moving:
+        super()._step(data)
+        if self._is_scheduled() and self.overlap_share_ > 0:
+            self._report.keep_going()
             epochs = (self.n_samples_seen_ - self.schedule_start_) / len(data.train)
             self.overlap_share_ = overlap_share(self.schedule, epochs)
             if self.overlap_share_ == 0:

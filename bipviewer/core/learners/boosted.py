@@ -1,6 +1,6 @@
 """Boosted sparse coding (Chen et al. 2010, §2.2 and §4.1)."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -9,10 +9,23 @@ import numpy as np
 from bipviewer.core.arrays import Array, squared_lengths
 from bipviewer.core.errors import InputError
 from bipviewer.core.knobs import Knob
-from bipviewer.core.lasso import MEASURING_TOLERANCE, TRAINING_TOLERANCE
-from bipviewer.core.learners.common_knobs import MAX_STEPS, N_COMPONENTS, OVERLAP
-from bipviewer.core.learners.lasso_learner import LassoLearner
-from bipviewer.core.overlap import overlap_prices
+from bipviewer.core.learners.common_knobs import (
+    ENCODER,
+    FEATURE_L1,
+    MAX_STEPS,
+    N_COMPONENTS,
+    OVERLAP,
+    POSITIVE_CODES,
+    PREDICTOR_WEIGHT,
+    SPARSITY,
+)
+from bipviewer.core.learners.dictionary import DictionaryLearner
+from bipviewer.core.learners.feed_forward import FeedForwardMixin
+from bipviewer.core.optimizers.lesson import Lesson
+from bipviewer.core.priors.codes import CodePenalty
+from bipviewer.core.priors.features import FeaturePrior, l1_prior, overlap_prior
+from bipviewer.core.priors.overlap import overlap_prices
+from bipviewer.core.solvers.lasso import EXACT_TOLERANCE, MEASURING_TOLERANCE, TRAINING_TOLERANCE
 from bipviewer.core.training import Batch, Curve, TrainingData
 
 # A block stays if it lowers the validation objective by this share. The error alone would
@@ -26,7 +39,7 @@ _VALIDATION_ROWS_A_STEP = 250
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class BoostedSparseCoding(LassoLearner):
+class BoostedSparseCoding(FeedForwardMixin, DictionaryLearner):
     """Adds features block by block. Each block is BIP on what the earlier blocks leave over.
 
     Without validation data, `fit` holds out a tenth of the rows, and at most 1,000. After an
@@ -47,6 +60,11 @@ class BoostedSparseCoding(LassoLearner):
         150, help="The most features to learn. Validation may stop at fewer."
     )
     max_steps: int = MAX_STEPS.field(2000)
+    sparsity: float = SPARSITY.field(2.0)
+    predictor_weight: float = PREDICTOR_WEIGHT.field(0.0)
+    encoder: str = ENCODER.field("exact")
+    feature_l1: float = FEATURE_L1.field(0.0)
+    positive_codes: bool = POSITIVE_CODES.field(False)
     overlap: float = OVERLAP.field(
         1.0,
         slider=(0.01, 10),
@@ -80,15 +98,29 @@ class BoostedSparseCoding(LassoLearner):
         advanced=True,
     ).field(84)
 
+    def code_penalty(self) -> CodePenalty:
+        """Return λ‖c‖₁, with the predictor's term, for the block that is learning."""
+        return self._l1_penalty(self._learning_block())
+
+    def feature_priors(self) -> list[FeaturePrior]:
+        """Return γ‖B‖₁ and the overlap within that block, or with all earlier ones too."""
+        priors = [l1_prior(self.feature_l1), overlap_prior(self.overlap)]
+        if self.full_interaction:
+            earlier = self.components_[: self.block_start_]
+            priors.append(l1_prior(self.overlap * overlap_prices(earlier).astype(float)))
+        return priors
+
     def _start(self, data: TrainingData) -> None:
         self.block_start_ = 0
         self.validation_sizes_: Array = np.zeros(0, int)
         self.validation_objectives_: Array = np.zeros(0)
         super()._start(data)
+        self._restart_predictor()
         self._keep_rows(self._learning_block())
         self._boost_from(0)
 
-    def _adapt(self, names: set[str], data: TrainingData) -> None:
+    def _knobs_moved(self, names: Collection[str], data: TrainingData) -> None:
+        names = self._adapt_predictor(names)
         self._keep_rows(slice(self.n_components))
         if names - {"n_components"}:
             self._boost_from(0)
@@ -107,7 +139,7 @@ class BoostedSparseCoding(LassoLearner):
         missing = slice(len(self.components_), self._learning_block().stop)
         if missing.stop > missing.start:
             self._add_rows(self._first_features(self.n_features_in_)[missing])
-        self._forget_statistics()
+        self._online.restart()
         self.validation_sums_ = np.zeros(start // self.block_size + 2)
         judged = slice(len(self.validation_sums_) - 1 if start else 0)
         self.validation_sizes_ = self.validation_sizes_[judged]
@@ -123,14 +155,12 @@ class BoostedSparseCoding(LassoLearner):
             self._train_block(data)
 
     def _train_block(self, data: TrainingData) -> None:
-        block = self._learning_block()
         batch, left_over, earlier = self._draw(data)
-        prices: float | Array = self.feature_l1
-        if self.full_interaction:
-            prices += self.overlap * overlap_prices(self.components_[: block.start]).astype(float)
-        codes = self._solve_block(batch.rows, left_over.rows, block, TRAINING_TOLERANCE)
-        lesson = self._lesson(lambda: self._draw(data)[1], self.sparsity, self.overlap, prices)
-        self._learn_from(left_over, codes, lesson)
+        codes = self._block_codes(
+            batch.rows, left_over.rows, self._learning_block(), TRAINING_TOLERANCE
+        )
+        lesson = Lesson(lambda: self._draw(data)[1], self.code_penalty(), self.feature_priors())
+        self._learn_online(left_over, lesson, codes)
         self._train_predictor(batch, np.hstack([*earlier, codes]))
 
     def _draw(self, data: TrainingData) -> tuple[Batch, Batch, list[Array]]:
@@ -173,11 +203,15 @@ class BoostedSparseCoding(LassoLearner):
         """Yield each block's codes up to feature `stop`, taking its part out of `residuals`."""
         for start in range(0, stop, self.block_size):
             block = slice(start, start + self.block_size)
-            codes = self._solve_block(X, residuals, block, tolerance)
+            codes = self._block_codes(X, residuals, block, tolerance)
             residuals -= codes @ self.components_[block]
             yield codes
 
-    def _solve(self, X: Array, tolerance: float) -> Array:
+    def _block_codes(self, X: Array, residuals: Array, block: slice, tolerance: float) -> Array:
+        return self._l1_penalty(block).solve(residuals, self.components_[block], tolerance, X)
+
+    def _solve(self, X: Array, quickly: bool) -> Array:
+        tolerance = MEASURING_TOLERANCE if quickly else EXACT_TOLERANCE
         return np.hstack(list(self._peel(X, X.copy(), len(self.components_), tolerance)))
 
     def _holding_out(self, data: TrainingData) -> TrainingData:
@@ -195,6 +229,9 @@ class BoostedSparseCoding(LassoLearner):
         """Return the share of M's blocks that has been learned. Validation may stop short of it."""
         done = self.block_start_ / self.block_size + self.statistics_age_ / self.block_batches
         return min(1, done / -(-self.n_components // self.block_size))
+
+    def _state_shapes(self) -> dict[str, tuple[int, ...]]:
+        return super()._state_shapes() | self._predictor_shapes()
 
     def check_state(self) -> None:
         """Also refuse a state that has not finished, and has no block to learn."""

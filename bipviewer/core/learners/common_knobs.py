@@ -1,5 +1,7 @@
 """Knobs that several methods share. Knobs of one name mean one thing, and can be linked."""
 
+from dataclasses import replace
+
 from bipviewer.core.knobs import Knob
 
 MAX_COMPONENTS = 4096
@@ -34,6 +36,37 @@ OVERLAP = Knob(
     zero=True,
     flag="--alpha",
 )
+PREDICTOR_WEIGHT = Knob(
+    "Predictor",
+    "Above 0, a one-layer network learns to guess the codes, and the codes are drawn towards "
+    "its guess. Higher values make them easier to guess, and less sparse.",
+    symbol="β",
+    valid=(0, 100),
+    slider=(0.01, 1),
+    log=True,
+    zero=True,
+    flag="--beta",
+)
+ENCODER = Knob(
+    "Codes",
+    "Solve for the best codes, or take the predictor's guess, which is far quicker and is "
+    "not sparse. At β = 0 the predictor learns without acting on the features.",
+    choices=("exact", "feed-forward"),
+)
+FEATURE_L1 = Knob(
+    "Feature L1",
+    "A plain price on the size of every feature entry. Unlike α, it ignores what the other "
+    "features cover.",
+    symbol="γ",
+    units=2,
+    slider=(0.01, 30),
+    log=True,
+    zero=True,
+    advanced=True,
+)
+POSITIVE_CODES = Knob(
+    "Positive codes", "Features may only be added, never subtracted.", advanced=True
+)
 BATCH_SIZE = Knob(
     "Batch size",
     "How many patches each update sees. Larger batches are steadier and slower.",
@@ -47,4 +80,31 @@ MAX_STEPS = Knob(
     "The most steps that `fit` or `Run.train` takes.",
     valid=(0, 1e9),
     shown=False,
+)
+
+
+# Without the prior the codes are not unique, so λ cannot be zero.
+KL_SPARSITY = replace(SPARSITY, valid=(1e-30, 1e30), slider=(0.02, 20))
+PRIOR_MEAN = Knob(
+    "Prior mean",
+    "The size that a code has when the input says nothing about it. Lower values give sparser "
+    "codes, like L1's; higher values give smoother, denser ones.",
+    symbol="p",
+    valid=(1e-30, 1e30),
+    units=1,
+    slider=(1e-4, 1),
+    log=True,
+)
+SIGNED = Knob(
+    "Signed codes",
+    "Let each feature be added or subtracted. Otherwise codes are positive.",
+    advanced=True,
+)
+TUNING_RATE = Knob(
+    "Tuning rate",
+    "How far a step of fine-tuning may move a feature, as a share of its length.",
+    valid=(0, 1),
+    slider=(1e-3, 0.3),
+    log=True,
+    advanced=True,
 )

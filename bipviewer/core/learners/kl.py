@@ -1,6 +1,5 @@
 """Sparse coding with the KL prior, and its supervised fine-tuning (Bradley and Bagnell 2008)."""
 
-import functools
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import ClassVar
@@ -11,22 +10,24 @@ from sklearn.utils import check_consistent_length, column_or_1d
 
 from bipviewer.core.arrays import Array, sample_rows, unit_rows
 from bipviewer.core.errors import InputError
-from bipviewer.core.kl import backpropagation as backprop
-from bipviewer.core.kl.inference import (
-    EXACT_TOLERANCE,
-    MEASURING_TOLERANCE,
-    TRAINING_TOLERANCE,
-    kl_codes,
-)
-from bipviewer.core.kl.knobs import KL_SPARSITY, PRIOR_MEAN, SIGNED, TUNING_RATE
-from bipviewer.core.kl.losses import SquaredLoss
-from bipviewer.core.kl.prior import KLPrior
 from bipviewer.core.knobs import Knob
-from bipviewer.core.learners.common_knobs import OVERLAP
-from bipviewer.core.learners.online import OnlineLearner
-from bipviewer.core.learners.revival import Lesson
-from bipviewer.core.overlap import DATA_WEIGHT, overlap_gradient
-from bipviewer.core.training import Batch, Curve, TrainingData
+from bipviewer.core.learners.common_knobs import (
+    KL_SPARSITY,
+    OVERLAP,
+    PRIOR_MEAN,
+    SIGNED,
+    TUNING_RATE,
+)
+from bipviewer.core.learners.dictionary import DictionaryLearner
+from bipviewer.core.optimizers import backpropagation as backprop
+from bipviewer.core.priors.codes import KLPenalty
+from bipviewer.core.priors.features import FeaturePrior, overlap_prior, total_prices
+from bipviewer.core.solvers.kl import (
+    TRAINING_TOLERANCE,
+    KLPrior,
+)
+from bipviewer.core.solvers.losses import SquaredLoss
+from bipviewer.core.training import Curve, TrainingData
 
 # The head is first fitted on this many training rows, and watched on this many validation rows.
 _HEAD_ROWS = 2000
@@ -36,7 +37,7 @@ _CLOSE_TOLERANCE = 1e-4
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class KLCoding(OnlineLearner):
+class KLCoding(DictionaryLearner):
     """Minimizes the mean of ‖x − cB‖² + λ·Σ [w·log(w/p) − w + p] over unit-length features B.
 
     Signed codes are c = w⁺ − w⁻; otherwise c = w. They are smooth in x and in B, and never exactly
@@ -74,31 +75,23 @@ class KLCoding(OnlineLearner):
         advanced=True,
     ).field(500)
 
-    def encode(self, X: Array) -> Array:
-        """Return the optimal codes, computed in float64."""
-        return self._codes(X.astype(np.float64), EXACT_TOLERANCE).astype(X.dtype)
+    def code_penalty(self) -> KLPenalty:
+        """Return λ·KL(c ‖ p)."""
+        return KLPenalty(KLPrior(self.sparsity, self.prior_mean, self.signed), self.unit_)
 
-    def encode_quickly(self, X: Array) -> Array:
-        """Return codes at which no entry of the objective's gradient exceeds λ/50."""
-        return self._codes(X, MEASURING_TOLERANCE)
+    def feature_priors(self) -> list[FeaturePrior]:
+        """Return the overlap."""
+        return [overlap_prior(self.overlap)]
 
     def encode_closely(self, X: Array) -> Array:
         """Return codes close to `encode`'s, however far the solver gets."""
-        return self._codes(X.astype(np.float64), _CLOSE_TOLERANCE)
+        return self.code_penalty().solve(X.astype(np.float64), self.components_, _CLOSE_TOLERANCE)
 
     def misclassified(self, X: Array, labels: Array) -> float | None:
         """Return the share of the rows that the classifier gets wrong, while fine-tuning."""
         if not self.fine_tune:
             return None
         return float(np.mean(self.classes_[self._chances(X).argmax(axis=1)] != labels))
-
-    def code_cutoff(self) -> float:
-        """Return λ/10. Smaller codes follow the prior far more than the input."""
-        return self.sparsity / 10
-
-    def has_signed_codes(self) -> bool:
-        """Return the knob `signed`."""
-        return self.signed
 
     def aims_at_reconstruction(self) -> bool:
         """Return False while fine-tuning, which aims at the classes."""
@@ -129,28 +122,6 @@ class KLCoding(OnlineLearner):
             note=f"validation samples misclassified: {counted[0]:.1%} → {counted[-1]:.1%}",
         )
 
-    @property
-    def _prior(self) -> KLPrior:
-        return KLPrior(self.sparsity, self.prior_mean, self.signed)
-
-    def _codes(self, X: Array, tolerance: float, features: Array | None = None) -> Array:
-        loss = SquaredLoss(self._in_units(X), self.components_ if features is None else features)
-        prior = KLPrior(self.sparsity / self.unit_, self.prior_mean / self.unit_, self.signed)
-        return kl_codes(loss, prior, tolerance) * self.unit_
-
-    def _training_codes(self, X: Array, features: Array) -> Array:
-        codes = self._codes(X, TRAINING_TOLERANCE, features)
-        # As under L1, a sample with no active code teaches nothing.
-        codes[np.abs(codes).max(axis=1) <= self.code_cutoff()] = 0
-        return codes
-
-    def _code_penalties(self, codes: Array) -> Array:
-        prior = self._prior
-        return prior.penalties(prior.log_ratios(codes), codes, prior.slopes(codes))
-
-    def _code_penalty(self, codes: Array) -> float:
-        return float(self._code_penalties(codes.astype(np.float64)).mean())
-
     def _training_data(self, X: ArrayLike, y: ArrayLike | None, reset: bool) -> TrainingData:
         data = super()._training_data(X, y, reset)
         if y is None or not self.fine_tune:
@@ -174,24 +145,8 @@ class KLCoding(OnlineLearner):
     def _step(self, data: TrainingData) -> None:
         if self.fine_tune:
             self._tune(data)
-            return
-        lesson = Lesson(
-            draw=functools.partial(data.weighted_batch, self.batch_size, self.rng_),
-            code=self._training_codes,
-            code_penalties=self._code_penalties,
-            update=self._update_newcomers,
-            overlap=self.overlap,
-        )
-        batch = lesson.draw()
-        self._learn_from(batch, self._training_codes(batch.rows, self.components_), lesson)
-
-    def _blend(self, batch: Batch, codes: Array, weight: float) -> None:
-        # These codes are dense, so matrix products beat visiting the active ones.
-        weighted = codes.T * batch.weights
-        self.code_moments_ += weight * (weighted @ codes - self.code_moments_)
-        self.cross_moments_ += weight * (weighted @ batch.rows - self.cross_moments_)
-        active = np.abs(codes) > self.code_cutoff() / self.unit_
-        self.usage_ += weight * (batch.weights @ active - self.usage_)
+        else:
+            super()._step(data)
 
     def _start_tuning(self, data: TrainingData) -> None:
         """Fit the head to the features as they are, so that the curve shows what tuning adds."""
@@ -202,7 +157,7 @@ class KLCoding(OnlineLearner):
             )
         self.classes_ = backprop.distinct_classes(data.labels)
         rows, targets = self._labelled_batch(data, _HEAD_ROWS)
-        codes = self._codes(rows, TRAINING_TOLERANCE)
+        codes = self.code_penalty().solve(rows, self.components_, TRAINING_TOLERANCE)
         self.usage_[:] = np.mean(np.abs(codes) > self.code_cutoff(), axis=0)
         self.head_rates_ = backprop.head_rates(codes)
         self.head_ = backprop.softmax_head(codes, targets)
@@ -213,11 +168,11 @@ class KLCoding(OnlineLearner):
 
     def _tune(self, data: TrainingData) -> None:
         rows, targets = self._labelled_batch(data, self.batch_size)
-        features = self.components_
+        features, prior = self.components_, self.code_penalty().prior
         on_features, on_head = backprop.supervised_gradients(
-            SquaredLoss(rows, features), self._prior, self.head_, backprop.probabilities, targets
+            SquaredLoss(rows, features), prior, self.head_, backprop.probabilities, targets
         )
-        on_features += self.overlap / DATA_WEIGHT * overlap_gradient(features)
+        on_features += total_prices(self.feature_priors(), features).subgradient(features)
         on_features -= features * np.vecdot(on_features, features)[:, None]  # lengths stay at one
         pace = max(0.0, 1 - self.statistics_age_ / self.tuning_steps)
         self.statistics_age_ += 1

@@ -6,9 +6,9 @@ from typing import ClassVar
 
 import numpy as np
 
-from bipviewer.core.arrays import Array, unit_rows
+from bipviewer.core.arrays import Array, most_used, unit_rows
 from bipviewer.core.learners.nmf import NonNegativeLearner
-from bipviewer.core.learners.pruning import most_used
+from bipviewer.core.priors.codes import NonNegativeCodes
 from bipviewer.core.training import Batch, TrainingData
 
 _BATCH_SIZE = 256
@@ -37,6 +37,14 @@ class LocalNMF(NonNegativeLearner):
     summary: ClassVar[str] = "NMF whose features avoid each other, so they become small parts."
     formula: ClassVar[str] = "D(x ‖ cB) + λ₁·Σ bⱼ·bₗ − λ₂·‖c‖²,  c ≥ 0,  B ≥ 0"
     check_interval: ClassVar[int] = 25
+
+    def encode(self, X: Array) -> Array:
+        """Return the non-negative codes of least squared error."""
+        return NonNegativeCodes().codes(X, self.components_)
+
+    def encode_quickly(self, X: Array) -> Array:
+        """Return the same codes, as far as a bounded number of moves finds them."""
+        return NonNegativeCodes().quick_codes(X, self.components_)
 
     def settles_on_plateau(self) -> bool:
         """Return whether the features have had time to part."""

@@ -7,12 +7,18 @@ from typing import ClassVar
 
 import numpy as np
 
-from bipviewer.core.arrays import Array, random_features, sample_rows, squared_lengths, unit_rows
+from bipviewer.core.arrays import (
+    Array,
+    most_used,
+    random_features,
+    sample_rows,
+    squared_lengths,
+    unit_rows,
+)
 from bipviewer.core.errors import DivergenceError
 from bipviewer.core.knobs import Knob
 from bipviewer.core.learners.base import Learner
 from bipviewer.core.learners.common_knobs import BATCH_SIZE, MAX_STEPS
-from bipviewer.core.learners.pruning import most_used
 from bipviewer.core.training import TrainingData
 
 SIGMA = Knob(

@@ -1,14 +1,26 @@
 """Sparse coding (Chen et al. 2010, §2)."""
 
-import functools
 import math
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
 from typing import ClassVar
 
-from bipviewer.core.arrays import squared_lengths
-from bipviewer.core.learners.online import EVERY_FEATURE
-from bipviewer.core.learners.report_optimizer import ReportOptimizer
-from bipviewer.core.training import TrainingData
+from bipviewer.core.arrays import Array, squared_lengths
+from bipviewer.core.knobs import Knob
+from bipviewer.core.learners.common_knobs import (
+    ENCODER,
+    FEATURE_L1,
+    POSITIVE_CODES,
+    PREDICTOR_WEIGHT,
+    SPARSITY,
+)
+from bipviewer.core.learners.dictionary import DictionaryLearner
+from bipviewer.core.learners.feed_forward import FeedForwardMixin
+from bipviewer.core.optimizers.lesson import Lesson
+from bipviewer.core.optimizers.report import ReportOptimizer
+from bipviewer.core.priors.codes import CodePenalty, L1Penalty
+from bipviewer.core.priors.features import FeaturePrior, l1_prior, overlap_prior
+from bipviewer.core.training import Batch, TrainingData
 
 # In these first steps from random features, λ and α glide from the values below to the knobs'.
 _SHAPING_STEPS = 30
@@ -19,49 +31,104 @@ _FIRST_OVERLAP_FACTOR = 3
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class SparseCoding(ReportOptimizer):
+class SparseCoding(FeedForwardMixin, DictionaryLearner):
     """Minimizes the mean of ‖x − cB‖² + λ‖c‖₁ over codes c and unit-length features B.
 
     There is no ½ before the error, so scikit-learn's ``alpha`` is ``sparsity / 2``.
     With `predictor_weight` β above 0, the term β‖c − g ⊙ tanh(Wx)‖² joins the sum.
+
+    Attributes
+    ----------
+    n_epochs_ : int
+        The epochs that the report's optimizer has completed since the start or the last edit.
     """
 
     title: ClassVar[str] = "Sparse coding"
     summary: ClassVar[str] = "Describes each patch with a few features. Edges emerge."
     formula: ClassVar[str] = "‖x − cB‖² + λ‖c‖₁"
 
-    def _start(self, data: TrainingData) -> None:
-        super()._start(data)
-        self._restart_epochs()
+    sparsity: float = SPARSITY.field(2.0)
+    predictor_weight: float = PREDICTOR_WEIGHT.field(0.0)
+    encoder: str = ENCODER.field("exact")
+    feature_l1: float = FEATURE_L1.field(0.0)
+    positive_codes: bool = POSITIVE_CODES.field(False)
+    optimizer: str = Knob(
+        "Optimizer",
+        "Exact updates from running statistics, or the report's slower way: a gradient step for "
+        "every 10 patches, until the error moves under 1% in an epoch, for at most 20 epochs.",
+        choices=("online", "report"),
+        advanced=True,
+    ).field("online")
+    rate_scale: float = Knob(
+        "Report's rate",
+        "The report's optimizer steps at this number over (epoch + 10). The report has 1, which "
+        "is far too much for data of unit variance.",
+        slider=(1e-3, 1),
+        units=-2,
+        log=True,
+        advanced=True,
+    ).field(0.01)
 
-    def _adapt(self, names: set[str], data: TrainingData) -> None:
-        super()._adapt(names, data)
-        if names:
-            self._restart_epochs()
+    n_epochs_: int = field(init=False)
+    epoch_order_: Array = field(init=False)
+    epoch_position_: int = field(init=False)
+    epoch_error_: float = field(init=False)
+    last_epoch_error_: float = field(init=False)
 
-    def _step(self, data: TrainingData) -> None:
-        self._learn(data, overlap=0.0)
+    def code_penalty(self) -> CodePenalty:
+        """Return λ‖c‖₁, with the predictor's term."""
+        return self._l1_penalty()
 
-    def _learn(self, data: TrainingData, overlap: float, may_stop: bool = True) -> None:
-        if self.optimizer == "report":
-            self._report_step(data, overlap, may_stop)
-            return
-        draw = functools.partial(data.weighted_batch, self.batch_size, self.rng_)
-        batch, sparsity = draw(), self.sparsity
-        if (unshaped := self._unshaped_share()) > 0:
-            deviation = math.sqrt(batch.weights @ squared_lengths(batch.rows) / self.n_features_in_)
-            sparsity += unshaped * (_FIRST_SPARSITY * deviation - sparsity)
-            overlap += unshaped * (_FIRST_OVERLAP_FACTOR - 1) * overlap
-        # As the statistics grow steadier, the error of rough codes would come to set the limit.
-        tolerance = max(0.02, min(0.15, 10 / (self.statistics_age_ + 1)))
-        codes = self._solve_block(batch.rows, batch.rows, EVERY_FEATURE, tolerance, sparsity)
-        self._learn_from(batch, codes, self._lesson(draw, sparsity, overlap, self.feature_l1))
-        self._train_predictor(batch, codes)
-
-    def _unshaped_share(self) -> float:
-        """Return 1 for random features, falling to 0 over the steps in which they take shape."""
-        return max(0, 1 - self.n_steps_ / _SHAPING_STEPS) if self.initial_components is None else 0
+    def feature_priors(self) -> list[FeaturePrior]:
+        """Return γ‖B‖₁."""
+        return [l1_prior(self.feature_l1)]
 
     def settles_on_plateau(self) -> bool:
         """Return False under the report's optimizer, which has a stopping rule of its own."""
         return self.optimizer == "online"
+
+    def share_done(self) -> float | None:
+        """Return how far the report's optimizer is."""
+        return self._report.share_done() if self.optimizer == "report" else None
+
+    def _start(self, data: TrainingData) -> None:
+        super()._start(data)
+        self._restart_predictor()
+        self._report.restart()
+
+    def _step(self, data: TrainingData) -> None:
+        lesson = self._lesson(data)
+        if self.optimizer == "report":
+            batch, codes = self._report.step(data.train, lesson, self.rng_)
+        else:
+            batch = lesson.draw()
+            codes = self._learn_online(batch, self._shaping(lesson, batch))
+        self._train_predictor(batch, codes)
+
+    def _shaping(self, lesson: Lesson, batch: Batch) -> Lesson:
+        """Return `lesson` with the λ and α under which random features take shape soonest."""
+        unshaped, penalty = 1 - self.n_steps_ / _SHAPING_STEPS, lesson.penalty
+        is_random = unshaped > 0 and self.initial_components is None
+        if not (is_random and isinstance(penalty, L1Penalty)):
+            return lesson
+        deviation = math.sqrt(batch.weights @ squared_lengths(batch.rows) / self.n_features_in_)
+        sparsity = penalty.sparsity + unshaped * (_FIRST_SPARSITY * deviation - penalty.sparsity)
+        extra = unshaped * (_FIRST_OVERLAP_FACTOR - 1) * lesson.prices(self.components_).overlap
+        priors = [*lesson.priors, overlap_prior(extra)]
+        return Lesson(lesson.draw, replace(penalty, sparsity=sparsity), priors)
+
+    def _knobs_moved(self, names: Collection[str], data: TrainingData) -> None:
+        if unsettling := self._adapt_predictor(names):
+            super()._knobs_moved(unsettling, data)
+            self._report.restart()
+
+    @property
+    def _report(self) -> ReportOptimizer:
+        return ReportOptimizer(self, self.rate_scale)
+
+    def _solve(self, X: Array, quickly: bool) -> Array:
+        penalty = self.code_penalty()
+        return (penalty.quick_codes if quickly else penalty.codes)(X, self.components_)
+
+    def _state_shapes(self) -> dict[str, tuple[int, ...]]:
+        return super()._state_shapes() | self._predictor_shapes()

@@ -59,7 +59,7 @@ class Journey:
 
 def travel(components: Array, dataset: Dataset, settings: JourneySettings, seed: int) -> Journey:
     """Pick a validation sample by `seed`, change it step by step, and encode it three ways."""
-    from bipviewer.core.kl import stability  # slow to import, so not on the window's thread
+    from bipviewer.core.analysis import stability  # slow to import, so not on the window's thread
 
     rows, features = dataset.validation, unit_rows(components)
     shape = dataset.info.shape or (1, rows.shape[1], 1)

@@ -9,7 +9,7 @@ from sklearn.preprocessing import MaxAbsScaler
 from sklearn.utils.estimator_checks import check_estimator
 
 from bipviewer.core.errors import InputError
-from bipviewer.core.kl.estimators import KLClassifier, KLRegressor
+from bipviewer.core.learners.kl_supervised import KLClassifier, KLRegressor
 
 
 @pytest.fixture(scope="module")

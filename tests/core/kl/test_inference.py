@@ -4,10 +4,9 @@ from scipy.optimize import minimize
 from scipy.special import kl_div, log_softmax, wrightomega
 
 from bipviewer.core.arrays import unit_rows
-from bipviewer.core.kl.backpropagation import identity, probabilities, supervised_gradients
-from bipviewer.core.kl.inference import TRAINING_TOLERANCE, feature_gradient, kl_codes
-from bipviewer.core.kl.losses import CountLoss, SquaredLoss
-from bipviewer.core.kl.prior import KLPrior
+from bipviewer.core.optimizers.backpropagation import identity, probabilities, supervised_gradients
+from bipviewer.core.solvers.kl import TRAINING_TOLERANCE, KLPrior, feature_gradient, kl_codes
+from bipviewer.core.solvers.losses import CountLoss, SquaredLoss
 
 CASES = pytest.mark.parametrize(
     ("loss", "signed"), [(SquaredLoss, False), (SquaredLoss, True), (CountLoss, False)]

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
+from bipviewer.core.analysis import stability
 from bipviewer.core.arrays import random_features
-from bipviewer.core.kl import stability
 from bipviewer.core.measures import relative_error
 
 

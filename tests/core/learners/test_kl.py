@@ -7,7 +7,7 @@ from scipy.special import kl_div
 
 from bipviewer.core import InputError, KLCoding, overlap_penalty
 from bipviewer.core.arrays import random_features
-from bipviewer.core.overlap import overlap_gradient
+from bipviewer.core.priors.overlap import overlap_gradient
 from bipviewer.data import load_dataset
 from bipviewer.runs.run import Run, replay
 

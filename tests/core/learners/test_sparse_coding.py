@@ -183,7 +183,7 @@ def test_the_reports_optimizer_stops_at_the_first_level_epoch(small_patches):
 
 
 def test_the_reports_optimizer_stops_after_twenty_epochs(small_patches, monkeypatch):
-    monkeypatch.setattr("bipviewer.core.learners.report_optimizer._LEVEL_CHANGE", 0)
+    monkeypatch.setattr("bipviewer.core.optimizers.report._LEVEL_CHANGE", 0)
     learner = SparseCoding(n_components=5, optimizer="report").fit(small_patches.train[:100])
     assert learner.finished_
     assert learner.n_samples_seen_ == 2000

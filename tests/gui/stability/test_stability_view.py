@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from bipviewer.core.lasso import lasso_codes
+from bipviewer.core.solvers.lasso import lasso_codes
 from bipviewer.gui.stability import StabilityView
 
 

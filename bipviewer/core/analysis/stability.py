@@ -4,11 +4,10 @@ import numpy as np
 from scipy import ndimage
 
 from bipviewer.core.arrays import Array, unit_rows
-from bipviewer.core.kl.inference import kl_codes
-from bipviewer.core.kl.losses import SquaredLoss
-from bipviewer.core.kl.prior import KLPrior
-from bipviewer.core.lasso import lasso_codes
 from bipviewer.core.measures import relative_error
+from bipviewer.core.solvers.kl import KLPrior, kl_codes
+from bipviewer.core.solvers.lasso import lasso_codes
+from bipviewer.core.solvers.losses import SquaredLoss
 
 L1, KL, PROJECTIONS = "L1", "KL", "Projections"
 

@@ -8,9 +8,8 @@ from scipy.special import softmax
 
 from bipviewer.core.arrays import Array
 from bipviewer.core.errors import InputError
-from bipviewer.core.kl.inference import TRAINING_TOLERANCE, feature_gradient, kl_codes
-from bipviewer.core.kl.losses import Loss
-from bipviewer.core.kl.prior import KLPrior
+from bipviewer.core.solvers.kl import TRAINING_TOLERANCE, KLPrior, feature_gradient, kl_codes
+from bipviewer.core.solvers.losses import Loss
 
 # Turns the head's outputs into predictions. With `probabilities` the loss is the cross-entropy,
 # and with `identity` half the squared error; either way its gradient is prediction − target.

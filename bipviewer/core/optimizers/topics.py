@@ -5,10 +5,9 @@ from typing import Any
 import numpy as np
 
 from bipviewer.core.arrays import Array
-from bipviewer.core.kl.backpropagation import adam_direction
-from bipviewer.core.kl.inference import TRAINING_TOLERANCE, kl_codes
-from bipviewer.core.kl.losses import CountLoss
-from bipviewer.core.kl.prior import KLPrior
+from bipviewer.core.optimizers.backpropagation import adam_direction
+from bipviewer.core.solvers.kl import TRAINING_TOLERANCE, KLPrior, kl_codes
+from bipviewer.core.solvers.losses import CountLoss
 
 _ROUNDS = 30
 # This share of each topic is spread over all words, so that an unseen word has a finite loss.

@@ -4,14 +4,14 @@ A feature that no sample uses gets no pull from the data, so it cannot come back
 a prior on the features, a whole dictionary can shrink to such dots before it has learned anything.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from bipviewer.core.arrays import Array, squared_lengths, unit_rows
-from bipviewer.core.overlap import DATA_WEIGHT, entry_overlaps, overlap_prices
+from bipviewer.core.optimizers.lesson import Lesson
+from bipviewer.core.priors.features import Prices
+from bipviewer.core.priors.overlap import overlap_prices
 from bipviewer.core.training import Batch
 
 # A feature is idle below this share of the mean usage, or of its part in the remaining error.
@@ -23,25 +23,6 @@ _TRAINING_BATCHES = 2
 # A feature that is in place stays there well below break-even. Asking more of a newcomer would
 # leave a cold start with far fewer features than the same knobs reached by an edit.
 _PRICE_TO_PAY = 0.5
-
-
-@dataclass(frozen=True, kw_only=True)
-class Lesson:
-    """What some features are learning at the moment."""
-
-    draw: Callable[[], Batch]
-    code: Callable[[Array, Array], Array]  # rows and features to rough codes
-    code_penalties: Callable[[Array], Array]  # for each row of codes
-    # Moves features in place, given CᵀC/n, CᵀX/n, α and a price for each entry.
-    update: Callable[[Array, Array, Array, float, float | Array], None]
-    overlap: float = 0.0
-    entry_penalty: float | Array = 0.0
-    non_negative: bool = False
-
-    @property
-    def prices_features(self) -> bool:
-        """Whether there is a prior on the features."""
-        return self.overlap > 0 or bool(np.any(self.entry_penalty))
 
 
 class Newcomers(NamedTuple):
@@ -66,7 +47,7 @@ def idle_features(usage: Array, code_energies: Array, error: float, shrunk: Arra
 
 
 def try_newcomers(
-    features: Array, idle: Array, rows: Array, residuals: Array, lesson: Lesson
+    features: Array, idle: Array, rows: Array, residuals: Array, lesson: Lesson, unit: float
 ) -> Newcomers:
     """Train newcomers from the worst described `rows`, in the places of some `idle` features."""
     count = np.clip((len(features) - len(idle)) // 2, _FEWEST_TRIED, _MOST_TRIED)
@@ -75,10 +56,10 @@ def try_newcomers(
     # Samples suit features that are wholes, such as digits; residuals suit those that are parts.
     seeds = rows[worst]
     seeds[1::2] = residuals[worst[1::2]]
-    trial = features.copy()
-    trial[places] = unit_rows(np.maximum(seeds, 0) if lesson.non_negative else seeds)
+    trial, prices = features.copy(), lesson.prices(features)
+    trial[places] = unit_rows(np.maximum(seeds, 0) if prices.non_negative else seeds)
     for _ in range(_TRAINING_BATCHES):
-        _train(trial, places, lesson)
+        _train(trial, places, lesson, unit)
 
     batch = lesson.draw()
     old_codes, old_objectives = _objectives(batch.rows, features, lesson)
@@ -87,8 +68,8 @@ def try_newcomers(
     parts = np.abs(codes[:, places], dtype=np.float64) + np.abs(old_codes[:, places])
     parts /= np.maximum(parts.sum(axis=1, keepdims=True), np.finfo(np.float64).tiny)
     gains = (batch.weights * (old_objectives - objectives)) @ parts
-    prices = _prices(trial, lesson)[places] - _prices(features, lesson)[places]
-    kept = places[(gains > _PRICE_TO_PAY * prices) & codes[:, places].any(axis=0)]
+    costs = lesson.prices(trial).savings(trial)[places] - prices.savings(features)[places]
+    kept = places[(gains > _PRICE_TO_PAY * costs) & codes[:, places].any(axis=0)]
 
     code_moments, pulls = _moments(batch, codes, trial, kept)
     energies = code_moments.diagonal()
@@ -96,13 +77,19 @@ def try_newcomers(
     return Newcomers(kept, trial[kept], usage, energies, pulls + energies[:, None] * trial[kept])
 
 
-def _train(features: Array, places: Array, lesson: Lesson) -> None:
+def _train(features: Array, places: Array, lesson: Lesson, unit: float) -> None:
     """Give the features at `places` their minimizers for one batch, while the others stay."""
     batch = lesson.draw()
-    code_moments, pulls = _moments(batch, lesson.code(batch.rows, features), features, places)
+    codes = lesson.penalty.trial_codes(batch.rows, features)
+    code_moments, pulls = _moments(batch, codes, features, places)
     moving, others = features[places], np.delete(features, places, axis=0)
-    prices = lesson.entry_penalty + lesson.overlap * overlap_prices(others).astype(np.float64)
-    lesson.update(moving, code_moments, pulls + code_moments @ moving, lesson.overlap, prices)
+    prices = lesson.prices(features).of_features(places, features.shape)
+    prices += Prices(entries=prices.overlap * overlap_prices(others).astype(np.float64))
+    code_moments, cross_moments = (
+        (each / unit**2).astype(np.float32)
+        for each in (code_moments, pulls + code_moments @ moving)
+    )
+    prices.improve(moving, code_moments, cross_moments, unit)
     features[places] = moving
 
 
@@ -114,12 +101,6 @@ def _moments(batch: Batch, codes: Array, features: Array, places: Array) -> tupl
 
 
 def _objectives(rows: Array, features: Array, lesson: Lesson) -> tuple[Array, Array]:
-    codes = lesson.code(rows, features)
-    penalties = lesson.code_penalties(codes.astype(np.float64))
+    codes = lesson.penalty.trial_codes(rows, features)
+    penalties = lesson.penalty.values(codes.astype(np.float64))
     return codes, squared_lengths(rows - codes @ features) + penalties
-
-
-def _prices(features: Array, lesson: Lesson) -> Array:
-    """Return what the priors on the features would save without each, for one sample."""
-    entries = lesson.entry_penalty * np.abs(features, dtype=np.float64)
-    return (2 * lesson.overlap * entry_overlaps(features) + entries).sum(axis=1) / DATA_WEIGHT
