@@ -9,7 +9,7 @@ from threadpoolctl import threadpool_limits
 
 from bipviewer.core.errors import InputError
 from bipviewer.data import DataSettings, load_dataset
-from bipviewer.gui.platform_check import check_platform
+from bipviewer.gui.shell.platform_check import check_platform
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=25)
 settings.load_profile("seeded")

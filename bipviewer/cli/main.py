@@ -13,10 +13,11 @@ from typing import NoReturn
 from bipviewer import __version__
 from bipviewer.core.errors import InputError, describe
 
-# Each is a module here with `add_arguments(parser)` and `run(arguments)`, imported when used.
+# Each is a module in `commands`, with `add_arguments` and `run`, and is imported when used.
 COMMANDS = {
     "train": "learn features without the window, and save the run",
     "export": "write pictures, plots, animations or arrays of a saved run",
+    "encode": "give the codes of whole pictures under a saved run",
     "replay": "train a saved session again from its seeds and edits",
     "sweep": "train every combination of some settings, on all cores",
     "reproduce": "rerun an experiment of the papers, and write a report",
@@ -43,7 +44,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
     try:
         name, words = _split_command(words)
-        command = importlib.import_module(f"bipviewer.cli.{name}")
+        command = importlib.import_module(f"bipviewer.cli.commands.{name}")
         parser = _parser_for(name)
         command.add_arguments(parser)
         status = command.run(parser.parse_intermixed_args(words)) or 0

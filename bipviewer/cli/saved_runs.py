@@ -10,9 +10,9 @@ from bipviewer.core.knobs import knobs_of
 from bipviewer.core.progress import Progress
 from bipviewer.data.dataset import Dataset
 from bipviewer.data.settings import DictionarySettings
-from bipviewer.export.files import checked_suffix
+from bipviewer.export.writers.files import checked_suffix
 from bipviewer.runs.atomic import check_writable
-from bipviewer.runs.session import is_session, load_session
+from bipviewer.runs.sessions.session import is_session, load_session
 from bipviewer.runs.snapshot import Snapshot
 
 
@@ -62,10 +62,8 @@ def one_run_wanted(snapshots: Sequence[Snapshot]) -> InputError:
 
 def data_of(run: Snapshot, sources: Sequence[str], flag: str, progress: Progress) -> Dataset:
     """Load a saved run's data. If that fails, say that `flag` takes its new place."""
-    from bipviewer.runs.source_data import dataset_for  # slow, and --help does without it
-
     try:
-        return dataset_for(run, sources, progress)
+        return run.source.load(sources, progress)
     except InputError as error:
         if not run.data.sources:  # no place would help
             raise

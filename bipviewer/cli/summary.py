@@ -2,7 +2,7 @@
 
 from bipviewer.cli.options import warn
 from bipviewer.core.priors.schedules import overlap_in_force
-from bipviewer.export.summaries import knobs_caption
+from bipviewer.export.tables.summaries import knobs_caption
 from bipviewer.runs.snapshot import Snapshot
 
 

@@ -3,7 +3,7 @@
 import argparse
 
 from bipviewer.cli.options import add_knob_flag, knobs_given
-from bipviewer.runs.sweep_workers import JOBS
+from bipviewer.runs.sweeps.pools import JOBS
 
 
 def add_worker_flags(parser: argparse.ArgumentParser) -> None:

@@ -6,6 +6,7 @@ from .knobs import knobs_of as knobs_of
 from .learners.base import Learner as Learner
 from .learners.bip import BIP as BIP
 from .learners.boosted import BoostedSparseCoding as BoostedSparseCoding
+from .learners.dictionary import DictionaryLearner as DictionaryLearner
 from .learners.ica import ICA as ICA
 from .learners.kl import KLCoding as KLCoding
 from .learners.kl_supervised import KLClassifier as KLClassifier
@@ -18,6 +19,8 @@ from .learners.sparse_coding import SparseCoding as SparseCoding
 from .learners.sparse_rbm import SparseRBM as SparseRBM
 from .measures import Measures as Measures
 from .measures import measure as measure
+from .priors.codes import CodePenalty as CodePenalty
+from .priors.features import Prices as Prices
 from .priors.overlap import overlap_penalty as overlap_penalty
 from .registry import LEARNERS as LEARNERS
 from .restoration.denoising import denoise as denoise

@@ -1,4 +1,8 @@
-"""The failures that reach a user as one plain sentence."""
+"""The failures and warnings that reach a user as one plain sentence."""
+
+import warnings
+from collections.abc import Iterable
+from dataclasses import dataclass
 
 
 class InputError(ValueError):
@@ -18,3 +22,28 @@ def describe(error: BaseException) -> str:
     if isinstance(error, MemoryError):
         return "Out of memory. Try fewer patches, smaller patches or fewer features."
     return f"Unexpected {type(error).__name__}: {error}"
+
+
+@dataclass(frozen=True)
+class Problem:
+    """One reason not to trust a run. A healthy run has none."""
+
+    kind: str  # for programs, such as "no-active-codes"
+    finding: str
+    advice: str
+
+    def __str__(self) -> str:
+        return f"{self.finding} {self.advice}"
+
+
+def in_words(problems: Iterable[Problem]) -> str:
+    """Return the problems as one text, which is empty for a healthy run."""
+    return " ".join(map(str, problems))
+
+
+def warn_of(problems: Iterable[Problem], name: str, stacklevel: int = 2) -> None:
+    """Give scikit-learn's `ConvergenceWarning` for each problem."""
+    from sklearn.exceptions import ConvergenceWarning  # slow, and snapshots do without it
+
+    for problem in problems:
+        warnings.warn(f"{name}: {problem}", ConvergenceWarning, stacklevel=stacklevel + 1)

@@ -1,20 +1,15 @@
 """Whether a learner has really learned and, if not, why and what to do."""
 
 import math
-import warnings
-from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import Any, Protocol
 
 import numpy as np
 
 from bipviewer.core.arrays import Array, sample_rows, squared_lengths
+from bipviewer.core.errors import Problem
 from bipviewer.core.knobs import Knob, knobs_of
-from bipviewer.core.measures import Measures
+from bipviewer.core.measures import Coder, Measures
 from bipviewer.core.training import TrainingData
-
-if TYPE_CHECKING:
-    from bipviewer.core.learners.base import Learner
 
 # Until this many steps after the start or an edit, poor features are simply not trained yet.
 SETTLING_STEPS = 30
@@ -40,19 +35,20 @@ _OUTLYING_DISTANCE = 10
 _LARGEST_LATE_GAIN = 0.05
 
 
-@dataclass(frozen=True)
-class Problem:
-    """One reason not to trust a run. A healthy run has none."""
+class Diagnosable(Coder, Protocol):
+    """What a diagnosis asks of a `Learner`, beside its codes."""
 
-    kind: str  # for programs, such as "no-active-codes"
-    finding: str
-    advice: str
+    n_steps_: int
 
-    def __str__(self) -> str:
-        return f"{self.finding} {self.advice}"
+    def knob_values(self) -> dict[str, Any]: ...
+    def encode_closely(self, X: Array) -> Array: ...
+    def aims_at_reconstruction(self) -> bool: ...
+    def share_done(self) -> float | None: ...
 
 
-def diagnose(learner: "Learner", data: TrainingData, *, young: bool = False) -> tuple[Problem, ...]:
+def diagnose(
+    learner: Diagnosable, data: TrainingData, *, young: bool = False
+) -> tuple[Problem, ...]:
     """Return what is wrong with a learner on its training rows, of which a sample is coded.
 
     A `young` learner is not blamed for what more steps would mend.
@@ -75,7 +71,7 @@ def diagnose(learner: "Learner", data: TrainingData, *, young: bool = False) -> 
     return tuple(filter(None, problems))
 
 
-def absent_codes(learner: "Learner", X: Array, codes: Array) -> Problem | None:
+def absent_codes(learner: Diagnosable, X: Array, codes: Array) -> Problem | None:
     """Return the problem of samples that have no active codes, if they have it."""
     coded = np.count_nonzero((np.abs(codes) > learner.code_cutoff()).any(axis=1))
     if len(X) < 2 or coded >= _FEWEST_CODED * np.count_nonzero(X.any(axis=1)):
@@ -95,13 +91,13 @@ def evident_problems(measures: Measures | None) -> tuple[Problem, ...]:
     return ()
 
 
-def probed_objective(learner: "Learner", data: TrainingData) -> float:
+def probed_objective(learner: Diagnosable, data: TrainingData) -> float:
     """Return the objective on the training rows that health is judged on."""
     X = _probe(data)
     return learner.objective(X, learner.encode_quickly(X))
 
 
-def unfinished(learner: "Learner", data: TrainingData, halfway: float) -> tuple[Problem, ...]:
+def unfinished(learner: Diagnosable, data: TrainingData, halfway: float) -> tuple[Problem, ...]:
     """Return the problem, if any, of a fit that ran out of steps, given its `probed_objective`
     after half of them."""
     finding = f"It had not finished after {learner.n_steps_:,} steps"
@@ -112,19 +108,6 @@ def unfinished(learner: "Learner", data: TrainingData, halfway: float) -> tuple[
             return ()
         finding += f": their second half still lowered the objective by {gain / halfway:.0%}"
     return (Problem("unfinished", f"{finding}.", "Raise max_steps."),)
-
-
-def in_words(problems: Iterable[Problem]) -> str:
-    """Return the problems as one text, which is empty for a healthy run."""
-    return " ".join(map(str, problems))
-
-
-def warn_of(problems: Iterable[Problem], name: str, stacklevel: int = 2) -> None:
-    """Give scikit-learn's `ConvergenceWarning` for each problem."""
-    from sklearn.exceptions import ConvergenceWarning  # slow, and snapshots do without it
-
-    for problem in problems:
-        warnings.warn(f"{name}: {problem}", ConvergenceWarning, stacklevel=stacklevel + 1)
 
 
 def _probe(data: TrainingData) -> Array:
@@ -146,7 +129,9 @@ def _outliers(data: TrainingData) -> Problem | None:
     return Problem("outliers", finding, "Remove or mend such samples, or they decide the features.")
 
 
-def _high_error(learner: "Learner", error: float, energy: float, variance: float) -> Problem | None:
+def _high_error(
+    learner: Diagnosable, error: float, energy: float, variance: float
+) -> Problem | None:
     if not 0 < _HIGHEST_ERROR * variance <= error:
         return None
     finding = f"The training error is {error / energy:.0%}."
@@ -159,7 +144,7 @@ def _high_error(learner: "Learner", error: float, energy: float, variance: float
     return Problem("high-error", finding, advice.strip())
 
 
-def _unused(learner: "Learner", X: Array, codes: Array) -> Problem | None:
+def _unused(learner: Diagnosable, X: Array, codes: Array) -> Problem | None:
     count = codes.shape[1]
     unused = count - np.count_nonzero((np.abs(codes) > learner.code_cutoff()).any(axis=0))
     if unused <= _MOST_UNUSED * count or len(X) < 2:
@@ -169,7 +154,7 @@ def _unused(learner: "Learner", X: Array, codes: Array) -> Problem | None:
     return Problem("unused-features", finding, advice.strip())
 
 
-def _rough_codes(learner: "Learner", X: Array, codes: Array, variance: float) -> Problem | None:
+def _rough_codes(learner: Diagnosable, X: Array, codes: Array, variance: float) -> Problem | None:
     """Compare the codes that are measured, which take bounded time, with the best ones."""
     few = slice(None, None, -(-len(X) // _SOLVED_ROWS))
     best = learner.objective(X[few], learner.encode_closely(X[few]))
@@ -187,7 +172,7 @@ def _rough_codes(learner: "Learner", X: Array, codes: Array, variance: float) ->
     return Problem("solver-stopped-short", finding, advice)
 
 
-def _faint_prior(learner: "Learner", variance: float) -> Problem | None:
+def _faint_prior(learner: Diagnosable, variance: float) -> Problem | None:
     sparsity = learner.knob_values().get("sparsity")
     if not sparsity or sparsity >= _LOWEST_SPARSITY * _suited_sparsity(learner, variance):
         return None
@@ -195,7 +180,7 @@ def _faint_prior(learner: "Learner", variance: float) -> Problem | None:
     return Problem("faint-prior", finding, _sparsity_advice(learner, variance))
 
 
-def _sparsity_advice(learner: "Learner", variance: float) -> str:
+def _sparsity_advice(learner: Diagnosable, variance: float) -> str:
     return (
         f"λ = {learner.knob_values()['sparsity']:g}, for data of standard deviation "
         f"{math.sqrt(variance):.2g}: raise it towards {_suited_sparsity(learner, variance):.2g}, "
@@ -203,11 +188,11 @@ def _sparsity_advice(learner: "Learner", variance: float) -> str:
     )
 
 
-def _suited_sparsity(learner: "Learner", variance: float) -> float:
+def _suited_sparsity(learner: Diagnosable, variance: float) -> float:
     return float(knobs_of(type(learner))["sparsity"].default) * math.sqrt(variance)
 
 
-def _knob_advice(learner: "Learner", scale: float) -> str:
+def _knob_advice(learner: Diagnosable, scale: float) -> str:
     """Name the knobs that weigh against the data, and the values that suit its scale."""
     values = learner.knob_values()
     knobs = [k for k in knobs_of(type(learner)).values() if k.units > 0 and values[k.name]]

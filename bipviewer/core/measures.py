@@ -3,14 +3,11 @@
 import copy
 import math
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import ClassVar, Protocol
 
 import numpy as np
 
 from bipviewer.core.arrays import Array, checked_rows, squared_lengths, unit_rows
-
-if TYPE_CHECKING:
-    from bipviewer.core.learners.base import Learner
 
 BITS_PER_NUMBER = 64
 # Total bits count the codes of this many samples, the size of the report's test set.
@@ -19,6 +16,18 @@ CODED_SAMPLES = 1000
 CUTOFF_MULTIPLES = (0, 0.01, 0.03, 0.1, 0.2, 0.3, 0.5, 0.7, 1, 1.4, 2, 3)
 # The quantizer's step, as a share of a unit feature's root-mean-square entry.
 QUANTIZER_STEP = 0.35
+
+
+class Coder(Protocol):
+    """What measuring asks of a fitted `Learner`."""
+
+    components_: Array
+    feature_cutoff_scale: ClassVar[float]
+
+    def encode_quickly(self, X: Array) -> Array: ...
+    def decode(self, codes: Array) -> Array: ...
+    def objective(self, X: Array, codes: Array) -> float: ...
+    def code_cutoff(self) -> float: ...
 
 
 @dataclass(frozen=True)
@@ -112,7 +121,7 @@ def relative_error(X: Array, reconstruction: Array) -> float:
 
 
 def measure(
-    learner: "Learner", X: Array, *, cutoff: float | None = None, coded: bool = True
+    learner: Coder, X: Array, *, cutoff: float | None = None, coded: bool = True
 ) -> Measures:
     """Measure a fitted learner on the rows of `X`. `coded` costs a second encoding.
 
@@ -146,7 +155,7 @@ def measure(
     )
 
 
-def coded_size(learner: "Learner", X: Array, step: float = QUANTIZER_STEP) -> tuple[float, float]:
+def coded_size(learner: Coder, X: Array, step: float = QUANTIZER_STEP) -> tuple[float, float]:
     """Return the entropy in bytes of the quantized features, and the error with those features."""
     features = learner.components_
     levels = np.rint(unit_rows(features) * (math.sqrt(features.shape[1]) / step))

@@ -64,11 +64,11 @@ def looks_whitened(picture: Array) -> bool:
     return bool(products / (2 * values.var()) < 0.25)
 
 
-def cut_patches(picture: Array, corners: Array, size: int) -> Array:
+def cut_patches(picture: Array, corners: Array, size: int | tuple[int, int]) -> Array:
     """Return the patches of an H×W×C picture at `corners`, as rows in (y, x, channel) order."""
-    shape = size, size, picture.shape[2]
+    shape = (*np.broadcast_to(size, 2).tolist(), picture.shape[2])
     patches = np.lib.stride_tricks.sliding_window_view(picture, shape)[*corners.T, 0]
-    return patches.reshape(len(corners), size * size * picture.shape[2])
+    return patches.reshape(len(corners), math.prod(shape))
 
 
 @dataclass(frozen=True, eq=False)

@@ -82,3 +82,4 @@ class Curve:
     y: tuple[float, ...]
     chosen_x: float | None = None  # a point to mark, such as where boosting stopped
     note: str = ""  # a few words for the run's card
+    split: str = ""  # of the samples that it was measured on, such as "validation"

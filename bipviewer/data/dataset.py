@@ -9,13 +9,15 @@ from numpy.typing import ArrayLike
 
 from bipviewer.core.arrays import Array, checked_sides
 from bipviewer.core.errors import InputError
+from bipviewer.core.spaces import PictureSpace, Space, WordSpace
 from bipviewer.core.training import TrainingData
 from bipviewer.data.faults import by
 from bipviewer.data.fingerprints import Mark, fingerprint, mark, record_digest
+from bipviewer.data.plan import Plan, Preprocessing
 from bipviewer.data.settings import DataSettings
 
 if TYPE_CHECKING:
-    from bipviewer.data.previews import Origin
+    from bipviewer.data.catalogue.listing import Catalogue
 
 _ARRAYS = ("train", "validation", "test", "labels", "validation_labels", "test_labels")
 
@@ -34,6 +36,13 @@ class DataInfo:
     # What sessions of format 1 know this data by. It is blind to a split of arrays, and to parts
     # that were replaced. Their own records have it as `fingerprint`, and nothing here.
     v1_fingerprint: str = ""
+    # How its pictures became rows. None for arrays, for rows that were changed, and in format 1.
+    fitted: Preprocessing | None = field(default=None, compare=False, repr=False)
+
+    @property
+    def space(self) -> Space:
+        """What a row means."""
+        return PictureSpace(self.shape) if self.shape else WordSpace(self.vocabulary)
 
     @property
     def title(self) -> str:
@@ -49,6 +58,20 @@ class DataInfo:
             for info in (self, other)
         )
         return ours == theirs
+
+
+@dataclass(frozen=True, eq=False)
+class Origin:
+    """Where a data set's pictures are, and how they became its rows. It holds no pixels."""
+
+    catalogue: "Catalogue"
+    numbers: Array  # of the pictures that are not known to be faulty
+    preprocessing: Preprocessing
+
+    @property
+    def plan(self) -> Plan:
+        """The settings in effect."""
+        return self.preprocessing.plan
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -69,7 +92,7 @@ class Dataset:
     # The same samples as plain intensities, where the rows above have negative entries.
     intensities: "Dataset | None" = None
     skipped: tuple[str, ...] = ()  # a sentence for each file that was left out
-    origin: "Origin | None" = None  # for `previews.source_picture`
+    origin: Origin | None = None  # for `previews.source_picture`
     # What the fingerprint stands for: the arrays, and a digest of the shape and the vocabulary.
     _marks: tuple[tuple[Mark, ...], str] | None = None
 
@@ -87,6 +110,8 @@ class Dataset:
             info = replace(info, v1_fingerprint=vouched)
         elif (arrays, form) != (earlier, earlier_form):
             info = replace(info, fingerprint=record_digest([form, *(a.digest for a in arrays)]))
+        if self._marks and (arrays[0], form) != (earlier[0], earlier_form):
+            info = replace(info, fitted=None)  # nothing says what else was done to these rows
         object.__setattr__(self, "info", info)
         object.__setattr__(self, "_marks", (arrays, form))
 
@@ -127,7 +152,7 @@ class Dataset:
 
     def __repr__(self) -> str:
         counts = f"{len(self.train):,} + {len(self.validation):,} + {len(self.test):,}"
-        form = by(self.info.shape) if self.info.shape else f"{len(self.info.vocabulary):,} words"
+        form = self.info.space.dimensions
         return (
             f"<Dataset {self.info.name!r}: {counts} samples of {form}, {self.info.preprocessing}>"
         )

@@ -35,20 +35,26 @@ class AmbiguityError(FileError):
 
 
 @contextlib.contextmanager
-def reading(file: object) -> Iterator[None]:
-    """Turn whatever goes wrong while `file` is read into a `FileError` that names it."""
+def naming(file: object) -> Iterator[None]:
+    """Make any `FileError` name `file`."""
     try:
         yield
     except FileError as error:
         error.file = str(file)
         raise
-    except (MemoryError, ImportError):
-        raise
-    except Exception as cause:  # decoders raise every kind of error on damaged input
-        reason = getattr(cause, "strerror", None) if getattr(cause, "filename", None) else None
-        fault = FileError(reason.lower() if reason else "it is cut short or damaged")
-        fault.file = str(file)
-        raise fault from cause
+
+
+@contextlib.contextmanager
+def reading(file: object) -> Iterator[None]:
+    """Turn whatever goes wrong while `file` is read into a `FileError` that names it."""
+    with naming(file):
+        try:
+            yield
+        except (FileError, MemoryError, ImportError):
+            raise
+        except Exception as cause:  # decoders raise every kind of error on damaged input
+            reason = getattr(cause, "strerror", None) if getattr(cause, "filename", None) else None
+            raise FileError(reason.lower() if reason else "it is cut short or damaged") from cause
 
 
 def by(shape: Sequence[int]) -> str:

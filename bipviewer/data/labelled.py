@@ -9,13 +9,12 @@ from bipviewer.core.arrays import Array
 from bipviewer.core.errors import InputError
 from bipviewer.core.preprocessing import peak
 from bipviewer.core.progress import Progress, ignore_progress, part_of
-from bipviewer.data.catalogue import Catalogue, Skipped, catalogue_of
+from bipviewer.data.catalogue.listing import Catalogue, Skipped, catalogue_of, read_pictures
 from bipviewer.data.faults import FileError
+from bipviewer.data.formats.pixels import check_finite
 from bipviewer.data.limits import check_total
-from bipviewer.data.pixels import check_finite
+from bipviewer.data.paths import Sources, check_sources, title_of
 from bipviewer.data.settings import DataSettings
-from bipviewer.data.sources import Sources, check_sources, title_of
-from bipviewer.data.streaming import read_pictures
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

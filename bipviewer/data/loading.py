@@ -10,14 +10,14 @@ from bipviewer.core.arrays import Array
 from bipviewer.core.errors import InputError
 from bipviewer.core.preprocessing import RowTransform
 from bipviewer.core.progress import Progress, ignore_progress, part_of
-from bipviewer.data.catalogue import Catalogue, Skipped, catalogue_of
-from bipviewer.data.dataset import DataInfo, Dataset
+from bipviewer.data.catalogue.listing import Catalogue, Skipped, catalogue_of
+from bipviewer.data.dataset import DataInfo, Dataset, Origin
 from bipviewer.data.fingerprints import record_digest
-from bipviewer.data.plan import Plan, plan_for
-from bipviewer.data.previews import Origin
-from bipviewer.data.sampling import Sampler
+from bipviewer.data.paths import BUILT_IN, Sources, check_sources, title_of
+from bipviewer.data.plan import Plan, Preprocessing
+from bipviewer.data.sampling.planning import plan_for
+from bipviewer.data.sampling.sampler import Sampler
 from bipviewer.data.settings import DataSettings
-from bipviewer.data.sources import BUILT_IN, Sources, check_sources, title_of
 
 
 def load_dataset(
@@ -47,7 +47,7 @@ def load_dataset(
     record.append([None if values is None else values.tolist() for values in part_labels])
 
     def assemble(plan: Plan, rows: list[Array], intensities: Dataset | None = None) -> Dataset:
-        transform = _preprocess(rows, plan)
+        fitted = Preprocessing(plan, _preprocess(rows, plan))
         info = DataInfo(
             name=title_of(names),
             sources=names,
@@ -55,6 +55,7 @@ def load_dataset(
             shape=plan.shape,
             preprocessing=plan.words,
             fingerprint=_fingerprint(plan, record),
+            fitted=fitted,
         )
         return Dataset(
             info=info,
@@ -67,7 +68,7 @@ def load_dataset(
             class_names=class_names,
             intensities=intensities,
             skipped=(*_shadowed(names if sources else ()), *skipped.sentences()),
-            origin=Origin(catalogue, np.flatnonzero(sampler.usable), plan, transform),
+            origin=Origin(catalogue, np.flatnonzero(sampler.usable), fitted),
         )
 
     intensities = None

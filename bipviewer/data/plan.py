@@ -1,32 +1,24 @@
-"""The settings in effect, once "auto" has been settled by looking at the pictures."""
+"""How a picture becomes rows: the plan, and what it learned from the training rows."""
 
-import contextlib
 import math
-from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from bipviewer.core.arrays import Array
-from bipviewer.core.errors import InputError
 from bipviewer.core.preprocessing import (
+    RowTransform,
+    cut_patches,
     log_intensity,
-    looks_whitened,
     peak,
     standardized,
     whiten_picture,
 )
-from bipviewer.data.catalogue import Catalogue
-from bipviewer.data.faults import FileError, by, reading
-from bipviewer.data.limits import MAX_SAMPLE_VALUES, MAX_ZCA_VALUES
-from bipviewer.data.pictures import is_van_hateren
-from bipviewer.data.pixels import Shape, check_finite
-from bipviewer.data.settings import DataSettings
-from bipviewer.data.stacks import ArrayStack, Stack, TiffPages
+from bipviewer.data.faults import FileError, by
+from bipviewer.data.formats.pixels import Shape, check_finite
 
-_SMALL_PICTURE = 32 * 32
-_FEWEST_WHOLE = 10
-_PICTURES_TO_JUDGE = 3  # for being white: long straight edges can hide that in one
+_VALUES_AT_ONCE = 2**19
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,10 +27,10 @@ class Plan:
 
     whole: bool
     shape: Shape  # of a sample
-    log: bool
-    whitening: str  # frequency, zca or none
-    normalize_contrast: bool
-    remove_mean: bool
+    log: bool = False
+    whitening: str = "none"  # or "frequency", or "zca"
+    normalize_contrast: bool = False
+    remove_mean: bool = False
 
     @property
     def n_dimensions(self) -> int:
@@ -53,46 +45,58 @@ class Plan:
     @property
     def words(self) -> str:
         """The preprocessing in a few words."""
-        plain = "mean removed" if self.remove_mean else "plain intensities"
-        steps = {
-            "log": self.log,
-            {"frequency": "whitened", "zca": "ZCA-whitened", "none": plain}[self.whitening]: True,
-            "contrast normalized": self.normalize_contrast,
-        }
-        text = ", ".join(step for step, taken in steps.items() if taken)
-        return text.replace("log, plain", "log")
+        steps = ["log"] if self.log else []
+        if self.whitening != "none":
+            steps.append("ZCA-whitened" if self.whitening == "zca" else "whitened")
+        elif self.remove_mean:
+            steps.append("mean removed")
+        else:
+            steps = ["log intensities" if self.log else "plain intensities"]
+        if self.normalize_contrast:
+            steps.append("contrast normalized")
+        return ", ".join(steps)
 
     def for_intensities(self) -> "Plan":
         """Return the plan of the same samples as non-negative intensities."""
-        return Plan(
-            whole=self.whole,
-            shape=self.shape,
-            log=self.log,
-            whitening="none",
-            normalize_contrast=False,
-            remove_mean=False,
-        )
+        return Plan(whole=self.whole, shape=self.shape, log=self.log)
+
+    def grid(self, shape: tuple[int, ...], stride: int) -> tuple[int, int]:
+        """Return how many samples fit down and across a picture, `stride` pixels apart."""
+        return (shape[0] - self.shape[0]) // stride + 1, (shape[1] - self.shape[1]) // stride + 1
 
     def check_fits(self, shape: tuple[int, ...]) -> None:
         """Refuse a picture that cannot give a sample."""
         (height, width), sides = shape[:2], self.shape[:2]
         if self.whole and (height, width) != sides:
             raise FileError(f"it is {width}×{height}, and the others are {by(sides[::-1])}")
-        if height < sides[0] or width < sides[1]:
-            raise FileError(f"at {width}×{height}, it is smaller than a patch of {by(sides)}")
+        self.check_room(shape)
 
-    def intensities(self, pixels: Array) -> Array:
-        """Check a picture, and return it before any whitening. `pixels` may be overwritten."""
+    def check_room(self, shape: tuple[int, ...]) -> None:
+        """Refuse a picture that is smaller than a sample."""
+        if shape[0] < self.shape[0] or shape[1] < self.shape[1]:
+            sample = by(self.shape[1::-1])
+            raise FileError(f"at {by(shape[1::-1])}, it is smaller than a patch of {sample}")
+
+    def checked_intensities(self, pixels: Array) -> Array:
+        """Like `intensities`, but refuse a picture that is no use for learning."""
         self.check_fits(pixels.shape)
         check_finite(pixels)
+        if not self.whole and not any(np.ptp(plane) for plane in np.moveaxis(pixels, 2, 0)):
+            raise FileError("it is flat: every pixel has the same value")
+        return self.intensities(pixels)
+
+    def intensities(self, pixels: Array) -> Array:
+        """Return a picture before any whitening. `pixels` may be overwritten."""
         if not self.whole:
-            if all(np.ptp(pixels[..., channel]) == 0 for channel in range(pixels.shape[2])):
-                raise FileError("it is flat: every pixel has the same value")
             pixels /= peak(pixels)
         if self.log:
             if pixels.min() < 0:
                 raise FileError("it has negative values, so it has no log intensity")
             pixels = log_intensity(pixels)
+        return self.in_channels(pixels)
+
+    def in_channels(self, pixels: Array) -> Array:
+        """Return a grey picture in colour, if that is what the samples are."""
         return pixels if pixels.shape[2] == self.shape[2] else np.repeat(pixels, 3, axis=2)
 
     def filtered(self, intensities: Array) -> Array:
@@ -102,45 +106,54 @@ class Plan:
         return standardized(intensities) if self.remove_mean and not self.whole else intensities
 
 
-def plan_for(catalogue: Catalogue, settings: DataSettings) -> Plan:
-    """Settle the automatic settings, and refuse samples that are too large."""
-    stacks = catalogue.stacks
-    counts: Counter[tuple[int, int]] = Counter()
-    for stack in stacks:
-        counts[stack.shape[:2]] += stack.count
-    ((sides, count),) = counts.most_common(1)
-    small = math.prod(sides) <= _SMALL_PICTURE and count >= max(_FEWEST_WHOLE, len(catalogue) * 0.8)
-    whole = small if settings.samples == "auto" else settings.samples == "whole"
-    colour = settings.colour and any(stack.shape[2] == 3 for stack in stacks)
-    height, width = sides if whole else (settings.patch_size, settings.patch_size)
-    whitening = settings.whitening
-    if whitening == "auto":
-        whitening = "none" if whole or _is_white(stacks[0]) else "frequency"
-    linear = all(is_van_hateren(stack.path) for stack in stacks)
-    plan = Plan(
-        whole=whole,
-        shape=(height, width, 3 if colour else 1),
-        log=linear if settings.log_intensity == "auto" else settings.log_intensity == "on",
-        whitening=whitening,
-        normalize_contrast=settings.normalize_contrast,
-        remove_mean=not whole or whitening != "none",
-    )
-    limit = MAX_ZCA_VALUES if whitening == "zca" else MAX_SAMPLE_VALUES
-    if plan.n_dimensions > limit:
-        raise InputError(
-            f"A whole picture of {width}×{height} has {plan.n_dimensions:,} values, over the limit "
-            f"of {limit:,}{' for ZCA' if whitening == 'zca' else ''}. Use --samples patches."
+@dataclass(frozen=True, eq=False)
+class Preprocessing:
+    """A plan with its fitted transform. It is saved with a run, and applies to any picture."""
+
+    plan: Plan
+    transform: RowTransform
+
+    @classmethod
+    def as_given(cls, shape: Shape) -> "Preprocessing":
+        """Return the preprocessing that only cuts rows of this shape."""
+        return cls(Plan(whole=True, shape=shape), RowTransform())
+
+    def windows(self, pixels: Array) -> "Windows":
+        """Prepare a float32 picture, H×W×C, for cutting. `pixels` may be overwritten."""
+        plan = self.plan
+        plan.check_room(pixels.shape)
+        check_finite(pixels)
+        # Where the samples were whole pictures, each window is prepared as one.
+        picture = (
+            plan.in_channels(pixels) if plan.whole else plan.filtered(plan.intensities(pixels))
         )
-    return plan
+        return Windows(picture, self)
 
 
-def _is_white(stack: Stack) -> bool:
-    if isinstance(stack, ArrayStack | TiffPages):  # the others cannot hold negative values
-        with contextlib.suppress(FileError), reading(stack.path):  # sampling reports it
-            for pixels in stack.read(range(min(stack.count, _PICTURES_TO_JUDGE)), grey=True):
-                check_finite(pixels)
-                if pixels.min() >= 0:
-                    return False
-                if looks_whitened(pixels):
-                    return True
-    return False
+@dataclass(frozen=True, eq=False)
+class Windows:
+    """Every place in one picture from which a row can be cut."""
+
+    picture: Array  # after the steps that act on whole pictures
+    preprocessing: Preprocessing
+
+    def at(self, corners: Array) -> Array:
+        """Return the rows whose top left `corners`, count×2, these are."""
+        plan = self.preprocessing.plan
+        rows = cut_patches(self.picture, corners, plan.shape[:2])
+        if plan.whole and (plan.log or plan.whitening == "frequency"):
+            for row in rows:
+                row[:] = plan.filtered(plan.intensities(row.reshape(plan.shape))).ravel()
+        return self.preprocessing.transform.apply_in_place(rows)
+
+    def grid(self, stride: int) -> tuple[int, int]:
+        """Return how many windows fit down and across."""
+        return self.preprocessing.plan.grid(self.picture.shape, stride)
+
+    def batches(self, stride: int, width: int = 0) -> Iterator[Array]:
+        """Yield the rows of the `grid` in reading order, few enough to have `width` codes each."""
+        rows, columns = self.grid(stride)
+        size = max(1, _VALUES_AT_ONCE // max(width, self.preprocessing.plan.n_dimensions))
+        for start in range(0, rows * columns, size):
+            places = np.arange(start, min(start + size, rows * columns))
+            yield self.at(stride * np.column_stack(np.divmod(places, columns)))

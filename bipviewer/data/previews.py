@@ -1,39 +1,26 @@
 """A data set's source pictures, as shown and as preprocessed, one at a time."""
 
-from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from bipviewer.core.arrays import Array
 from bipviewer.core.errors import InputError
-from bipviewer.core.preprocessing import RowTransform, cut_patches
-from bipviewer.data.catalogue import Catalogue
 from bipviewer.data.dataset import Dataset
 from bipviewer.data.faults import reading
-from bipviewer.data.plan import Plan
-
-
-@dataclass(frozen=True, eq=False)
-class Origin:
-    """Where a data set's pictures are, and how they became its rows. It holds no pixels."""
-
-    catalogue: Catalogue
-    numbers: Array  # of the pictures that are not known to be faulty
-    plan: Plan
-    transform: RowTransform
+from bipviewer.data.plan import Preprocessing
 
 
 class SourcePicture:
-    """One picture: `shown` runs from 0 to 1 and `preprocessed` is in the rows' units. H×W×C."""
+    """One picture, H×W×C. `shown` runs from 0 to 1, and `windows` cuts rows from it."""
 
-    def __init__(self, name: str, pixels: Array, origin: Origin) -> None:
+    def __init__(self, name: str, pixels: Array, preprocessing: Preprocessing) -> None:
         self.name = name
-        self._plan, self._transform = origin.plan, origin.transform
-        intensities = self._plan.intensities(pixels)
-        self._filtered = self._plan.filtered(intensities)
+        self._plan, self._transform = preprocessing.plan, preprocessing.transform
+        intensities = self._plan.intensities(pixels.copy())
         low, high = min(0, intensities.min()), intensities.max()
         self.shown: Array = (intensities - low) / (high - low or 1)
-        self.preprocessed = self._preprocess()
+        self.windows = preprocessing.windows(pixels)
 
     def corner_at(self, y: float, x: float) -> tuple[int, int]:
         """Return the top left of the sample that is centred on a pixel, kept inside the picture."""
@@ -43,21 +30,21 @@ class SourcePicture:
 
     def sample_at(self, y: float, x: float) -> Array:
         """Return the sample at `corner_at(y, x)`, preprocessed exactly like the data set's rows."""
-        (top, left), (height, width, _) = self.corner_at(y, x), self._plan.shape
-        patch = self._filtered[top : top + height, left : left + width]
-        return self._transform.apply_in_place(patch.reshape(1, -1).copy())[0]
+        return self.windows.at(np.array([self.corner_at(y, x)]))[0]
 
-    def _preprocess(self) -> Array:
+    @cached_property
+    def preprocessed(self) -> Array:
+        """The picture as the rows have it."""
         if self._plan.whole:
             return self.sample_at(0, 0).reshape(self._plan.shape)
         if self._plan.whitening != "zca" and not self._plan.normalize_contrast:
-            return self._filtered / (self._transform.unit * self._transform.spread)
+            return self.windows.picture / (self._transform.unit * self._transform.spread)
         # These steps act on patches, so the picture is put together from patches.
-        picture, size = np.empty_like(self._filtered), self._plan.shape[0]
+        picture, size = np.empty_like(self.windows.picture), self._plan.shape[0]
         tops, lefts = (np.arange(0, side, size).clip(max=side - size) for side in picture.shape[:2])
         for top in tops:
             corners = np.column_stack([np.full_like(lefts, top), lefts])
-            rows = self._transform.apply_in_place(cut_patches(self._filtered, corners, size))
+            rows = self.windows.at(corners)
             for left, row in zip(lefts, rows, strict=True):
                 picture[top : top + size, left : left + size] = row.reshape(self._plan.shape)
         return picture
@@ -77,4 +64,5 @@ def source_picture(dataset: Dataset, index: int) -> SourcePicture:
     name = stack.path.name + (f", {indices[0] + 1} of {stack.count}" if stack.count > 1 else "")
     with reading(stack.name_of(indices[0])):
         (pixels,) = stack.read(indices, origin.plan.grey)
-        return SourcePicture(name, pixels, origin)
+        origin.plan.check_fits(pixels.shape)
+        return SourcePicture(name, pixels, origin.preprocessing)

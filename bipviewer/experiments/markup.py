@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from html import escape
 
-from bipviewer.experiments.report import Entry, Verdict
+from bipviewer.experiments.harness.results import Entry, Verdict
 
 _STYLE = """
 body { font: 16px/1.5 system-ui, sans-serif; color: #1a1a1a; background: #fff;

@@ -12,12 +12,12 @@ from pathlib import Path
 from PIL import Image
 
 from bipviewer import __version__
+from bipviewer.experiments.harness.results import Grids, Plot, Report, Table, Verdict
 from bipviewer.experiments.markup import bullets, checks, document, headline, table
 from bipviewer.experiments.registry import CITATIONS, Experiment
-from bipviewer.experiments.report import Grids, Plot, Report, Table, Verdict
-from bipviewer.export.figures import charts_figure
-from bipviewer.export.grids import Panel, sheet_figure
-from bipviewer.export.tables import write_csv
+from bipviewer.export.plotting.printing import charts_figure
+from bipviewer.export.tiles.grids import Panel, sheet_figure
+from bipviewer.export.writers.csv_files import write_csv
 from bipviewer.runs.atomic import atomic_write
 
 _LIBRARIES = ("numpy", "scipy", "scikit-learn", "numba", "matplotlib")

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from bipviewer.experiments.report import Report, Request
+    from bipviewer.experiments.harness.results import Report, Request
 
 CHEN = "Chen, Swersky, Marlin and de Freitas (2010)"
 BRADLEY = "Bradley and Bagnell (2008)"
@@ -15,12 +15,13 @@ CITATIONS = {
     "representations”, which is called the report below",
     BRADLEY: "“Differentiable sparse coding”, as their slides give it",
 }
+_PACKAGES = {CHEN: "chen2010", BRADLEY: "bradley2008"}
 _PICTURES = "pictures, or a folder of them"
 
 
 @dataclass(frozen=True)
 class Experiment:
-    """An experiment of the papers. Its code is the module of the same name in this package."""
+    """An experiment of the papers. Its code is the module of its name in its paper's package."""
 
     name: str
     title: str
@@ -30,8 +31,8 @@ class Experiment:
 
     def run(self, request: "Request") -> "Report":
         """Do the experiment, and return its findings."""
-        module = importlib.import_module(f"{__package__}.{self.name.replace('-', '_')}")
-        return module.run(request)
+        module = f"{__package__}.{_PACKAGES[self.paper]}.{self.name.replace('-', '_')}"
+        return importlib.import_module(module).run(request)
 
 
 EXPERIMENTS = {

@@ -9,12 +9,12 @@ from pathlib import Path
 from bipviewer.core.errors import InputError
 from bipviewer.core.progress import Progress, ignore_progress
 from bipviewer.data.settings import DataSettings
+from bipviewer.experiments.harness.results import Request, Verdict
 from bipviewer.experiments.page import write_index, write_report
 from bipviewer.experiments.registry import EXPERIMENTS, Experiment
-from bipviewer.experiments.report import Request, Verdict
 from bipviewer.runs.atomic import check_writable
-from bipviewer.runs.sweep_store import make_folder
-from bipviewer.runs.sweep_workers import Workers
+from bipviewer.runs.sweeps.pools import Workers
+from bipviewer.runs.sweeps.store import make_folder
 
 # The share of an experiment's progress that is not drawing its figures.
 _WORKING_SHARE = 0.97

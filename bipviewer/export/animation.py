@@ -10,14 +10,20 @@ from PIL import Image
 from bipviewer.core.arrays import Array
 from bipviewer.core.errors import InputError
 from bipviewer.core.progress import Progress, ignore_progress
-from bipviewer.data.own_figures import MARK
-from bipviewer.export.chart import COLOURS
-from bipviewer.export.files import ANIMATION_SUFFIXES, FilePath, checked_suffix
+from bipviewer.data.formats.own_figures import MARK
 from bipviewer.export.frames import Frame
-from bipviewer.export.grids import grid_picture
-from bipviewer.export.layout import GridLayout, Shape, grid_layout
-from bipviewer.export.rendering import FAINT_INK, INK, blank_figure, figure_picture, write_text
-from bipviewer.export.tiles import GridStyle
+from bipviewer.export.plotting.chart import COLOURS
+from bipviewer.export.tiles.colouring import GridStyle
+from bipviewer.export.tiles.grids import grid_picture
+from bipviewer.export.tiles.layout import GridLayout, Shape, grid_layout
+from bipviewer.export.writers.files import ANIMATION_SUFFIXES, FilePath, checked_suffix
+from bipviewer.export.writers.rendering import (
+    FAINT_INK,
+    INK,
+    blank_figure,
+    figure_picture,
+    write_text,
+)
 from bipviewer.runs.atomic import atomic_write
 
 MAX_ANIMATION_PIXELS = 300_000_000

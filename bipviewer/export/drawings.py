@@ -8,23 +8,24 @@ from matplotlib.figure import Figure
 from bipviewer.core.arrays import Array
 from bipviewer.core.errors import InputError
 from bipviewer.core.progress import Progress, part_of
-from bipviewer.export.analysis_charts import population_charts
-from bipviewer.export.chart import Chart
-from bipviewer.export.figures import charts_figure
-from bipviewer.export.grids import Panel, grid_picture, sheet_figure
+from bipviewer.export.charts.analysis_charts import population_charts
+from bipviewer.export.charts.run_charts import BITS_PANELS, bits_chart, learning_chart, method_chart
 from bipviewer.export.options import POPULATION_PLOTS, RUN_PLOTS, ExportOptions
-from bipviewer.export.population import Population, measure_population
-from bipviewer.export.provenance import joined, with_sources
-from bipviewer.export.run_charts import BITS_PANELS, bits_chart, learning_chart, method_chart
+from bipviewer.export.plotting.chart import Chart
+from bipviewer.export.plotting.printing import charts_figure
 from bipviewer.export.subject import Subject
-from bipviewer.export.summaries import figures_basis, main_figures, title_of
+from bipviewer.export.tables.population import Population, measure_population
+from bipviewer.export.tables.provenance import joined, with_sources
+from bipviewer.export.tables.summaries import figures_basis, main_figures, title_of
+from bipviewer.export.tiles.grids import Panel, grid_picture, sheet_figure
 from bipviewer.runs.snapshot import Snapshot
 
 
 def grid_of(subject: Subject, options: ExportOptions) -> Array:
     """Return the selected run's grid."""
-    components = subject.run.components[subject.order(subject.selected, options.order)]
-    return grid_picture(components, subject.run.data.shape, options, options.scale, options.columns)
+    atoms = subject.run.atoms[subject.order(subject.selected, options.order)]
+    atoms.space.require("tiles")
+    return grid_picture(atoms.rows, atoms.space.shape, options, options.scale, options.columns)
 
 
 def sheet_of(subject: Subject, options: ExportOptions) -> Figure:

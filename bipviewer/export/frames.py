@@ -11,11 +11,11 @@ from bipviewer.core.progress import Progress, ignore_progress, part_of
 from bipviewer.data.dataset import Dataset
 from bipviewer.export.kinds import RISING_ALPHA_METHODS
 from bipviewer.export.options import ExportOptions
-from bipviewer.export.provenance import input_of, joined
-from bipviewer.export.summaries import figures_basis, main_figures, title_of
+from bipviewer.export.tables.provenance import input_of, joined
+from bipviewer.export.tables.summaries import figures_basis, main_figures, title_of
 from bipviewer.runs.recipe import Recipe
-from bipviewer.runs.replaying import agreement
 from bipviewer.runs.run import Run, replay
+from bipviewer.runs.sessions.replaying import agreement
 from bipviewer.runs.snapshot import Snapshot
 
 # α rises by this factor, in this many steps of training, whatever the number of frames.

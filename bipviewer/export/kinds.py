@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bipviewer.core.errors import InputError
-from bipviewer.export.files import (
+from bipviewer.core.spaces import Ability
+from bipviewer.export.writers.files import (
     ANIMATION_SUFFIXES,
     ARRAY_SUFFIXES,
     CHART_SUFFIXES,
@@ -36,11 +37,7 @@ class Kind:
     knobs: tuple[str, ...] = ()  # of `ExportOptions`
     many_runs: bool = False
     needs_data: bool = False
-
-    @property
-    def draws_features(self) -> bool:
-        """Whether it needs features that are pictures."""
-        return "contrast" in self.knobs or self.name == "overlap-map"
+    ability: Ability | None = None  # that the features' space must allow
 
     def files_at_stake(self, path: FilePath) -> list[Path]:
         """Return the files that an export to `path` may replace."""
@@ -51,13 +48,21 @@ class Kind:
 
 
 _ALL = (
-    Kind("grid", "Grid of features", "A run's features in one picture", PICTURE_SUFFIXES, _GRID),
+    Kind(
+        "grid",
+        "Grid of features",
+        "A run's features in one picture",
+        PICTURE_SUFFIXES,
+        _GRID,
+        ability="tiles",
+    ),
     Kind(
         "features",
         "One picture a feature",
         "A folder with a PNG for each of a run's features",
         (),
         (*_STYLE, "scale"),
+        ability="tiles",
     ),
     Kind(
         "sheet",
@@ -65,6 +70,7 @@ _ALL = (
         "Each run's grid, with its name, knobs and figures",
         PICTURE_SUFFIXES,
         _SHEET,
+        ability="tiles",
         many_runs=True,
     ),
     Kind(
@@ -73,6 +79,7 @@ _ALL = (
         "A run trained again from its seed, with its edits",
         ANIMATION_SUFFIXES,
         _ANIMATION,
+        ability="tiles",
         needs_data=True,
     ),
     Kind(
@@ -81,6 +88,7 @@ _ALL = (
         "A copy of a run's features, shrinking as α rises from 0",
         ANIMATION_SUFFIXES,
         (*_ANIMATION, "max_alpha"),
+        ability="tiles",
         needs_data=True,
     ),
     Kind("table", "Table of runs", "Each run's knobs and figures", (".csv",), many_runs=True),
@@ -97,6 +105,7 @@ _ALL = (
         "The heaviest words of features that were learned from word counts",
         (".csv",),
         ("order", "top_words"),
+        ability="words",
         many_runs=True,
     ),
     Kind(
@@ -112,6 +121,7 @@ _ALL = (
         "Map of overlap",
         "Where in the patch each run's features overlap, with the numbers as CSV",
         CHART_SUFFIXES,
+        ability="tiles",
         many_runs=True,
     ),
     Kind("arrays", "Features as arrays", "A run's features, for numpy or MATLAB", ARRAY_SUFFIXES),

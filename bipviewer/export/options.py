@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from bipviewer.core.errors import InputError
 from bipviewer.core.knobs import Knob
 from bipviewer.core.measures import CUTOFF_MULTIPLES
-from bipviewer.export.tiles import GridStyle
+from bipviewer.export.tiles.colouring import GridStyle
 
 RUN_PLOTS = {
     "bits": "Bits against error, all four panels",

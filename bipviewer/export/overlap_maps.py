@@ -10,11 +10,10 @@ from matplotlib.figure import Figure
 
 from bipviewer.core import analysis
 from bipviewer.core.arrays import Array
-from bipviewer.export.figures import save_with_numbers
-from bipviewer.export.files import FilePath
-from bipviewer.export.layout import picture_shape
-from bipviewer.export.rendering import INK, PRINT_DOTS_PER_INCH, plain_text
-from bipviewer.export.tables import Row
+from bipviewer.export.plotting.printing import save_with_numbers
+from bipviewer.export.writers.csv_files import Row
+from bipviewer.export.writers.files import FilePath
+from bipviewer.export.writers.rendering import INK, PRINT_DOTS_PER_INCH, plain_text
 from bipviewer.runs.snapshot import Snapshot
 
 _Maps = Sequence[tuple[str, Array]]  # each run's name, and its H×W map
@@ -25,10 +24,7 @@ _MOST_COLUMNS = 4
 
 def save_overlap_maps(runs: Sequence[Snapshot], path: FilePath) -> list[Path]:
     """Write the runs' maps on one colour scale, with a row for each pixel beside them as CSV."""
-    maps = [
-        (run.name, analysis.overlap_map(run.components, picture_shape(run.data.shape)))
-        for run in runs
-    ]
+    maps = [(run.name, analysis.overlap_map(run.components, run.atoms.space.shape)) for run in runs]
     sources = [run.data.title for run in runs]
     return save_with_numbers(lambda: _figure(maps, sources), _rows(maps, sources), path)
 

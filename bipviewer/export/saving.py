@@ -11,23 +11,23 @@ from bipviewer.core.knobs import check_knobs
 from bipviewer.core.progress import Progress, ignore_progress, part_of
 from bipviewer.data.dataset import Dataset
 from bipviewer.export.animation import check_animation_size, save_animation
-from bipviewer.export.arrays import save_arrays, save_codes
 from bipviewer.export.drawings import charts_of, grid_of, plot_of, populations_of, sheet_of
-from bipviewer.export.figures import chart_rows, save_with_numbers
-from bipviewer.export.files import PICTURE_SUFFIXES, FilePath, checked_suffix
 from bipviewer.export.frames import overlap_frames, training_frames
-from bipviewer.export.grids import save_features, save_picture
 from bipviewer.export.kinds import Kind, choose_kind
-from bipviewer.export.layout import grid_layout
 from bipviewer.export.options import ExportOptions
 from bipviewer.export.overlap_maps import save_overlap_maps
-from bipviewer.export.population import feature_rows
-from bipviewer.export.rendering import save_figure
+from bipviewer.export.plotting.printing import chart_rows, save_with_numbers
 from bipviewer.export.subject import Subject
-from bipviewer.export.summaries import run_row, told_apart, word_rows
-from bipviewer.export.tables import write_csv
+from bipviewer.export.tables.array_export import save_arrays, save_codes
+from bipviewer.export.tables.population import feature_rows
+from bipviewer.export.tables.summaries import run_row, told_apart, word_rows
+from bipviewer.export.tiles.grids import save_features, save_picture
+from bipviewer.export.tiles.layout import grid_layout
+from bipviewer.export.writers.csv_files import write_csv
+from bipviewer.export.writers.files import PICTURE_SUFFIXES, FilePath, checked_suffix
+from bipviewer.export.writers.rendering import save_figure
 from bipviewer.runs.atomic import check_writable
-from bipviewer.runs.session import Session, is_session
+from bipviewer.runs.sessions.session import Session, is_session
 from bipviewer.runs.snapshot import Snapshot
 
 
@@ -64,6 +64,9 @@ def write(
 ) -> list[Path]:
     """Write one kind of export, and return the files."""
     check_target(kind, path, [source for run in subject.runs for source in run.data.sources])
+    for each in subject.runs if kind.many_runs else [subject.run]:
+        if kind.ability:
+            each.atoms.space.require(kind.ability)
     progress(0, kind.title)
     subject = dataclasses.replace(subject, runs=told_apart(subject.runs))
     run = subject.run
@@ -71,7 +74,7 @@ def write(
         case "grid":
             save_picture(grid_of(subject, options), path)
         case "features":
-            shape = run.data.shape
+            shape = run.atoms.space.shape
             return save_features(run.components, shape, path, options, options.scale, progress)
         case "sheet":
             save_figure(sheet_of(subject, options), path)
@@ -131,7 +134,7 @@ def _snapshots(runs: Any) -> Sequence[Snapshot]:
 def _animate(
     kind: Kind, subject: Subject, path: FilePath, options: ExportOptions, progress: Progress
 ) -> None:
-    run, shape, scale = subject.run, subject.run.data.shape, options.scale
+    run, shape, scale = subject.run, subject.run.atoms.space.shape, options.scale
     layout = grid_layout(len(run.components), shape, scale, options.columns)
     check_animation_size(options.frames, layout)
     order = subject.order(subject.selected, options.order)

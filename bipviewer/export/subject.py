@@ -11,8 +11,8 @@ from bipviewer.core.errors import InputError
 from bipviewer.core.health import evident_problems
 from bipviewer.core.measures import measure
 from bipviewer.data.dataset import Dataset
-from bipviewer.export.chart import COLOURS
-from bipviewer.export.provenance import input_of
+from bipviewer.export.plotting.chart import COLOURS
+from bipviewer.export.tables.provenance import input_of
 from bipviewer.runs.snapshot import Snapshot, misclassified
 
 

@@ -9,8 +9,8 @@ from statistics import fmean
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bipviewer.core.errors import DivergenceError, InputError, describe
-from bipviewer.core.health import SETTLING_STEPS, Problem, diagnose, warn_of
+from bipviewer.core.errors import DivergenceError, InputError, Problem, describe, warn_of
+from bipviewer.core.health import SETTLING_STEPS, diagnose
 from bipviewer.core.knobs import KnobValue, check_knobs, knobs_of
 from bipviewer.core.measures import Measures, measure, relative_error
 from bipviewer.core.progress import Progress, ignore_progress

@@ -2,20 +2,27 @@
 
 import math
 import warnings
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
+from numpy.typing import ArrayLike
+
 from bipviewer import core
 from bipviewer.core.arrays import Array
-from bipviewer.core.errors import InputError
-from bipviewer.core.health import Problem, in_words
+from bipviewer.core.errors import InputError, Problem, in_words, warn_of
 from bipviewer.core.knobs import KnobValue, knobs_of
 from bipviewer.core.measures import Measures, measure
 from bipviewer.core.priors.schedules import overlap_in_force
+from bipviewer.core.progress import Progress, ignore_progress
+from bipviewer.core.spaces import Atoms
 from bipviewer.core.training import Curve
 from bipviewer.data.dataset import DataInfo, Dataset
+from bipviewer.data.faults import naming
+from bipviewer.data.plan import Preprocessing
+from bipviewer.data.source import Source
+from bipviewer.runs.encoding import STRIDE, check_code_size, encode_windows
 from bipviewer.runs.recipe import Recipe
 
 if TYPE_CHECKING:
@@ -64,6 +71,22 @@ class Snapshot:
         """The features, M×D. M can differ from the knob, and from one snapshot to the next."""
         return self.state["components"]
 
+    @property
+    def atoms(self) -> Atoms:
+        """The features with their space."""
+        return Atoms(self.components, self.data.space)
+
+    @property
+    def source(self) -> Source:
+        """The data that this run learned from."""
+        return Source.of(self.data, self.name)
+
+    @cached_property
+    def preprocessing(self) -> Preprocessing:
+        """How a picture becomes this run's rows. A run of format 1 reads its data to find out."""
+        self.data.space.require("pictures")
+        return self.source.preprocessing()
+
     @cached_property
     def state_bytes(self) -> int:
         """The memory that the learner's state takes."""
@@ -75,12 +98,39 @@ class Snapshot:
 
     def own_input(self, dataset: Dataset) -> Dataset:
         """Return the form of `dataset` that this run learned from. Other data is refused."""
-        for form in filter(None, (dataset, dataset.intensities)):
-            if (now := form.as_it_is_now()).info.matches(self.data):
-                self._warn_of_another_split(now)
-                return now
-        place = ", ".join(dataset.info.sources) or dataset.info.name
-        raise InputError(f"{place} is not the data that {self.name} learned from, or has changed.")
+        form = self.source.own_form(dataset)
+        self._warn_of_another_split(form)
+        return form
+
+    def with_preprocessing_of(self, dataset: Dataset) -> "Snapshot":
+        """Return this run with the fitted preprocessing of its data, which format 1 lacks."""
+        return replace(self, data=self.own_input(dataset).info)
+
+    def encode_picture(
+        self, picture: ArrayLike, stride: int = 1, progress: Progress = ignore_progress
+    ) -> Array:
+        """Return the float32 codes of a whole picture, rows × columns × M.
+
+        Entry (y, x) belongs to the window whose top left corner is at (y·stride, x·stride). The
+        picture, H×W or H×W×C, is prepared exactly as the training pictures were.
+        """
+        stride, count = int(STRIDE.check(stride)), len(self.components)
+        preprocessing, learner = self.preprocessing, self.learner()
+        with naming("the picture"):
+            pixels = self.source.pixels(picture, preprocessing)
+            check_code_size(preprocessing.plan, pixels.shape, stride, count)
+            if learner.input_domain == "non-negative" and pixels.min() < 0:
+                raise InputError(f"{self.name} needs a picture without negative values.")
+            is_flat = pixels.min() == pixels.max()
+            windows = preprocessing.windows(pixels)
+            del pixels
+            codes = encode_windows(windows, learner.encode, count, stride, progress)
+        if doubt := self.source.doubt(windows.picture, preprocessing):
+            warnings.warn(f"{self.name}: {doubt} Check its units.", stacklevel=2)
+        elif not is_flat and max(codes.max(), -codes.min()) <= learner.code_cutoff():
+            finding, advice = "No code is active in this picture.", "Check its units, and λ."
+            warn_of([Problem("no-active-codes", finding, advice)], self.name)
+        return codes
 
     def _warn_of_another_split(self, dataset: Dataset) -> None:
         """Format 1 knows arrays by their rows alone, so only the figures can tell the split."""
@@ -145,3 +195,21 @@ def caption(method: str, knobs: Mapping[str, KnobValue]) -> str:
         for name, knob in sorted(declared, key=lambda item: item[0] != "overlap")
         if knob.shown and (name == "overlap" or knobs[name] != knob.default)
     )
+
+
+def picture_features(snapshot: Snapshot) -> Array:
+    """Return the features as M×h×w×C, or say why they cannot restore a picture."""
+    shape = snapshot.data.space.shape
+    if min(shape[:2]) < 2:
+        raise InputError(
+            f"{snapshot.name} cannot restore a picture: it learned from {snapshot.data.name}, "
+            "whose samples are not pictures."
+        )
+    return snapshot.components.reshape(-1, *shape)
+
+
+def dataset_for(
+    snapshot: Snapshot, sources: Sequence[str] = (), progress: Progress = ignore_progress
+) -> Dataset:
+    """Load the run's data again, from `sources` if it has moved. Other data is refused."""
+    return snapshot.source.load(sources, progress)

@@ -11,7 +11,7 @@ from statistics import median
 import psutil
 from PySide6.QtWidgets import QApplication
 
-from bipviewer.gui.application import create_application, start_collecting
+from bipviewer.gui.shell.application import create_application, start_collecting
 from tests.gui.monkey import Monkey
 
 HANG_SECONDS = 90

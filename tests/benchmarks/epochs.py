@@ -6,7 +6,7 @@ from threadpoolctl import threadpool_limits
 
 from bipviewer.core import measure
 from bipviewer.data import DataSettings, load_dataset
-from bipviewer.experiments.protocol import BIP, SC, models
+from bipviewer.experiments.harness.protocol import BIP, SC, models
 from tests.benchmarks.timing import timed
 
 

@@ -11,11 +11,11 @@ from statistics import median
 PROGRAM = """
 import os, time
 from bipviewer.cli.main import main
-from bipviewer.gui import application
+from bipviewer.gui.shell import application
 
 def open_watched(*arguments, open_window=application.open_window):
-    from bipviewer.gui.feature_grid import FeatureGrid
-    from bipviewer.gui.main_window import MainWindow
+    from bipviewer.gui.widgets.feature_grid import FeatureGrid
+    from bipviewer.gui.shell.main_window import MainWindow
 
     def paint_features(grid, event, paint=FeatureGrid.paintEvent):
         paint(grid, event)

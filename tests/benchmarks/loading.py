@@ -32,7 +32,7 @@ def write_pictures(folder):
     """Write a photograph of 6000×4000, and a folder of as many small pictures as Caltech101."""
     from PIL import Image
 
-    from bipviewer.data.builtin import photograph_paths
+    from bipviewer.data.catalogue.builtin import photograph_paths
 
     with Image.open(photograph_paths()[1]) as image:
         image.resize((6000, 4000)).save(folder / "large.jpg")

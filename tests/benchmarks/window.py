@@ -8,7 +8,7 @@ import numpy as np
 from PySide6.QtCore import QEvent, QEventLoop, QObject, Qt, QTimer
 
 from bipviewer import data, runs
-from bipviewer.gui.application import create_application, open_window
+from bipviewer.gui.shell.application import create_application, open_window
 from bipviewer.runs.presets import OPENING, PRESETS
 
 now = time.perf_counter

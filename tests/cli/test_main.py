@@ -13,7 +13,9 @@ def test_a_folder_named_like_a_command_is_data(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "exports").mkdir()
     opened = []
-    monkeypatch.setattr("bipviewer.cli.window.run", lambda arguments: opened.extend(arguments.data))
+    monkeypatch.setattr(
+        "bipviewer.cli.commands.window.run", lambda arguments: opened.extend(arguments.data)
+    )
     assert main(["exports"]) == main(["digits"]) == 0
     assert opened == ["exports", "digits"]
 

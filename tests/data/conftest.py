@@ -8,7 +8,7 @@ import scipy.io
 from PIL import Image
 
 from bipviewer.data import DataSettings, load_dataset
-from bipviewer.data.builtin import photograph_paths
+from bipviewer.data.catalogue.builtin import photograph_paths
 
 
 @pytest.fixture(scope="session")

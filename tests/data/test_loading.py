@@ -13,9 +13,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from bipviewer.core.progress import Cancelled
 from bipviewer.data import load_dataset
-from bipviewer.data.builtin import planted_bars
+from bipviewer.data.catalogue.builtin import planted_bars
 from bipviewer.data.previews import source_picture
-from bipviewer.data.splitting import has_room_for_strips, random_corners, strip_regions
+from bipviewer.data.sampling.splitting import has_room_for_strips, random_corners, strip_regions
 
 
 def parts(dataset):
@@ -32,7 +32,7 @@ def test_the_default_patches(photographs):
 
 def test_loading_imports_little():
     script = (
-        "import sys, bipviewer.data.settings, bipviewer.data.dataset, bipviewer.data.sources\n"
+        "import sys, bipviewer.data.settings, bipviewer.data.dataset, bipviewer.data.paths\n"
         "assert 'PIL' not in sys.modules\n"
         "bipviewer.data.load_dataset('faces'), bipviewer.data.load_dataset()\n"
         "assert not {'sklearn', 'skimage', 'scipy', 'numba', 'h5py'} & set(sys.modules)"

@@ -7,13 +7,13 @@ from PIL import Image
 from bipviewer.cli.main import main
 from bipviewer.core.errors import InputError
 from bipviewer.experiments import reproduction
-from bipviewer.experiments.findings import Findings, run_plan
+from bipviewer.experiments.harness.findings import Findings, run_plan
+from bipviewer.experiments.harness.protocol import RBM, SC
+from bipviewer.experiments.harness.results import Check, Plot, Report, Request, Table, Verdict
+from bipviewer.experiments.harness.trials import Model, trials_of
 from bipviewer.experiments.page import write_report
-from bipviewer.experiments.protocol import RBM, SC
 from bipviewer.experiments.registry import EXPERIMENTS
-from bipviewer.experiments.report import Check, Plot, Report, Request, Table, Verdict
-from bipviewer.experiments.trials import Model, trials_of
-from bipviewer.export.chart import Chart, Series
+from bipviewer.export.plotting.chart import Chart, Series
 from bipviewer.runs import Result
 
 

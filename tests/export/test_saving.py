@@ -13,7 +13,7 @@ from scipy.special import expit
 from bipviewer import export
 from bipviewer.core import LEARNERS, InputError
 from bipviewer.data import Dataset
-from bipviewer.data.dictionary import read_dictionary
+from bipviewer.data.formats.dictionaries import read_dictionary
 from bipviewer.export.kinds import KINDS
 from bipviewer.runs import Run, Session
 

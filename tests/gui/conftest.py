@@ -7,9 +7,9 @@ from PySide6.QtWidgets import QApplication
 from shiboken6 import isValid
 
 from bipviewer.data import DataSettings
-from bipviewer.gui.main_window import MainWindow
-from bipviewer.gui.theme import apply_theme
-from bipviewer.gui.workspace import Workspace
+from bipviewer.gui.model.workspace import Workspace
+from bipviewer.gui.shell.main_window import MainWindow
+from bipviewer.gui.widgets.theme import apply_theme
 
 # Generous, because a test waits only as long as it must, and kernels may have to compile.
 PATIENCE = 120_000

@@ -22,8 +22,8 @@ from PySide6.QtWidgets import (
 )
 
 from bipviewer.data import DataSettings
-from bipviewer.gui.data import DataDialog
-from bipviewer.gui.main_window import MainWindow
+from bipviewer.gui.dialogs.data.data_dialog import DataDialog
+from bipviewer.gui.shell.main_window import MainWindow
 
 # These start other processes or leave the window, and have tests of their own.
 _LEFT_ALONE = ("E&xperiments", "&Quit", "Full screen")

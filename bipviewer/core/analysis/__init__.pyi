@@ -5,9 +5,9 @@ from .gabor import fit_gabors as fit_gabors
 from .geometry import Geometry as Geometry
 from .geometry import amplitude_spectra as amplitude_spectra
 from .geometry import measure_geometry as measure_geometry
+from .geometry import overlap_map as overlap_map
 from .matching import closest_matches as closest_matches
 from .matching import find_duplicates as find_duplicates
 from .ordering import feature_order as feature_order
-from .overlap import overlap_map as overlap_map
 from .usage import Usage as Usage
 from .usage import measure_usage as measure_usage

@@ -6,10 +6,12 @@ import numpy as np
 
 from bipviewer.core.arrays import Array, unit_rows
 from bipviewer.core.errors import InputError
+from bipviewer.core.priors.overlap import entry_overlaps
+from bipviewer.core.spaces import NOT_PICTURES
 
 Shape = tuple[int, int, int]
 
-NOT_PICTURES = "These features weigh words, not pixels, so they have no extent or spectrum."
+
 # Below this extent a feature is little more than one pixel, and its spectrum has no peak.
 DOT_EXTENT = 0.3
 # Spectra are taken of this many features at a time, to bound their memory.
@@ -113,3 +115,8 @@ def _peak_frequency(profiles: Array, peaks: Array) -> Array:
     before, top, after = (profiles[np.arange(count), (peaks + k) % size] for k in (-1, 0, 1))
     offset = (after - before) / np.maximum(2 * (2 * top - before - after), 1e-6)
     return ((peaks + offset) / size + 0.5) % 1 - 0.5
+
+
+def overlap_map(components: Array, shape: Shape | None) -> Array:
+    """Return each pixel's part, H×W, of the overlap that BIP penalizes, for unit features."""
+    return entry_overlaps(as_pictures(components, shape)).sum(axis=(0, 3))

@@ -14,8 +14,8 @@ from sklearn.utils.validation import check_is_fitted, check_non_negative, valida
 
 from bipviewer.core import health
 from bipviewer.core.arrays import Array, random_features, squared_lengths, unit_rows
-from bipviewer.core.errors import DivergenceError, InputError
-from bipviewer.core.health import SETTLING_STEPS, Problem, warn_of
+from bipviewer.core.errors import DivergenceError, InputError, Problem, warn_of
+from bipviewer.core.health import SETTLING_STEPS
 from bipviewer.core.knobs import HasKnobs, check_knobs, knobs_of
 from bipviewer.core.learners.common_knobs import MAX_STEPS, N_COMPONENTS
 from bipviewer.core.learners.stream import Stream
@@ -58,6 +58,7 @@ class Learner(HasKnobs, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
     ignores_offsets: ClassVar[bool] = False  # it subtracts the mean row, in the data's precision
     revision: ClassVar[int] = 1  # raise it whenever the same seed comes to give other features
     feature_cutoff_scale: ClassVar[float] = 1.0  # times the usual cut-off for feature entries
+    replaces_features: ClassVar[bool] = False  # a step finds new ones, where others move theirs
     check_interval: ClassVar[int] = 50  # steps between a run's looks at held-out data
     _enough_rows: ClassVar[int] = 256  # `partial_fit` pools smaller batches
 

@@ -257,4 +257,5 @@ class BoostedSparseCoding(FeedForwardMixin, DictionaryLearner):
             y=tuple(self.validation_objectives_.tolist()),
             chosen_x=size if self.finished_ else None,
             note=note,
+            split="validation",
         )

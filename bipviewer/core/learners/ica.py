@@ -58,7 +58,15 @@ class ICA(SubspaceLearner):
         iterations = tuple(range(1, len(self.turns_) + 1))
         turns = tuple(self.turns_.tolist())
         note = self._rank_note()
-        return Curve("Convergence", "Iteration", "Turn (degrees)", iterations, turns, note=note)
+        return Curve(
+            "Convergence",
+            "Iteration",
+            "Turn (degrees)",
+            iterations,
+            turns,
+            note=note,
+            split="training",
+        )
 
     def share_done(self) -> float:
         """Return the share of the most iterations that has been taken."""

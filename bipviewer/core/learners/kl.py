@@ -120,6 +120,7 @@ class KLCoding(DictionaryLearner):
             tuple(steps),
             tuple(100 * error for error in expected),
             note=f"validation samples misclassified: {counted[0]:.1%} → {counted[-1]:.1%}",
+            split="validation",
         )
 
     def _training_data(self, X: ArrayLike, y: ArrayLike | None, reset: bool) -> TrainingData:

@@ -107,6 +107,7 @@ class PCA(SubspaceLearner):
     title: ClassVar[str] = "PCA"
     summary: ClassVar[str] = "The least error that M features can give, but all of them are dense."
     formula: ClassVar[str] = "‖x − mean − cB‖²,  BBᵀ = I"
+    replaces_features: ClassVar[bool] = True
     check_interval: ClassVar[int] = 1
 
     max_steps: int = MAX_STEPS.field(1)
@@ -128,7 +129,15 @@ class PCA(SubspaceLearner):
             return None
         numbers = tuple(range(1, len(self.components_) + 1))
         variances = tuple(self.explained_variance_.tolist())
-        return Curve("Spectrum", "Feature", "Variance", numbers, variances, note=self._rank_note())
+        return Curve(
+            "Spectrum",
+            "Feature",
+            "Variance",
+            numbers,
+            variances,
+            note=self._rank_note(),
+            split="training",
+        )
 
     def _start(self, data: TrainingData) -> None:
         super()._start(data)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bipviewer.core.arrays import Array
-from bipviewer.core.health import Problem, warn_of
+from bipviewer.core.errors import Problem, warn_of
 from bipviewer.core.kernels.kl import conjugate_gradient_step, move_log_ratios
 from bipviewer.core.solvers.losses import Hessians, Loss
 

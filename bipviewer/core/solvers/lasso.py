@@ -3,7 +3,7 @@
 import numpy as np
 
 from bipviewer.core.arrays import Array
-from bipviewer.core.health import Problem, warn_of
+from bipviewer.core.errors import Problem, warn_of
 from bipviewer.core.kernels.active_set import active_set_descent
 from bipviewer.core.kernels.lasso import greedy_descent
 

@@ -1,0 +1,134 @@
+"""`bipviewer encode`."""
+
+import argparse
+import dataclasses
+import warnings
+import zipfile
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from bipviewer.cli.options import add_knob_flag, knobs_given, warn
+from bipviewer.cli.progress import progress_bar
+from bipviewer.cli.saved_runs import data_of, find_run
+from bipviewer.cli.summary import warn_of_health
+from bipviewer.core.arrays import Array
+from bipviewer.core.errors import InputError
+from bipviewer.core.knobs import knobs_of
+from bipviewer.core.progress import Progress, part_of
+from bipviewer.data.catalogue.listing import Skipped, catalogue_of
+from bipviewer.data.catalogue.stacks import Stack
+from bipviewer.data.faults import by, naming, reading
+from bipviewer.data.paths import check_sources
+from bipviewer.data.settings import DataSettings, Layout
+from bipviewer.export.writers.files import checked_suffix
+from bipviewer.runs.atomic import atomic_write, check_writable
+from bipviewer.runs.encoding import STRIDE, check_code_size
+from bipviewer.runs.sessions.session import is_session, load_session
+from bipviewer.runs.snapshot import Snapshot
+
+_LAYOUT = [
+    knobs_of(DataSettings)[name] for name in ("variable", "axes", "image_shape", "transpose")
+]
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Declare the command's flags."""
+    parser.add_argument("session", metavar="RUN", help="a saved run")
+    parser.add_argument("pictures", nargs="+", metavar="PICTURE", help="files or folders")
+    parser.add_argument("out", metavar="OUT.npz", help="gets codes_0, codes_1, … in that order")
+    add_knob_flag(parser, STRIDE)
+    parser.add_argument("--run", metavar="N|NAME", help="which run, if the session has several")
+    parser.add_argument(
+        "--data", nargs="+", metavar="PATH", help="for a run of format 1 whose data has moved"
+    )
+    arrays = parser.add_argument_group("pictures in arrays")
+    for knob in _LAYOUT:
+        add_knob_flag(arrays, knob, "default: as for the run's data")
+
+
+def run(arguments: argparse.Namespace) -> None:
+    """Check every picture's header, then encode and write one picture at a time."""
+    stride = knobs_given(arguments, [STRIDE]).get("stride", 1)
+    snapshots = load_session(arguments.session).snapshots
+    saved = snapshots[find_run(arguments.run, snapshots)]
+    layout = dataclasses.replace(saved.data.settings, **knobs_given(arguments, _LAYOUT)).layout
+    lines = []
+    with progress_bar() as progress:
+        stacks = _stacks(arguments.pictures, layout, part_of(progress, 0, 0))
+        _check_target(arguments.out)
+        saved = _with_preprocessing(saved, arguments.data or (), part_of(progress, 0, 0))
+        plan, total = saved.preprocessing.plan, sum(stack.count for stack in stacks)
+        for stack in stacks:
+            with naming(stack.path):
+                check_code_size(plan, stack.shape, stride, len(saved.components))
+        with (
+            atomic_write(arguments.out) as file,
+            zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
+        ):
+            for number, (name, pixels) in enumerate(_pictures(stacks, plan.grey)):
+                stage = part_of(progress, number / total, (number + 1) / total)
+                codes = _encode(saved, name, plan.in_channels(pixels), stride, stage)
+                with archive.open(f"codes_{number}.npy", "w", force_zip64=True) as entry:
+                    np.lib.format.write_array(entry, codes, allow_pickle=False)
+                lines.append(f"codes_{number}: {by(codes.shape)}, of {name}")
+                del codes
+    print("\n".join(lines))
+    warn_of_health(saved)
+
+
+def _stacks(pictures: Sequence[str], layout: Layout, progress: Progress) -> list[Stack]:
+    """Return the pictures in the order given. To leave one out would renumber the others."""
+    stacks: list[Stack] = []
+    for picture in pictures:
+        skipped = Skipped()
+        stacks += catalogue_of(check_sources(picture), layout, skipped, progress).stacks
+        if skipped.sentences():
+            raise skipped.refusal("")
+    return stacks
+
+
+def _check_target(path: str) -> None:
+    checked_suffix(path, [".npz"])
+    check_writable(path)
+    if is_session(path):
+        raise InputError(f"{path} is a saved session. Write the codes under another name.")
+    # With OUT forgotten, the last of the pictures would take its place.
+    if Path(path).exists() and not _holds_codes(path):
+        raise InputError(f"{path} holds something other than codes. Choose another name for OUT.")
+
+
+def _holds_codes(path: str) -> bool:
+    if not zipfile.is_zipfile(path):
+        return not Path(path).stat().st_size
+    with reading(path), zipfile.ZipFile(path) as archive:
+        return "codes_0.npy" in archive.namelist()
+
+
+def _with_preprocessing(saved: Snapshot, places: Sequence[str], progress: Progress) -> Snapshot:
+    saved.data.space.require("pictures")
+    if saved.source.file_caveat:
+        warn(f"{saved.name}: {saved.source.file_caveat}")
+    if saved.data.fitted or not saved.data.sources:
+        return saved
+    try:
+        return saved.with_preprocessing_of(data_of(saved, places, "--data", progress))
+    except InputError as error:
+        raise saved.source.lacking_preprocessing(error) from error
+
+
+def _pictures(stacks: Sequence[Stack], grey: bool) -> Iterator[tuple[str, Array]]:
+    for stack in stacks:
+        with reading(stack.path):
+            for index, pixels in enumerate(stack.read(range(stack.count), grey)):
+                yield stack.name_of(index), pixels
+
+
+def _encode(saved: Snapshot, name: str, pixels: Array, stride: int, progress: Progress) -> Array:
+    with naming(name), warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        codes = saved.encode_picture(pixels, stride, progress)
+    for message in dict.fromkeys(str(each.message) for each in caught):
+        warn(f"{name}: {message}")
+    return codes

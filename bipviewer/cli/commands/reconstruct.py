@@ -1,0 +1,23 @@
+"""`bipviewer reconstruct`."""
+
+import argparse
+from functools import partial
+
+from bipviewer import core
+from bipviewer.cli.commands.restoring import Restoration, add_shared_arguments
+from bipviewer.cli.options import add_knob_flag, knobs_given
+from bipviewer.core.restoration.settings import N_ACTIVE
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Declare the command's flags."""
+    parser.add_argument("picture", metavar="IN", help="the picture to rebuild")
+    add_knob_flag(parser, N_ACTIVE)
+    add_shared_arguments(parser)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    """Reconstruct, save and report."""
+    given = knobs_given(arguments, [N_ACTIVE])
+    given.setdefault(N_ACTIVE.name, N_ACTIVE.default)
+    Restoration(arguments).finish(partial(core.reconstruct, **given), given)

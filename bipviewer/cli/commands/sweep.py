@@ -1,0 +1,138 @@
+"""`bipviewer sweep`."""
+
+import argparse
+import contextlib
+import re
+from pathlib import Path
+
+from bipviewer.cli.options import (
+    add_data_flags,
+    add_knob_flag,
+    add_learner_flags,
+    data_settings,
+    knobs_given,
+    warn,
+)
+from bipviewer.cli.progress import progress_bar
+from bipviewer.cli.workers import add_worker_flags, jobs_given
+from bipviewer.core.errors import InputError
+from bipviewer.core.knobs import Knob, KnobValue, knobs_of
+from bipviewer.core.registry import LEARNERS, learner_class
+from bipviewer.data.settings import DataSettings
+from bipviewer.export.charts.run_charts import BITS_PANELS
+from bipviewer.export.charts.sweep_charts import cell_name, sweep_chart, sweep_lines, sweep_rows
+from bipviewer.export.options import ExportOptions
+from bipviewer.export.plotting.printing import charts_figure
+from bipviewer.export.writers.csv_files import write_csv
+from bipviewer.export.writers.files import PICTURE_SUFFIXES, checked_suffix
+from bipviewer.export.writers.rendering import save_figure
+from bipviewer.runs.atomic import check_writable
+from bipviewer.runs.recipe import SEED
+from bipviewer.runs.sweeps.lists import parse_list
+from bipviewer.runs.sweeps.sweep import STEPS, Sweep
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Declare the command's flags."""
+    parser.usage = "%(prog)s [DATA ...] [options]"
+    parser.epilog = (
+        "Methods, seeds, --patches and every knob take lists with commas, as in: "
+        "bipviewer sweep --methods sc,bip --alpha 0.01,0.1 -M 100,200 --seeds 0-4"
+    )
+    parser.add_argument("data", nargs="*", metavar="DATA", help="files, folders or a built-in set")
+    parser.add_argument(
+        "--methods",
+        "--method",
+        default="sc,bip",
+        metavar="LIST",
+        help=f"any of {', '.join(LEARNERS)} [default sc,bip]",
+    )
+    parser.add_argument("--seeds", "--seed", default="0", metavar="LIST", help="[default 0]")
+    add_knob_flag(parser, STEPS, "default: until each run settles")
+    parser.add_argument(
+        "--out",
+        default="sweep.csv",
+        metavar="FILE",
+        help="the table. Finished cells are kept beside it, in NAME.cells, and the same command "
+        "resumes from them [default sweep.csv]",
+    )
+    parser.add_argument("--plot", metavar="FILE", help="bits against error, as PNG, SVG or PDF")
+    add_knob_flag(parser, knobs_of(ExportOptions)["report_cutoffs"], "for --plot; default off")
+    add_worker_flags(parser)
+    add_learner_flags(parser)
+    add_data_flags(parser)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    """Train every cell, and write the table even if the sweep is stopped."""
+    sweep = _sweep(arguments)
+    cells, out = sweep.cells(), Path(arguments.out)
+    checked_suffix(out, [".csv"])
+    check_writable(out)
+    if arguments.plot:
+        checked_suffix(arguments.plot, PICTURE_SUFFIXES)
+        check_writable(arguments.plot)
+    elif arguments.report_cutoffs:
+        warn("--report-cutoffs has no effect without --plot: the table has both counts.")
+    results = []
+    with progress_bar() as progress:
+        stream = sweep.run(
+            store=out.with_suffix(".cells"),
+            jobs=jobs_given(arguments),
+            scheduler=arguments.scheduler,
+            progress=progress,
+            on_skipped=warn,
+        )
+        try:
+            with contextlib.closing(stream):
+                for result in stream:
+                    results.append(result)
+                    if result.failure:
+                        warn(f"{cell_name(result.cell, cells)} failed. {result.failure}")
+                    elif health := result.figures["health"]:
+                        warn(f"{cell_name(result.cell, cells)}: {health}")
+        finally:
+            if not all(result.resumed for result in results) or len(results) == len(cells):
+                write_csv(sweep_rows(cells, results), out)
+    failed = sum(bool(result.failure) for result in results)
+    if failed == len(cells):
+        raise InputError(f"Every cell failed; {out} gives the reasons.")
+    if arguments.plot:
+        lines = sweep_lines(cells, results)
+        as_report = bool(arguments.report_cutoffs)
+        charts = [sweep_chart(lines, panel, report_cutoffs=as_report) for panel in BITS_PANELS]
+        save_figure(charts_figure(charts), arguments.plot)
+    resumed = sum(result.resumed for result in results)
+    print(f"{out}: {len(cells) - resumed - failed} trained, {resumed} resumed, {failed} failed")
+
+
+def _sweep(arguments: argparse.Namespace) -> Sweep:
+    for word in arguments.data:
+        if (word in LEARNERS or re.fullmatch(r"[\d.,e-]+", word)) and not Path(word).exists():
+            raise InputError(f"There is no file {word}. Part a list with commas: 0.01,0.1.")
+    methods = re.findall(r"[^\s,;]+", arguments.methods)
+    # The chosen methods come last, so that their declaration of a knob is the one that counts.
+    classes = [*LEARNERS.values(), *map(learner_class, methods)]
+    declared = {name: knob for cls in classes for name, knob in knobs_of(cls).items()}
+    patches = _list_given(arguments, knobs_of(DataSettings)["n_patches"])
+    arguments.n_patches = None
+    return Sweep(
+        methods=methods,
+        knobs={
+            name: values
+            for name, knob in declared.items()
+            if (values := _list_given(arguments, knob))
+        },
+        patches=[int(size) for size in patches],
+        seeds=[int(seed) for seed in parse_list(SEED, arguments.seeds)],
+        steps=knobs_given(arguments, [STEPS]).get("steps"),
+        sources=arguments.data,
+        settings=data_settings(arguments),
+    )
+
+
+def _list_given(arguments: argparse.Namespace, knob: Knob) -> list[KnobValue]:
+    given = getattr(arguments, knob.name, None)
+    if isinstance(given, str):
+        return parse_list(knob, given)
+    return [] if given is None else [given]

@@ -1,0 +1,161 @@
+"""`bipviewer train`."""
+
+import argparse
+import json
+
+from bipviewer.cli.options import (
+    add_data_flags,
+    add_knob_flag,
+    add_learner_flags,
+    data_settings,
+    knobs_given,
+    learner_knobs,
+    warn,
+)
+from bipviewer.cli.progress import progress_bar
+from bipviewer.cli.saved_runs import (
+    add_features_flags,
+    check_session_target,
+    data_of,
+    dictionary_settings,
+    find_run,
+    run_in,
+)
+from bipviewer.cli.summary import summary, warn_of_health
+from bipviewer.core.arrays import Array
+from bipviewer.core.errors import DivergenceError, InputError
+from bipviewer.core.knobs import knobs_of
+from bipviewer.core.progress import Progress
+from bipviewer.core.registry import LEARNERS
+from bipviewer.core.spaces import Atoms, PictureSpace
+from bipviewer.data.dataset import DataInfo
+from bipviewer.data.formats.dictionaries import read_dictionary
+from bipviewer.data.loading import load_dataset
+from bipviewer.data.settings import DataSettings
+from bipviewer.runs.recipe import SEED
+from bipviewer.runs.run import Run
+from bipviewer.runs.sessions.session import Session, is_session, load_session, save_session
+from bipviewer.runs.snapshot import Snapshot
+from bipviewer.runs.sweeps.sweep import STEPS
+
+# A resumed run keeps these as they were saved.
+_FIXED_AT_THE_START = ("method", SEED.name, "init", *knobs_of(DataSettings))
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Declare the command's flags."""
+    parser.usage = "%(prog)s [DATA ...] [--method NAME] [--out FILE] [options]"
+    parser.add_argument("data", nargs="*", metavar="DATA", help="files, folders or a built-in set")
+    methods = ", ".join(f"{name} ({cls.title})" for name, cls in LEARNERS.items())
+    parser.add_argument(
+        "--method", choices=LEARNERS, metavar="NAME", help=f"{methods} [default bip]"
+    )
+    parser.add_argument("--name", default="", help="for legends and tables [default: the method's]")
+    add_knob_flag(parser, STEPS, "default: until the run settles")
+    add_knob_flag(parser, SEED)
+    parser.add_argument(
+        "--out", metavar="FILE", help="save the run, as .npz; without this, nothing is kept"
+    )
+    parser.add_argument("--json", action="store_true", help="print the figures as one JSON object")
+    add_learner_flags(parser)
+    add_data_flags(parser)
+    start = parser.add_argument_group("starting from a file")
+    start.add_argument(
+        "--resume",
+        metavar="SESSION",
+        help="carry a saved run on exactly; knobs become edits, and DATA is for data that moved",
+    )
+    start.add_argument(
+        "--init",
+        metavar="FILE",
+        help="start a new run from the features of a saved run or a dictionary (.npy, .npz, .mat)",
+    )
+    add_features_flags(start)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    """Train, save and report."""
+    steps = knobs_given(arguments, [STEPS]).get("steps")
+    for path in filter(is_session, arguments.data):
+        raise InputError(
+            f"{path} is a saved session, not data. Carry it on with --resume, "
+            "or start from its features with --init."
+        )
+    session = load_session(arguments.resume) if arguments.resume else Session(())
+    index = find_run(arguments.run, session.snapshots) if arguments.resume else 0
+    if arguments.out is not None:
+        recorded = [source for each in session.snapshots for source in each.data.sources]
+        inputs = [*arguments.data, *filter(None, [arguments.init]), *recorded]
+        check_session_target(arguments.out, inputs)
+
+    def save(snapshot: Snapshot) -> None:
+        runs = (*session.snapshots[:index], snapshot, *session.snapshots[index + 1 :])
+        save_session(Session(runs, session.view), arguments.out)
+
+    with progress_bar() as progress:
+        if arguments.resume:
+            training = _resumed_run(arguments, session.snapshots[index], progress)
+        else:
+            training = _new_run(arguments, progress)
+        first_step = training.step
+        try:
+            snapshot = training.train(steps, progress, warn=False)
+        except DivergenceError as error:
+            if not arguments.out or training.step == first_step:
+                raise
+            save(training.snapshot())
+            kept = f"{arguments.out} holds its last good state, of step {training.step:,}."
+            raise DivergenceError(f"{error} {kept}") from error
+    if arguments.out:
+        save(snapshot)
+    print(json.dumps(snapshot.figures()) if arguments.json else summary(snapshot))
+    warn_of_health(snapshot)
+
+
+def _new_run(arguments: argparse.Namespace, progress: Progress) -> Run:
+    method = arguments.method or "bip"
+    knobs, seed = learner_knobs(arguments, method), knobs_given(arguments, [SEED])
+    settings, earlier = data_settings(arguments), run_in(arguments.init, arguments.run)
+    dataset = load_dataset(arguments.data, settings, progress)
+    for sentence in dataset.skipped:
+        warn(sentence)
+    if arguments.patch_size and dataset.info.space.shape[:2] != (settings.patch_size,) * 2:
+        warn("--patch-size has no effect, as the pictures are used whole. See --samples.")
+    features = _first_features(arguments, earlier, dataset.info) if arguments.init else None
+    if features is not None:
+        count = int(knobs.setdefault("n_components", len(features)))
+        if count < len(features):
+            warn(f"-M keeps only the first {count:,} of the {len(features):,} starting features.")
+    return Run(method, dataset, knobs, name=arguments.name, initial_components=features, **seed)
+
+
+def _resumed_run(arguments: argparse.Namespace, saved: Snapshot, progress: Progress) -> Run:
+    if any(getattr(arguments, name, None) is not None for name in _FIXED_AT_THE_START):
+        raise InputError(
+            "--resume keeps a run's method, seed, features and data settings. "
+            "To change those, start a new run from it with --init."
+        )
+    knobs = learner_knobs(arguments, saved.method)
+    resumed = Run.resume(saved, data_of(saved, arguments.data, "DATA", progress))
+    resumed.edit(knobs)
+    resumed.name = arguments.name or resumed.name
+    return resumed
+
+
+def _first_features(
+    arguments: argparse.Namespace, earlier: Snapshot | None, data: DataInfo
+) -> Array:
+    if earlier:
+        atoms = earlier.atoms
+    else:
+        rows, shape = read_dictionary(arguments.init, dictionary_settings(arguments), data.shape)
+        atoms = Atoms(rows, PictureSpace(shape))
+    if atoms.space == data.space:
+        return atoms.rows
+    theirs, ours = atoms.space.dimensions, data.space.dimensions
+    if theirs == ours:
+        raise InputError(f"The features in {arguments.init} are of other words than {data.name}.")
+    raise InputError(
+        f"The features in {arguments.init} are {theirs}, but the samples are {ours}. "
+        "Set --patch-size and --colour to match."
+    )

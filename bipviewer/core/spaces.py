@@ -1,0 +1,155 @@
+"""What a row means, and features as a value. Views ask a space what applies to it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+
+from bipviewer.core.arrays import Array
+from bipviewer.core.errors import InputError
+
+Shape = tuple[int, int, int]  # height, width and channels
+# "tiles": rows are drawn as pixels, in grids. "form": they have a place, a spectrum and a Gabor
+# fit. "pictures": they can be cut from a picture, or rebuild one. "words": they have top words.
+Ability = Literal["tiles", "form", "pictures", "words"]
+
+NOT_PICTURES = "These features weigh words, not pixels, so they have no extent or spectrum."
+
+
+class Space:
+    """What the numbers of a sample, or of a feature, stand for."""
+
+    samples: ClassVar[str]  # what its samples are called
+    _obstacles: ClassVar[Mapping[Ability, str]]  # what does not apply, and why
+
+    @property
+    def shape(self) -> Shape:
+        """The sides of a row. One that is no picture is a single line."""
+        raise NotImplementedError
+
+    @property
+    def brief(self) -> str:
+        """Its size in a word, such as "14×14"."""
+        raise NotImplementedError
+
+    @property
+    def dimensions(self) -> str:
+        """Its exact size, such as "14×14×1" or "5,000 words"."""
+        raise NotImplementedError
+
+    @property
+    def in_words(self) -> str:
+        """Its samples in a few words, such as "14×14 grey pictures"."""
+        raise NotImplementedError
+
+    def export_entries(self) -> dict[str, Any]:
+        """Return what exported arrays say of it, with the `layout` of their `components`."""
+        raise NotImplementedError
+
+    def top_words(self, row: Array, count: int) -> list[tuple[str, float]]:
+        """Return the heaviest words of a row with their weights, if it has any."""
+        return []
+
+    def obstacle(self, ability: Ability) -> str:
+        """Return why `ability` does not apply, or nothing if it does."""
+        return self._obstacles.get(ability, "")
+
+    def allows(self, ability: Ability) -> bool:
+        """Return whether `ability` applies."""
+        return not self.obstacle(ability)
+
+    def require(self, ability: Ability) -> None:
+        """Raise `InputError` unless `ability` applies."""
+        if obstacle := self.obstacle(ability):
+            raise InputError(obstacle)
+
+
+@dataclass(frozen=True)
+class PictureSpace(Space):
+    """Pixels in (y, x, channel) order."""
+
+    sides: Shape
+
+    samples = "patches"
+    _obstacles: ClassVar[Mapping[Ability, str]] = {
+        "words": "These features are pictures, so they have no words."
+    }
+
+    @property
+    def shape(self) -> Shape:
+        return self.sides
+
+    @property
+    def brief(self) -> str:
+        return f"{self.sides[0]}×{self.sides[1]}"
+
+    @property
+    def dimensions(self) -> str:
+        return f"{self.brief}×{self.sides[2]}"
+
+    @property
+    def in_words(self) -> str:
+        return f"{self.brief} {'colour' if self.sides[2] == 3 else 'grey'} pictures"
+
+    def export_entries(self) -> dict[str, Any]:
+        height, width, channels = self.sides
+        layout = (
+            "components is M x D: a feature in each row, with its pixels in row-major order of "
+            "shape = (height, width, channels). Feature m as a picture: "
+            f"components[m].reshape({height}, {width}, {channels}) in numpy, "
+            f"permute(reshape(components(m, :), {channels}, {width}, {height}), [3 2 1]) in MATLAB."
+        )
+        return {"shape": self.sides, "layout": layout}
+
+
+@dataclass(frozen=True)
+class WordSpace(Space):
+    """A count, or a weight, for each word of a vocabulary."""
+
+    vocabulary: tuple[str, ...]
+
+    samples = "documents"
+    _obstacles: ClassVar[Mapping[Ability, str]] = {
+        "tiles": "These features are weights of words, not pictures. Export their top words.",
+        "form": NOT_PICTURES,
+        "pictures": "The samples are not pictures but word counts, so there are no patches.",
+    }
+
+    @property
+    def shape(self) -> Shape:
+        return 1, len(self.vocabulary), 1
+
+    @property
+    def brief(self) -> str:
+        return "words"
+
+    @property
+    def dimensions(self) -> str:
+        return f"{len(self.vocabulary):,} words"
+
+    @property
+    def in_words(self) -> str:
+        return f"counts of {len(self.vocabulary):,} particular words"
+
+    def export_entries(self) -> dict[str, Any]:
+        layout = "components is M x D: a feature in each row, a word of vocabulary in each column."
+        return {"vocabulary": self.vocabulary, "layout": layout}
+
+    def top_words(self, row: Array, count: int) -> list[tuple[str, float]]:
+        heaviest = np.argsort(-np.abs(row), kind="stable")[:count]
+        return [(self.vocabulary[column], row[column]) for column in heaviest if row[column]]
+
+
+@dataclass(frozen=True, eq=False)
+class Atoms:
+    """Features, or samples, as rows with the space that they lie in."""
+
+    rows: Array
+    space: Space
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, chosen: Array | slice | list[int]) -> "Atoms":
+        return replace(self, rows=self.rows[chosen])

@@ -1,0 +1,1 @@
+"""Which pictures some sources hold."""

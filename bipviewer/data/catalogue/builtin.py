@@ -1,0 +1,92 @@
+"""Pictures that ship with the dependencies or are made here, so that nothing is downloaded."""
+
+import dataclasses
+import hashlib
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from importlib.util import find_spec
+from pathlib import Path
+
+import numpy as np
+
+from bipviewer.core.arrays import Array
+from bipviewer.data.catalogue.stacks import Stack, stacks_in
+from bipviewer.data.settings import Layout
+
+_PHOTOGRAPHS = {
+    "skimage": [
+        f"data/{name}"
+        for name in (
+            *("camera.png", "astronaut.png", "chelsea.png", "coffee.png"),
+            *("grass.png", "gravel.png", "rocket.jpg", "brick.png"),
+        )
+    ],
+    "sklearn": ["datasets/images/china.jpg", "datasets/images/flower.jpg"],
+}
+_FACES = 100  # the rest of scikit-image's file is background
+_BAR_SIDE = 8
+_BAR_PICTURES = 12_000
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class MadeStack(Stack):
+    """Small grey pictures, held as whole numbers so that they are alike on every machine."""
+
+    images: Array
+
+    def read(self, indices: Sequence[int], grey: bool) -> Iterator[Array]:
+        yield from self.images[indices, ..., None] / np.float32(self.images.max())
+
+    def digest(self, keep_going: Callable[[], None]) -> bytes:
+        return hashlib.sha256(self.images.tobytes()).digest()
+
+
+def built_in_stacks(name: str) -> list[Stack]:
+    """Return the pictures of one of `sources.BUILT_IN`."""
+    if name == "photographs":
+        return [stack for path in photograph_paths() for stack in stacks_in(path, Layout())]
+    if name == "faces":
+        (stack,) = stacks_in(_inside("skimage", "data/lfw_subset.npy"), Layout(axes="nhw"))
+        return [dataclasses.replace(stack, count=_FACES)]
+    if name == "digits":
+        path = _inside("sklearn", "datasets/data/digits.csv.gz")
+        table = np.loadtxt(path, np.uint8, delimiter=",")
+        return [_made(name, table[:, :-1].reshape(-1, 8, 8), table[:, -1])]
+    return [_made(name, _bar_pictures())]
+
+
+def photograph_paths() -> list[Path]:
+    """Return the files of the default photographs."""
+    return [_inside(package, name) for package, names in _PHOTOGRAPHS.items() for name in names]
+
+
+def planted_bars() -> Array:
+    """Return the 16 features behind the set "bars", as rows of 0 and 1: 8 across and 8 down."""
+    lines = np.eye(_BAR_SIDE, dtype=np.uint8)
+    return np.vstack([np.repeat(lines, _BAR_SIDE, axis=1), np.tile(lines, _BAR_SIDE)])
+
+
+def _bar_pictures() -> Array:
+    """Return sums of one to four bars of random brightness."""
+    bars = planted_bars()
+    # NumPy promises never to change this older generator's stream.
+    rng = np.random.RandomState(0)
+    counts = rng.randint(1, 5, (_BAR_PICTURES, 1))
+    is_on = rng.random_sample((_BAR_PICTURES, len(bars))).argsort(axis=1) < counts
+    brightness = rng.randint(50, 128, is_on.shape)
+    return ((is_on * brightness) @ bars).astype(np.uint8).reshape(-1, _BAR_SIDE, _BAR_SIDE)
+
+
+def _made(name: str, images: Array, labels: Array | None = None) -> Stack:
+    count, height, width = images.shape
+    return MadeStack(
+        path=Path(name), shape=(height, width, 1), count=count, labels=labels, images=images
+    )
+
+
+def _inside(package: str, name: str) -> Path:
+    """Return a file of an installed package, without the package's slow import."""
+    spec = find_spec(package)
+    assert spec is not None
+    assert spec.origin is not None
+    return Path(spec.origin).parent / name

@@ -1,0 +1,187 @@
+"""A stack: pictures of one shape in one file, known by their header and read on demand."""
+
+import hashlib
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from bipviewer.core.arrays import Array
+from bipviewer.data.faults import ClutterError, FileError, by, reading
+from bipviewer.data.formats.array_files import Variable, choose_variable, variables_of
+from bipviewer.data.formats.axes import as_pictures, picture_axes
+from bipviewer.data.formats.idx import labels_beside
+from bipviewer.data.formats.picture_files import first_bytes, is_tiff
+from bipviewer.data.formats.pixels import Shape, checked_shape, to_picture
+from bipviewer.data.formats.raster import picture_shape, stored_pixels
+from bipviewer.data.limits import MAX_PICTURES
+from bipviewer.data.paths import ARRAY_SUFFIXES, is_idx
+from bipviewer.data.settings import Layout
+
+# The usual names of arrays of pictures, each with the usual names of its labels.
+_LABELS = {
+    "images": ("labels", "target"),
+    "IMAGES": ("labels",),
+    "x_train": ("y_train",),
+    "x_test": ("y_test",),
+    "X": ("y", "Y", "labels"),
+    "X_train": ("y_train", "Y_train"),
+    "X_test": ("y_test", "Y_test"),
+    "train_images": ("train_labels",),
+}
+# The usual names of training pictures, each with that of the set's official test pictures.
+_TEST_PARTNERS = {"x_train": "x_test", "X_train": "X_test", "train_images": "test_images"}
+_HASHED_AT_ONCE = 2**22
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Stack(ABC):
+    """`count` pictures of `shape`. `is_test` marks a set's official test pictures."""
+
+    path: Path
+    shape: Shape
+    count: int = 1
+    labels: Array | None = None
+    is_test: bool = False
+
+    @abstractmethod
+    def read(self, indices: Sequence[int], grey: bool) -> Iterator[Array]:
+        """Yield the pictures at `indices`, as float32 H×W×C."""
+
+    def digest(self, keep_going: Callable[[], None]) -> bytes:
+        """Return a hash of all that decides what `read` yields. `keep_going` may cancel it."""
+        digest = hashlib.sha256()
+        with self.path.open("rb") as file:
+            while block := file.read(_HASHED_AT_ONCE):
+                digest.update(block)
+                keep_going()
+        return digest.digest()
+
+    def name_of(self, index: int) -> str:
+        """Return what a message calls one picture."""
+        return str(self.path) if self.count == 1 else f"picture {index + 1} of {self.path}"
+
+
+class PictureFile(Stack):
+    """A file with one picture."""
+
+    def read(self, indices: Sequence[int], grey: bool) -> Iterator[Array]:
+        yield to_picture(stored_pixels(self.path), grey).pixels
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class TiffPages(Stack):
+    """The pages of a TIFF file that have one shape."""
+
+    numbers: tuple[int, ...]
+
+    def read(self, indices: Sequence[int], grey: bool) -> Iterator[Array]:
+        from bipviewer.data.formats.tiff import read_pages
+
+        for picture in read_pages(self.path, (self.numbers[index] for index in indices), grey):
+            yield picture.pixels
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class ArrayStack(Stack):
+    """The pictures in one array of a file."""
+
+    variable: Variable
+    axes: str
+    layout: Layout
+
+    def read(self, indices: Sequence[int], grey: bool) -> Iterator[Array]:
+        stored = as_pictures(self.variable.read(), self.axes, self.layout, self.variable.is_matlab)
+        for index in indices:
+            # An array states no range, so the most opaque alpha has to stand for white.
+            white = float(stored[index, ..., 3].max()) if stored.shape[3] == 4 else 0
+            yield to_picture(stored[index], grey, white=white).pixels
+
+    def digest(self, keep_going: Callable[[], None]) -> bytes:
+        flattened = self.layout.image_shape if "d" in self.axes else ()
+        choices = f"{self.variable.name} {self.axes} {flattened} {self.layout.transpose}"
+        return super().digest(keep_going) + choices.encode()
+
+
+def stacks_in(path: Path, layout: Layout) -> list[Stack]:
+    """Return the stacks of a file, or raise `FileError`."""
+    with reading(path):
+        if is_idx(path) or path.suffix.lower() in ARRAY_SUFFIXES:
+            first_bytes(path)
+            return _array_stacks(path, layout)
+        if is_tiff(path):
+            return _tiff_stacks(path)
+        return [PictureFile(path=path, shape=picture_shape(path))]
+
+
+def _tiff_stacks(path: Path) -> list[Stack]:
+    from bipviewer.data.formats.tiff import page_shapes  # slow to import, and seldom needed
+
+    pages: dict[Shape, list[int]] = {}
+    for number, shape in page_shapes(path).items():
+        pages.setdefault(shape, []).append(number)
+    return [
+        TiffPages(path=path, shape=shape, count=len(numbers), numbers=tuple(numbers))
+        for shape, numbers in pages.items()
+    ]
+
+
+def _array_stacks(path: Path, layout: Layout) -> list[Stack]:
+    variables = variables_of(path)
+    if "components" in variables and not layout.variable:
+        raise ClutterError("it holds learned features. Open it as a session or a dictionary")
+    if is_idx(path) and len(variables[""].shape) == 1:
+        raise ClutterError("it holds labels alone. Give the file of images, or their folder")
+    chosen = [choose_variable(variables, layout, tuple(_LABELS))]
+    if (partner := _TEST_PARTNERS.get(chosen[0].name)) in variables and not layout.variable:
+        chosen.append(variables[partner])
+    return [_array_stack(variable, variables, layout) for variable in chosen]
+
+
+def _array_stack(variable: Variable, others: dict[str, Variable], layout: Layout) -> Stack:
+    variable.check_readable()
+    axes = picture_axes(variable, layout)
+    outline = np.broadcast_to(False, variable.shape)  # the shape, without the memory
+    count, height, width, channels = as_pictures(outline, axes, layout, variable.is_matlab).shape
+    if not 0 < count <= MAX_PICTURES:
+        raise FileError(f"it holds {count:,} pictures, and the limit is 1 to {MAX_PICTURES:,}")
+    named_as_test = is_idx(variable.path) and {"t10k", "test"} & {*variable.path.name.split("-")}
+    return ArrayStack(
+        path=variable.path,
+        shape=checked_shape(height, width, channels > 1),
+        count=count,
+        labels=_labels(variable, others, count),
+        is_test=variable.name in _TEST_PARTNERS.values() or bool(named_as_test),
+        variable=variable,
+        axes=axes,
+        layout=layout,
+    )
+
+
+def _labels(pictures: Variable, others: dict[str, Variable], count: int) -> Array | None:
+    if is_idx(pictures.path) and (path := labels_beside(pictures.path)):
+        try:
+            with reading(path):
+                labels = variables_of(path)[""].read()
+        except FileError as error:
+            raise FileError(f"{path.name} holds its labels, but {error.args[0]}") from error
+    else:
+        usual = _LABELS.get(pictures.name, (pictures.name.replace("images", "labels"), "labels"))
+        names = [name for name in usual if name in others and name != pictures.name]
+        if not names:
+            return None
+        labels = others[names[0]].read()
+    if labels.size == count:
+        return labels.ravel()
+    rows = labels.T if pictures.is_matlab and len(labels) != count else labels
+    if rows.ndim == 2 and len(rows) == count and _are_one_hot(rows):
+        return rows.argmax(axis=1)
+    if pictures.name == "X":  # its y may be anything, such as several targets for each picture
+        return None
+    raise FileError(f"it has {count:,} pictures, but labels of shape {by(labels.shape)}")
+
+
+def _are_one_hot(rows: Array) -> bool:
+    return bool(np.isin(rows, (0, 1)).all() and (rows.sum(axis=1) == 1).all())

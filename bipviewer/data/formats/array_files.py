@@ -1,0 +1,166 @@
+"""The arrays in .npy, .npz, .mat and IDX files: listed from headers, and read one at a time."""
+
+import math
+import zipfile
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+
+from bipviewer.core.arrays import Array
+from bipviewer.data.faults import AmbiguityError, FileError, by
+from bipviewer.data.formats.idx import idx_header, read_idx
+from bipviewer.data.limits import MAX_UNPACKED_BYTES
+from bipviewer.data.paths import is_idx
+from bipviewer.data.settings import Layout
+
+_MATLAB_TYPES = {"double": "f8", "single": "f4", "logical": "?"} | {
+    f"{sign}int{bits}": f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)
+}
+_NOT_REAL = "its values are not real numbers"
+
+
+@dataclass(frozen=True)
+class Variable:
+    """One array of a file, not yet read. The only array of an .npy or IDX file has no name."""
+
+    path: Path
+    name: str
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+
+    @property
+    def is_matlab(self) -> bool:
+        """Whether MATLAB's habits apply: pictures last, and pixels column by column."""
+        return self.path.suffix.lower() == ".mat"
+
+    @property
+    def could_be_pictures(self) -> bool:
+        """Whether it has more than one long axis, unlike labels and single numbers."""
+        return self.dtype.kind in "biuf" and sum(side > 1 for side in self.shape) >= 2
+
+    def check_readable(self) -> None:
+        """Refuse pickles, and arrays that unpack past the limit."""
+        if self.dtype.hasobject:
+            raise FileError(
+                f"{self.name or 'it'} holds pickled objects, which are never loaded. "
+                "Save a plain array of numbers"
+            )
+        size = math.prod(self.shape) * self.dtype.itemsize
+        if size > MAX_UNPACKED_BYTES and self.path.suffix.lower() != ".npy":
+            raise FileError(
+                f"it unpacks to {size / 2**30:,.1f} GiB, over the limit of "
+                f"{MAX_UNPACKED_BYTES // 2**30} GiB. An .npy file may be larger"
+            )
+
+    def read(self) -> Array:
+        """Return the array. That of an .npy file stays on the disk until it is indexed."""
+        self.check_readable()
+        if is_idx(self.path):
+            return read_idx(self.path)
+        if self.is_matlab:
+            return _read_matlab(self.path, self.name).astype(self.dtype, copy=False)
+        if not self.name:
+            return np.asarray(np.lib.format.open_memmap(self.path, "r"))
+        with zipfile.ZipFile(self.path) as archive, archive.open(f"{self.name}.npy") as file:
+            return np.lib.format.read_array(file, allow_pickle=False)
+
+
+def variables_of(path: Path) -> dict[str, Variable]:
+    """Return a file's arrays by name."""
+    if is_idx(path):
+        headers = {"": idx_header(path)}
+    elif path.suffix.lower() == ".mat":
+        headers = _matlab_headers(path)
+    elif path.suffix.lower() == ".npy":
+        with path.open("rb") as file:
+            headers = {"": _numpy_header(file)}
+    else:
+        headers = {}
+        with zipfile.ZipFile(path) as archive:
+            for name in (name for name in archive.namelist() if name.endswith(".npy")):
+                with archive.open(name) as member:
+                    headers[name.removesuffix(".npy")] = _numpy_header(member)
+    return {name: Variable(path, name, *header) for name, header in headers.items()}
+
+
+def choose_variable(
+    variables: Mapping[str, Variable], layout: Layout, usual_names: tuple[str, ...]
+) -> Variable:
+    """Return the array that the user named, or that has a usual name, or the only likely one."""
+    likely = [name for name, variable in variables.items() if variable.could_be_pictures]
+    named = layout.variable if "" not in variables else ""
+    if named in likely:
+        return variables[named]
+    if not likely:
+        raise _nothing_usable(variables)
+    if not named:
+        for name in (*usual_names, *(likely if len(likely) == 1 else ())):
+            if name in likely:
+                return variables[name]
+    listing = ", ".join(f"{name} ({by(variables[name].shape)})" for name in likely)
+    problem = f"it has no usable array {named}" if named else "it holds several arrays"
+    raise AmbiguityError(
+        problem,
+        f"Choose with {layout.flag('variable')} from {listing}",
+        layout.prefix + "variable",
+        likely,
+    )
+
+
+def _nothing_usable(variables: Mapping[str, Variable]) -> FileError:
+    for variable in variables.values():
+        if variable.dtype.hasobject:
+            variable.check_readable()
+        if variable.dtype.kind == "c":
+            return FileError(_NOT_REAL)
+    return FileError(
+        "it holds no plain array of numbers with two or more axes"
+        " (cells and structs are not searched)"
+    )
+
+
+def _numpy_header(file: IO[bytes]) -> tuple[tuple[int, ...], np.dtype[Any]]:
+    formats = np.lib.format
+    first_version = formats.read_magic(file) == (1, 0)
+    read = formats.read_array_header_1_0 if first_version else formats.read_array_header_2_0
+    shape, _, dtype = read(file)
+    return shape, dtype
+
+
+def _matlab_headers(path: Path) -> dict[str, tuple[tuple[int, ...], np.dtype[Any]]]:
+    import h5py
+    import scipy.io
+
+    if not h5py.is_hdf5(path):
+        with path.open("rb") as stream:
+            return {
+                name: (shape, np.dtype(_MATLAB_TYPES[kind]))
+                for name, shape, kind in scipy.io.whosmat(stream)
+                if kind in _MATLAB_TYPES
+            }
+    # Version 7.3 is HDF5, with the axes in reverse.
+    with h5py.File(path, "r") as file:
+        return {
+            name: (item.shape[::-1], item.dtype)
+            for name, item in file.items()
+            if isinstance(item, h5py.Dataset)
+            and item.dtype.kind in "biuf"
+            and np.bytes_(item.attrs.get("MATLAB_class", "double")).decode() in _MATLAB_TYPES
+        }
+
+
+def _read_matlab(path: Path, name: str) -> Array:
+    import h5py
+    import scipy.io
+
+    if h5py.is_hdf5(path):
+        with h5py.File(path, "r") as file:
+            return file[name][()].T
+    with path.open("rb") as stream:
+        values = scipy.io.loadmat(stream, variable_names=[name])[name]
+    if not isinstance(values, np.ndarray) or values.dtype.kind == "c":
+        raise FileError(_NOT_REAL)
+    return values

@@ -1,0 +1,177 @@
+"""One pass over the pictures, holding only the present picture and the samples."""
+
+import functools
+import hashlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from bipviewer.core.arrays import Array
+from bipviewer.core.errors import InputError
+from bipviewer.core.preprocessing import cut_patches
+from bipviewer.core.progress import Progress, part_of
+from bipviewer.data.catalogue.listing import Catalogue, Skipped, read_pictures
+from bipviewer.data.faults import by
+from bipviewer.data.limits import check_total
+from bipviewer.data.plan import Plan
+from bipviewer.data.sampling.splitting import (
+    HELD_OUT_SAMPLES,
+    has_room_for_strips,
+    random_corners,
+    split_pictures,
+    strip_regions,
+    whole_region,
+)
+from bipviewer.data.settings import DataSettings
+
+# From this many pictures on, a tenth of them is a fair sample, so whole pictures are held out.
+_MANY_PICTURES = 200
+_PATCHES_AT_ONCE = 2048
+_TOO_FEW = "Too few pictures are usable."
+_FEWER = "Use fewer with --patches, or smaller ones"
+
+
+@dataclass(eq=False)
+class Part:
+    """The rows of training, validation or test, and the number of each row's picture."""
+
+    plain: Array
+    filtered: Array
+    pictures: Array
+
+    @classmethod
+    def empty(cls, pictures: Array, n_dimensions: int) -> "Part":
+        """Return room for a sample from each of `pictures`."""
+        plain, filtered = (np.empty((len(pictures), n_dimensions), np.float32) for _ in range(2))
+        return cls(plain, filtered, pictures)
+
+    def only(self, wanted: Array) -> "Part":
+        """Return the wanted rows, without a copy where that is all of them."""
+        if wanted.all():
+            return self
+        return Part(self.plain[wanted], self.filtered[wanted], self.pictures[wanted])
+
+
+class Sampler:
+    """Cuts the three parts from a catalogue, and keeps a digest of all that it has read."""
+
+    def __init__(self, catalogue: Catalogue, plan: Plan, settings: DataSettings, skipped: Skipped):
+        self.digest = hashlib.sha256()
+        self.usable = np.ones(len(catalogue), bool)
+        self._catalogue, self._plan, self._skipped = catalogue, plan, skipped
+        self._seed, self._n_train = settings.data_seed, settings.n_patches
+
+    def sample(self, progress: Progress) -> list[Part]:
+        """Return the training, validation and test parts."""
+        return self._take_whole(progress) if self._plan.whole else self._cut_patches(progress)
+
+    def _take_whole(self, progress: Progress) -> list[Part]:
+        if len(self.usable) < 3:
+            raise InputError("Using pictures whole takes three or more. Use --samples patches.")
+        pools = self._split_pictures(HELD_OUT_SAMPLES)
+        pools[0] = pools[0][: self._n_train]
+        check_total(len(pools[0]), self._plan.n_dimensions, _FEWER)
+        parts = [Part.empty(pool, self._plan.n_dimensions) for pool in pools]
+        places = {n: (part, row) for part in parts for row, n in enumerate(part.pictures.tolist())}
+        for number, plain in self._read(np.array(sorted(places)), progress):
+            part, row = places[number]
+            part.plain[row], part.filtered[row] = plain.ravel(), self._plan.filtered(plain).ravel()
+        parts = [part.only(self.usable[part.pictures]) for part in parts]
+        if not all(len(part.pictures) for part in parts):
+            raise self._skipped.refusal(_TOO_FEW)
+        return parts
+
+    def _cut_patches(self, progress: Progress) -> list[Part]:
+        check_total(self._n_train, self._plan.n_dimensions, _FEWER)
+        pools, in_strips = self._pools()
+        totals = (self._n_train, HELD_OUT_SAMPLES, HELD_OUT_SAMPLES)
+        parts = [Part.empty(np.full(total, -1), self._plan.n_dimensions) for total in totals]
+        # A picture may prove damaged or flat. Its rows then go to the others, in another round.
+        for attempt in range(len(self.usable) + 1):
+            orders = [self._deal(part, pool) for part, pool in zip(parts, pools, strict=True)]
+            numbers = np.array(sorted(set().union(*orders)), int)
+            if not len(numbers):
+                break
+            stage = part_of(progress, 1, 1) if attempt else progress
+            for number, plain in self._read(numbers, stage):
+                rows = [order.get(number) for order in orders]
+                self._cut_picture(plain, number, attempt, in_strips[number], parts, rows)
+        return parts
+
+    def _pools(self) -> tuple[list[Array], Array]:
+        """Return the pictures that each part may draw on, and which are shared by strips."""
+        size, count = self._plan.shape[0], len(self.usable)
+        stacks = self._catalogue.stacks
+        room = functools.cache(has_room_for_strips)
+        roomy = self._catalogue.per_picture([room(stack.shape, size) for stack in stacks])
+        has_own_test = self._catalogue.official_test() is not None
+        if count >= _MANY_PICTURES or (count >= 3 and (has_own_test or not roomy.any())):
+            return self._split_pictures(count), np.zeros(count, bool)
+        if not roomy.any():
+            raise InputError(
+                f"Could not use {stacks[0].path}: at {by(stacks[0].shape[1::-1])}, it has no room "
+                f"to hold out patches of {size}×{size}. "
+                "Use a smaller --patch-size, or more pictures."
+            )
+        order = self._rng(0).permutation(count)
+        return [order, order[roomy[order]], order[roomy[order]]], roomy
+
+    def _split_pictures(self, most_held_out: int) -> list[Array]:
+        is_test = self._catalogue.official_test()
+        return split_pictures(len(self.usable), is_test, self._rng(0), most_held_out)
+
+    def _deal(self, part: Part, pool: Array) -> dict[int, Array]:
+        """Deal the rows that are still empty to the usable pictures in turn."""
+        empty = np.flatnonzero((part.pictures < 0) | ~self.usable[part.pictures])
+        pool = pool[self.usable[pool]]
+        if not len(pool):
+            raise self._skipped.refusal(_TOO_FEW)
+        pool = pool[~np.isin(pool, part.pictures)].tolist() or pool.tolist()  # unread ones first
+        part.pictures[empty] = np.resize(pool, len(empty))
+        return {number: empty[turn :: len(pool)] for turn, number in enumerate(pool[: len(empty)])}
+
+    def _cut_picture(
+        self,
+        plain: Array,
+        number: int,
+        attempt: int,
+        in_strips: bool,
+        parts: list[Part],
+        rows_by_part: list[Array | None],
+    ) -> None:
+        size, filtered = self._plan.shape[0], self._plan.filtered(plain)
+        if in_strips:
+            regions = strip_regions(plain.shape, size, self._rng(1, number))
+        else:
+            regions = [whole_region(plain.shape, size)] * 3
+        for index, (part, region, rows) in enumerate(
+            zip(parts, regions, rows_by_part, strict=True)
+        ):
+            if rows is None:
+                continue
+            # A generator for each part, so that the held-out patches do not depend on N.
+            rng = self._rng(2, number, index, attempt)
+            corners = random_corners(region, len(rows), rng)
+            for start in range(0, len(rows), _PATCHES_AT_ONCE):
+                block = slice(start, start + _PATCHES_AT_ONCE)
+                part.plain[rows[block]] = cut_patches(plain, corners[block], size)
+                part.filtered[rows[block]] = cut_patches(filtered, corners[block], size)
+
+    def _read(self, numbers: Array, progress: Progress) -> Iterator[tuple[int, Array]]:
+        self.usable[numbers] = False
+        plan = self._plan
+        for number, plain in read_pictures(
+            self._catalogue,
+            numbers,
+            plan.grey,
+            plan.checked_intensities,
+            self._skipped,
+            progress,
+            self.digest.update,
+        ):
+            self.usable[number] = True
+            yield number, plain
+
+    def _rng(self, *key: int) -> np.random.Generator:
+        return np.random.default_rng(np.random.SeedSequence(self._seed, spawn_key=key))

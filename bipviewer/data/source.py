@@ -1,0 +1,133 @@
+"""Where a run's rows come from, and how another picture becomes rows like them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bipviewer.core.arrays import Array
+from bipviewer.core.errors import InputError
+from bipviewer.core.progress import Progress, ignore_progress
+from bipviewer.data.dataset import DataInfo, Dataset
+from bipviewer.data.faults import by
+from bipviewer.data.formats.pixels import checked_shape, to_picture
+from bipviewer.data.plan import Preprocessing
+
+# Whole pictures are not rescaled one by one. This far from the training ones, units are the cause.
+_SUSPECT_FACTOR = 8
+
+
+@dataclass(frozen=True)
+class Source:
+    """The data that the run called `owner` learned from. It holds no samples."""
+
+    info: DataInfo
+    owner: str
+
+    file_caveat: ClassVar[str] = ""  # to say when a picture from a file is encoded
+
+    @staticmethod
+    def of(info: DataInfo, owner: str) -> "Source":
+        """Return the kind of source that `info` records."""
+        return (FileSource if info.sources else ArraySource)(info, owner)
+
+    def load(self, places: Sequence[str] = (), progress: Progress = ignore_progress) -> Dataset:
+        """Read the data again, from `places` if it has moved. Other data is refused."""
+        raise NotImplementedError
+
+    def preprocessing(self, progress: Progress = ignore_progress) -> Preprocessing:
+        """Return how pictures became its rows, or say what is lacking."""
+        raise NotImplementedError
+
+    def pixels(self, picture: ArrayLike, preprocessing: Preprocessing) -> Array:
+        """Return a float32 copy of a caller's picture, in the units and channels of its own."""
+        raise NotImplementedError
+
+    def doubt(self, pixels: Array, preprocessing: Preprocessing) -> str:
+        """Return why `pixels` seem to be in other units than its own pictures, if they do."""
+        return ""
+
+    def own_form(self, dataset: Dataset) -> Dataset:
+        """Return the form of `dataset` that is this data. Other data is refused."""
+        for form in filter(None, (dataset, dataset.intensities)):
+            if (now := form.as_it_is_now()).info.matches(self.info):
+                return now
+        place = ", ".join(dataset.info.sources) or dataset.info.name
+        raise InputError(f"{place} is not the data that {self.owner} learned from, or has changed.")
+
+    def lacking_preprocessing(self, cause: InputError) -> InputError:
+        """Return the error for a run with neither its preprocessing nor, by `cause`, its data."""
+        return InputError(
+            f"{self.owner} lacks its fitted preprocessing (the whitening and the scale), as runs "
+            f"of format 1 and on altered rows do. Only its data can supply that. {cause}"
+        )
+
+
+class FileSource(Source):
+    """Files, folders or a built-in set."""
+
+    def load(self, places: Sequence[str] = (), progress: Progress = ignore_progress) -> Dataset:
+        from bipviewer.data.loading import load_dataset  # slow to import
+
+        dataset = load_dataset(places or self.info.sources, self.info.settings, progress)
+        self.own_form(dataset)
+        return dataset
+
+    def preprocessing(self, progress: Progress = ignore_progress) -> Preprocessing:
+        try:
+            fitted = self.info.fitted or self.own_form(self.load((), progress)).info.fitted
+        except InputError as error:
+            raise self.lacking_preprocessing(error) from error
+        assert fitted is not None
+        return fitted
+
+    def pixels(self, picture: ArrayLike, preprocessing: Preprocessing) -> Array:
+        return to_picture(_checked_picture(picture), preprocessing.plan.grey).pixels
+
+    def doubt(self, pixels: Array, preprocessing: Preprocessing) -> str:
+        plan, usual = preprocessing.plan, preprocessing.transform.unit
+        if not plan.whole or plan.log or plan.whitening == "frequency":
+            return ""
+        reach = float(np.abs(pixels).max())
+        if not reach or 1 / _SUSPECT_FACTOR < reach / usual < _SUSPECT_FACTOR:
+            return ""
+        return (
+            f"This picture reaches {reach:.3g}, and the training pictures {usual:.3g}, with "
+            "integers counted as shares of their type's white."
+        )
+
+
+class ArraySource(Source):
+    """Rows that were given in memory, and used as they were."""
+
+    file_caveat = "It learned from arrays as given, and gets a file's integer pixels as 0 to 1."
+
+    def load(self, places: Sequence[str] = (), progress: Progress = ignore_progress) -> Dataset:
+        raise InputError(f"{self.owner} learned from arrays in memory, which no file records.")
+
+    def preprocessing(self, progress: Progress = ignore_progress) -> Preprocessing:
+        return Preprocessing.as_given(self.info.space.shape)
+
+    def pixels(self, picture: ArrayLike, preprocessing: Preprocessing) -> Array:
+        values = np.atleast_3d(_checked_picture(picture))
+        if values.shape[2] != preprocessing.plan.shape[2]:
+            raise InputError(
+                f"{self.owner} learned from {self.info.space.in_words} as they were given, so it "
+                f"cannot encode an array of {by(values.shape)}."
+            )
+        return to_picture(values, grey=False, white=1).pixels
+
+
+def _checked_picture(picture: ArrayLike) -> Array:
+    values = np.asarray(picture)
+    if values.dtype.kind not in "biuf":
+        raise InputError(f"A picture is an array of real numbers, not of {values.dtype}.")
+    if values.ndim not in (2, 3) or not values.size or values.shape[2:] > (4,):
+        raise InputError(
+            "A picture is height × width, with up to 4 channels last, "
+            f"but this array is {by(values.shape) or 'a single number'}."
+        )
+    checked_shape(values.shape[0], values.shape[1], colour=False)
+    return values

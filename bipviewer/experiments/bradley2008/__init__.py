@@ -1,0 +1,1 @@
+"""The experiments of Bradley and Bagnell (2008)."""

@@ -1,0 +1,122 @@
+"""Bradley and Bagnell 2008: handwritten digits as raw pixels, L1 codes and KL codes."""
+
+from collections.abc import Mapping
+
+from bipviewer.core.progress import Progress, part_of
+from bipviewer.data.labelled import load_labelled
+from bipviewer.experiments.bradley2008 import handwriting, handwriting_errors
+from bipviewer.experiments.bradley2008.classifiers import CLASSIFIERS, Parts, held_out_error
+from bipviewer.experiments.bradley2008.handwriting import COLOUR_OF, KL, L1, TUNED, Coder
+from bipviewer.experiments.bradley2008.handwriting_errors import Errors, as_columns
+from bipviewer.experiments.harness.results import Check, Report, Request, Table, Verdict, left_out
+
+_PUBLISHED = {L1: 3.53, KL: 2.21, TUNED: 1.30}
+_SIZES, _QUICK_SIZES = (50_000, 10_000, 10_000), (1000, 200, 200)
+_FEATURES, _QUICK_FEATURES = 1024, 64
+_EPOCHS, _QUICK_EPOCHS = 12, 5
+# Kernel machines take time and memory in the square of this.
+_MOST_TO_COMPARE = 5000
+_VALIDATED_TO_COMPARE = 2000
+
+# Test errors in per cent, by classifier and description.
+Comparison = Mapping[str, Mapping[str, float]]
+
+
+def run(request: Request) -> Report:
+    """Learn features without labels, then classify with and without tuning them."""
+    progress, quick = request.progress, request.quick
+    pictures = load_labelled(
+        request.data or "digits", None, part_of(progress, 0, 0.02), request.settings
+    )
+    split = handwriting.split_of(pictures, _QUICK_SIZES if quick else _SIZES)
+    pixels = Parts(*(handwriting.pixel_rows(pictures.images[part]) for part in split))
+    labels = Parts(*(pictures.labels[part] for part in split))
+    n_features, epochs = (_QUICK_FEATURES, _QUICK_EPOCHS) if quick else (_FEATURES, _EPOCHS)
+    coder = Coder(pixels.train, n_features, part_of(progress, 0.02, 0.04))
+    errors = handwriting_errors.errors_by_size(
+        coder, pixels, labels, epochs, part_of(progress, 0.04, 0.9)
+    )
+    size = max(size for size in errors.by_size if size <= _MOST_TO_COMPARE)
+    compared = _compare(coder, errors, pixels, labels, size, part_of(progress, 0.9, 1))
+    is_mnist = pictures.images.shape == (70_000, 28, 28) and len(pictures.class_names) == 10
+    comparable = is_mnist and pictures.is_test is not None and not quick
+    caveat = "" if comparable else ". The published figures, for all of MNIST, do not apply"
+    rows = [{"Classifier": name} | as_columns(found) for name, found in compared.items()]
+    return Report(
+        settings={
+            "Pictures": f"{pictures.name}: {handwriting.describe_split(split)}{caveat}",
+            "Features": f"M = {len(coder.components)}",
+            **handwriting_errors.settings(epochs),
+        },
+        verdicts=verdicts(errors, compared, comparable),
+        exhibits=[
+            _headline(errors),
+            *errors.exhibits(),
+            Table("classifiers", f"Test error by classifier, with {size:,} labels.", rows),
+            errors.grids(coder, pictures.images.shape[1:]),
+        ],
+        notes=[
+            "The slides give the split and the three errors; the rest of the protocol is ours. "
+            "It uses no convolution, deskewing or augmentation, and one seed.",
+            handwriting_errors.FRONT_END,
+            handwriting_errors.HEADS,
+            *left_out(pictures.skipped),
+        ],
+    )
+
+
+def verdicts(errors: Errors, compared: Comparison, comparable: bool) -> list[Verdict]:
+    """Judge the order of the descriptions and, on all of MNIST, the published figures."""
+    across = [
+        Check(
+            f"{classifier} makes fewer errors on KL codes than on L1 codes",
+            found[KL] < found[L1],
+            f"{found[KL]:.2f}% against {found[L1]:.2f}%",
+        )
+        for classifier, found in compared.items()
+    ]
+    judged = [
+        Verdict("KL codes classify digits better than L1 codes", errors.beats(KL, L1)),
+        Verdict("Backpropagation improves KL codes", errors.beats(TUNED, KL)),
+        Verdict("KL's advantage holds for other classifiers", across),
+    ]
+    if comparable:
+        reached = [
+            Check(
+                f"{name} has a test error of at most {published:.2f}%",
+                round(errors.final[name], 2) <= published,
+                f"{errors.final[name]:.2f}%",
+            )
+            for name, published in _PUBLISHED.items()
+        ]
+        judged.append(Verdict("The errors on MNIST are 3.53%, 2.21% and 1.30%", reached))
+    return judged
+
+
+def _compare(
+    coder: Coder, errors: Errors, pixels: Parts, labels: Parts, size: int, progress: Progress
+) -> Comparison:
+    pixels, labels = (
+        Parts(each.train[:size], each.validation[:_VALIDATED_TO_COMPARE], each.test)
+        for each in (pixels, labels)
+    )
+    compared: dict[str, dict[str, float]] = {classifier: {} for classifier in CLASSIFIERS}
+    for index, name in enumerate(COLOUR_OF):
+        stage = part_of(progress, index / len(COLOUR_OF), index / len(COLOUR_OF))
+        tuned = errors.tuned[size] if name == TUNED else None
+        rows = handwriting_errors.described(name, coder, pixels, stage, tuned)
+        for classifier in CLASSIFIERS:
+            compared[classifier][name] = held_out_error(classifier, rows, labels, stage)
+    return compared
+
+
+def _headline(errors: Errors) -> Table:
+    rows = [
+        {
+            "Description": name,
+            "Test error (%)": round(error, 2),
+            "Published, MNIST (%)": _PUBLISHED.get(name),
+        }
+        for name, error in errors.final.items()
+    ]
+    return Table("errors", "Test error with the whole training set.", rows)

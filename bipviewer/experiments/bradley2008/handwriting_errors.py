@@ -1,0 +1,135 @@
+"""Test errors of the four descriptions of handwriting, as the training set grows."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from bipviewer.core.arrays import Array
+from bipviewer.core.progress import Progress, part_of
+from bipviewer.experiments.bradley2008 import handwriting
+from bipviewer.experiments.bradley2008.classifiers import LOGISTIC, Parts, error_of, held_out_error
+from bipviewer.experiments.bradley2008.handwriting import (
+    COLOUR_OF,
+    KL,
+    L1,
+    PIXELS,
+    PRIOR,
+    TUNED,
+    Coder,
+)
+from bipviewer.experiments.harness.protocol import FEWER, ratio
+from bipviewer.experiments.harness.results import Check, Grids, Plot, Table
+from bipviewer.export.plotting.chart import Chart, Series
+
+_SHARES = (0.02, 0.1, 0.3, 1)
+_SHOWN_FEATURES = 64
+
+FRONT_END = (
+    f"Pictures are scaled to unit length and reduced to at most {handwriting.DIMENSIONS} principal "
+    f"components, each divided by its variance to the power {handwriting.WHITENING}, and scaled to "
+    "unit length again. Features are learned under L1, and codes are non-negative on each feature "
+    "and its negative."
+)
+HEADS = (
+    "Raw pixels, L1 and KL are classified by logistic regression, with C chosen on validation "
+    "pictures. Backpropagation trains its own softmax, with labels smoothed by 0.1, and lets the "
+    "features' lengths change. It sees only the labels of the training set in question."
+)
+_PRIORS = (
+    f"L1: λ = {handwriting.L1_SPARSITY:g}. KL: λ = {PRIOR.sparsity:g}, p = {PRIOR.mean:g}; "
+    "the slides' λ is half of ours"
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Errors:
+    """Test errors in per cent, and the features tuned on each size of training set."""
+
+    by_size: Mapping[int, Mapping[str, float]]
+    tuned: Mapping[int, Array]
+
+    @property
+    def final(self) -> Mapping[str, float]:
+        """The errors with the whole training set."""
+        return self.by_size[max(self.by_size)]
+
+    def beats(self, better: str, worse: str) -> list[Check]:
+        """Check one description against another, with the fewest labels and with all."""
+        return [
+            Check(
+                f"With {size:,} labels, {better} makes at most {FEWER}× the errors of {worse}",
+                ratio(self.by_size[size][better], self.by_size[size][worse]) <= FEWER,
+                f"{self.by_size[size][better]:.2f}% against {self.by_size[size][worse]:.2f}%",
+            )
+            for size in sorted({min(self.by_size), max(self.by_size)})
+        ]
+
+    def exhibits(self) -> list[Plot | Table]:
+        """Return the errors by training-set size, drawn and tabulated."""
+        sizes = sorted(self.by_size)
+        series = [
+            Series(name, colour, sizes, [self.by_size[size][name] for size in sizes], "joined")
+            for name, colour in COLOUR_OF.items()
+        ]
+        chart = Chart("Error by size", "Labelled pictures", "Test error (%)", series, log_x=True)
+        rows = [{"Labelled pictures": size} | as_columns(self.by_size[size]) for size in sizes]
+        caption = "Test error by the size of the training set."
+        return [Plot("sizes", caption, [chart]), Table("sizes", caption, rows)]
+
+    def grids(self, coder: Coder, shape: tuple[int, ...]) -> Grids:
+        """Return some features before and after fine-tuning."""
+        both = {"Learned without labels": coder.components, "Tuned": self.tuned[max(self.tuned)]}
+        shown = {title: coder.as_pixels(each[:_SHOWN_FEATURES]) for title, each in both.items()}
+        caption = "The first features, before and after backpropagation."
+        return Grids("features", caption, shown, (shape[0], shape[1], 1))
+
+
+def settings(epochs: int) -> dict[str, str]:
+    """Return the settings that digits and letters share."""
+    tuning = f"{epochs} epochs of Adam on the whole training set, more on its parts"
+    return {"Priors": _PRIORS, "Fine-tuning": tuning}
+
+
+def as_columns(errors: Mapping[str, float]) -> dict[str, float]:
+    """Return errors as the entries of a table's row."""
+    return {f"{name} (%)": round(error, 2) for name, error in errors.items()}
+
+
+def described(
+    name: str, coder: Coder, pixels: Parts, progress: Progress, tuned: Array | None = None
+) -> Parts:
+    """Return the pictures as raw pixels, L1 codes, or KL codes on plain or `tuned` features."""
+    if name == PIXELS:
+        return pixels
+    encode = coder.l1_codes if name == L1 else partial(coder.kl_codes, components=tuned)
+    return Parts(*(handwriting.in_blocks(encode, coder.inputs(part), progress) for part in pixels))
+
+
+def errors_by_size(
+    coder: Coder, pixels: Parts, labels: Parts, epochs: int, progress: Progress
+) -> Errors:
+    """Train on growing parts of the training set, and score each result on the test set."""
+    count = len(labels.train)
+    sizes = sorted({max(handwriting.FEWEST_PICTURES, round(share * count)) for share in _SHARES})
+    by_size: dict[int, dict[str, float]] = {size: {} for size in sizes}
+    ends = np.cumsum([0, *sizes]) / sum(sizes)
+    for index, name in enumerate((PIXELS, L1, KL)):
+        stage = part_of(progress, index / 10, (index + 1) / 10)
+        rows = described(name, coder, pixels, part_of(stage, 0, 0))
+        for size, start, stop in zip(sizes, ends, ends[1:], strict=False):
+            by_size[size][name] = held_out_error(
+                LOGISTIC, rows.first(size), labels.first(size), part_of(stage, start, stop)
+            )
+    inputs, test, tuned = coder.inputs(pixels.train), coder.inputs(pixels.test), {}
+    for size, start, stop in zip(sizes, ends, ends[1:], strict=False):
+        stage = part_of(part_of(progress, 0.3, 1), start, stop)
+        # A small set takes few steps an epoch, so it gets more epochs.
+        longer = math.ceil(epochs * (count / size) ** 0.25)
+        classifier = coder.tuned(inputs[:size], labels.train[:size], longer, part_of(stage, 0, 0.9))
+        predicted = handwriting.in_blocks(classifier.predict, test, part_of(stage, 0.9, 1))
+        by_size[size][TUNED] = error_of(predicted, labels.test)
+        tuned[size] = classifier.components_
+    return Errors(by_size, tuned)

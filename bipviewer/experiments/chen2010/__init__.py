@@ -1,0 +1,1 @@
+"""The experiments of Chen, Swersky, Marlin and de Freitas (2010)."""

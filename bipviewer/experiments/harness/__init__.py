@@ -1,0 +1,1 @@
+"""What all experiments share: plans, results and pages."""

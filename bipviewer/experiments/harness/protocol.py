@@ -1,0 +1,114 @@
+"""What the experiments of Chen et al. 2010 share: the methods, the margins and the departures."""
+
+from collections.abc import Iterable
+from statistics import geometric_mean
+
+from bipviewer.experiments.harness.results import Check, Entry, Request
+from bipviewer.experiments.harness.trials import Model, Trial, trials_of
+from bipviewer.export.charts.sweep_charts import Point
+from bipviewer.export.plotting.chart import COLOURS
+
+SC = "Sparse coding"
+BIP = "BIP, α = 0.01"
+MEDIUM_BIP = "BIP, α = 0.03"
+STRONG_BIP = "BIP, α = 0.1"
+PLAIN_BOOSTED = "Boosted, α = 0"
+BOOSTED = "Boosted BIP, α = 1"
+RBM = "Gaussian RBM"
+SPARSE_RBM = "Sparse RBM"
+PCA = "PCA"
+
+OPTIMIZERS = {"online": "online optimizer", "report": "report's optimizer"}
+PREDICTOR_WEIGHT = 0.1
+BOOSTED_SIZE = 120  # where the report's boosting stopped
+
+# The report gives no margins. "Fewer" is at most this share, and "the same" is within this one.
+FEWER = 0.9
+SAME = 0.02
+
+DEPARTURES = (
+    "The report's patches come from Olshausen's whitened photographs. These come from the data "
+    "named above, scaled to unit variance, with λ = 2; the report states no λ.",
+    "A split draws its patches afresh, and its test patches share no pixel with its training "
+    "patches. The report divided one set of 10,000 patches.",
+    "Except where the report's optimizer is named, features are updated exactly from running "
+    "statistics of batches of 256. These batches favour high-contrast patches "
+    "and weight them down again, so an epoch is N draws, not one pass.",
+)
+REPORT_OPTIMIZER_DEPARTURE = (
+    "The report's stated learning rate is too high for data of unit variance, so its optimizer "
+    "runs at 0.01 times that rate."
+)
+
+
+def models(quick: bool) -> dict[str, Model]:
+    """Return the report's methods by their labels."""
+    epochs = 4 if quick else 20
+    blocks = {"early_stopping": False} | ({"block_batches": 9} if quick else {})
+    updates = {"n_updates": 100} if quick else {}
+    return {
+        SC: Model(method="sc", epochs=epochs),
+        BIP: Model(method="bip", knobs={"overlap": 0.01}, epochs=epochs),
+        MEDIUM_BIP: Model(method="bip", knobs={"overlap": 0.03}, epochs=epochs),
+        STRONG_BIP: Model(method="bip", knobs={"overlap": 0.1}, epochs=epochs),
+        PLAIN_BOOSTED: Model(method="boosted", knobs={"overlap": 0.0, **blocks}),
+        BOOSTED: Model(method="boosted", knobs={"overlap": 1.0, **blocks}),
+        RBM: Model(method="rbm", knobs=updates),
+        SPARSE_RBM: Model(method="srbm", knobs=updates),
+        PCA: Model(method="pca"),
+    }
+
+
+def training_patches(quick: bool) -> int:
+    """Return N, where the experiment does not vary it."""
+    return 1500 if quick else 9000
+
+
+def one_of_each(
+    request: Request, labels: Iterable[str], size: int, boosted_size: int
+) -> dict[str, list[Trial]]:
+    """Return the plan that trains each of these methods once, and keeps its learner."""
+    known, n_patches = models(request.quick), training_patches(request.quick)
+    plan = {}
+    for label in labels:
+        model = known[label].having(n_components=boosted_size if label == BOOSTED else size)
+        plan[label] = trials_of(request, model, n_patches, splits=1, keep_learner=True)
+    return plan
+
+
+def colour_of(label: str) -> str:
+    """Return the colour that a method has in every figure."""
+    return dict(zip(models(quick=False), (*COLOURS, "#6B4423"), strict=True))[label]
+
+
+def mean_ratio(pairs: Iterable[tuple[Point, Point]], figure: str) -> float:
+    """Return the geometric mean, over the pairs, of the first's `figure` over the second's."""
+    return geometric_mean(ratio(top.mean(figure), bottom.mean(figure)) for top, bottom in pairs)
+
+
+def ratio(top: float, bottom: float) -> float:
+    """Return top / bottom. It stays positive and finite, and is 1 where both are zero."""
+    return (top + 1e-12) / (bottom + 1e-12)
+
+
+def at_most(limit: float, value: float, what: str, detail: str = "") -> Check:
+    """Check a ratio. `what` has {} in the place of the limit."""
+    return Check(what.format(f"{limit:g}×"), value <= limit, f"{value:.3f}×{detail}")
+
+
+def summary(point: Point) -> dict[str, Entry]:
+    """Return a point's columns in a table, as mean ± standard deviation."""
+    return {
+        "Test error (%)": spread_of(point, "relative_error", 100, 2),
+        "Feature kbit": spread_of(point, "feature_bits", 1e-3),
+        "Active codes": spread_of(point, "active_codes"),
+        "Total kbit": spread_of(point, "total_bits", 1e-3, 0),
+        "Coded kB": spread_of(point, "coded_bytes", 1e-3),
+        "Training (CPU s)": spread_of(point, "training_seconds", digits=2),
+    }
+
+
+def spread_of(point: Point, figure: str, scale: float = 1, digits: int = 1) -> str:
+    """Return text such as "16.6 ± 0.3"."""
+    mean, spread = scale * point.mean(figure), scale * point.spread(figure)
+    return f"{mean:.{digits}f}" + f" ± {spread:.{digits}f}" * (len(point.figures) > 1)

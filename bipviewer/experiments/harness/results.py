@@ -1,0 +1,101 @@
+"""What an experiment is given and what it returns.
+
+An experiment is a module with one function, ``run(request: Request) -> Report``. It writes no
+file, and raises `InputError` before any long work if it cannot use `request.data`.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from bipviewer.core.arrays import Array
+from bipviewer.core.progress import Progress, ignore_progress
+from bipviewer.data.settings import DataSettings
+from bipviewer.export.plotting.chart import Chart
+from bipviewer.runs.sweeps.pools import Workers
+
+Entry = str | int | float | None
+Outcome = Literal["holds", "partly", "does not hold"]
+
+_NAMED_FILES = 10
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    """Which data to use, how thoroughly, and where the work runs."""
+
+    data: Path | None = None  # None: data that needs no download
+    settings: DataSettings = field(default_factory=DataSettings)  # how pictures are prepared
+    quick: bool = False  # a reduced protocol that takes seconds; the page is labelled so
+    progress: Progress = ignore_progress
+    workers: Workers = field(default_factory=lambda: Workers(jobs=0))
+    store: Path | None = None  # a folder for finished cells, from which a rerun resumes
+
+
+@dataclass(frozen=True)
+class Check:
+    """One stated rule, and how the results fared under it."""
+
+    rule: str  # with its threshold, such as "BIP needs at most 90% of the bits"
+    passed: bool
+    evidence: str  # the numbers that decided it
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """A published claim. It holds if every check passes, and partly if some do."""
+
+    claim: str
+    checks: Sequence[Check]
+
+    @property
+    def outcome(self) -> Outcome:
+        """The verdict in a word or three."""
+        passed = [check.passed for check in self.checks]
+        return "does not hold" if not any(passed) else "holds" if all(passed) else "partly"
+
+
+@dataclass(frozen=True, eq=False)
+class Plot:
+    """Charts side by side, written as NAME.png."""
+
+    name: str
+    caption: str
+    charts: Sequence[Chart]
+
+
+@dataclass(frozen=True, eq=False)
+class Grids:
+    """Sets of features, M×D, by their titles, written as NAME.png."""
+
+    name: str
+    caption: str
+    components: Mapping[str, Array]
+    shape: tuple[int, int, int]  # height, width and channels of a feature
+
+
+@dataclass(frozen=True)
+class Table:
+    """Rows by column name, written as NAME.csv. Published numbers go in columns of their own."""
+
+    name: str
+    caption: str
+    rows: Sequence[Mapping[str, Entry]]
+    on_page: bool = True  # False: too long to read, so in the CSV alone
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Report:
+    """An experiment's findings. All of its text is plain text. Only notes may hold a full path."""
+
+    settings: Mapping[str, Entry]  # first the data, by its name, and then the protocol
+    verdicts: Sequence[Verdict] = ()
+    exhibits: Sequence[Plot | Grids | Table] = ()  # in the page's order
+    notes: Sequence[str] = ()  # caveats, credits and departures from the published protocol
+
+
+def left_out(skipped: Sequence[str]) -> list[str]:
+    """Return the notes on a data set's unusable files."""
+    others = len(skipped) - _NAMED_FILES
+    return [*skipped[:_NAMED_FILES], *[f"Left out {others:,} more."] * (others > 0)]

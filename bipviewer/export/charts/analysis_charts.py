@@ -1,0 +1,138 @@
+"""Plots of whole populations of features, with the runs overlaid.
+
+In a series of dots, point i is feature i. A feature that a plot leaves out is NaN there.
+"""
+
+import itertools
+from collections import Counter
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from bipviewer.core.analysis.geometry import NOT_PICTURES, Geometry
+from bipviewer.core.arrays import Array
+from bipviewer.export.plotting.chart import COLOURS, Chart, Series
+from bipviewer.export.tables.population import Population
+from bipviewer.export.tables.provenance import with_sources
+
+_Runs = Sequence[tuple[Population, str]]  # each with its colour
+
+_EXTENT_BINS = 20
+
+
+def population_charts(
+    populations: Sequence[Population], colours: Sequence[str] = COLOURS
+) -> dict[str, Chart]:
+    """Return the plots "tuning", "envelope", "extent", "tiling" and "usage", in that order.
+
+    A plot for which no run has the measures has no series, and a note that says why.
+    """
+    runs = list(zip(populations, itertools.cycle(colours)))
+    pictured = [run for run in runs if run[0].geometry is not None]
+    note = NOT_PICTURES if len(pictured) < len(runs) else ""
+    used = {each.name: each.usage_data for each in populations if each.usage_data}
+    return {
+        "tuning": _tuning_chart(pictured, note),
+        "envelope": _envelope_chart(pictured, note),
+        "extent": _extent_chart(pictured, note),
+        "tiling": _tiling_chart(pictured, note),
+        "usage": with_sources(_usage_chart(runs), used, "test"),
+    }
+
+
+def _tuning_chart(runs: _Runs, note: str) -> Chart:
+    dots = _dots(runs, lambda run: (_form(run).orientation, _form(run).frequency))
+    return Chart(
+        "Orientation and frequency",
+        "Orientation (degrees)",
+        "Frequency (cycles per pixel)",
+        dots,
+        note=note or _left_out(dots, "no spectral peak"),
+    )
+
+
+def _envelope_chart(runs: _Runs, note: str) -> Chart:
+    def shapes(run: Population) -> Array:
+        kept = [gabor.is_good for gabor in run.gabors]
+        return np.where(kept, np.transpose([(g.nx, g.ny) for g in run.gabors]), np.nan)
+
+    dots = _dots(runs, shapes)
+    return Chart(
+        "Gabor envelope",
+        "Width nx (periods)",
+        "Length ny (periods)",
+        dots,
+        note=note or _flawed_fits(runs),
+    )
+
+
+def _flawed_fits(runs: _Runs) -> str:
+    """Say how many Gabor fits are left out, and why."""
+    fits = [gabor for run, _ in runs for gabor in run.gabors]
+    counts = Counter(gabor.flaw for gabor in fits if not gabor.is_good)
+    reasons = ", ".join(f"{count} {flaw}" for flaw, count in counts.most_common())
+    return f"{counts.total()} of {len(fits)} fits are left out: {reasons}." if counts else ""
+
+
+def _extent_chart(runs: _Runs, note: str) -> Chart:
+    extents = [_form(run).extent for run, _ in runs]
+    widest = np.nanmax(np.concatenate([[1.0], *extents]))
+    edges = np.linspace(0, widest, _EXTENT_BINS + 1)
+    centres = (edges[:-1] + edges[1:]) / 2
+    series = [
+        Series(run.name, colour, centres, 100 * np.histogram(extent, edges)[0] / run.size, "steps")
+        for (run, colour), extent in zip(runs, extents, strict=True)
+    ]
+    return Chart("Spatial extent", "RMS radius (pixels)", "Features (%)", series, note=note)
+
+
+def _tiling_chart(runs: _Runs, note: str) -> Chart:
+    strokes = [Series(run.name, colour, *_strokes(run), "trail") for run, colour in runs]
+    series = strokes + _dots(runs, _centres)
+    labels = "Pixels from the left", "Pixels from the bottom"
+    return Chart("Tiling of the patch", *labels, series, note=note, equal_scales=True)
+
+
+def _usage_chart(runs: _Runs) -> Chart:
+    def ranked(run: Population) -> tuple[Array, Array]:
+        assert run.usage is not None
+        return np.argsort(run.usage.ranking) + 1, 100 * run.usage.share
+
+    known = [run for run in runs if run[0].usage is not None]
+    note = "Usage needs the data that the run learned from." if len(known) < len(runs) else ""
+    labels = "Rank on test samples", "Active on test samples (%)"
+    return Chart("Usage", *labels, _dots(known, ranked), note=note)
+
+
+def _dots(runs: _Runs, place: Callable[[Population], Sequence[Array] | Array]) -> list[Series]:
+    series = []
+    for run, colour in runs:
+        x, y = place(run)
+        notes = [f"Feature {feature}" for feature in range(run.size)]
+        series.append(Series(run.name, colour, x, y, "dots", notes=notes))
+    return series
+
+
+def _left_out(dots: Sequence[Series], reason: str) -> str:
+    count = sum(np.count_nonzero(np.isnan(series.x)) for series in dots)
+    total = sum(len(series.x) for series in dots)
+    return f"{count} of {total} have {reason}." if count else ""
+
+
+def _form(run: Population) -> Geometry:
+    assert run.geometry is not None
+    return run.geometry
+
+
+def _centres(run: Population) -> tuple[Array, Array]:
+    """Return the features' centres with y upwards, so that the plot looks like the patch."""
+    assert run.shape is not None
+    return _form(run).x, run.shape[0] - 1 - _form(run).y
+
+
+def _strokes(run: Population) -> tuple[Array, Array]:
+    """Return a stroke along each feature's long axis, with NaN between the strokes."""
+    reach = _form(run).length[:, None] * [-0.5, 0.5, np.nan]
+    angle = np.radians(_form(run).axis)[:, None]
+    x, y = (centre[:, None] for centre in _centres(run))
+    return (x + reach * np.cos(angle)).ravel(), (y + reach * np.sin(angle)).ravel()

@@ -1,0 +1,200 @@
+"""A sweep's results as a tidy table, and as bits against error with mean ± standard deviation."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from bipviewer import core
+from bipviewer.core.knobs import knobs_of
+from bipviewer.core.priors.schedules import is_scheduled
+from bipviewer.data.settings import DataSettings
+from bipviewer.export.charts.run_charts import BITS_PANELS, CUTOFF_PANELS, uncounted_note
+from bipviewer.export.options import RUN_PLOTS
+from bipviewer.export.plotting.chart import COLOURS, Chart, Series
+from bipviewer.export.tables.provenance import cutoff_caption, joined, samples_caption
+
+if TYPE_CHECKING:
+    from bipviewer.runs.sweeps.jobs import Result
+    from bipviewer.runs.sweeps.sweep import Cell
+
+# For each panel: the figure that is its size, that figure's unit, and the error that goes with it.
+_AXES = {
+    "feature-bits": ("feature_bits", 1000, "relative_error"),
+    "active-codes": ("active_codes", 1, "relative_error"),
+    "total-bits": ("total_bits", 1000, "relative_error"),
+    "coded-size": ("coded_bytes", 1000, "coded_error"),
+}
+# A line runs along the first of these that varies.
+_ALONG = ("n_components", "overlap", "sparsity", "n_patches")
+
+
+@dataclass(frozen=True, eq=False)
+class Point:
+    """The repeats of one setting. `cells[i]` gave `figures[i]`."""
+
+    note: str
+    figures: Sequence[Mapping[str, Any]]
+    cells: "Sequence[Cell]" = ()
+
+    def mean(self, name: str) -> float:
+        """Return the mean of a figure over the repeats."""
+        return float(np.mean([repeat[name] for repeat in self.figures]))
+
+    def spread(self, name: str) -> float:
+        """Return its sample standard deviation, or 0 for a single repeat."""
+        values = [repeat[name] for repeat in self.figures]
+        return float(np.std(values, ddof=1)) if len(values) > 1 else 0.0
+
+
+@dataclass(frozen=True, eq=False)
+class Line:
+    """Points that differ in one setting."""
+
+    label: str
+    colour: str
+    points: Sequence[Point]
+
+
+def sweep_chart(
+    lines: Sequence[Line], panel: str = "feature-bits", *, report_cutoffs: bool = False
+) -> Chart:
+    """Plot one of `BITS_PANELS`. Point j of series i is `lines[i].points[j]`.
+
+    All methods are counted at one cut-off, unless `report_cutoffs` asks for a tenth of it for RBMs.
+    """
+    size, unit, error = _AXES[panel]
+    counts_bits = panel in CUTOFF_PANELS
+    if counts_bits and not report_cutoffs:
+        lines = [replace(line, points=list(map(_at_common_cutoff, line.points))) for line in lines]
+    series = [
+        Series(
+            line.label,
+            line.colour,
+            [point.mean(size) / unit for point in line.points],
+            [100 * point.mean(error) for point in line.points],
+            "joined",
+            x_spread=[point.spread(size) / unit for point in line.points],
+            y_spread=[100 * point.spread(error) for point in line.points],
+            notes=[point.note for point in line.points],
+            columns=_columns(line, counts_bits),
+        )
+        for line in lines
+    ]
+    firsts = [point.figures[0] for line in lines for point in line.points]
+    unlike = len({figures.get("input") for figures in firsts}) > 1
+    titles = (f"{each['data']}, {each['input']}" for each in firsts if "data" in each)
+    cutoffs = (each["cutoff"] for each in firsts if each.get("cutoff") is not None)
+    return Chart(
+        f"{RUN_PLOTS[panel]}, mean ± SD",
+        BITS_PANELS[panel],
+        "Quantized test error (%)" if panel == "coded-size" else "Test error (%)",
+        series,
+        note=joined(
+            unlike * "These methods learn from different input, so their errors do not compare.",
+            uncounted_note([each.label for each in series if np.isnan(each.x).any()]),
+        ),
+        footer=joined(
+            samples_caption(titles, "test"),
+            cutoff_caption(cutoffs, report_cutoffs) if counts_bits else "",
+        ),
+    )
+
+
+def sweep_lines(cells: "Sequence[Cell]", results: "Iterable[Result[Cell]]") -> list[Line]:
+    """Group the `results` so far by all but their seed. Lines keep their place as more arrive."""
+    figures = {result.cell: result.figures for result in results if not result.failure}
+    lines: list[Line] = []
+    for method in dict.fromkeys(cell.method for cell in cells):
+        for label, points in _grouped([cell for cell in cells if cell.method == method]).items():
+            shown = [
+                Point(
+                    f"{note} ({len(done)}/{len(repeats)} seeds)", [figures[c] for c in done], done
+                )
+                for note, repeats in points.items()
+                if (done := [cell for cell in repeats if cell in figures])
+            ]
+            lines.append(Line(label, COLOURS[len(lines) % len(COLOURS)], shown))
+    return lines
+
+
+def sweep_rows(cells: "Sequence[Cell]", results: "Iterable[Result[Cell]]") -> list[dict[str, Any]]:
+    """Return a row for each finished cell, in the order of `cells`, ready for `write_csv`.
+
+    `n_components` is the M asked for, and `n_learned` the number that the method came to.
+    """
+    found = {result.cell: result for result in results}
+    names = dict.fromkeys([*_ALONG, *(name for cell in cells for name in cell.changed_knobs())])
+    return [
+        {"method": cell.method}
+        | {name: _values(cell).get(name) for name in names}
+        | {"seed": cell.seed}
+        | {
+            "n_learned" if name == "n_components" else name: value
+            for name, value in found[cell].figures.items()
+        }
+        | {"failure": found[cell].failure}
+        for cell in cells
+        if cell in found
+    ]
+
+
+def cell_name(cell: "Cell", cells: "Sequence[Cell]") -> str:
+    """Return what tells `cell` from the others, such as "BIP, α = 0.1, seed 2"."""
+    siblings = [other for other in cells if other.method == cell.method]
+    return f"{_describe(cell, _varied(siblings))}, seed {cell.seed}"
+
+
+def _grouped(cells: "Sequence[Cell]") -> "dict[str, dict[str, list[Cell]]]":
+    """Return the cells of one method by the label of their line, then by that of their point."""
+    varied = _varied(cells)
+    numeric = [name for name in varied if not isinstance(_values(cells[0])[name], str)]
+    along = [name for name in (*_ALONG, *numeric) if name in varied][:1]
+    others = [name for name in varied if name not in along]
+    groups: dict[str, dict[str, list[Cell]]] = {}
+    for cell in sorted(cells, key=lambda cell: [_values(cell)[name] for name in along]):
+        line = groups.setdefault(_describe(cell, others), {})
+        line.setdefault(_describe(cell, varied), []).append(cell)
+    return groups
+
+
+def _values(cell: "Cell") -> dict[str, Any]:
+    return {**cell.knobs, "n_patches": cell.data.n_patches}
+
+
+def _varied(cells: "Sequence[Cell]") -> list[str]:
+    """Return the settings that take several values within a method."""
+    seen: dict[tuple[str, str], set[Any]] = {}
+    for cell in cells:
+        for name, value in _values(cell).items():
+            seen.setdefault((cell.method, name), set()).add(value)
+    return list(dict.fromkeys(name for (_, name), values in seen.items() if len(values) > 1))
+
+
+def _describe(cell: "Cell", names: Sequence[str]) -> str:
+    cls = core.LEARNERS[cell.method]
+    knobs, values = {**knobs_of(DataSettings), **knobs_of(cls)}, _values(cell)
+    words = {name: knobs[name].describe(values[name]) for name in names}
+    if "overlap" in words and is_scheduled(values):
+        words["overlap"] = f"α from {values['overlap']:g}"
+    return ", ".join([cls.title, *words.values()])
+
+
+def _at_common_cutoff(point: Point) -> Point:
+    """Return `point` with the common counts as its bits. They are NaN where it has none."""
+    scales = {core.LEARNERS[cell.method].feature_cutoff_scale for cell in point.cells}
+    if scales == {1}:
+        return point
+    figures = [
+        {**each, "cutoff": each.get("common_cutoff")}
+        | {name: each.get(f"common_{name}", np.nan) for name in ("feature_bits", "total_bits")}
+        for each in point.figures
+    ]
+    return replace(point, figures=figures)
+
+
+def _columns(line: Line, with_cutoff: bool) -> dict[str, Any]:
+    figures = line.points[0].figures[0] if line.points else {}
+    columns = {"data": figures.get("data"), "preprocessing": figures.get("input"), "split": "test"}
+    return columns | ({"cutoff": figures.get("cutoff")} if with_cutoff else {})

@@ -1,0 +1,108 @@
+"""How each kind of series looks in print, and its legend, which lies below the axes."""
+
+import math
+import textwrap
+from collections.abc import Sequence
+from typing import Any
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.legend import Legend
+from matplotlib.lines import Line2D
+from matplotlib.transforms import ScaledTranslation
+
+from bipviewer.export.plotting.chart import COLOURS, Chart, SeriesKind
+from bipviewer.export.writers.rendering import FAINT_INK, INK, plain_text
+
+# Each colour has its own shape and dashes, so that a page in black and white loses nothing.
+_SHAPES = "os^DvP<X"
+_DASHES = ("-", "--", "-.", ":", (0, (7, 1.5)), (0, (4, 1, 1, 1, 1, 1)), (0, (2, 1)), (0, (1, 3)))
+
+
+def look_of(kind: SeriesKind, colour: str) -> dict[str, Any]:
+    """Return the properties of a matplotlib line."""
+    index = COLOURS.index(colour) if colour in COLOURS else 0
+    marks, line = {"linestyle": "", "marker": _SHAPES[index]}, {"linestyle": _DASHES[index]}
+    looks: dict[SeriesKind, dict[str, Any]] = {
+        "line": {**line, "linewidth": 1.3},
+        "trail": {"linewidth": 0.8, "alpha": 0.45, "zorder": 1.8},
+        "points": {**marks, "markersize": 4.5, "markerfacecolor": "none"},
+        "dots": {**marks, "markersize": 2.8, "markeredgewidth": 0, "alpha": 0.7},
+        "current": {**marks, "markersize": 5.5, "zorder": 3},
+        "joined": {"marker": _SHAPES[index], "markersize": 3, "linewidth": 1.1},
+        "steps": {**line, "linewidth": 1.2},
+        "ticks": {**marks, "marker": "|", "markersize": 7},
+    }
+    return {"color": colour, "markeredgewidth": 1} | looks[kind]
+
+
+_PANEL_LETTERS = 58
+_MARK_LETTERS = 8
+
+
+def legend_below(axes: Axes, chart: Chart) -> Legend | None:
+    """Give one panel its own legend, if it has anything to name."""
+    under_x_label = ScaledTranslation(0, -0.4, axes.figure.dpi_scale_trans)
+    place = {"bbox_to_anchor": (0.5, 0), "bbox_transform": axes.transAxes + under_x_label}
+    return _draw(axes, [chart], 1, loc="upper center", borderaxespad=0, **place)
+
+
+def shared_legend(figure: Figure, charts: Sequence[Chart], panels_wide: int) -> None:
+    """Give all panels one legend."""
+    _draw(figure, charts, panels_wide, loc="outside lower center")
+
+
+def can_share(charts: Sequence[Chart]) -> bool:
+    """Return whether there are several charts, with the same labels in the same colours."""
+    named = {frozenset((s.label, s.colour) for s in chart.series if s.label) for chart in charts}
+    return len(charts) > 1 and len(named) == 1
+
+
+def legend_lines(charts: Sequence[Chart], panels_wide: int = 1) -> int:
+    """Return how many lines of text the legend of `charts` takes."""
+    labels = _wrapped(list(_entries(charts)), panels_wide)
+    lines = sum(label.count("\n") + 1 for label in labels)
+    return math.ceil(lines / _columns(labels, panels_wide))
+
+
+def _entries(charts: Sequence[Chart]) -> dict[str, list[dict[str, Any]]]:
+    """Return the marks of each label, then those that the charts' keys explain."""
+    entries: dict[str, list[dict[str, Any]]] = {}
+    for series in (series for chart in charts for series in chart.series if series.label):
+        marks, look = entries.setdefault(series.label, []), look_of(series.kind, series.colour)
+        if not marks or (look not in marks and series.kind != "ticks"):
+            marks.append(look)
+    for chart in charts:
+        drawn = {series.kind for series in chart.series if len(series.x)}
+        entries |= {text: [look_of(k, FAINT_INK)] for k, text in chart.key.items() if k in drawn}
+    return entries
+
+
+def _wrapped(labels: Sequence[str], panels_wide: int) -> list[str]:
+    return [textwrap.fill(label, panels_wide * _PANEL_LETTERS - _MARK_LETTERS) for label in labels]
+
+
+def _columns(labels: Sequence[str], panels_wide: int) -> int:
+    return max(1, panels_wide * _PANEL_LETTERS // (_MARK_LETTERS + max(map(len, ["", *labels]))))
+
+
+def _draw(
+    owner: Axes | Figure, charts: Sequence[Chart], panels_wide: int, **place: Any
+) -> Legend | None:
+    if not (entries := _entries(charts)):
+        return None
+    labels = _wrapped(list(entries), panels_wide)
+    handles: Any = [tuple(Line2D([], [], **look) for look in marks) for marks in entries.values()]
+    legend = owner.legend(
+        handles,
+        labels,
+        ncols=_columns(labels, panels_wide),
+        fontsize=7,
+        handlelength=2.6,
+        columnspacing=1.2,
+        frameon=False,
+        **place,
+    )
+    for text in legend.get_texts():
+        text.set(color=INK, **plain_text())
+    return legend

@@ -1,0 +1,1 @@
+"""Runs as words, rows and arrays."""

@@ -1,0 +1,132 @@
+"""Features and codes as arrays for numpy and MATLAB, with their layout stated beside them."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import scipy.io
+
+from bipviewer import __version__
+from bipviewer.core.arrays import Array
+from bipviewer.core.errors import InputError
+from bipviewer.core.learners.base import Learner
+from bipviewer.core.priors.schedules import overlap_in_force
+from bipviewer.core.progress import Progress, ignore_progress, part_of
+from bipviewer.data.dataset import Dataset
+from bipviewer.export.tables.provenance import input_of
+from bipviewer.export.writers.files import ARRAY_SUFFIXES, FilePath, checked_suffix
+from bipviewer.runs.atomic import atomic_write
+from bipviewer.runs.snapshot import Snapshot
+
+# As float32, this stays under the 2 GiB that a variable of a .mat file can hold.
+MAX_CODES = 500_000_000
+_SAMPLES_AT_ONCE = 1000
+
+
+def save_arrays(snapshot: Snapshot, path: FilePath) -> None:
+    """Write the features, and what it takes to read them, as .npz or .mat."""
+    _write(_features(snapshot), path)
+
+
+def save_codes(
+    snapshot: Snapshot, dataset: Dataset, path: FilePath, progress: Progress = ignore_progress
+) -> None:
+    """Write what `save_arrays` does, with the samples of `dataset`, their codes and labels."""
+    checked_suffix(path, ARRAY_SUFFIXES)
+    learner = snapshot.learner()
+    _check_fit(snapshot, dataset)
+    dataset = input_of(snapshot, dataset)
+    arrays = _features(snapshot) | {
+        "samples_data": dataset.info.name,
+        "samples_preprocessing": dataset.info.preprocessing,
+        "samples_fingerprint": dataset.info.fingerprint,
+    }
+    arrays["layout"] += (
+        " train_samples is N x D, laid out like components, and train_codes is N x M: row n"
+        " codes sample n, and column m belongs to feature m. Likewise validation_ and test_."
+    )
+    parts = {
+        "train": (dataset.train, dataset.labels),
+        "validation": (dataset.validation, dataset.validation_labels),
+        "test": (dataset.test, dataset.test_labels),
+    }
+    done, total = 0, sum(len(samples) for samples, _ in parts.values())
+    for part, (samples, labels) in parts.items():
+        stage = part_of(progress, done / total, (done + len(samples)) / total)
+        arrays |= {f"{part}_samples": samples, f"{part}_codes": _encode(learner, samples, stage)}
+        if labels is not None:
+            arrays[f"{part}_labels"] = labels
+        done += len(samples)
+    if dataset.class_names:
+        arrays["class_names"] = dataset.class_names
+    _write(arrays, path)
+
+
+def _check_fit(snapshot: Snapshot, dataset: Dataset) -> None:
+    learned, given = snapshot.data, dataset.info
+    if learned.space != given.space:
+        raise InputError(
+            f"{snapshot.name} learned from {learned.space.in_words}, "
+            f"so it cannot code the {given.space.in_words} of {given.name}."
+        )
+    if len(dataset.train) * max(snapshot.components.shape) > MAX_CODES:
+        raise InputError(
+            f"The samples or their codes would pass the limit of {MAX_CODES:,} numbers. "
+            "Use fewer patches."
+        )
+
+
+def _encode(learner: Learner, samples: Array, progress: Progress) -> Array:
+    codes = np.empty((len(samples), len(learner.components_)), np.float32)
+    for start in range(0, len(samples), _SAMPLES_AT_ONCE):
+        progress(start / len(samples), "Coding the samples")
+        batch = slice(start, start + _SAMPLES_AT_ONCE)
+        codes[batch] = learner.encode(samples[batch])
+    return codes
+
+
+def _features(snapshot: Snapshot) -> dict[str, Any]:
+    data = snapshot.data
+    entries = snapshot.atoms.space.export_entries()
+    overlap = overlap_in_force(snapshot.knobs, snapshot.state)
+    return {
+        "components": snapshot.components,
+        **_parameters(snapshot),
+        **entries,
+        "layout": entries["layout"] + " Codes describe the samples codes * components + offset.",
+        "preprocessing": data.preprocessing,
+        "data": data.name,
+        "data_settings": json.dumps(data.settings.knob_values()),
+        "data_fingerprint": data.fingerprint,
+        "name": snapshot.name,
+        "method": snapshot.method,
+        "knobs": json.dumps(dict(snapshot.knobs)),
+        **({} if overlap is None else {"overlap_in_force": overlap}),
+        "seed": snapshot.recipe.seed,
+        "steps": snapshot.step,
+        "written_by": f"bipviewer {__version__}",
+    }
+
+
+def _parameters(snapshot: Snapshot) -> dict[str, Array]:
+    """Return what it takes, beside the features, to decode and to encode."""
+    learner = snapshot.learner()
+    no_codes = np.zeros((1, len(snapshot.components)), np.float32)
+    names = ["mean", "hidden_biases"]
+    if getattr(learner, "has_predictor", False):
+        names += ["predictor_weights", "predictor_gains"]
+    held = {name: snapshot.state[name] for name in names if name in snapshot.state}
+    return {"offset": learner.decode(no_codes)[0], **held}
+
+
+def _write(arrays: Mapping[str, Any], path: FilePath) -> None:
+    suffix = checked_suffix(path, ARRAY_SUFFIXES)
+    with atomic_write(path) as file:
+        if suffix == ".npz":
+            np.savez_compressed(file, allow_pickle=False, **arrays)
+            return
+        # As cell arrays: a character matrix would pad the shorter words with spaces.
+        words = arrays.keys() & {"vocabulary", "class_names"}
+        cells = {name: np.array(arrays[name], object) for name in words}
+        scipy.io.savemat(file, {**arrays, **cells}, do_compression=True)

@@ -1,0 +1,63 @@
+"""Features as pixels: the same tiles serve the window and every exported picture."""
+
+import functools
+from dataclasses import dataclass
+
+import numpy as np
+
+from bipviewer.core.arrays import Array
+from bipviewer.core.knobs import HasKnobs, Knob, check_knobs
+from bipviewer.core.spaces import Atoms
+
+
+@dataclass(frozen=True, kw_only=True)
+class GridStyle(HasKnobs):
+    """How feature values become colours. Zero is always the middle of the scale."""
+
+    colours: str = Knob(
+        "Colours",
+        "Grey, or blue through white to red. Colour features keep their own colours.",
+        choices=("grey", "diverging"),
+    ).field("grey")
+    contrast: str = Knob(
+        "Contrast",
+        "Stretch each feature to the full scale, or use one scale for all.",
+        choices=("each", "shared"),
+    ).field("each")
+
+    def __post_init__(self) -> None:
+        check_knobs(type(self), self.knob_values())
+
+
+def feature_tiles(
+    components: Array, shape: tuple[int, int, int], style: GridStyle | None = None
+) -> Array:
+    """Return the features as 8-bit RGB tiles, M×H×W×3."""
+    style = style or GridStyle()
+    peaks = np.abs(components).max(axis=1 if style.contrast == "each" else None, keepdims=True)
+    levels = (components / np.where(peaks > 0, peaks, 1) * 127 + 128.5).astype(np.uint8)
+    tiles = levels.reshape(len(components), *shape)
+    return tiles if shape[2] == 3 else _colour_table(style.colours).take(tiles[..., 0], axis=0)
+
+
+def atom_tiles(atoms: Atoms, style: GridStyle) -> Array | None:
+    """Return `feature_tiles`, or None where the space has no way to draw its rows."""
+    space = atoms.space
+    return feature_tiles(atoms.rows, space.shape, style) if space.allows("tiles") else None
+
+
+@functools.cache
+def _colour_table(colours: str) -> Array:
+    stops = {
+        "grey": [(0, 0, 0), (255, 255, 255)],
+        "diverging": [
+            (20, 70, 140),
+            (105, 170, 210),
+            (247, 247, 247),
+            (235, 135, 100),
+            (150, 15, 35),
+        ],
+    }[colours]
+    positions = np.linspace(0, 255, len(stops))
+    channels = [np.interp(np.arange(256), positions, ramp) for ramp in np.transpose(stops)]
+    return np.rint(np.stack(channels, axis=1)).astype(np.uint8)

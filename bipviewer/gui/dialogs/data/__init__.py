@@ -1,0 +1,1 @@
+"""Choosing data, and opening a dictionary."""

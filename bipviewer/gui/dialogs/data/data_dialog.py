@@ -1,0 +1,241 @@
+"""The data panel: sources, settings and a preview of what the runs would learn from."""
+
+import functools
+import os
+from collections.abc import Sequence
+
+from PySide6.QtCore import Qt, QTimer
+from PySide6.QtGui import QKeyEvent
+from PySide6.QtWidgets import (
+    QComboBox,
+    QDialog,
+    QLineEdit,
+    QPlainTextEdit,
+    QPushButton,
+    QSpinBox,
+    QWidget,
+)
+
+from bipviewer import data
+from bipviewer.core.knobs import KnobValue, knobs_of
+from bipviewer.core.progress import Progress
+from bipviewer.data.dataset import Dataset
+from bipviewer.data.faults import AmbiguityError
+from bipviewer.data.paths import Source
+from bipviewer.data.settings import DataSettings
+from bipviewer.gui.dialogs.data.preview import Preview
+from bipviewer.gui.dialogs.data.question import Question
+from bipviewer.gui.dialogs.data.source_chooser import SourceChooser
+from bipviewer.gui.model.tasks import Task
+from bipviewer.gui.model.workspace import Workspace
+from bipviewer.gui.widgets.basics import (
+    ElidedLabel,
+    ProgressBar,
+    card,
+    column,
+    holder,
+    label,
+    row,
+    scrolling,
+)
+from bipviewer.gui.widgets.knob_controls import KnobForm
+
+_PAUSE_MILLISECONDS = 200  # so that a slider's drag loads once
+_LAYOUT_KNOBS = ("variable", "axes", "image_shape", "transpose")
+_MOST_SKIPPED_SHOWN = 500
+
+
+class DataDialog(QDialog):
+    """Loads in the background after each change. The workspace is untouched until it is applied."""
+
+    def __init__(self, workspace: Workspace, parent: QWidget | None = None) -> None:
+        super().__init__(parent)
+        self.setWindowTitle("Data")
+        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        self._workspace = workspace
+        present = workspace.dataset if workspace.dataset and workspace.dataset.origin else None
+        self.sources = present.info.sources if present else ("photographs",)
+        self.dataset: Dataset | None = None  # what the present sources and settings gave
+        self._task: Task | None = None
+        self._apply_when_loaded = False
+        self._pause = QTimer(self, singleShot=True, interval=_PAUSE_MILLISECONDS)
+        # Runs that were opened without their data still know its settings.
+        known = [present.info] if present else [run.data for _, run in workspace.shown_runs()]
+        self._build(known[0].settings if known else DataSettings())
+        self._connect()
+        self.resize(1020, 660)
+        self.chooser.show_sources(self.sources)
+        if present:
+            self._receive(present)
+        else:
+            self._load()
+
+    def set_sources(self, sources: Sequence[Source]) -> None:
+        """Load other sources. What was said of the last file's layout does not carry over."""
+        self.sources = tuple(os.fspath(source) for source in sources)
+        self.chooser.show_sources(self.sources)
+        self.form.set_values({name: getattr(DataSettings(), name) for name in _LAYOUT_KNOBS})
+        self._load()
+
+    def apply(self) -> None:
+        """Hand the data to the workspace and close, as soon as it has loaded."""
+        if self.dataset:
+            if self.dataset is not self._workspace.dataset:
+                self._workspace.set_dataset(self.dataset)
+            self.accept()
+            return
+        if not self._task:
+            self._load()
+        self._apply_when_loaded = True
+
+    def done(self, result: int) -> None:
+        self._stop()
+        self.preview.stop()
+        super().done(result)
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        # Enter ends the typing of a value. It must not also restart every run.
+        entered = event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter)
+        typing = QLineEdit | QSpinBox | QComboBox
+        if not (entered and isinstance(self.focusWidget(), typing)):
+            super().keyPressEvent(event)
+
+    def _build(self, settings: DataSettings) -> None:
+        self.chooser = SourceChooser()
+        self.form = KnobForm(knobs_of(DataSettings).values(), settings.knob_values())
+        side = card(column(scrolling(holder(column(self.form, None, margin=12))), margin=1))
+        side.setFixedWidth(270)
+        self.preview = Preview(self._workspace.tasks)
+        self.question = Question()
+        self.problem = label(role="error", wrap=True)
+        self._problem_card = card(column(self.problem, margin=12), "problem")
+        self.skipped = QPlainTextEdit(readOnly=True)
+        self.skipped.setAccessibleName("Files that were left out")
+        self.skipped.setFixedHeight(64)
+        shown = column(self._problem_card, self.question, self.preview, self.skipped, margin=12)
+        shown.setSpacing(10)
+        self.status = ElidedLabel(role="muted")
+        self.progress = ProgressBar(160)
+        self.stop_button = QPushButton("Stop loading", autoDefault=False)
+        self.cancel_button = QPushButton("Cancel", autoDefault=False)
+        restarts = bool(self._workspace.runs)
+        self.apply_button = QPushButton("Apply and restart runs" if restarts else "Apply")
+        self.apply_button.setDefault(True)
+        buttons = (self.stop_button, self.cancel_button, self.apply_button)
+        foot = row(self.status, self.progress, *buttons, spacing=8)
+        foot.setStretch(0, 1)
+        middle = row(side, card(shown), spacing=10)
+        self.setLayout(column(self.chooser, middle, foot, margin=12, spacing=10))
+        for widget in (self._problem_card, self.question, self.skipped):
+            widget.hide()
+        self.apply_button.setFocus()
+
+    def _connect(self) -> None:
+        self.chooser.chosen.connect(self.set_sources)
+        self.form.changed.connect(self._load_soon)
+        self._pause.timeout.connect(self._start)
+        self.question.answered.connect(self._answer)
+        self.stop_button.clicked.connect(self._give_up)
+        self.cancel_button.clicked.connect(self.reject)
+        self.apply_button.clicked.connect(self.apply)
+        self._workspace.tasks.progressed.connect(self._show_progress)
+
+    def _answer(self, knob: str, value: KnobValue) -> None:
+        self.form.set_values({knob: value})
+        self._load()
+
+    def _load_soon(self) -> None:
+        self._forget()
+        self._pause.start()
+
+    def _load(self) -> None:
+        self._forget()
+        self._start()
+
+    def _forget(self) -> None:
+        self._stop()
+        self.dataset = None
+        self.apply_button.setEnabled(True)
+        self.preview.setEnabled(False)
+
+    def _start(self) -> None:
+        work = functools.partial(_load_or_ask, self.sources, self.form.values())
+        self._task = self._workspace.tasks.start(work, self._receive, owner=self, failed=self._fail)
+        for widget in (self._problem_card, self.question, self.skipped):
+            widget.hide()
+        self._show_progress()
+
+    def _stop(self) -> None:
+        self._pause.stop()
+        if self._task:
+            self._task.cancel()
+        self._task, self._apply_when_loaded = None, False
+        self._show_progress()
+
+    def _give_up(self) -> None:
+        self._stop()
+        self.status.setText("Loading was stopped.")
+
+    def _show_progress(self) -> None:
+        self.progress.setVisible(bool(self._task))
+        self.stop_button.setVisible(bool(self._task))
+        if self._task:
+            self.progress.set_fraction(self._task.fraction)
+            self.status.setText(self._task.activity or "Loading")
+
+    def _receive(self, result: Dataset | AmbiguityError) -> None:
+        if isinstance(result, AmbiguityError):
+            self._end_without_data()
+            self.question.ask(result)
+            self.question.choice.setFocus()
+            return
+        wanted, self.dataset = self._apply_when_loaded, result
+        self._stop()
+        self.preview.setEnabled(True)
+        self.preview.show_dataset(result)
+        self.status.setText(_summary(result))
+        self.skipped.setPlainText("\n".join(result.skipped[:_MOST_SKIPPED_SHOWN]))
+        self.skipped.setVisible(bool(result.skipped))
+        self.form.controls["patch_size"].setEnabled(not _is_whole(result))
+        if wanted and not result.skipped:  # what was left out should be seen first
+            self.apply()
+
+    def _fail(self, message: str) -> None:
+        self._end_without_data()
+        self.problem.setText(message)
+        self._problem_card.show()
+
+    def _end_without_data(self) -> None:
+        self._stop()
+        self.status.clear()
+        if self.apply_button.hasFocus():  # or it would pass to a button that loads other data
+            self.cancel_button.setFocus()
+        self.apply_button.setEnabled(False)
+        self.form.controls["patch_size"].setEnabled(True)
+
+
+def _load_or_ask(
+    sources: Sequence[str], values: dict[str, KnobValue], progress: Progress
+) -> Dataset | AmbiguityError:
+    try:
+        return data.load_dataset(sources, DataSettings(**values), progress)  # type: ignore[arg-type]
+    except AmbiguityError as error:
+        return error
+
+
+def _is_whole(dataset: Dataset) -> bool:
+    return bool(dataset.origin and dataset.origin.plan.whole)
+
+
+def _summary(dataset: Dataset) -> str:
+    height, width, channels = dataset.info.space.shape
+    kind = (
+        f"{'colour' if channels == 3 else 'grey'} {'pictures' if _is_whole(dataset) else 'patches'}"
+    )
+    parts = [
+        f"{len(dataset.train):,} {kind} of {height}×{width}",
+        f"{len(dataset.validation) + len(dataset.test):,} more held out",
+        f"{len(dataset.class_names):,} classes" if dataset.class_names else "",
+        f"{len(dataset.skipped):,} left out" if dataset.skipped else "",
+    ]
+    return " · ".join(filter(None, parts))

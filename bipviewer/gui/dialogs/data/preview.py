@@ -1,0 +1,127 @@
+"""A source picture and some samples, before and after preprocessing."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from PySide6.QtWidgets import QGridLayout, QSpinBox, QWidget
+
+from bipviewer.core.arrays import Array
+from bipviewer.data.dataset import Dataset
+from bipviewer.gui.model.tasks import LatestTask, Tasks
+from bipviewer.gui.widgets.basics import ElidedLabel, holder, label, row
+from bipviewer.gui.widgets.picture_view import PictureView
+
+_SAMPLES = 300
+_SAMPLE_COLUMNS = 12
+_LONGEST_SIDE = 1024
+
+
+class _Pair(NamedTuple):
+    name: str
+    before: Array
+    after: Array
+
+
+class Preview(QWidget):
+    """Two columns, before and after. The source picture is read in the background."""
+
+    def __init__(self, tasks: Tasks) -> None:
+        super().__init__()
+        self._dataset: Dataset | None = None
+        self.picture_name = ElidedLabel(role="muted")
+        self._reader = LatestTask(tasks, self, failed=self.picture_name.setText)
+        self.number = QSpinBox(prefix="Picture ", minimum=1)
+        self.number.setWrapping(True)
+        self.number.setAccessibleName("Picture")
+        self.number.valueChanged.connect(self._read_picture)
+        self.picture_before = PictureView("The picture before preprocessing")
+        self.picture_after = PictureView("The picture after preprocessing")
+        self.samples_before = PictureView("Samples before preprocessing", _SAMPLE_COLUMNS)
+        self.samples_after = PictureView("Samples after preprocessing", _SAMPLE_COLUMNS)
+        self._after = ElidedLabel("After", "title")
+        chooser = row(self.number, self.picture_name, spacing=10)
+        chooser.setStretch(1, 1)
+        self._chooser = holder(chooser)
+        self._grid = grid = QGridLayout(self)
+        grid.setContentsMargins(0, 0, 0, 0)
+        grid.setHorizontalSpacing(14)
+        grid.setVerticalSpacing(8)
+        for index, widgets in enumerate(
+            [
+                (label("Before", "title"), self.picture_before, self.samples_before),
+                (self._after, self.picture_after, self.samples_after),
+            ]
+        ):
+            for line, widget in zip((0, 1, 3), widgets, strict=True):
+                grid.addWidget(widget, line, index)
+            grid.setColumnStretch(index, 1)
+        grid.addWidget(self._chooser, 2, 0, 1, 2)
+
+    def show_dataset(self, dataset: Dataset) -> None:
+        """Show a data set that was loaded from pictures."""
+        assert dataset.origin is not None
+        same_sources = self._dataset and self._dataset.info.sources == dataset.info.sources
+        self._dataset = dataset
+        self._after.setText(f"After: {dataset.info.preprocessing}")
+        self.samples_before.set_pictures(_tiles(dataset.intensities or dataset))
+        self.samples_after.set_pictures(_tiles(dataset))
+        # Pictures that are used whole are the samples, so one of them would show nothing new.
+        cut = not dataset.origin.plan.whole
+        for widget in (self.picture_before, self.picture_after, self._chooser):
+            widget.setVisible(cut)
+        self._give_picture(66 if cut else 0)
+        self.number.blockSignals(True)
+        self.number.setMaximum(count := len(dataset.origin.numbers))
+        self.number.setSuffix(f" of {count:,}")
+        if not same_sources:
+            self.number.setValue(1)
+            self._show_picture(None)
+        self.number.blockSignals(False)
+        if cut:
+            self._read_picture()
+
+    def stop(self) -> None:
+        """Drop the picture that is being read."""
+        self._reader.cancel()
+
+    def _read_picture(self) -> None:
+        if dataset := self._dataset:
+            index = self.number.value() - 1
+            self._reader.cancel()
+            self._reader.submit(lambda _: _read_pair(dataset, index), self._show_picture)
+
+    def _show_picture(self, pair: _Pair | None) -> None:
+        self.picture_name.setText(pair.name if pair else "")
+        self.picture_before.set_pictures([pair.before] if pair else [])
+        self.picture_after.set_pictures([pair.after] if pair else [])
+        if pair:  # a wide picture leaves its room to the samples
+            height, width, _ = pair.before.shape
+            self._give_picture(round(min(max(75 * height / width, 20), 66)))
+
+    def _give_picture(self, percent: int) -> None:
+        self._grid.setRowStretch(1, percent)
+        self._grid.setRowStretch(3, 100 - percent)
+
+
+def _read_pair(dataset: Dataset, index: int) -> _Pair:
+    from bipviewer.data.previews import source_picture
+
+    picture = source_picture(dataset, index)
+    step = math.ceil(max(picture.shown.shape) / _LONGEST_SIDE)
+    before, after = (_as_bytes(p[::step, ::step]) for p in (picture.shown, picture.preprocessed))
+    return _Pair(picture.name, before, after)
+
+
+def _tiles(dataset: Dataset) -> Array:
+    return _as_bytes(dataset.train[:_SAMPLES].reshape(-1, *dataset.info.space.shape))
+
+
+def _as_bytes(values: Array) -> Array:
+    """Return RGB bytes. Signed values have grey at zero, and their rare extremes are clipped."""
+    if values.min() < 0:
+        levels = 0.5 + values / (6 * float(values.std()) or 1)
+    else:
+        levels = values / (float(values.max()) or 1)
+    shades = np.rint(255 * levels.clip(0, 1)).astype(np.uint8)
+    return np.broadcast_to(shades, (*shades.shape[:-1], 3))

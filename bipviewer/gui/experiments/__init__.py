@@ -1,5 +1,0 @@
-"""Sweeps and the papers' experiments, from the window."""
-
-from bipviewer.gui.experiments.menu import ExperimentsMenu
-
-__all__ = ["ExperimentsMenu"]

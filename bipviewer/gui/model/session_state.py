@@ -1,0 +1,104 @@
+"""Between the workspace and a saved `Session`."""
+
+import dataclasses
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from bipviewer import runs
+from bipviewer.core.errors import InputError, describe
+from bipviewer.core.knobs import check_knobs
+from bipviewer.core.measures import CUTOFF_MULTIPLES
+from bipviewer.core.progress import Progress
+from bipviewer.data.dataset import Dataset
+from bipviewer.export.charts.run_charts import BITS_PANELS
+from bipviewer.export.plotting.chart import COLOURS
+from bipviewer.export.tiles.colouring import GridStyle
+from bipviewer.gui.model.view_options import GRID_ORDERS, ViewOptions
+from bipviewer.gui.model.workspace import MAX_RUNS, Workspace
+from bipviewer.runs.sessions.session import Session, load_session
+
+
+@dataclass(frozen=True)
+class OpenedSession:
+    """A session with its data, or with the reason why that could not be had."""
+
+    session: Session
+    dataset: Dataset | None
+    problem: str = ""
+
+
+@dataclass(frozen=True)
+class _View:
+    """A session's `view`. Its lists have an item for each run."""
+
+    paused: list[bool]
+    colours: list[str]
+    selected: int = 0
+    linked: tuple[str, ...] = ()
+    options: ViewOptions = dataclasses.field(default_factory=ViewOptions)
+
+
+def capture(workspace: Workspace) -> Session:
+    """Return the runs as they are now, with how they are shown."""
+    entries = [entry for entry in workspace.runs if entry.snapshot]
+    view = _View(
+        paused=[entry.paused for entry in entries],
+        colours=[entry.colour for entry in entries],
+        selected=entries.index(workspace.selected) if workspace.selected in entries else 0,
+        linked=tuple(sorted(workspace.linked)),
+        options=workspace.view,
+    )
+    snapshots = tuple(entry.snapshot for entry in entries if entry.snapshot)
+    return Session(snapshots, dataclasses.asdict(view))
+
+
+def read(path: str, progress: Progress) -> OpenedSession:
+    """Read a session and look for its data. This is the part that runs in the background."""
+    session = load_session(path)
+    if len(session.snapshots) > MAX_RUNS:
+        raise InputError(f"{path} holds over {MAX_RUNS} runs, more than the window can show.")
+    try:
+        return OpenedSession(session, runs.dataset_for(session.snapshots[0], (), progress))
+    except (InputError, OSError) as error:
+        return OpenedSession(session, None, describe(error))
+
+
+def restore(workspace: Workspace, opened: OpenedSession) -> None:
+    """Replace all that the workspace holds."""
+    snapshots = opened.session.snapshots
+    try:
+        view = _read_view(opened.session.view, len(snapshots))
+    except (LookupError, TypeError, ValueError):
+        # The command line saves no view, and a script may have added or dropped runs.
+        view = _View([False] * len(snapshots), [""] * len(snapshots))
+    workspace.clear()
+    workspace.set_dataset(opened.dataset)
+    for snapshot, paused, colour in zip(snapshots, view.paused, view.colours, strict=True):
+        workspace.add_snapshot(snapshot, paused, colour)
+    workspace.linked.update(view.linked)
+    workspace.select(workspace.runs[view.selected])
+    workspace.knobs_changed.emit()
+    workspace.set_view(**vars(view.options))
+
+
+def _read_view(saved: Mapping[str, Any], n_runs: int) -> _View:
+    style = GridStyle(**check_knobs(GridStyle, saved["options"]["grid_style"]))  # type: ignore[arg-type]
+    options = ViewOptions(**saved["options"] | {"grid_style": style})
+    view = _View(
+        [bool(paused) for paused in saved["paused"]],
+        list(saved["colours"]),
+        range(n_runs)[saved["selected"]],
+        tuple(map(str, saved["linked"])),
+        options,
+    )
+    if not (
+        len(view.paused) == len(view.colours) == n_runs
+        and set(view.colours) <= set(COLOURS)
+        and options.grid_order in GRID_ORDERS
+        and options.bits_panel in BITS_PANELS
+        and options.cutoff_multiple in CUTOFF_MULTIPLES
+        and isinstance(options.report_cutoffs, bool)
+    ):
+        raise ValueError("The view does not fit the runs.")
+    return view

@@ -1,0 +1,363 @@
+"""The window's model: one data set and up to eight runs. Views talk to this, not to each other."""
+
+import dataclasses
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+from PySide6.QtCore import QObject, Signal
+
+from bipviewer import core
+from bipviewer.core.arrays import Array
+from bipviewer.core.knobs import KnobValue, check_knobs, knobs_of
+from bipviewer.core.progress import Progress
+from bipviewer.data.dataset import Dataset
+from bipviewer.export.plotting.chart import COLOURS
+from bipviewer.gui.model.feature_identity import GONE, follow_features, follow_order
+from bipviewer.gui.model.run_driver import RunDriver
+from bipviewer.gui.model.run_entry import RunEntry
+from bipviewer.gui.model.tasks import Task, Tasks
+from bipviewer.gui.model.view_options import ViewOptions
+from bipviewer.runs.snapshot import Snapshot
+
+MAX_RUNS = len(COLOURS)
+
+
+class Workspace(QObject):
+    """Holds what is open and selected, and tells the views of changes. `steering` trains it."""
+
+    dataset_changed = Signal()
+    runs_changed = Signal()  # added, removed, renamed or started afresh
+    run_updated = Signal(object)  # the `RunEntry` has a new snapshot or state; up to 40 a second
+    knobs_changed = Signal()
+    selection_changed = Signal()
+    feature_picked = Signal()  # see `picked_feature`
+    view_changed = Signal()  # see `view`
+    order_changed = Signal(object)  # of the `RunEntry`'s grid
+    rename_requested = Signal(object)
+    modified = Signal()  # by the user, in a way that a saved session would hold
+    discarding = Signal()  # features are about to be dropped
+    notified = Signal(str)
+    complained = Signal(str)
+
+    def __init__(self, parent: QObject | None = None) -> None:
+        super().__init__(parent)
+        self.dataset: Dataset | None = None
+        self.runs: list[RunEntry] = []
+        self.selected: RunEntry | None = None
+        self.picked_feature: int | None = None  # of the selected run; past its last, it is gone
+        self.linked: set[str] = set()
+        self.view = ViewOptions()
+        self.tasks = Tasks(self)
+        self.tasks.failed.connect(self.complained)
+        self._loading: Task | None = None
+        self._driver = RunDriver(self.runs, self)
+        self._driver.updated.connect(self.run_updated)
+        self._driver.edit_refused.connect(self.knobs_changed)
+        self.steering = Steering(self, self._driver)
+        self.runs_changed.connect(self.modified)
+        # Before any view connects, so that none sees new features under old numbers.
+        for signal in (self.run_updated, self.runs_changed, self.knobs_changed):
+            signal.connect(self._renumber)
+
+    @property
+    def loading(self) -> Task | None:
+        """The task from `start_loading`, while it is under way."""
+        task = self._loading
+        return task if task and task.running and not task.cancelled else None
+
+    def notify(self, message: str) -> None:
+        """Confirm something in the status bar."""
+        self.notified.emit(message)
+
+    def complain(self, message: str) -> None:
+        """Show a problem above the views until it is dismissed."""
+        self.complained.emit(message)
+
+    def start_loading(
+        self,
+        work: Callable[[Progress], Any],
+        done: Callable[[Any], object],
+        title: str,
+        failed: Callable[[str], object] | None = None,
+    ) -> None:
+        """Start a task that ends in other data or runs. Any later change of data cancels it."""
+        self._stop_loading()
+        self._loading = self.tasks.start(work, done, title=title, failed=failed)
+
+    def set_dataset(self, dataset: Dataset | None) -> None:
+        """Switch to `dataset`. Runs start afresh, unless it is the data that they were missing."""
+        shown = self.shown_runs()
+        if dataset and not self.dataset and shown and dataset.form_matching(shown[0][1].data):
+            self.resume_on(dataset)
+            return
+        self.discarding.emit()
+        self._stop_loading()
+        self.dataset, self.picked_feature = dataset, None
+        for entry in self.runs:
+            given = entry.initial_components
+            if dataset and given is not None and given.shape[1] != dataset.train.shape[1]:
+                entry.initial_components = None
+            self.steering.start_afresh(entry)
+        self.dataset_changed.emit()
+        self.runs_changed.emit()
+
+    def resume_on(self, dataset: Dataset) -> None:
+        """Give runs that were opened without their data that data, and keep their features."""
+        self._stop_loading()
+        self.dataset = dataset
+        for entry in self.runs:
+            self._driver.launch(entry, dataset)
+        self.dataset_changed.emit()
+        self.runs_changed.emit()  # saving again would record where the data now is
+
+    def add_run(
+        self,
+        method: str,
+        knobs: Mapping[str, KnobValue] | None = None,
+        *,
+        name: str = "",
+        seed: int | None = None,
+        initial_components: Array | None = None,
+        paused: bool = False,
+        snapshot: Snapshot | None = None,
+        colour: str = "",
+    ) -> RunEntry | None:
+        """Add and select a run, new or carried on from `snapshot`. If full, complain instead."""
+        if len(self.runs) == MAX_RUNS:
+            self.complain(f"There is room for {MAX_RUNS} runs. Remove one to add another.")
+            return None
+        cls = core.LEARNERS[method]
+        taken = {entry.colour for entry in self.runs}
+        entry = RunEntry(
+            name=self._free_name(name or cls.title),
+            colour=colour or next(free for free in COLOURS if free not in taken),
+            method=method,
+            knobs={name: knob.default for name, knob in knobs_of(cls).items()},
+            seed=(self.selected.seed if self.selected else 0) if seed is None else seed,
+            initial_components=initial_components,
+            paused=paused,
+        )
+        for other in self.runs:
+            linked = self.linked & other.knobs.keys()
+            entry.knobs |= entry.acceptable({name: other.knobs[name] for name in linked})
+        entry.knobs |= check_knobs(cls, knobs or {})
+        if snapshot:
+            entry.receive(snapshot)
+        self.runs.append(entry)
+        self._driver.launch(entry, self.dataset)
+        self.runs_changed.emit()
+        self.select(entry)
+        return entry
+
+    def add_snapshot(
+        self, snapshot: Snapshot, paused: bool = False, colour: str = ""
+    ) -> RunEntry | None:
+        """Add a run that carries on from `snapshot`, which must be of the present data."""
+        return self.add_run(
+            snapshot.method,
+            snapshot.knobs,
+            name=snapshot.name,
+            seed=snapshot.recipe.seed,
+            initial_components=snapshot.recipe.initial_components,
+            paused=paused,
+            snapshot=snapshot,
+            colour=colour,
+        )
+
+    def remove(self, entry: RunEntry) -> None:
+        """Drop a run."""
+        self.discarding.emit()
+        index = self.runs.index(entry)
+        self.runs.pop(index).forget()
+        if self.selected is entry:
+            self.select(self.runs[min(index, len(self.runs) - 1)] if self.runs else None)
+        self.runs_changed.emit()
+
+    def clear(self) -> None:
+        """Drop every run and link."""
+        self.discarding.emit()
+        self._stop_loading()
+        self.linked.clear()
+        while self.runs:
+            self.remove(self.runs[-1])
+
+    def rename(self, entry: RunEntry, name: str) -> None:
+        """Give a run another name, with a number after it if it is taken."""
+        if (name := " ".join(name.split())) and name != entry.name:
+            entry.name = self._free_name(name, entry)
+            entry.rewound = None
+            if entry.snapshot:
+                entry.receive(entry.snapshot)
+            self.runs_changed.emit()
+
+    def select(self, entry: RunEntry | None) -> None:
+        """Make `entry` the run whose knobs and details are shown."""
+        if entry is not self.selected:
+            self.selected, self.picked_feature = entry, None
+            self.selection_changed.emit()
+
+    def pick_feature(self, entry: RunEntry, index: int, seen_in: Snapshot | None = None) -> None:
+        """Select a run, and one of its features. A view that lags says what it was `seen_in`."""
+        self.select(entry)
+        self.picked_feature = index
+        if seen_in:
+            self._follow_picked(seen_in, entry.shown)
+        self.feature_picked.emit()
+
+    def unpick_feature(self) -> None:
+        """Leave no feature marked."""
+        self.picked_feature = None
+        self.selection_changed.emit()
+
+    def set_view(self, **changes: Any) -> None:
+        """Change fields of `view`."""
+        self.view = dataclasses.replace(self.view, **changes)
+        self.view_changed.emit()
+
+    def set_order(self, entry: RunEntry, order: Array | None) -> None:
+        """Lay a run's grid out in `order`."""
+        entry.order = order
+        self.order_changed.emit(entry)
+
+    def shown_runs(self) -> list[tuple[RunEntry, Snapshot]]:
+        """Return each run that has something to show, with that snapshot."""
+        return [(entry, entry.shown) for entry in self.runs if entry.shown]
+
+    def dataset_of(self, entry: RunEntry) -> Dataset | None:
+        """Return the form of the data that a run learns from, if it is there."""
+        return (
+            self.dataset.form_matching(entry.shown.data) if entry.shown and self.dataset else None
+        )
+
+    def close(self) -> None:
+        """Stop all background work, and wait for it."""
+        for task in self.tasks.active:
+            task.cancel()
+        self._driver.close()
+        self.tasks.close()
+
+    def _renumber(self) -> None:
+        """Keep the picked feature and the grids' orders on the same features as before."""
+        for entry in self.runs:
+            before, after = entry.numbered_by, entry.shown
+            entry.numbered_by = after
+            if before is None or before is after:
+                continue
+            if after and entry.order is not None and len(entry.order) == len(before.components):
+                entry.order = follow_order(entry.order, before, after)
+            if entry is self.selected:
+                self._follow_picked(before, after)
+
+    def _follow_picked(self, before: Snapshot, after: Snapshot | None) -> None:
+        if (picked := self.picked_feature) is None:
+            return
+        found = GONE
+        if after and picked < len(before.components):
+            found = int(follow_features(np.array([picked]), before, after)[0])
+        if found != GONE:
+            self.picked_feature = found
+        # A number that no feature has can stay, for the inspector to say that it is gone.
+        elif after is None or picked < len(after.components):
+            self.picked_feature = None
+
+    def _free_name(self, wanted: str, renamed: RunEntry | None = None) -> str:
+        taken = {entry.name for entry in self.runs if entry is not renamed}
+        numbered = (f"{wanted} {number}" for number in range(2, MAX_RUNS + 2))
+        return next(name for name in (wanted, *numbered) if name not in taken)
+
+    def _stop_loading(self) -> None:
+        if self._loading:
+            self._loading.cancel()
+        self._loading = None  # or its result would keep old data alive
+
+
+class Steering:
+    """Reached as `workspace.steering`. Views hear of its changes through the workspace."""
+
+    def __init__(self, workspace: Workspace, driver: RunDriver) -> None:
+        self._workspace, self._driver = workspace, driver
+
+    def set_knob(self, entry: RunEntry, name: str, value: KnobValue) -> None:
+        """Move a knob of `entry` and, if it is linked, of every run that has it."""
+        workspace = self._workspace
+        if not self._has_data():
+            workspace.knobs_changed.emit()
+            return
+        for each in workspace.runs if name in workspace.linked else [entry]:
+            changes = each.acceptable({name: value})
+            if changes and each.job and each.knobs[name] != value:
+                each.knobs |= changes
+                each.rewound = None
+                each.job.edit(changes)
+                if each.snapshot is None and each.failure:
+                    self.start_afresh(each)
+        self._driver.wake()
+        workspace.knobs_changed.emit()
+        workspace.modified.emit()
+
+    def set_linked(self, name: str, linked: bool) -> None:
+        """Link a knob across runs, at the selected run's value, or unlink it."""
+        names = self._workspace.linked
+        (names.add if linked else names.discard)(name)
+        if entry := self._workspace.selected:
+            self.set_knob(entry, name, entry.knobs[name])
+
+    def set_paused(self, entry: RunEntry, paused: bool) -> None:
+        """Pause a run, or let it go on."""
+        stopping, entry.paused = paused and not entry.paused, paused
+        if not paused:
+            entry.rewound = None
+        if stopping and entry.snapshot and entry.job and entry.job.busy:
+            # Going back to the snapshot on screen stops it at once, however long a step takes.
+            self._driver.launch(entry, self._workspace.dataset)
+            entry.job.edit(dict(entry.knobs))
+        self._driver.apply_pause(entry)
+        self._workspace.run_updated.emit(entry)
+
+    def toggle_pause(self, entry: RunEntry) -> None:
+        """Pause a run that is going, or resume one that is paused."""
+        self.set_paused(entry, not entry.paused)
+
+    def step(self, entry: RunEntry) -> None:
+        """Pause a run, and take one step."""
+        entry.rewound = None
+        self.set_paused(entry, True)
+        if entry.job:
+            entry.job.step()
+
+    def set_slow_motion(self, slow: bool) -> None:
+        """Take about ten steps a second, so that an audience can follow, or run at full speed."""
+        self._driver.slow_motion = slow
+        for entry in self._workspace.runs:
+            self._driver.apply_pause(entry)
+
+    def rewind(self, entry: RunEntry, step: int | None) -> None:
+        """Show a run as it was near `step`, or with None as it is now."""
+        frame = entry.timeline.at(step) if step is not None and entry.snapshot else None
+        if frame is None or frame is entry.snapshot:
+            entry.rewound = None
+        else:
+            entry.rewound = dataclasses.replace(frame, name=entry.name)
+        self._workspace.run_updated.emit(entry)
+
+    def reset(self, entry: RunEntry, seed: int | None = None) -> None:
+        """Start a run again with its present knobs, in a way that can be undone."""
+        if self._has_data():
+            self._workspace.discarding.emit()
+            entry.seed = entry.seed if seed is None else seed
+            self.start_afresh(entry)
+            self._workspace.runs_changed.emit()
+
+    def start_afresh(self, entry: RunEntry) -> None:
+        """Drop all that a run has learned and start it again, without telling the views."""
+        entry.forget()
+        self._driver.launch(entry, self._workspace.dataset)
+
+    def _has_data(self) -> bool:
+        workspace = self._workspace
+        if workspace.dataset is None:
+            workspace.complain(
+                "These runs cannot train without their data. See File → Locate data."
+            )
+        return workspace.dataset is not None

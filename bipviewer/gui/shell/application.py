@@ -1,0 +1,87 @@
+"""The program around the window."""
+
+import builtins
+import ctypes
+import gc
+import platform
+import signal
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from PySide6.QtCore import QStandardPaths, Qt, QTimer
+from PySide6.QtWidgets import QApplication
+
+from bipviewer.data.settings import DataSettings
+
+if TYPE_CHECKING:
+    from bipviewer.gui.shell.main_window import MainWindow
+
+_M_ARENA_MAX = -8  # from glibc's malloc.h
+
+
+def create_application() -> QApplication:
+    """Return the application, with the interpreter set up to share its time with the trainer."""
+    # glibc gives each thread a heap that keeps its peak, so memory would creep up task by task.
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
+    app = QApplication(["bipviewer"])
+    app.setApplicationName("bipviewer")
+    # PySide reads the source of every module imported after it, for a feature that is not used.
+    builtins.__import__ = getattr(builtins, "__orig_import__", builtins.__import__)
+    # A thread that wants the GIL back after a kernel should not wait the usual 5 ms.
+    sys.setswitchinterval(0.001)
+    # A collection on another thread would destroy Qt objects there. See `start_collecting`.
+    gc.disable()
+    return app
+
+
+def start_collecting() -> None:
+    """Collect garbage on this thread from now on, leaving out the libraries loaded so far."""
+    gc.freeze()
+    _twice_a_second(_collect_garbage)
+
+
+def open_window(
+    paths: Sequence[str] = (), settings: DataSettings | None = None, folder: Path | None = None
+) -> "MainWindow":
+    """Show the window, and start loading."""
+    from bipviewer.gui.shell.main_window import MainWindow  # quicker after `create_application`
+
+    location = QStandardPaths.StandardLocation.AppConfigLocation
+    window = MainWindow(folder or Path(QStandardPaths.writableLocation(location)))
+    once = Qt.ConnectionType.SingleShotConnection
+    window.workspace.dataset_changed.connect(start_collecting, once)
+    window.show()
+    QApplication.processEvents()
+    window.opener.start(paths, settings or DataSettings())
+    return window
+
+
+def run(paths: Sequence[str], settings: DataSettings) -> int:
+    """Run the explorer until its window closes, and return the exit status."""
+    app = create_application()
+    window = open_window(paths, settings)
+
+    def interrupt() -> None:
+        window.autosave.keep()
+        window.close_without_asking()
+        app.exit(130)
+
+    # The handler may run in the middle of any slot, so it leaves the work to the event loop.
+    signal.signal(signal.SIGINT, lambda *_: QTimer.singleShot(0, interrupt))
+    _twice_a_second(lambda: None)  # Python notices a signal only while it runs
+    return app.exec()
+
+
+def _twice_a_second(action: Callable[[], None]) -> None:
+    timer = QTimer(QApplication.instance(), interval=500)
+    timer.timeout.connect(action)
+    timer.start()
+
+
+def _collect_garbage() -> None:
+    due = [count > limit for count, limit in zip(gc.get_count(), gc.get_threshold(), strict=True)]
+    if due[0]:
+        gc.collect(2 if due[2] else 1 if due[1] else 0)

@@ -1,0 +1,158 @@
+"""The window, which puts the views around one workspace."""
+
+from pathlib import Path
+
+from PySide6.QtCore import QByteArray, QSize
+from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QGuiApplication, QShowEvent
+from PySide6.QtWidgets import QMainWindow
+
+from bipviewer.gui.model.preferences import Preferences
+from bipviewer.gui.model.workspace import Workspace
+from bipviewer.gui.shell.autosave import Autosave
+from bipviewer.gui.shell.menus import Menus, MenuTargets
+from bipviewer.gui.shell.opening import Opener
+from bipviewer.gui.shell.session_files import SessionFiles
+from bipviewer.gui.shell.task_bar import TaskBar
+from bipviewer.gui.shell.toolbar import Toolbar
+from bipviewer.gui.shell.undo import Undo
+from bipviewer.gui.views.features.features_page import FeaturesPage
+from bipviewer.gui.views.features.grid_sorter import GridSorter
+from bipviewer.gui.views.guide import Guide
+from bipviewer.gui.views.inspectors.inspector_panel import InspectorPanel
+from bipviewer.gui.views.knob_panel import KnobPanel
+from bipviewer.gui.views.population_view import PopulationView
+from bipviewer.gui.views.restoration.restoration_view import RestorationView
+from bipviewer.gui.views.stability.stability_view import StabilityView
+from bipviewer.gui.widgets.banner import Banner
+from bipviewer.gui.widgets.basics import column, holder, row
+from bipviewer.gui.widgets.icons import application_icon
+from bipviewer.gui.widgets.keyboard import Keyboard
+from bipviewer.gui.widgets.segments import Segments
+from bipviewer.gui.widgets.theme import apply_theme
+
+
+class MainWindow(QMainWindow):
+    """Shows at once; `opener.start` then loads the learners and the data in the background."""
+
+    def __init__(self, settings_folder: Path) -> None:
+        super().__init__()
+        self.setAcceptDrops(True)
+        self.setWindowIcon(application_icon())
+        self.preferences = Preferences(settings_folder)
+        self._apply_theme()
+        self._may_close = False
+        self.workspace = workspace = Workspace(self)
+        self.problems, self.offers = Banner("problem"), Banner("info")
+        self.files = SessionFiles(workspace, self.preferences, self.problems, self)
+        self.autosave = Autosave(workspace, self.files, settings_folder)
+        self.undo = Undo(workspace, self.files)
+        self._keyboard = Keyboard(self)
+        self._lay_out_views()
+        self.opener = Opener(self, workspace, self.files, self.preferences, self.guide)
+        self.opener.ready.connect(self._become_ready)
+        targets = MenuTargets(
+            files=self.files,
+            opener=self.opener,
+            preferences=self.preferences,
+            views=self.views,
+            undo=self.undo.action,
+            panel_toggles=(self.inspector.action, self.features.figures_action),
+            show_guide=self.show_guide,
+            choose_theme=self.choose_theme,
+        )
+        self.menus = Menus(self, workspace, targets)
+        self.toolbar = Toolbar(workspace, self.menus, self.views, self.inspector.action)
+        self.addToolBar(self.toolbar)
+        self.setStatusBar(TaskBar(workspace, self.undo.action))
+        workspace.complained.connect(self.problems.say)
+        self.files.changed.connect(self._show_title)
+        QGuiApplication.styleHints().colorSchemeChanged.connect(self._apply_theme)
+        self.set_ready(False)
+        self._show_title()
+        geometry = self.preferences.value("geometry")
+        if not (isinstance(geometry, QByteArray) and self.restoreGeometry(geometry)):
+            self.resize(QSize(1700, 1000).boundedTo(self.screen().availableSize()))
+
+    def set_ready(self, ready: bool) -> None:
+        """Hold actions back until the learners have loaded, or one would import them here."""
+        self.toolbar.setEnabled(ready)
+        self.menuBar().setEnabled(ready)
+
+    def show_guide(self) -> None:
+        """Start the guide from its first step."""
+        self._show_features()
+        self.guide.show_step()
+
+    def choose_theme(self, choice: str) -> None:
+        """Switch the theme, now and for later launches."""
+        self.preferences.setValue("theme", choice)
+        self._apply_theme()
+
+    def close_without_asking(self) -> None:
+        """Close, whatever is unsaved."""
+        self._may_close = True
+        self.close()
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self.windowHandle().installEventFilter(self._keyboard)
+
+    def closeEvent(self, event: QCloseEvent) -> None:
+        if self.files.unsaved and not self._may_close:
+            event.ignore()
+            self.files.after_saving(self.close_without_asking)
+            return
+        self.preferences.setValue("geometry", self.saveGeometry())
+        self.workspace.close()
+        self.autosave.close()
+
+    def dragEnterEvent(self, event: QDragEnterEvent) -> None:
+        urls = event.mimeData().urls()
+        if urls and all(url.isLocalFile() for url in urls) and self.toolbar.isEnabled():
+            event.acceptProposedAction()
+
+    def dropEvent(self, event: QDropEvent) -> None:
+        self.opener.open_paths([url.toLocalFile() for url in event.mimeData().urls()])
+
+    def _lay_out_views(self) -> None:
+        workspace = self.workspace
+        self.knobs = KnobPanel(workspace)
+        self.guide = Guide(workspace, self.knobs)
+        workspace.rename_requested.connect(self._show_features)  # before the card hears of it
+        self.features = FeaturesPage(workspace)
+        self.inspector = InspectorPanel(workspace)
+        self._sorter = GridSorter(workspace, self)
+        self.views = Segments(
+            {
+                "Features": lambda: self.features,
+                "Population": lambda: PopulationView(workspace, self),
+                "Pictures": lambda: RestorationView(workspace, self),
+                "Stability": lambda: StabilityView(workspace, self),
+            }
+        )
+        self.views.turned.connect(self._make_room)
+        middle = column(self.problems, self.offers, self.guide, self.views.stack, spacing=8)
+        middle.setStretchFactor(self.views.stack, 1)
+        body = row(self.knobs, middle, self.inspector, spacing=8)
+        body.setStretchFactor(middle, 1)
+        body.setContentsMargins(8, 2, 8, 0)
+        self.setCentralWidget(holder(body))
+
+    def _become_ready(self) -> None:
+        self.set_ready(True)
+        self.autosave.offer_recovery(self.offers)
+
+    def _show_features(self) -> None:
+        self.views.turn_to("Features")
+
+    def _make_room(self, view: str) -> None:
+        self.knobs.setVisible(view != "Pictures")  # which has controls of its own
+        if view != "Features":
+            self.guide.hide()
+            self.inspector.action.setChecked(False)
+
+    def _show_title(self) -> None:
+        name = f"{self.files.path.name} – " if self.files.path else ""
+        self.setWindowTitle(f"{'• ' * self.files.unsaved}{name}bipviewer")
+
+    def _apply_theme(self) -> None:
+        apply_theme(self.preferences.theme())

@@ -1,0 +1,228 @@
+"""The menu bar."""
+
+import dataclasses
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+
+from PySide6.QtCore import QObject, Qt
+from PySide6.QtGui import QAction, QActionGroup, QKeySequence
+from PySide6.QtWidgets import QMainWindow, QMenu
+
+from bipviewer import core
+from bipviewer.core.knobs import knobs_of
+from bipviewer.export.tiles.colouring import GridStyle
+from bipviewer.gui.dialogs.about import show_about
+from bipviewer.gui.model.preferences import Preferences
+from bipviewer.gui.model.view_options import GRID_ORDERS
+from bipviewer.gui.model.workspace import Workspace
+from bipviewer.gui.shell.experiments_menu import ExperimentsMenu
+from bipviewer.gui.shell.export_menu import ExportMenu
+from bipviewer.gui.shell.opening import Opener
+from bipviewer.gui.shell.session_files import SessionFiles
+from bipviewer.gui.views.run_actions import add_run_actions
+from bipviewer.gui.widgets.basics import menu_text, tooltip
+from bipviewer.gui.widgets.icons import icon
+from bipviewer.gui.widgets.segments import Segments
+from bipviewer.gui.widgets.theme import THEME_CHOICES
+from bipviewer.runs.presets import PRESETS
+
+Standard = QKeySequence.StandardKey
+
+
+@dataclass(frozen=True, kw_only=True)
+class MenuTargets:
+    """The parts of the window that the menus act on."""
+
+    files: SessionFiles
+    opener: Opener
+    preferences: Preferences
+    views: Segments
+    undo: QAction
+    panel_toggles: Sequence[QAction]
+    show_guide: Callable[[], None]
+    choose_theme: Callable[[str], None]
+
+
+class Menus(QObject):
+    """Fills the window's menu bar. The toolbar shares some of its actions and menus."""
+
+    def __init__(self, window: QMainWindow, workspace: Workspace, targets: MenuTargets) -> None:
+        super().__init__(window)
+        self._window, self._workspace, self._targets = window, workspace, targets
+        self.add_menu = _rebuilt_on_show(QMenu("&Add run", window), self._fill_methods)
+        self.presets_menu = self._presets()
+        self.export_menu = ExportMenu(self._workspace, window)
+        self._file_menu(window.menuBar().addMenu("&File"))
+        self._run_menu(window.menuBar().addMenu("&Run"))
+        self._view_menu(window.menuBar().addMenu("&View"))
+        experiments = ExperimentsMenu(self._workspace, window, targets.preferences.folder)
+        window.menuBar().addMenu(experiments)
+        help_menu = window.menuBar().addMenu("&Help")
+        _add(help_menu, "&Guide", targets.show_guide, Standard.HelpContents)
+        _add(help_menu, "&About bipviewer", lambda: show_about(window))
+        self._shows_paused = False
+        self._workspace.run_updated.connect(self._show_pause)
+        self._workspace.runs_changed.connect(self._show_pause)
+        self._workspace.dataset_changed.connect(self._offer_locating)
+
+    def _file_menu(self, menu: QMenu) -> None:
+        window, files, opener = self._window, self._targets.files, self._targets.opener
+        _add(menu, "&Open session or data…", opener.choose_files, Standard.Open)
+        _add(menu, "Open &folder…", opener.choose_folder, "Ctrl+Shift+O")
+        _add(menu, "Open d&ictionary…", opener.choose_dictionary)
+        _rebuilt_on_show(menu.addMenu("Open &recent"), self._fill_recent)
+        self.data_action = _add(menu, "&Data…", opener.show_data_panel, "Ctrl+L")
+        self._locate_action = _add(menu, "&Locate data…", files.ask_for_data)
+        self._locate_action.setEnabled(False)
+        menu.addSeparator()
+        _add(menu, "&Save session", files.save, Standard.Save)
+        _add(menu, "Save session &as…", files.save_as, "Ctrl+Shift+S")
+        menu.addMenu(self.export_menu)
+        menu.addSeparator()
+        _add(menu, "&Quit", window.close, "Ctrl+Q")
+
+    def _run_menu(self, menu: QMenu) -> None:
+        workspace = self._workspace
+        self.pause_action = _add(menu, "Pause all", self._toggle_pause, "Space")
+        self.step_action = _add(
+            menu, "Step all", lambda: self._each(workspace.steering.step), "Ctrl+Right"
+        )
+        self.reset_action = _add(
+            menu, "Reset all", lambda: self._each(workspace.steering.reset), "Ctrl+R"
+        )
+        self.slow_action = _add(
+            menu,
+            "Slow motion",
+            lambda: workspace.steering.set_slow_motion(self.slow_action.isChecked()),
+            "Ctrl+T",
+        )
+        self.slow_action.setCheckable(True)
+        for action, name in (
+            (self.pause_action, "pause"),
+            (self.step_action, "step"),
+            (self.reset_action, "reset"),
+        ):
+            _dress(action, action.text(), name)
+        menu.addSeparator()
+        menu.addMenu(self.add_menu)
+        menu.addMenu(self.presets_menu)
+        menu.addAction(self._targets.undo)
+        menu.addSeparator()
+        _add(menu, "Select the next run", self._select_next, "Ctrl+Tab")
+        add_run_actions(menu, workspace, lambda: workspace.selected, shortcuts=True)
+
+    def _view_menu(self, menu: QMenu) -> None:
+        targets, workspace = self._targets, self._workspace
+        for number, name in enumerate(targets.views.buttons, 1):
+            _add(menu, name, lambda name=name: targets.views.turn_to(name), f"Ctrl+{number}")
+        menu.addActions(targets.panel_toggles)
+        menu.addSeparator()
+        for name, knob in knobs_of(GridStyle).items():
+            _add_choices(
+                menu.addMenu(knob.label),
+                knob.choices,
+                lambda name=name: getattr(workspace.view.grid_style, name),
+                lambda value, name=name: workspace.set_view(
+                    grid_style=dataclasses.replace(workspace.view.grid_style, **{name: value})
+                ),
+            )
+        _add_choices(
+            menu.addMenu("Order by"),
+            GRID_ORDERS,
+            lambda: workspace.view.grid_order,
+            lambda order: workspace.set_view(grid_order=order),
+        )
+        _add_choices(
+            menu.addMenu("Theme"), THEME_CHOICES, targets.preferences.theme, targets.choose_theme
+        )
+        _add(menu, "Full screen", self._toggle_full_screen, "F11")
+
+    def _presets(self) -> QMenu:
+        menu = QMenu("&Presets", self._window, toolTipsVisible=True)
+        for name, preset in PRESETS.items():
+            action = _add(
+                menu, name, lambda preset=preset: self._targets.opener.apply_preset(preset)
+            )
+            action.setToolTip(tooltip(preset.summary))
+        return menu
+
+    def _fill_methods(self, menu: QMenu) -> None:
+        menu.setToolTipsVisible(True)
+        for method, cls in core.LEARNERS.items():
+            action = _add(menu, cls.title, lambda method=method: self._workspace.add_run(method))
+            action.setToolTip(tooltip(cls.summary))
+            action.setEnabled(self._workspace.dataset is not None)
+
+    def _fill_recent(self, menu: QMenu) -> None:
+        for path in self._targets.preferences.recent_files():
+            _add(menu, menu_text(path), lambda path=path: self._targets.opener.open_paths([path]))
+        if menu.isEmpty():
+            menu.addAction("Nothing yet").setEnabled(False)
+
+    def _each(self, act: Callable[..., object], *arguments: object) -> None:
+        for entry in self._workspace.runs:
+            act(entry, *arguments)
+
+    def _all_paused(self) -> bool:
+        return bool(self._workspace.runs) and all(entry.paused for entry in self._workspace.runs)
+
+    def _toggle_pause(self) -> None:
+        self._each(self._workspace.steering.set_paused, not self._all_paused())
+
+    def _select_next(self) -> None:
+        runs, selected = self._workspace.runs, self._workspace.selected
+        if selected:
+            self._workspace.select(runs[(runs.index(selected) + 1) % len(runs)])
+
+    def _toggle_full_screen(self) -> None:
+        self._window.setWindowState(self._window.windowState() ^ Qt.WindowState.WindowFullScreen)
+
+    def _show_pause(self) -> None:
+        if (paused := self._all_paused()) != self._shows_paused:
+            self._shows_paused = paused
+            _dress(self.pause_action, *("Resume all", "play") if paused else ("Pause all", "pause"))
+
+    def _offer_locating(self) -> None:
+        self._locate_action.setEnabled(self._workspace.dataset is None)
+
+
+def _add(
+    menu: QMenu, text: str, act: Callable[..., object], keys: str | QKeySequence.StandardKey = ""
+) -> QAction:
+    action = QAction(text, menu, shortcut=QKeySequence(keys))
+    action.triggered.connect(lambda: act())
+    menu.addAction(action)
+    return action
+
+
+def _dress(action: QAction, text: str, icon_name: str) -> None:
+    """Prepare an action for the toolbar."""
+    action.setText(text)
+    action.setIcon(icon(icon_name))
+    action.setIconVisibleInMenu(False)
+    action.setToolTip(
+        f"{text} ({action.shortcut().toString(QKeySequence.SequenceFormat.NativeText)})"
+    )
+
+
+def _add_choices(
+    menu: QMenu, choices: Iterable[str], current: Callable[..., str], choose: Callable[..., object]
+) -> None:
+    group = QActionGroup(menu)
+    actions = {
+        choice: _add(menu, choice.capitalize(), lambda choice=choice: choose(choice))
+        for choice in choices
+    }
+    for action in actions.values():
+        action.setCheckable(True)
+        group.addAction(action)
+    menu.aboutToShow.connect(lambda: actions[current()].setChecked(True))
+
+
+def _rebuilt_on_show(menu: QMenu, fill: Callable[[QMenu], None]) -> QMenu:
+    def rebuild() -> None:
+        menu.clear()
+        fill(menu)
+
+    menu.aboutToShow.connect(rebuild)
+    return menu

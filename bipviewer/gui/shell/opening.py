@@ -1,0 +1,143 @@
+"""Opening whatever the user points at: by path, by dialog, by a drop or as a preset."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from PySide6.QtCore import QObject, Signal
+from PySide6.QtWidgets import QWidget
+
+from bipviewer.data.dataset import Dataset
+from bipviewer.data.settings import DataSettings
+from bipviewer.gui.dialogs.data.data_dialog import DataDialog
+from bipviewer.gui.dialogs.data.open_dictionary import open_dictionary
+from bipviewer.gui.model.background_loading import load_data, warm_up, warm_up_with_photographs
+from bipviewer.gui.model.preferences import Preferences
+from bipviewer.gui.model.workspace import Workspace
+from bipviewer.gui.shell.session_files import SESSION_FILTER, SessionFiles
+from bipviewer.gui.views.guide import Guide
+from bipviewer.gui.widgets.prompts import choose_files, choose_folder
+from bipviewer.runs.presets import OPENING, Preset
+from bipviewer.runs.sessions.session import is_session
+
+
+class Opener(QObject):
+    """Whatever fails to open leaves the workspace as it is."""
+
+    ready = Signal()  # the learners have loaded
+
+    def __init__(
+        self,
+        window: QWidget,
+        workspace: Workspace,
+        files: SessionFiles,
+        preferences: Preferences,
+        guide: Guide,
+    ) -> None:
+        super().__init__(window)
+        self._window, self._workspace, self._guide = window, workspace, guide
+        self._files, self._preferences = files, preferences
+        # While a preset's own data is in use: the data that the user had before.
+        self._set_aside: Dataset | None = None
+        self._workspace.dataset_changed.connect(self._note_dataset)
+
+    def start(self, paths: Sequence[str], settings: DataSettings) -> None:
+        """Load the learners, then `paths` or the photographs, and set the first runs training."""
+
+        def fall_back(problem: str) -> None:
+            self._workspace.complain(problem)
+            load_data(self._workspace, (), DataSettings(), self._begin_on)
+
+        def load(photographs: Dataset | None) -> None:
+            if photographs:
+                self._begin_on(photographs)
+            elif len(paths) == 1 and is_session(paths[0]):
+                self._files.open(paths[0], fall_back)
+            else:
+                load_data(self._workspace, paths, settings, self._begin_on, fall_back)
+            self.ready.emit()
+
+        # Other data may take long, and so needs a task of its own, which can be cancelled.
+        plain = not paths and settings == DataSettings()
+        self._workspace.start_loading(warm_up_with_photographs if plain else warm_up, load, "")
+
+    def open_paths(self, paths: Sequence[str]) -> None:
+        """Open a session, or train on data. The data panel shows the loading, and any question."""
+        files = self._files
+        if len(paths) == 1 and is_session(paths[0]):
+            files.after_saving(lambda: files.open(paths[0]))
+        else:
+
+            def load(dialog: DataDialog) -> None:
+                dialog.set_sources(paths)
+                dialog.apply()
+
+            self.show_data_panel(load)
+
+    def show_data_panel(self, then: Callable[[DataDialog], object] | None = None) -> None:
+        """Open the panel with the data's sources and settings."""
+        dialog = DataDialog(self._workspace, self._window)
+        dialog.accepted.connect(self._fill_empty_board)
+        dialog.open()
+        if then:
+            then(dialog)
+
+    def choose_files(self) -> None:
+        """Ask for a session or for data files."""
+        choose_files(self._window, "Open", self.open_paths, f"All files (*);;{SESSION_FILTER}")
+
+    def choose_folder(self) -> None:
+        """Ask for a folder of data."""
+        choose_folder(self._window, "Open folder", lambda path: self.open_paths([path]))
+
+    def choose_dictionary(self) -> None:
+        """Ask for a file of features, and add a run that starts from them."""
+        choose_files(
+            self._window,
+            "Open dictionary",
+            lambda paths: open_dictionary(self._workspace, paths[0], self._window),
+            "Features (*.npy *.npz *.mat)",
+        )
+
+    def apply_preset(self, preset: Preset) -> None:
+        """Replace the runs, on the preset's own data if it has any, or else on the user's."""
+        workspace = self._workspace
+        users_data = self._set_aside or workspace.dataset
+
+        def arrange(dataset: Dataset) -> None:
+            self._guide.hide()
+            self._arrange(preset, dataset)
+            self._set_aside = users_data if preset.source else None
+            workspace.notify(preset.summary)
+
+        if preset.source or users_data is None:
+            load_data(workspace, [preset.source or "photographs"], DataSettings(), arrange)
+        else:
+            arrange(users_data)
+
+    def _arrange(self, preset: Preset, dataset: Dataset) -> None:
+        workspace = self._workspace
+        workspace.clear()
+        if dataset is not workspace.dataset:
+            workspace.set_dataset(dataset)
+        workspace.linked.update(preset.linked)
+        for run in preset.runs:
+            workspace.add_run(run.method, run.knobs, name=run.name, seed=0)
+        workspace.select(workspace.runs[preset.selected])
+        self._files.set_file(None)
+
+    def _begin_on(self, dataset: Dataset) -> None:
+        self._arrange(OPENING, dataset)
+        self._guide.show_step()
+
+    def _fill_empty_board(self) -> None:
+        if self._workspace.dataset and not self._workspace.runs:
+            self._arrange(OPENING, self._workspace.dataset)
+
+    def _note_dataset(self) -> None:
+        self._set_aside = None
+        if (dataset := self._workspace.dataset) is None:
+            return
+        if dataset.skipped:
+            self._workspace.complain(" ".join(dataset.skipped))
+        if len(dataset.info.sources) == 1 and Path(dataset.info.sources[0]).is_absolute():
+            self._preferences.remember_file(dataset.info.sources[0])

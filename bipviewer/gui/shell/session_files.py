@@ -1,0 +1,146 @@
+"""Saving and opening sessions, and not losing unsaved work."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from PySide6.QtCore import QObject, Signal
+from PySide6.QtWidgets import QWidget
+
+from bipviewer import runs
+from bipviewer.gui.model import session_state
+from bipviewer.gui.model.preferences import Preferences
+from bipviewer.gui.model.workspace import Workspace
+from bipviewer.gui.widgets.banner import Banner
+from bipviewer.gui.widgets.prompts import ask, choose_files, choose_folder, choose_target
+from bipviewer.runs.sessions.session import save_session
+
+SESSION_FILTER = "bipviewer sessions (*.npz)"
+
+
+class SessionFiles(QObject):
+    """Knows the session's file, and whether the user has changed anything since it was written."""
+
+    changed = Signal()  # `path` or `unsaved`
+
+    def __init__(
+        self, workspace: Workspace, preferences: Preferences, banner: Banner, window: QWidget
+    ) -> None:
+        super().__init__(window)
+        self._workspace, self._preferences = workspace, preferences
+        self._banner, self._window = banner, window
+        self.path: Path | None = None
+        self._changes = self._changes_saved = 0
+        self._replacements = 0  # how often other runs have taken the workspace's place
+        workspace.modified.connect(self._count_change)
+        workspace.dataset_changed.connect(self._stop_asking_for_data)
+
+    @property
+    def unsaved(self) -> bool:
+        """Whether closing now would lose something that the user did."""
+        return self._changes != self._changes_saved and bool(self._workspace.shown_runs())
+
+    def set_file(self, path: Path | None, unsaved: bool = False) -> None:
+        """Say where the workspace belongs. Without `unsaved`, closing would lose nothing."""
+        self.path, self._changes_saved = path, self._changes
+        self._changes += unsaved
+        self._replacements += 1
+        self.changed.emit()
+
+    def after_saving(self, act: Callable[[], object]) -> None:
+        """Do something that drops the runs, asking first if there is unsaved work."""
+        if self.unsaved:
+            answers = {"Save": lambda: self.save(act), "Don't save": act}
+            ask(self._window, "The runs have unsaved changes. Save them first?", answers)
+        else:
+            act()
+
+    def save(self, then: Callable[[], object] | None = None) -> None:
+        """Write to the session's file, asking for one if there is none."""
+        if self.path:
+            self.save_to(str(self.path), then)
+        else:
+            self.save_as(then)
+
+    def save_as(self, then: Callable[[], object] | None = None) -> None:
+        """Ask for a file, and write to it."""
+        suggestion = str(self.path or "session.npz")
+        choose_target(
+            self._window,
+            "Save session",
+            lambda path: self.save_to(path, then),
+            SESSION_FILTER,
+            suggestion,
+        )
+
+    def save_to(self, path: str, then: Callable[[], object] | None = None) -> None:
+        """Write in the background. `then` follows only a save that succeeded."""
+        session, changes = session_state.capture(self._workspace), self._changes
+        replacements = self._replacements
+
+        def saved(_: None) -> None:
+            if replacements == self._replacements:  # or Save would put other runs in this file
+                self.path, self._changes_saved = Path(path), changes
+            self._preferences.remember_file(path)
+            self._workspace.notify(f"Saved {path}")
+            self.changed.emit()
+            if then:
+                then()
+
+        self._workspace.tasks.start(lambda _: save_session(session, path), saved, title="Saving")
+
+    def open(
+        self,
+        path: str,
+        failed: Callable[[str], object] | None = None,
+        recovered: Callable[[], object] | None = None,
+    ) -> None:
+        """Replace the runs with a session's. If it cannot be read, they stay as they are.
+
+        With `recovered`, which is then called, the file is an autosave and counts as unsaved.
+        """
+
+        def show(opened: session_state.OpenedSession) -> None:
+            session_state.restore(self._workspace, opened)
+            self._banner.hide()
+            self.set_file(None if recovered else Path(path), unsaved=bool(recovered))
+            if recovered:
+                recovered()
+            else:
+                self._preferences.remember_file(path)
+            if opened.problem:
+                self.ask_for_data(opened.problem)
+
+        self._workspace.start_loading(
+            lambda progress: session_state.read(path, progress), show, "Opening the session", failed
+        )
+
+    def ask_for_data(self, problem: str = "") -> None:
+        """Offer to look for the data of runs that were opened without it."""
+        window, title = self._window, "Locate the session's data"
+        buttons = {
+            "Locate folder…": lambda: choose_folder(window, title, lambda p: self.locate([p])),
+            "Locate files…": lambda: choose_files(window, title, self.locate),
+        }
+        from_files = any(snapshot.data.sources for _, snapshot in self._workspace.shown_runs())
+        self._banner.say(
+            f"The features are open, but training needs their data. {problem}",
+            buttons if from_files else {},
+        )
+
+    def locate(self, sources: Sequence[str]) -> None:
+        """Resume the runs on `sources`, if those are the data that they learned from."""
+        if shown := self._workspace.shown_runs():
+            self._workspace.start_loading(
+                lambda progress: runs.dataset_for(shown[0][1], sources, progress),
+                self._workspace.resume_on,
+                "Loading data",
+                self.ask_for_data,
+            )
+
+    def _stop_asking_for_data(self) -> None:
+        if self._workspace.dataset and self._banner.buttons:
+            self._banner.hide()
+
+    def _count_change(self) -> None:
+        self._changes += 1
+        self.changed.emit()

@@ -1,0 +1,148 @@
+"""Exports as background tasks. matplotlib is imported inside them, off the window's thread."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from PySide6.QtGui import QGuiApplication
+from PySide6.QtWidgets import QWidget
+
+from bipviewer import export
+from bipviewer.core.arrays import Array
+from bipviewer.core.progress import Progress
+from bipviewer.export.kinds import KINDS, Kind
+from bipviewer.export.options import ExportOptions
+from bipviewer.export.plotting.chart import Chart
+from bipviewer.export.subject import Subject
+from bipviewer.export.tables.provenance import with_sources
+from bipviewer.export.writers.files import file_stem
+from bipviewer.gui.model.workspace import Workspace
+from bipviewer.gui.widgets.feature_grid import rgb_image
+from bipviewer.gui.widgets.prompts import ask, choose_folder, choose_target
+
+
+def save_chart_interactively(workspace: Workspace, chart: Chart, parent: QWidget) -> None:
+    """Ask for a file, and write the chart to it with its numbers beside it."""
+    sources = workspace.dataset.info.sources if workspace.dataset else ()
+    chart = _naming_data(workspace, chart)
+
+    def work(path: Path, progress: Progress) -> list[Path]:
+        from bipviewer.export.saving import check_target
+
+        check_target(KINDS["plot"], path, sources)
+        progress(0.5, "Drawing the plot")
+        return export.save_chart(chart, path)
+
+    _ask_and_write(workspace, parent.window(), KINDS["plot"], chart.title or "plot", work)
+
+
+def save_runs_interactively(
+    workspace: Workspace, kind: Kind, subject: Subject, options: ExportOptions, parent: QWidget
+) -> None:
+    """Ask for a file or folder, and write one kind of export to it."""
+
+    def work(path: Path, progress: Progress) -> list[Path]:
+        from bipviewer.export.saving import write
+
+        return write(kind, subject, path, options, progress)
+
+    name = options.plot if kind.name == "plot" else kind.name
+    name = name if kind.many_runs else f"{subject.run.name[:30]} {name}"
+    _ask_and_write(workspace, parent, kind, name, work)
+
+
+def copy_chart(workspace: Workspace, chart: Chart) -> None:
+    """Put the chart on the clipboard, as it would be printed."""
+    chart = _naming_data(workspace, chart)
+
+    def draw(progress: Progress) -> Array:
+        from bipviewer.export.writers.rendering import figure_picture
+
+        return figure_picture(export.charts_figure(chart))
+
+    _copy(workspace, f"the plot “{chart.title}”", draw)
+
+
+def copy_runs(workspace: Workspace, kind: Kind, subject: Subject, options: ExportOptions) -> None:
+    """Put the selected run's grid, or the sheet of all runs, on the clipboard."""
+
+    def draw(progress: Progress) -> Array:
+        from bipviewer.export.drawings import grid_of, sheet_of
+        from bipviewer.export.writers.rendering import figure_picture
+
+        if kind.many_runs:
+            return figure_picture(sheet_of(subject, options))
+        return grid_of(subject, options)
+
+    what = "the sheet of all runs" if kind.many_runs else f"the grid of {subject.run.name}"
+    _copy(workspace, what, draw)
+
+
+def _naming_data(workspace: Workspace, chart: Chart) -> Chart:
+    """Name the data of a chart of runs that, in the window, leaves that to the toolbar."""
+    sources = {run.name: run.data for _, run in workspace.shown_runs()}
+    return chart if chart.footer else with_sources(chart, sources)
+
+
+def _ask_and_write(
+    workspace: Workspace,
+    parent: QWidget,
+    kind: Kind,
+    name: str,
+    work: Callable[[Path, Progress], list[Path]],
+) -> None:
+    def confirm(files: list[Path]) -> None:
+        names = " and ".join(file.name for file in files) if kind.suffixes else ""
+        workspace.notify(f"Saved {names or f'{len(files)} pictures'} in {files[0].parent}.")
+
+    def start(path: Path) -> None:
+        title = f"Exporting {path.name}"
+        workspace.tasks.start(lambda progress: work(path, progress), confirm, title=title)
+
+    ask_destination(parent, kind, file_stem(name) or kind.name, start)
+
+
+def _copy(workspace: Workspace, what: str, draw: Callable[[Progress], Array]) -> None:
+    def place(picture: Array) -> None:
+        QGuiApplication.clipboard().setImage(rgb_image(picture))
+        workspace.notify(f"Copied {what}.")
+
+    workspace.tasks.start(draw, place, title="Copying")
+
+
+_FORMATS = {
+    ".png": "PNG picture",
+    ".svg": "SVG drawing",
+    ".pdf": "PDF document",
+    ".csv": "CSV table",
+    ".gif": "GIF animation",
+    ".webp": "WebP animation",
+    ".npz": "NumPy arrays",
+    ".mat": "MATLAB arrays",
+}
+
+
+def ask_destination(
+    parent: QWidget, kind: Kind, stem: str, chosen: Callable[[Path], object]
+) -> None:
+    """Open a dialog that suggests the name `stem`. Call `chosen` unless the user backs out."""
+    title = f"Export: {kind.title}"
+    suffixes = {f"{_FORMATS[suffix]} (*{suffix})": suffix for suffix in kind.suffixes}
+
+    def proceed(name: str) -> None:
+        path = typed = Path(name)
+        if suffixes and typed.suffix.lower() not in kind.suffixes:
+            path = Path(name + suffixes.get(dialog.selectedNameFilter(), kind.suffixes[0]))
+        # The dialog has asked about the typed name, but knows of no other file.
+        others = [file for file in kind.files_at_stake(path) if file != typed and file.exists()]
+        if not others:
+            chosen(path)
+            return
+        more = f" and {len(others) - 1} more" if len(others) > 1 else ""
+        question = f"This export would replace {others[0].name}{more} in {others[0].parent}."
+        ask(parent, question, {"Replace": lambda: chosen(path)})
+
+    if suffixes:
+        dialog = choose_target(parent, title, proceed, ";;".join(suffixes), stem + kind.suffixes[0])
+        dialog.setDefaultSuffix("")  # the chosen format decides, not the first
+    else:
+        dialog = choose_folder(parent, title, proceed)

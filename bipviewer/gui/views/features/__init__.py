@@ -1,0 +1,1 @@
+"""The main view: cards, plots and the table."""

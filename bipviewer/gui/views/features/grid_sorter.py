@@ -1,0 +1,82 @@
+"""Keeps the grids in the chosen order."""
+
+import numpy as np
+from PySide6.QtCore import QObject
+
+from bipviewer.core import analysis
+from bipviewer.core.arrays import Array
+from bipviewer.core.errors import InputError
+from bipviewer.core.progress import Progress
+from bipviewer.gui.model.feature_identity import follow_order
+from bipviewer.gui.model.follower import Follower, ShownRun, Work
+from bipviewer.gui.model.workspace import Workspace
+
+# A training run is sorted again once its features are, on average, this share of the grid
+# away from their places. In a shuffled grid they are a third away.
+_TOLERATED_DRIFT = 0.18
+
+
+class GridSorter(QObject):
+    """Sorts at once when an order is chosen, and exactly when a run rests; rarely in between."""
+
+    def __init__(self, workspace: Workspace, parent: QObject | None = None) -> None:
+        super().__init__(parent)
+        self._workspace = workspace
+        self._by = workspace.view.grid_order
+        self._sorted: list[ShownRun] = []
+        self.follower = Follower(
+            workspace, self, plan=self._plan, show=self._show, failed=workspace.complain, pause=1500
+        )
+        workspace.view_changed.connect(self._follow_choice)
+        self.follower.refresh()
+
+    def _follow_choice(self) -> None:
+        if self._by != self._workspace.view.grid_order:
+            self._by, self._sorted = self._workspace.view.grid_order, []
+            if self._by == "index":
+                for entry in self._workspace.runs:
+                    self._workspace.set_order(entry, None)
+            self.follower.refresh()
+
+    def _plan(self, runs: list[ShownRun]) -> Work | None:
+        by = self._by
+        due = [run for run in runs if run not in self._sorted or run.entry.order is None]
+        if by == "index" or not runs:
+            return None
+        return lambda progress: (runs, [(run, _order(run, by, progress)) for run in due])
+
+    def _show(self, result: tuple[list[ShownRun], list[tuple[ShownRun, Array | str]]]) -> None:
+        known = {run.entry for run in self._sorted}
+        self._sorted, orders = result
+        for run, order in orders:
+            entry, is_new = run.entry, run.entry not in known
+            if isinstance(order, str):
+                self._workspace.set_order(entry, None)
+                if is_new:
+                    self._workspace.notify(f"{entry.name} stays in index order. {order}")
+            elif entry.shown:
+                order = follow_order(order, run.snapshot, entry.shown)  # M may have moved since
+                if is_new or _is_worth_a_jump(run, order):
+                    self._workspace.set_order(entry, order)
+
+
+def _order(run: ShownRun, by: str, progress: Progress) -> Array | str:
+    """Return the run's order, or the reason why it has none."""
+    progress(0, "Sorting")
+    samples = run.dataset.test if run.dataset else None
+    try:
+        return analysis.feature_order(
+            run.snapshot.learner(), by, shape=run.snapshot.data.shape, X=samples
+        )
+    except InputError as error:
+        return str(error)
+
+
+def _is_worth_a_jump(run: ShownRun, order: Array) -> bool:
+    present = run.entry.order
+    if present is None:
+        return True
+    if run.entry.rewound or len(present) != len(order):
+        return False
+    drift = np.abs(np.argsort(present) - np.argsort(order)).mean() / len(order)
+    return drift > (_TOLERATED_DRIFT if run.is_training else 0)

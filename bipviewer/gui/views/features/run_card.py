@@ -1,0 +1,202 @@
+"""One run on the board: its name, state, features and figures."""
+
+from PySide6.QtCore import QRect, QRectF, Qt
+from PySide6.QtGui import (
+    QColor,
+    QContextMenuEvent,
+    QMouseEvent,
+    QPainter,
+    QPaintEvent,
+    QPen,
+    QResizeEvent,
+)
+from PySide6.QtWidgets import QLabel, QMenu, QToolButton, QWidget
+
+from bipviewer.core.errors import in_words
+from bipviewer.core.priors.schedules import is_scheduled, overlap_in_force
+from bipviewer.export.tables.summaries import knobs_caption
+from bipviewer.export.tiles.colouring import atom_tiles
+from bipviewer.gui.model.run_entry import RunEntry
+from bipviewer.gui.model.view_options import ViewOptions
+from bipviewer.gui.model.workspace import Workspace
+from bipviewer.gui.views.run_actions import add_run_actions
+from bipviewer.gui.widgets.basics import (
+    ElidedLabel,
+    LiveText,
+    column,
+    icon_button,
+    label,
+    row,
+    say,
+    tooltip,
+)
+from bipviewer.gui.widgets.feature_grid import FeatureGrid
+from bipviewer.gui.widgets.icons import dot_icon, icon
+from bipviewer.gui.widgets.name_editor import NameEditor
+from bipviewer.gui.widgets.theme import current_theme
+from bipviewer.runs.snapshot import Snapshot
+
+_FIGURES_HELP = (
+    "Measured on test patches. Error: the share of their energy that the features miss. "
+    "Bits: 64 for each feature entry above the cut-off. Active: features used for a patch. "
+    "Unused: features that no test patch uses."
+)
+_WRAPPED, _ELIDE_END = Qt.TextFlag.TextWordWrap, Qt.TextElideMode.ElideRight
+
+
+class RunCard(QWidget):
+    """A click selects the run; a double click on its name renames it."""
+
+    def __init__(self, workspace: Workspace, entry: RunEntry) -> None:
+        super().__init__(focusPolicy=Qt.FocusPolicy.ClickFocus)  # which ends any typing first
+        self._workspace, self.entry = workspace, entry
+        self.grid = FeatureGrid()
+        self.grid.picked.connect(self._pick)
+        self.title, self.caption = ElidedLabel(role="title"), LiveText("muted")
+        self.figures = LiveText(help=_FIGURES_HELP)
+        self.state = LiveText("muted", Qt.AlignmentFlag.AlignRight)
+        self.state.setFixedWidth(self.fontMetrics().horizontalAdvance("Rewound") + 4)
+        self.problem = label(role="error", wrap=True)
+        self.health = label(role="warning", wrap=True)
+        self.name_editor = NameEditor(self.title)
+        self.name_editor.named.connect(self._rename)
+        self.menu = QMenu(self)
+        add_run_actions(self.menu, workspace, lambda: entry)
+        self.pause_button = icon_button(icon("pause"), "Pause this run", self._toggle_pause)
+        self._shows_paused = False
+        dot = QLabel(pixmap=dot_icon(entry.colour).pixmap(16))
+        header = row(dot, self.title, self.name_editor, self.caption, spacing=5)
+        header.setStretchFactor(self.caption, 1)
+        header.addLayout(row(self.pause_button, self._menu_button(), spacing=0))
+        footer = row(self.figures, self.state)
+        self.setLayout(column(header, self.grid, self.problem, self.health, footer, spacing=3))
+        self.setContentsMargins(10, 5, 10, 6)
+        self.refresh()
+
+    def refresh(self) -> None:
+        """Show the entry as it is now."""
+        entry, snapshot = self.entry, self.entry.shown
+        self.title.setText(entry.name)
+        self.grid.setAccessibleName(f"Features of {entry.name}")
+        self.state.set_text(entry.state)
+        say(self.problem, entry.failure or entry.refusal)
+        self._show_health()
+        if entry.paused != self._shows_paused:
+            self._shows_paused = entry.paused
+            self.pause_button.setIcon(icon("play" if entry.paused else "pause"))
+            self.pause_button.setToolTip("Resume this run" if entry.paused else "Pause this run")
+            self.pause_button.setAccessibleName(self.pause_button.toolTip())
+        self.caption.set_text(self._caption(snapshot))
+        self.figures.set_text(*_figures(snapshot, self._workspace.view))
+        selected = self._workspace.selected is entry
+        self.grid.marked = self._workspace.picked_feature if selected else None
+        atoms, style = snapshot.atoms if snapshot else None, self._workspace.view.grid_style
+        tiles = atom_tiles(atoms, style) if atoms else None
+        self.grid.placeholder = atoms.space.obstacle("tiles") if atoms else ""
+        self.grid.set_tiles(tiles, entry.shown_order)
+
+    def _show_health(self) -> None:
+        """Show as much as a third of the card holds. The tooltip has all of it."""
+        problems = self.entry.shown.health if self.entry.shown else ()
+        whole = shown = in_words(problems)
+        if problems:
+            metrics, width = self.health.fontMetrics(), self.contentsRect().width()
+            room = QRect(0, 0, width, self.height() // 3)
+            brief = f"{problems[0].finding} …"
+            for shown in (whole, brief, metrics.elidedText(brief, _ELIDE_END, width)):
+                if metrics.boundingRect(room, _WRAPPED, shown).height() <= room.height():
+                    break
+        say(self.health, shown)
+        self.health.setToolTip(tooltip(whole))
+        self.health.setAccessibleName(whole)
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._show_health()
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        theme, selected = current_theme(), self._workspace.selected is self.entry
+        with QPainter(self) as painter:
+            if self.rect().adjusted(4, 4, -4, -4).contains(event.rect()):
+                painter.fillRect(event.rect(), QColor(theme.card))  # every frame: skip the outline
+                return
+            width = 2 if selected else 1
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            painter.setBrush(QColor(theme.card))
+            painter.setPen(QPen(QColor(self.entry.colour if selected else theme.border), width))
+            inset = width / 2
+            painter.drawRoundedRect(
+                QRectF(self.rect()).adjusted(inset, inset, -inset, -inset), 8, 8
+            )
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        self._workspace.select(self.entry)
+
+    def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
+        if self.title.geometry().contains(event.position().toPoint()):
+            self.name_editor.begin(self.entry.name)
+
+    def contextMenuEvent(self, event: QContextMenuEvent) -> None:
+        self.menu.popup(event.globalPos())
+
+    def _menu_button(self) -> QToolButton:
+        button = icon_button(icon("more"), "More for this run")
+        button.setMenu(self.menu)
+        button.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)
+        return button
+
+    def _caption(self, snapshot: Snapshot | None) -> str:
+        knobs = self.entry.rewound.knobs if self.entry.rewound else self.entry.knobs
+        parts = [
+            _progress_note(snapshot) if snapshot else "",
+            knobs_caption(self.entry.method, knobs, None),  # the note gives a schedule's α
+            f"seed {self.entry.seed}" * bool(self.entry.seed),
+        ]
+        dataset = self._workspace.dataset
+        if snapshot and self._workspace.dataset_of(self.entry) is None:
+            parts.insert(0, f"data: {snapshot.data.title}")  # the toolbar does not name it
+        elif snapshot and dataset and not snapshot.data.matches(dataset.info):
+            parts.append(f"input: {snapshot.data.preprocessing}")
+        return " · ".join(filter(None, parts))
+
+    def _rename(self, name: str) -> None:
+        self._workspace.rename(self.entry, name)
+
+    def _toggle_pause(self) -> None:
+        self._workspace.steering.toggle_pause(self.entry)
+
+    def _pick(self, index: int) -> None:
+        self._workspace.pick_feature(self.entry, index)
+
+
+def _progress_note(snapshot: Snapshot) -> str:
+    if is_scheduled(snapshot.knobs):
+        return f"α is now {overlap_in_force(snapshot.knobs, snapshot.state):.2g}"
+    if snapshot.misclassified:
+        # By name, which puts the test figure first: a narrow card cuts off the end.
+        shares = (f"{split} {share:.1%}" for split, share in sorted(snapshot.misclassified.items()))
+        return f"misclassified: {', '.join(shares)}"
+    return snapshot.curve.note if snapshot.curve else ""
+
+
+def _figures(snapshot: Snapshot | None, view: ViewOptions) -> list[str]:
+    """Return the figures in ever shorter forms, for ever narrower cards."""
+    if not (snapshot and (measures := snapshot.measures)):
+        return [""]
+    error = f"{measures.relative_error:.1%}"
+    bits = measures.bits(view.cutoff_multiple, view.report_cutoffs)
+    size = "no bit count" if bits.features is None else f"{bits.features / 1000:,.0f} kbit"
+    if bits.cutoff != measures.bits(view.cutoff_multiple).cutoff:  # not the other runs'
+        size += f" at cut-off {bits.cutoff:.2g}"
+    # Beside a classifier's mistakes, "error" would be taken for those.
+    name = "test reconstruction error" if snapshot.misclassified else "test error"
+    whole = f"{name} {error} · {size} · {measures.active_codes:.1f} active"
+    unused = f" · {measures.unused_features} unused" * bool(measures.unused_features)
+    if snapshot.misclassified:
+        return [whole + unused, whole, f"{name} {error}", f"test reconstruction {error}"]
+    return [
+        whole + unused,
+        whole,
+        f"test error {error} · {size}",
+        f"test {error} · {size}",
+        f"test {error}",
+    ]

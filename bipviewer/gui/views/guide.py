@@ -1,0 +1,57 @@
+"""A short guide that leads through α, the bits plot, λ and M."""
+
+from bipviewer.gui.model.workspace import Workspace
+from bipviewer.gui.views.knob_panel import KnobPanel
+from bipviewer.gui.widgets.banner import Banner
+
+# What to say, and the knob to put the keyboard on. The trade-off comes before λ and M, since
+# its rings compare only while those two stay as they are.
+_STEPS = (
+    (
+        "Each tile is a learned feature. Drag Overlap α: BIP's features shrink as it rises, "
+        "and at 0 BIP is sparse coding.",
+        "overlap",
+    ),
+    (
+        "In Bits against error, lower left is better. Let BIP settle at a few values of α: "
+        "the rings it leaves trace what localizing costs.",
+        "overlap",
+    ),
+    (
+        "Sparsity λ is the price of using a feature. Raise it: fewer features are active for "
+        "each patch, and the error grows.",
+        "sparsity",
+    ),
+    (
+        "Features M adds features, or drops the least used. For a fair comparison, the chain "
+        "button moves a knob in every run.",
+        "n_components",
+    ),
+    (
+        "Click a feature to inspect it, drag Rewind to see how it grew, try a preset, "
+        "or drop your own pictures on the window.",
+        "",
+    ),
+)
+
+
+class Guide(Banner):
+    """Its first line is the invitation that every launch shows."""
+
+    def __init__(self, workspace: Workspace, knobs: KnobPanel) -> None:
+        super().__init__("info")
+        self._workspace, self._knobs = workspace, knobs
+        workspace.dataset_changed.connect(self.hide)
+
+    def show_step(self, index: int = 0) -> None:
+        """Show one step, with a run selected that has the knob it speaks of."""
+        text, name = _STEPS[index]
+        if index + 1 < len(_STEPS):
+            self.say(text, {f"Next ({index + 1}/{len(_STEPS)})": lambda: self.show_step(index + 1)})
+        else:
+            self.say(text, {"Done": self.hide})
+        runs = [self._workspace.selected, *self._workspace.runs]
+        if entry := next((entry for entry in runs if entry and name in entry.knobs), None):
+            self._workspace.select(entry)
+            if self._knobs.form and (slider := self._knobs.form.controls[name].slider):
+                slider.setFocus()

@@ -1,0 +1,1 @@
+"""What a feature is, and how features describe a patch."""

@@ -1,0 +1,158 @@
+"""Where the patch inspector's patch comes from: the test set, or a source picture."""
+
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+from PIL import Image
+from PySide6.QtCore import Signal
+from PySide6.QtWidgets import QComboBox, QPushButton, QSpinBox, QWidget
+
+from bipviewer.core.arrays import Array, squared_lengths
+from bipviewer.core.progress import Progress
+from bipviewer.data.dataset import Dataset
+from bipviewer.gui.model.tasks import LatestTask
+from bipviewer.gui.model.workspace import Workspace
+from bipviewer.gui.widgets.basics import column, label, row, say
+from bipviewer.gui.widgets.picture_picker import PicturePicker
+
+if TYPE_CHECKING:
+    from bipviewer.data.previews import SourcePicture
+
+# Gives the picked patch in one form of the data. It may read a file, so call it in a task.
+Sampler = Callable[[Dataset], Array]
+
+_TEST_PATCH, _PICTURE = range(2)
+_THUMBNAIL = (600, 400)
+
+
+@dataclass(frozen=True, eq=False)
+class _Read:
+    in_form: Callable[[Dataset], "SourcePicture"]  # reads each form of the data once
+    thumbnail: Array
+    liveliest: tuple[float, float]  # y and x
+
+
+class PatchSource(QWidget):
+    """Holds the choice as `sampler`, which is None while there is nothing to sample."""
+
+    changed = Signal()
+
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__()
+        self._workspace = workspace
+        self.sampler: Sampler | None = None
+        self._picture_in: Callable[[Dataset], SourcePicture] | None = None
+        self._rng = np.random.default_rng(0)
+        self.kind, self.number, self.random = QComboBox(), QSpinBox(), QPushButton("Random")
+        self.kind.setAccessibleName("Source of the patch")
+        self.number.setAccessibleName("Number of the patch or picture")
+        self.number.setKeyboardTracking(False)
+        self.picker, self.note = PicturePicker(), label(role="muted", wrap=True)
+        controls = row(self.kind, self.number, self.random)
+        controls.setStretch(0, 1)
+        self.setLayout(column(controls, self.picker, self.note, margin=10))
+        self._task = LatestTask(workspace.tasks, self, self._fail)
+        self.kind.currentIndexChanged.connect(self._change_kind)
+        self.number.valueChanged.connect(self._choose)
+        self.random.clicked.connect(self._pick_at_random)
+        self.picker.moved.connect(self._move_to)
+        workspace.dataset_changed.connect(self._offer_kinds)
+        self._offer_kinds()
+
+    def show_test_patch(self, index: int) -> None:
+        """Choose a row of the test set."""
+        self.kind.setCurrentIndex(_TEST_PATCH)
+        self.number.setValue(index)
+
+    def _offer_kinds(self) -> None:
+        dataset = self._workspace.dataset
+        self.kind.clear()
+        if dataset and dataset.info.space.allows("pictures"):
+            self.kind.addItems(["Test patch", "Picture"] if dataset.origin else ["Test patch"])
+        self._change_kind()
+
+    def _change_kind(self) -> None:
+        dataset, kind = self._workspace.dataset, self.kind.currentIndex()
+        self.number.blockSignals(True)
+        if dataset and kind == _TEST_PATCH:
+            self.number.setRange(0, len(dataset.test) - 1)
+            lively = _lively_patches(dataset)
+            self.number.setValue(int(lively[len(lively) // 2]))
+        elif dataset and kind == _PICTURE:
+            from bipviewer.data.previews import picture_count  # loaded with the data set
+
+            self.number.setRange(1, picture_count(dataset))
+            self.number.setValue(1)
+        self.number.blockSignals(False)
+        self._choose()
+
+    def _choose(self) -> None:
+        dataset, kind, number = (
+            self._workspace.dataset,
+            self.kind.currentIndex(),
+            self.number.value(),
+        )
+        self._task.cancel()
+        self._picture_in = None
+        self.picker.setVisible(kind == _PICTURE and self.picker.isVisibleTo(self))
+        say(self.note, "Reading the picture…" if kind == _PICTURE else "")
+        if dataset and kind == _PICTURE:
+            self._task.submit(functools.partial(_read, dataset, number - 1), self._show_picture)
+        else:
+            self._offer((lambda form: form.test[number]) if kind == _TEST_PATCH else None)
+
+    def _show_picture(self, read: _Read) -> None:
+        assert self._workspace.dataset is not None
+        self._picture_in = read.in_form
+        picture = self._picture_in(self._workspace.dataset)
+        height, width, _ = picture.shown.shape
+        self.picker.set_picture(read.thumbnail, height, width)
+        self.picker.show()
+        say(self.note, f"Click or drag in {picture.name}. These may be training patches.")
+        self._move_to(*read.liveliest)
+
+    def _move_to(self, y: float, x: float) -> None:
+        dataset, picture_in = self._workspace.dataset, self._picture_in
+        if dataset and picture_in:
+            self.picker.set_mark(
+                *picture_in(dataset).corner_at(y, x), *dataset.info.space.shape[:2]
+            )
+            self._offer(lambda form: picture_in(form).sample_at(y, x))
+
+    def _pick_at_random(self) -> None:
+        dataset = self._workspace.dataset
+        if dataset and self.kind.currentIndex() == _TEST_PATCH:
+            numbers = _lively_patches(dataset)
+        else:
+            numbers = np.arange(1, self.number.maximum() + 1)
+        if len(others := numbers[numbers != self.number.value()]):
+            self.number.setValue(int(self._rng.choice(others)))
+
+    def _fail(self, message: str) -> None:
+        self.picker.hide()
+        say(self.note, message)
+        self._offer(None)
+
+    def _offer(self, sampler: Sampler | None) -> None:
+        self.sampler = sampler
+        self.changed.emit()
+
+
+def _lively_patches(dataset: Dataset) -> Array:
+    """Return the third of the test patches with the most energy. Many others are blank sky."""
+    return np.argsort(squared_lengths(dataset.test))[2 * len(dataset.test) // 3 :]
+
+
+def _read(dataset: Dataset, index: int, progress: Progress) -> _Read:
+    from bipviewer.data.previews import source_picture
+
+    in_form = functools.cache(lambda form: source_picture(form, index))
+    picture = in_form(dataset)
+    levels = (255 * picture.shown + 0.5).astype(np.uint8)
+    image = Image.fromarray(levels if levels.shape[2] == 3 else levels[..., 0])
+    image.thumbnail(_THUMBNAIL)
+    y, x, _ = np.unravel_index(picture.preprocessed.argmax(), picture.preprocessed.shape)
+    return _Read(in_form, np.asarray(image.convert("RGB")), (float(y), float(x)))

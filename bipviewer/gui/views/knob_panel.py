@@ -1,0 +1,117 @@
+"""The selected run's knobs and objective."""
+
+from PySide6.QtCore import QSignalBlocker
+from PySide6.QtWidgets import QComboBox, QToolButton, QWidget
+
+from bipviewer import core
+from bipviewer.core.knobs import Knob, KnobValue, knobs_of
+from bipviewer.gui.model.workspace import Workspace
+from bipviewer.gui.widgets.basics import (
+    STRETCH,
+    card,
+    column,
+    holder,
+    icon_button,
+    label,
+    named,
+    scrolling,
+)
+from bipviewer.gui.widgets.icons import dot_icon, icon
+from bipviewer.gui.widgets.knob_controls import KnobForm
+from bipviewer.runs.recipe import SEED
+
+# The knobs that the tool is about come first, whatever order a learner declares them in.
+_LEADING = ("overlap", "sparsity", "n_components")
+
+
+class KnobPanel(QWidget):
+    """Builds its controls from the learner's knobs, so a new method needs nothing here."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__()
+        self._workspace = workspace
+        self.form: KnobForm | None = None
+        self.links: dict[str, QToolButton] = {}
+        self._method = ""
+        self.chooser = named(QComboBox(placeholderText="No run"), "Selected run")
+        self.chooser.setSizeAdjustPolicy(
+            QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon
+        )
+        self.chooser.activated.connect(self._select)
+        self._summary, self._formula = label(role="muted", wrap=True), label(wrap=True)
+        self._formula_heading = label("Minimizes", "muted")
+        self._form_place = column()
+        content = column(
+            column(self.chooser, self._summary),
+            self._form_place,
+            STRETCH,
+            column(self._formula_heading, self._formula, spacing=2),
+            margin=12,
+            spacing=12,
+        )
+        self.setLayout(column(card(column(scrolling(holder(content)), margin=1))))
+        self.setFixedWidth(256)
+        for signal in (workspace.selection_changed, workspace.runs_changed):
+            signal.connect(self._show_selected)
+        workspace.knobs_changed.connect(self._show_values)
+        self._show_selected()
+
+    def _show_selected(self) -> None:
+        entry = self._workspace.selected
+        if (entry.method if entry else "") != self._method:
+            self._method = entry.method if entry else ""
+            self._rebuild()
+        cls = core.LEARNERS[entry.method] if entry else None
+        self.chooser.clear()
+        for each in self._workspace.runs:
+            self.chooser.addItem(dot_icon(each.colour), each.name)
+        self.chooser.setCurrentText(entry.name if entry else "")
+        self._summary.setText(cls.summary if cls else "The selected run's knobs appear here.")
+        self._formula.setText(cls.formula if cls else "")
+        self._formula_heading.setVisible(bool(cls))
+        self._show_values()
+
+    def _select(self, index: int) -> None:
+        self._workspace.select(self._workspace.runs[index])
+
+    def _rebuild(self) -> None:
+        unfolded = bool(self.form and self.form.advanced_toggle.isChecked())
+        if self.form:
+            self.form.hide()
+            self.form.deleteLater()
+        self.form, self.links = None, {}
+        if not self._method:
+            return
+        knobs = knobs_of(core.LEARNERS[self._method])
+        names = dict.fromkeys([*(name for name in _LEADING if name in knobs), *knobs])
+        self.form = KnobForm([*(knobs[name] for name in names), SEED])
+        self.form.advanced_toggle.setChecked(unfolded)
+        self.form.changed.connect(self._move)
+        self._form_place.addWidget(self.form)
+        for name in self.form.controls.keys() - {SEED.name}:
+            self.links[name] = self._link_button(knobs[name])
+            self.form.controls[name].header.addWidget(self.links[name])
+
+    def _link_button(self, knob: Knob) -> QToolButton:
+        button = icon_button(icon("link"), f"Link {knob.title} across runs")
+        button.setCheckable(True)
+        button.toggled.connect(
+            lambda linked: self._workspace.steering.set_linked(knob.name, linked)
+        )
+        return button
+
+    def _show_values(self) -> None:
+        if self.form and (entry := self._workspace.selected):
+            self.form.set_values(entry.knobs | {SEED.name: entry.seed})
+            for name, button in self.links.items():
+                with QSignalBlocker(button):
+                    button.setChecked(name in self._workspace.linked)
+
+    def _move(self, name: str, value: KnobValue) -> None:
+        entry = self._workspace.selected
+        if entry is None or entry.method != self._method:
+            return
+        if name == SEED.name:
+            self._workspace.steering.reset(entry, int(value))
+        else:
+            self._workspace.steering.set_knob(entry, name, value)

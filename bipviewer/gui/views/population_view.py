@@ -1,0 +1,265 @@
+"""All features of all runs at once."""
+
+import dataclasses
+import functools
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from PySide6.QtCore import QEvent, Qt, QTimer, Signal
+from PySide6.QtGui import QResizeEvent
+from PySide6.QtWidgets import QFrame, QGridLayout, QPushButton, QSizePolicy, QToolButton, QWidget
+
+from bipviewer.core.analysis.geometry import NOT_PICTURES
+from bipviewer.core.progress import Progress
+from bipviewer.export.charts.analysis_charts import population_charts
+from bipviewer.export.kinds import KINDS
+from bipviewer.export.options import ExportOptions
+from bipviewer.export.plotting.chart import Chart, Series
+from bipviewer.export.subject import Subject
+from bipviewer.export.tables.population import Population, measure_population
+from bipviewer.gui.model.follower import Follower, ShownRun, Work
+from bipviewer.gui.model.run_entry import RunEntry
+from bipviewer.gui.model.workspace import MAX_RUNS, Workspace
+from bipviewer.gui.views.chart_view import ChartView
+from bipviewer.gui.views.export_actions import save_runs_interactively
+from bipviewer.gui.widgets.basics import (
+    STRETCH,
+    ElidedLabel,
+    column,
+    label,
+    menu_text,
+    row,
+    say,
+    tooltip,
+)
+from bipviewer.gui.widgets.drawing import heat
+from bipviewer.gui.widgets.icons import dot_icon
+from bipviewer.gui.widgets.theme import current_theme
+from bipviewer.gui.widgets.tile_panel import Tile, TilePanel
+
+_Measured = dict[ShownRun, Population]
+
+_PLACES = {
+    "tuning": (0, 0),
+    "envelope": (0, 1),
+    "extent": (0, 2),
+    "tiling": (1, 0),
+    "usage": (1, 2),
+}
+
+
+class _Panel(QFrame):
+    """A card with a title, a plot and a note."""
+
+    def __init__(self, title: str, plot: QWidget) -> None:
+        super().__init__()
+        self.setProperty("role", "card")
+        self.note, self._plot = label(role="muted", wrap=True), plot
+        layout = column(ElidedLabel(title, "title"), plot, self.note, STRETCH, margin=8, spacing=2)
+        layout.setStretch(1, 1000)
+        self.setLayout(layout)
+        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
+
+    def hasHeightForWidth(self) -> bool:
+        """Keep the rows even: a wrapping note would have the grid follow the plots' size hints."""
+        return False
+
+    def annotate(self, note: str, has_plot: bool) -> None:
+        say(self.note, note)
+        self._plot.setVisible(has_plot)
+
+
+class PopulationView(QWidget):
+    """Five plots with the runs overlaid, and their overlap maps. A click picks a feature."""
+
+    def __init__(self, workspace: Workspace, parent: QWidget | None = None) -> None:
+        super().__init__(parent)
+        self._workspace = workspace
+        self.measured: _Measured = {}
+        self._undrawn: dict[str, Chart] = {}
+        self._drawing = QTimer(self, singleShot=True, interval=1)
+        self._drawing.timeout.connect(self._draw_one)
+        self.legend, self.message = RunLegend(), label(role="muted", wrap=True)
+        self.export_button = QPushButton("Export table…")
+        self.export_button.setToolTip("Every feature's measures, as CSV")
+        header = row(self.legend, self.export_button)
+        header.setStretch(0, 1)
+        self._grid = self._build_panels()
+        self.setLayout(column(header, self.message, self._grid, spacing=8))
+        self.follower = Follower(
+            workspace, self, plan=self._plan, show=self._show, failed=self._fail, pause=700
+        )
+        workspace.dataset_changed.connect(self._clear)
+        self.export_button.clicked.connect(self._export)
+        for signal in (self.legend.toggled, workspace.feature_picked, workspace.selection_changed):
+            signal.connect(self._redraw)
+        self._clear()
+
+    def changeEvent(self, event: QEvent) -> None:
+        super().changeEvent(event)
+        if event.type() == QEvent.Type.StyleChange:
+            self._redraw()
+
+    def _build_panels(self) -> QGridLayout:
+        self.plots = {name: ChartView(self._workspace) for name in _PLACES}
+        self.maps = TilePanel("Overlap maps", 2, filling=True)
+        self.panels = {"overlap": _Panel("Overlap at each pixel", self.maps)}
+        grid = QGridLayout()
+        grid.setSpacing(8)
+        grid.addWidget(self.panels["overlap"], 1, 1)
+        for name, chart in population_charts([]).items():
+            self.panels[name] = _Panel(chart.title, self.plots[name])
+            self.plots[name].point_clicked.connect(functools.partial(self._pick, name))
+            grid.addWidget(self.panels[name], *_PLACES[name])
+        return grid
+
+    def _lay_out(self, has_pixels: bool) -> None:
+        """Give all panels the same room or, for word counts, give it all to usage."""
+        for name, panel in self.panels.items():
+            panel.setVisible(has_pixels or name == "usage")
+        self._grid.setRowStretch(0, has_pixels)
+        self._grid.setRowStretch(1, 1)
+        for place, stretch in enumerate((has_pixels, has_pixels, 1)):
+            self._grid.setColumnStretch(place, stretch)
+
+    def _plan(self, runs: list[ShownRun]) -> Work:
+        known = self.measured
+        if runs and not known:
+            say(self.message, "Measuring the features…")
+
+        def measure(progress: Progress) -> _Measured:
+            return {
+                run: known.get(run) or measure_population(run.snapshot, run.dataset, progress)
+                for run in runs
+            }
+
+        return measure
+
+    def _clear(self) -> None:
+        self._show({})
+
+    def _fail(self, message: str) -> None:
+        self._clear()
+        say(self.message, message)
+
+    def _show(self, measured: _Measured) -> None:
+        self.measured = measured
+        has_pixels = all(population.shape for population in measured.values())
+        self._lay_out(has_pixels)
+        remark = "" if has_pixels else NOT_PICTURES
+        say(self.message, remark if measured else "There are no features to measure yet.")
+        self.legend.set_runs([run.entry for run in measured])
+        self.export_button.setEnabled(bool(measured))
+        self._redraw()
+
+    def _switched_on(self) -> list[ShownRun]:
+        return [run for run in self.measured if run.entry not in self.legend.switched_off]
+
+    def _redraw(self) -> None:
+        if self.isVisible():
+            runs = self._switched_on()
+            populations = [self.measured[run] for run in runs]
+            self._undrawn = population_charts(populations, [run.colour for run in runs])
+            self._drawing.start()
+            self._draw_maps(runs)
+
+    def _draw_one(self) -> None:
+        """Draw the plots in turns, so that a slider's drag goes on between them."""
+        name, chart = self._undrawn.popitem()
+        every = [*chart.series, *self._marks_of_picked_feature(chart)]
+        series = [each for each in every if np.isfinite(each.x).any()]
+        self.plots[name].set_chart(dataclasses.replace(chart, series=series))
+        self.panels[name].annotate(chart.note, bool(series))
+        if self._undrawn:
+            self._drawing.start()
+
+    def _marks_of_picked_feature(self, chart: Chart) -> list[Series]:
+        entry, index = self._workspace.selected, self._workspace.picked_feature
+        for dots in chart.series:
+            is_its_run = entry and dots.kind == "dots" and dots.colour == entry.colour
+            if is_its_run and index is not None and index < len(dots.x):
+                place = [dots.x[index]], [dots.y[index]]
+                disc = Series("", current_theme().text, *place, "current")
+                ring = Series("", dots.colour, *place, "points", notes=[dots.notes[index]])
+                return [disc, ring]
+        return []
+
+    def _draw_maps(self, runs: list[ShownRun]) -> None:
+        maps = [(run, self.measured[run].overlap) for run in runs]
+        drawn = [(run, values) for run, values in maps if values is not None]
+        peak = max((float(values.max()) for _, values in drawn), default=0)
+        self.maps.columns = max(math.ceil(math.sqrt(len(drawn))), 1)
+        self.maps.set_tiles(
+            [
+                Tile(
+                    heat(values, peak),
+                    run.snapshot.name + (f"\ntotal {values.sum():,.0f}" if len(drawn) < 5 else ""),
+                    f"{run.snapshot.name}: total overlap {values.sum():,.1f}",
+                    frame=run.colour,
+                )
+                for run, values in drawn
+            ]
+        )
+        scale = f"From 0 (dark) to {peak:.3g} (bright)."
+        self.panels["overlap"].annotate(scale if drawn else "", bool(drawn))
+
+    def _pick(self, name: str, series: int, point: int) -> None:
+        dots = self.plots[name].chart.series[series]
+        run = next((run for run in self.measured if run.colour == dots.colour), None)
+        if dots.kind == "dots" and run and run.entry in self._workspace.runs:
+            self._workspace.pick_feature(run.entry, point, run.snapshot)
+
+    def _export(self) -> None:
+        runs = [run.snapshot for run in self._switched_on() or self.measured]
+        subject = Subject(runs, self._workspace.dataset)
+        kind = KINDS["feature-table"]
+        save_runs_interactively(self._workspace, kind, subject, ExportOptions(), self.window())
+
+
+# What a button needs beside its text.
+_BUTTON_EXTRAS = 48
+
+
+class RunLegend(QWidget):
+    """One button a run. Names give way where room is short."""
+
+    toggled = Signal()
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.switched_off: set[RunEntry] = set()
+        self._entries: Sequence[RunEntry] = ()
+        beside = Qt.ToolButtonStyle.ToolButtonTextBesideIcon
+        self.buttons = [QToolButton(toolButtonStyle=beside) for _ in range(MAX_RUNS)]
+        for button in self.buttons:
+            button.setCheckable(True)
+            button.clicked.connect(self._toggle)
+        self.setLayout(row(*self.buttons, STRETCH, spacing=4))
+        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        self.set_runs(())
+
+    def set_runs(self, entries: Sequence[RunEntry]) -> None:
+        """Show a button for each of `entries`."""
+        self._entries = entries
+        self.switched_off &= set(entries)
+        widths = [self.fontMetrics().horizontalAdvance(entry.name) for entry in entries]
+        spare = self.width() - len(entries) * _BUTTON_EXTRAS
+        room = self.width() if sum(widths) <= max(spare, 0) else max(spare // len(entries), 20)
+        for index, button in enumerate(self.buttons):
+            button.setVisible(index < len(entries))
+        for entry, button in zip(entries, self.buttons, strict=False):
+            name = button.fontMetrics().elidedText(entry.name, Qt.TextElideMode.ElideMiddle, room)
+            button.setText(menu_text(name))
+            button.setAccessibleName(entry.name)
+            button.setToolTip(tooltip(f"Show or hide {entry.name}"))
+            button.setIcon(dot_icon(entry.colour))
+            button.setChecked(entry not in self.switched_off)
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self.set_runs(self._entries)
+
+    def _toggle(self) -> None:
+        pairs = zip(self._entries, self.buttons, strict=False)
+        self.switched_off = {entry for entry, button in pairs if not button.isChecked()}
+        self.toggled.emit()

@@ -1,0 +1,1 @@
+"""Whole pictures: the features at work."""

@@ -1,0 +1,188 @@
+"""The view that restores a picture again whenever a control moves."""
+
+import dataclasses
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from PySide6.QtCore import QTimer
+from PySide6.QtGui import QDragEnterEvent, QDropEvent, QShowEvent
+from PySide6.QtWidgets import QPushButton, QWidget
+
+from bipviewer.core.arrays import Array
+from bipviewer.core.progress import Progress
+from bipviewer.gui.model.run_entry import RunEntry
+from bipviewer.gui.model.tasks import Task
+from bipviewer.gui.model.workspace import Workspace
+from bipviewer.gui.views.restoration import work
+from bipviewer.gui.views.restoration.controls import Controls
+from bipviewer.gui.views.restoration.inputs import Inputs
+from bipviewer.gui.views.restoration.stage import Stage
+from bipviewer.gui.widgets.basics import card, column, row, scrolling
+from bipviewer.gui.widgets.prompts import choose_target
+from bipviewer.runs.snapshot import Snapshot
+
+# A slider's drag restarts the work only when it pauses this long.
+_SETTLE_MILLISECONDS = 150
+_PANEL_WIDTH = 290
+
+
+class RestorationView(QWidget):
+    """Denoises, inpaints or reconstructs a picture. It works only once it is shown."""
+
+    def __init__(self, workspace: Workspace, parent: QWidget | None = None) -> None:
+        super().__init__(parent, acceptDrops=True)
+        self._workspace = workspace
+        self.result: work.Side | None = None
+        self._used_run: Snapshot | None = None
+        self._rebuilt: tuple[work.Side, Array | None] | None = None  # with the features learned
+        self._task: Task | None = None
+        self._stale = False
+        self._timer = QTimer(self, singleShot=True, interval=_SETTLE_MILLISECONDS)
+        self.controls, self.stage = Controls(), Stage()
+        self.inputs = Inputs(workspace, self.controls)
+        self.save_button = QPushButton("Save the result…")
+        self.save_button.setEnabled(False)
+        panel = card(column(scrolling(self.controls), self.save_button, margin=12))
+        panel.setFixedWidth(_PANEL_WIDTH)
+        self.setLayout(row(panel, self.stage, spacing=8))
+        self.controls.list_runs(workspace.runs)
+        self._connect()
+
+    def save_result(self, name: str) -> None:
+        """Write the result at the depth of its source."""
+        if result := self.result:
+            path = Path(name)
+            self._workspace.tasks.start(
+                lambda _: work.save(result, path),
+                lambda _: self._workspace.notify(f"Saved {path.name}."),
+                title=f"Saving {path.name}",
+            )
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self.inputs.offer_photographs()
+        if self._stale:
+            self._restart()
+
+    def dragEnterEvent(self, event: QDragEnterEvent) -> None:
+        urls = event.mimeData().urls()
+        event.setAccepted(len(urls) == 1 and Path(urls[0].toLocalFile()).is_file())
+
+    def dropEvent(self, event: QDropEvent) -> None:
+        self.inputs.open_picture(Path(event.mimeData().urls()[0].toLocalFile()))
+
+    def _connect(self) -> None:
+        controls, workspace = self.controls, self._workspace
+        self.stage.cancel_button.clicked.connect(self._cancel)
+        self.stage.again_button.clicked.connect(self._restart)
+        self.save_button.clicked.connect(self._ask_target)
+        self.inputs.changed.connect(self._take_inputs)
+        controls.changed.connect(self._invalidate)
+        controls.brush.changed.connect(self._fit_brush)
+        self.stage.comparison.stroke_finished.connect(self.inputs.add_stroke)
+        self._timer.timeout.connect(self._restart)
+        workspace.runs_changed.connect(self._list_runs)
+        workspace.run_updated.connect(self._follow_run)
+        workspace.tasks.progressed.connect(self._show_progress)
+
+    def _take_inputs(self) -> None:
+        self._rebuilt = None
+        self._invalidate()
+
+    def _fit_brush(self) -> None:
+        painting = self.controls.task == work.INPAINT
+        self.stage.comparison.brush = float(self.controls.brush.value) if painting else 0
+
+    def _list_runs(self) -> None:
+        self.controls.list_runs(self._workspace.runs)
+
+    def _follow_run(self, entry: RunEntry) -> None:
+        """Take the chosen run's features when they first exist, and when they come to rest."""
+        if entry is self.controls.run and entry.shown:
+            used = self._used_run
+            moved = used and not np.array_equal(used.components, entry.shown.components)
+            if used is None or (moved and entry.state != "Training"):
+                self._used_run = entry.shown
+                self._invalidate()
+
+    def _invalidate(self) -> None:
+        self._stale, self.result = True, None
+        self.save_button.setEnabled(False)
+        self._fit_brush()
+        if self.inputs.source and self.isVisible():
+            self._stop()
+            self._timer.start()
+
+    def _restart(self) -> None:
+        inputs = self.inputs
+        if (source := inputs.source) is None:
+            return
+        self._stale, self.result = False, None
+        self.save_button.setEnabled(False)
+        request = dataclasses.replace(
+            self.controls.request(), strokes=inputs.strokes, loaded_mask=inputs.loaded_mask
+        )
+        self._used_run = request.run
+        if self._rebuilt and request.task == work.RECONSTRUCT and self.controls.run is None:
+            # Only the count has moved: there is nothing to learn, and no need to clear the result.
+            before, learned = self._rebuilt
+            self._restore(source, dataclasses.replace(request, learned=learned), before)
+        else:
+            self._rebuilt = None
+            damage = partial(work.damage, source, request)
+            self._start(damage, partial(self._take_before, source, request))
+
+    def _take_before(self, source: work.Source, request: work.Request, before: work.Side) -> None:
+        self.stage.show_before(before)
+        self.controls.show_features(None)
+        if self.controls.run and not request.run:
+            self.stage.show_idle(f"{self.controls.run.name} has no features yet.")
+        elif before.mask is not None and not before.mask.any():
+            self.stage.show_idle("Paint on the picture, or drop some pixels.")
+        else:
+            self._restore(source, request, before)
+
+    def _restore(self, source: work.Source, request: work.Request, before: work.Side) -> None:
+        restore = partial(work.restore, source, request, before)
+        self._start(restore, partial(self._take_after, request, before))
+
+    def _take_after(self, request: work.Request, before: work.Side, after: work.Side) -> None:
+        self.result, run = after, request.run
+        if request.task == work.RECONSTRUCT and run is None:
+            self._rebuilt = before, after.features
+        self.controls.show_features(after.features)
+        self.stage.show_after(after)
+        origin = f"{run.name} at step {run.step:,}" if run else "this picture"
+        self.stage.show_idle(f"Features from {origin}")
+        self.save_button.setEnabled(True)
+
+    def _start(
+        self, job: Callable[[Progress], work.Side], done: Callable[[work.Side], None]
+    ) -> None:
+        self._stop()
+        self._task = self._workspace.tasks.start(job, done, owner=self, failed=self._fail)
+
+    def _stop(self) -> None:
+        self._timer.stop()
+        if self._task:
+            self._task.cancel()
+        self._task = None
+
+    def _cancel(self) -> None:
+        self._stop()
+        self.stage.show_idle("Cancelled.")
+
+    def _fail(self, message: str) -> None:
+        self.stage.show_idle(problem=message)
+
+    def _show_progress(self) -> None:
+        if self._task and self._task.running:
+            self.stage.show_progress(self._task.fraction, self._task.activity)
+
+    def _ask_target(self) -> None:
+        if source := self.inputs.source:
+            suffix = ".png" if source.picture.dtype.name in ("uint8", "uint16") else ".tif"
+            name = f"{source.path.stem}-restored{suffix}"
+            kinds = f"Pictures ({work.PATTERNS})"
+            choose_target(self, "Save the result", self.save_result, kinds, name)

@@ -1,0 +1,169 @@
+"""What the view does off the window's thread: open a picture, damage it, and restore it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from bipviewer import core
+from bipviewer.core.arrays import Array
+from bipviewer.core.progress import Progress, part_of
+from bipviewer.core.restoration.depth import as_dtype, colours_of, likely_white, white_of
+from bipviewer.runs.snapshot import Snapshot, picture_features
+
+DENOISE, INPAINT, RECONSTRUCT = TASKS = "Denoise", "Inpaint", "Reconstruct"
+PAINT = 255, 84, 112
+PATTERNS = "*.png *.tif *.tiff *.jpg *.jpeg *.webp *.bmp"  # that can be read and written
+
+_BAND_ROWS = 256
+
+
+@dataclass(frozen=True)
+class Stroke:
+    """A line of the brush, in the picture's pixels."""
+
+    points: tuple[tuple[float, float], ...]
+    width: float
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    """A picture in its file's own type, and the value in it that counts as white."""
+
+    path: Path
+    picture: Array
+    white: float
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Request:
+    """All that the controls say."""
+
+    task: str
+    added_noise: float
+    sigma: float | None  # None: the added noise or, without any, an estimate
+    missing_percent: int
+    strokes: tuple[Stroke, ...] = ()
+    loaded_mask: Array | None = None
+    n_active: int
+    run: Snapshot | None  # None: learn features on the spot
+    learned: Array | None = None  # what learning on the spot would give, if that is known
+
+
+@dataclass(frozen=True, eq=False)
+class Side:
+    """One side of the divider."""
+
+    title: str
+    picture: Array
+    rgb: Array  # bytes to show
+    figures: str = ""
+    mask: Array | None = None  # of a picture to inpaint
+    features: Array | None = None  # that made a result, M×h×w×C
+
+
+def open_source(path: Path) -> Source:
+    """Read a picture. One that fills little of its type's range, or overflows it, is stretched."""
+    from bipviewer.data.formats.whole_pictures import read_whole_picture
+
+    picture = read_whole_picture(path)
+    white, top = likely_white(picture), float(colours_of(picture).max())
+    return Source(path, picture, top if 0 < top < white / 16 else white)
+
+
+def open_mask(path: Path, source: Source) -> Array:
+    """Read a mask, and refuse it if it does not fit `source`."""
+    from bipviewer.core.restoration.canvas import checked_mask
+    from bipviewer.data.formats.whole_pictures import read_mask
+
+    return checked_mask(read_mask(path), source.picture.shape[:2])
+
+
+def damage(source: Source, request: Request, progress: Progress) -> Side:
+    """Return the picture that the task starts from."""
+    picture = source.picture
+    if request.task == DENOISE and request.added_noise:
+        noisy = _with_noise(source, request.added_noise, progress)
+        title = f"With noise, σ = {request.added_noise:g}"
+        return Side(title, noisy, _rgb(noisy, source), _figures(source, noisy, progress))
+    if request.task != INPAINT:
+        return Side("Original", picture, _rgb(picture, source))
+    rng = np.random.default_rng(0)
+    scattered = rng.integers(100, size=picture.shape[:2], dtype=np.uint8) < request.missing_percent
+    painted = _painted(request, picture.shape[:2])
+    rgb, mask = _rgb(picture, source), scattered | painted
+    rgb[scattered], rgb[painted] = 0, PAINT
+    return Side("Damaged", picture, rgb, f"{100 * mask.mean():.3g}% missing", mask)
+
+
+def restore(source: Source, request: Request, before: Side, progress: Progress) -> Side:
+    """Return the task's result, with its scores where the clean picture is known."""
+    used = [picture_features(request.run) if request.run else request.learned]
+    stage = part_of(progress, 0, 0.95)
+    shared: dict[str, Any] = {"features": used[0], "progress": stage, "on_learned": used.append}
+    if request.task == DENOISE:
+        sigma = request.sigma if request.sigma is not None else request.added_noise or None
+        result = core.denoise(before.picture, sigma, white=source.white, **shared)
+        title, known = "Denoised", bool(request.added_noise)
+        if sigma is None:
+            estimate = core.estimate_sigma(before.picture, white=source.white)
+            title += f", σ estimated as {estimate:.1f}"
+    elif before.mask is not None:
+        result = core.inpaint(before.picture, before.mask, **shared)
+        title, known = "Inpainted", True
+    else:
+        result = core.reconstruct(before.picture, request.n_active, **shared)
+        title, known = f"Features a patch: {request.n_active}", True
+    figures = _figures(source, result, part_of(progress, 0.95, 1)) if known else ""
+    return Side(title, result, _rgb(result, source), figures, features=used[-1])
+
+
+def save(result: Side, path: Path) -> None:
+    """Write a result at the depth of its source."""
+    from bipviewer.export.writers.picture_writer import write_picture
+
+    write_picture(result.picture, path)
+
+
+def _with_noise(source: Source, sigma: float, progress: Progress) -> Array:
+    rng = np.random.default_rng(0)
+    noisy = source.picture.copy()
+    for top in range(0, len(noisy), _BAND_ROWS):
+        progress(0, "Adding noise")
+        band = colours_of(noisy)[top : top + _BAND_ROWS]
+        noise = rng.normal(0, sigma * source.white / 255, band.shape)
+        band[...] = as_dtype(band + noise, noisy.dtype)
+    return noisy
+
+
+def _painted(request: Request, shape: tuple[int, ...]) -> Array:
+    from PIL import Image, ImageDraw
+
+    layer = Image.new("1", (shape[1], shape[0]))
+    draw = ImageDraw.Draw(layer)
+    for stroke in request.strokes:
+        draw.line(stroke.points, 1, max(1, round(stroke.width)))
+        for point in stroke.points:
+            draw.circle(point, stroke.width / 2, 1)
+    painted = np.asarray(layer)
+    return painted if request.loaded_mask is None else painted | request.loaded_mask
+
+
+def _rgb(picture: Array, source: Source) -> Array:
+    """Return the picture as bytes, laid over white where it is clear."""
+    rgb = np.empty((*picture.shape[:2], 3), np.uint8)
+    for top in range(0, len(picture), _BAND_ROWS):
+        band = picture[top : top + _BAND_ROWS]
+        levels = colours_of(band) / np.float32(source.white)
+        if band.shape[2] in (2, 4):
+            levels = 1 - (1 - levels) * (band[..., -1:] / np.float32(white_of(band.dtype)))
+        rgb[top : top + _BAND_ROWS] = as_dtype(255 * levels, np.uint8)
+    return rgb
+
+
+def _figures(source: Source, picture: Array, progress: Progress) -> str:
+    from bipviewer.core.restoration.scores import score
+
+    psnr, ssim = score(source.picture, picture, source.white, progress)
+    return f"PSNR {psnr:.1f} dB   SSIM {ssim:.3f}".replace("inf", "∞").replace("nan", "–")

@@ -1,0 +1,55 @@
+"""What can be done to one run, for its card's menu and for the Run menu."""
+
+from collections.abc import Callable
+
+from PySide6.QtGui import QKeySequence
+from PySide6.QtWidgets import QMenu
+
+from bipviewer.gui.model.run_entry import RunEntry
+from bipviewer.gui.model.workspace import Workspace
+
+
+def add_run_actions(
+    menu: QMenu,
+    workspace: Workspace,
+    target: Callable[[], RunEntry | None],
+    shortcuts: bool = False,
+) -> None:
+    """Fill `menu` with actions on whichever run `target` returns when they are chosen."""
+
+    def add(text: str, keys: str, act: Callable[[RunEntry], object]) -> None:
+        action = menu.addAction(text, lambda: (entry := target()) and act(entry))
+        if shortcuts:
+            action.setShortcut(QKeySequence(keys))
+
+    add("Pause or resume this run", "Shift+Space", workspace.steering.toggle_pause)
+    add("Step this run", "Shift+Ctrl+Right", workspace.steering.step)
+    add("Reset this run", "Shift+Ctrl+R", workspace.steering.reset)
+    add("Duplicate", "Ctrl+D", lambda entry: duplicate(workspace, entry))
+    add("Rename", "F2", workspace.rename_requested.emit)
+    add("Fine-tune on the labels", "", lambda entry: fine_tune(workspace, entry))
+    add("Remove", "Ctrl+W", workspace.remove)
+
+
+def duplicate(workspace: Workspace, entry: RunEntry) -> None:
+    """Add a run that carries on from the features shown, which may be rewound ones."""
+    if entry.shown:
+        workspace.add_snapshot(entry.shown, entry.paused)
+    else:
+        workspace.add_run(entry.method, entry.knobs, name=entry.name, seed=entry.seed)
+
+
+def fine_tune(workspace: Workspace, entry: RunEntry) -> None:
+    """Add a KL run that starts from the features shown, and learns to tell the classes apart."""
+    if workspace.dataset is None or workspace.dataset.labels is None:
+        workspace.complain("Fine-tuning needs labels. Under Data, choose Digits or a labelled set.")
+    elif entry.shown:
+        knobs = entry.knobs if entry.method == "kl" else {}
+        features = entry.shown.components
+        workspace.add_run(
+            "kl",
+            knobs | {"n_components": len(features), "fine_tune": True},
+            name=f"{entry.name}, fine-tuned",
+            initial_components=features,
+        )
+        workspace.set_view(learning_curve="method")

@@ -1,0 +1,1 @@
+"""How L1 codes, KL codes and projections follow a changing input."""

@@ -1,0 +1,134 @@
+"""Change an input, and watch three kinds of code follow it on the selected run's features."""
+
+import numpy as np
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QPushButton, QStackedLayout, QWidget
+
+from bipviewer.core.knobs import Knob, knobs_of
+from bipviewer.export.plotting.chart import COLOURS, Chart, Series
+from bipviewer.export.tables.provenance import with_data
+from bipviewer.gui.model.follower import Follower, ShownRun, Work
+from bipviewer.gui.model.workspace import Workspace
+from bipviewer.gui.views.chart_view import ChartView
+from bipviewer.gui.views.stability.code_card import CodeCard
+from bipviewer.gui.views.stability.journey import STOPS, Journey, JourneySettings, travel
+from bipviewer.gui.widgets.basics import STRETCH, ElidedLabel, card, column, holder, label, row
+from bipviewer.gui.widgets.drawing import shared_scale_tiles
+from bipviewer.gui.widgets.knob_controls import KnobControl, KnobForm
+from bipviewer.gui.widgets.throttle import Throttle
+from bipviewer.gui.widgets.tile_panel import Tile, TilePanel
+
+_HINT = "Drag Amount. Stable codes move little."
+_CHANGES_TITLE = "Change in the codes"
+_AMOUNT = Knob(
+    "Amount (%)", "How far the input has changed.", valid=(0, STOPS - 1), name="amount", default=30
+)
+# Not the first colours, which would pass for those of the runs.
+_KINDS = (
+    ("L1", "L1 codes", COLOURS[5]),
+    ("KL", "KL codes", COLOURS[6]),
+    ("Projections", "Projections", COLOURS[4]),
+)
+
+
+class StabilityView(QWidget):
+    """The whole way is encoded in the background, so that the amount's slider only looks it up."""
+
+    def __init__(self, workspace: Workspace, parent: QWidget | None = None) -> None:
+        super().__init__(parent)
+        self._workspace, self._seed = workspace, 0
+        self.journey: Journey | None = None
+        self.form = KnobForm(knobs_of(JourneySettings).values())
+        self.amount = KnobControl(_AMOUNT, _AMOUNT.default)
+        self.another = QPushButton("Another input")
+        self.heading = ElidedLabel(role="title")
+        self.pictures = TilePanel("The input", 3, filling=True)
+        self.changes = ChartView(workspace)
+        self.cards = [CodeCard(workspace, *kind) for kind in _KINDS]
+        self.message = label(role="muted", wrap=True)
+        self.message.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        self._lay_out()
+
+        self._redraw = Throttle(self, self._draw, 30)
+        self.follower = Follower(
+            workspace, self, plan=self._plan, show=self._arrive, failed=self._say, pause=600
+        )
+        self.form.changed.connect(self.follower.catch_up)
+        self.amount.changed.connect(self._redraw.request)
+        self.another.clicked.connect(self._pick_another)
+        workspace.selection_changed.connect(self.follower.refresh)
+        workspace.view_changed.connect(self._redraw.request)
+        self._say("Encoding…")
+
+    def _lay_out(self) -> None:
+        about = label("How stable are the codes?", "title"), ElidedLabel(_HINT, "muted")
+        top = row(
+            card(column(*about, self.form, STRETCH, self.another, margin=10)),
+            card(column(self.heading, self.pictures, self.amount, margin=10)),
+            card(column(label(_CHANGES_TITLE, "title"), self.changes, margin=10)),
+            spacing=8,
+        )
+        bottom = row(*self.cards, spacing=8)
+        for index in range(len(self.cards)):
+            top.setStretch(index, 1)
+            bottom.setStretch(index, 1)
+        self._results = QStackedLayout()
+        self._results.addWidget(card(column(self.message, margin=10)))
+        self._results.addWidget(holder(bottom))
+        layout = column(top, self._results, spacing=8)
+        layout.setStretch(0, 2)
+        layout.setStretch(1, 3)
+        self.setLayout(layout)
+
+    def _pick_another(self) -> None:
+        self._seed += 1
+        self.follower.refresh()
+
+    def _plan(self, runs: list[ShownRun]) -> Work | None:
+        run = next((run for run in runs if run.entry is self._workspace.selected), None)
+        if run is None:
+            self._say("Add or select a run, to encode with its features.")
+            return None
+        if run.dataset is None:
+            self._say("This view needs the run's data. See File → Locate data.")
+            return None
+        self.heading.setText(f"Validation input, on {run.snapshot.name}")
+        task = (
+            run.snapshot.components,
+            run.dataset,
+            JourneySettings(**self.form.values()),
+            self._seed,
+        )
+        return lambda progress: travel(*task)
+
+    def _say(self, message: str) -> None:
+        self.journey = None
+        self.message.setText(message)
+        self.heading.clear()
+        self.pictures.set_tiles(())
+        self.changes.set_chart(_change_chart([]))
+        self._results.setCurrentIndex(0)
+
+    def _arrive(self, journey: Journey) -> None:
+        self.journey = journey
+        self._results.setCurrentIndex(1)
+        self._draw()
+
+    def _draw(self) -> None:
+        if (journey := self.journey) is None:
+            return
+        stop, style = int(self.amount.value), self._workspace.view.grid_style
+        peak = float(np.abs(journey.inputs).max())
+        tiles = shared_scale_tiles(journey.inputs[[0, stop, -1]], journey.shape, style, peak)
+        self.pictures.set_tiles(list(map(Tile, tiles, ("Start", "Now", "End"))))
+        series, inputs = [], 100 * journey.input_changes
+        for each in self.cards:
+            each.show_stop(journey, stop)
+            changes = 100 * journey.changes[each.name]
+            series.append(Series(each.name, each.colour, inputs, changes))
+            series.append(Series("", each.colour, inputs[[stop]], changes[[stop]], "current"))
+        self.changes.set_chart(with_data(_change_chart(series), journey.data, "validation"))
+
+
+def _change_chart(series: list[Series]) -> Chart:
+    return Chart(_CHANGES_TITLE, "Input moved (%)", "Codes moved (%)", series)

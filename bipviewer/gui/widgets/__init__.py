@@ -1,0 +1,1 @@
+"""Controls and drawings that know nothing of the workspace."""

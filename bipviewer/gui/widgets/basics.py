@@ -1,0 +1,198 @@
+"""Small building blocks that give every view the same look."""
+
+import html
+from collections.abc import Callable
+from typing import TypeVar
+
+from PySide6.QtCore import QSize, Qt
+from PySide6.QtGui import QIcon, QPainter, QPaintEvent
+from PySide6.QtWidgets import (
+    QBoxLayout,
+    QFrame,
+    QHBoxLayout,
+    QLabel,
+    QLayout,
+    QProgressBar,
+    QScrollArea,
+    QSizePolicy,
+    QToolButton,
+    QVBoxLayout,
+    QWidget,
+)
+
+from bipviewer.gui.widgets.theme import current_theme
+
+STRETCH = None  # among the items of `row` and `column`: empty room that grows
+_Widget = TypeVar("_Widget", bound=QWidget)
+
+
+def named(widget: _Widget, name: str) -> _Widget:
+    """Return `widget`, with the name that a screen reader gives it."""
+    widget.setAccessibleName(name)
+    return widget
+
+
+def label(text: str = "", role: str = "", *, wrap: bool = False) -> QLabel:
+    """Return a label that never reads its text as HTML. Roles: title, muted, warning, error."""
+    widget = QLabel(text, textFormat=Qt.TextFormat.PlainText, wordWrap=wrap)
+    widget.setProperty("role", role)
+    return widget
+
+
+class ElidedLabel(QLabel):
+    """One line of plain text that gives way with an ellipsis, and never widens its parent."""
+
+    def __init__(self, text: str = "", role: str = "") -> None:
+        super().__init__(text, textFormat=Qt.TextFormat.PlainText)
+        self.setProperty("role", role)
+
+    def minimumSizeHint(self) -> QSize:
+        return QSize(0, super().minimumSizeHint().height())
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        area = self.contentsRect()
+        text = self.fontMetrics().elidedText(
+            self.text(), Qt.TextElideMode.ElideRight, area.width() + 1
+        )
+        with QPainter(self) as painter:
+            painter.drawText(area, self.alignment(), text)
+
+
+class LiveText(QWidget):
+    """One line that changes many times a second. Unlike a label, it never asks for a new layout."""
+
+    def __init__(
+        self, role: str = "", align: Qt.AlignmentFlag = Qt.AlignmentFlag.AlignLeft, help: str = ""
+    ) -> None:
+        super().__init__()
+        self.text, self._role, self._align, self._help = "", role, align, help
+        self._shorter: tuple[str, ...] = ()
+        self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
+
+    def set_text(self, text: str, *shorter: str) -> None:
+        """Show the first form that fits, or the last one with an ellipsis."""
+        if text != self.text:
+            self.text, self._shorter = text, shorter
+            self.setAccessibleName(text)
+            self.setToolTip(tooltip(f"{text}\n{self._help}".strip()) if text else "")
+            self.update()
+
+    def shown_text(self) -> str:
+        """Return what there is room for."""
+        for form in (self.text, *self._shorter):
+            shown = self.fontMetrics().elidedText(form, Qt.TextElideMode.ElideRight, self.width())
+            if shown == form:
+                break
+        return shown
+
+    def sizeHint(self) -> QSize:
+        return QSize(0, self.fontMetrics().height())
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        with QPainter(self) as painter:
+            painter.setPen(getattr(current_theme(), self._role or "text"))
+            painter.drawText(
+                self.rect(), self._align | Qt.AlignmentFlag.AlignVCenter, self.shown_text()
+            )
+
+
+class ProgressBar(QProgressBar):
+    """A thin bar for a share of the work."""
+
+    def __init__(self, width: int | None = None) -> None:
+        super().__init__(maximum=1000, textVisible=False)
+        self.setAccessibleName("Progress")
+        if width:
+            self.setFixedWidth(width)
+
+    def set_fraction(self, fraction: float) -> None:
+        """Show a share from 0 to 1."""
+        self.setValue(round(fraction * self.maximum()))
+
+
+def say(note: QLabel, text: str) -> None:
+    """Set a label's text, and let it take no room if there is none."""
+    note.setText(text)
+    note.setVisible(bool(text))
+
+
+def tooltip(text: str) -> str:
+    """Return `text` as a tooltip that wraps, and shows any markup as it is."""
+    return f"<qt>{html.escape(text)}</qt>".replace("\n", "<br>")
+
+
+def menu_text(text: str) -> str:
+    """Return `text` for a menu or button, where a lone & would mark a shortcut."""
+    return text.replace("&", "&&")
+
+
+def icon_button(icon: QIcon, name: str, clicked: Callable[[], object] | None = None) -> QToolButton:
+    """Return a small flat button, with `name` as its tooltip and accessible name."""
+    button = named(QToolButton(), name)
+    button.setIcon(icon)
+    button.setToolTip(name)
+    button.setProperty("role", "small")
+    if clicked:
+        button.clicked.connect(clicked)
+    return button
+
+
+def text_button(text: str, *, checkable: bool = False) -> QToolButton:
+    """Return a flat button."""
+    button = QToolButton()
+    button.setText(text)
+    button.setCheckable(checkable)
+    return button
+
+
+def card(layout: QLayout | None = None, role: str = "card") -> QFrame:
+    """Return a rounded panel. Roles: "card", "info", "problem"."""
+    frame = QFrame()
+    frame.setProperty("role", role)
+    if layout is not None:
+        frame.setLayout(layout)
+    return frame
+
+
+def scrolling(content: QWidget) -> QScrollArea:
+    """Return `content` in a see-through area that scrolls up and down where it must."""
+    area = named(QScrollArea(widgetResizable=True), "Scrolling panel")
+    area.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+    content.setObjectName("qt_scrollarea_content")
+    area.setWidget(content)
+    return area
+
+
+def row(*items: QWidget | QLayout | None, margin: int = 0, spacing: int = 6) -> QHBoxLayout:
+    """Return `items` from left to right."""
+    layout = QHBoxLayout()
+    _fill(layout, items, margin, spacing)
+    return layout
+
+
+def column(*items: QWidget | QLayout | None, margin: int = 0, spacing: int = 6) -> QVBoxLayout:
+    """Return `items` from top to bottom."""
+    layout = QVBoxLayout()
+    _fill(layout, items, margin, spacing)
+    return layout
+
+
+def holder(layout: QLayout) -> QWidget:
+    """Return a bare widget around `layout`."""
+    widget = QWidget()
+    widget.setLayout(layout)
+    return widget
+
+
+def _fill(
+    layout: QBoxLayout, items: tuple[QWidget | QLayout | None, ...], margin: int, spacing: int
+) -> None:
+    layout.setContentsMargins(margin, margin, margin, margin)
+    layout.setSpacing(spacing)
+    for item in items:
+        if item is STRETCH:
+            layout.addStretch(1)
+        elif isinstance(item, QLayout):
+            layout.addLayout(item)
+        elif item is not None:
+            layout.addWidget(item)

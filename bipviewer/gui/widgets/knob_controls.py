@@ -1,0 +1,230 @@
+"""Controls made from knobs: for one, and for a set with the advanced ones folded away."""
+
+import math
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from PySide6.QtCore import QSignalBlocker, Qt, Signal
+from PySide6.QtGui import QMouseEvent, QWheelEvent
+from PySide6.QtWidgets import (
+    QCheckBox,
+    QComboBox,
+    QLineEdit,
+    QSlider,
+    QStyle,
+    QWidget,
+)
+
+from bipviewer.core.errors import InputError
+from bipviewer.core.knobs import Knob, KnobValue
+from bipviewer.gui.widgets.basics import (
+    ElidedLabel,
+    column,
+    holder,
+    label,
+    named,
+    row,
+    text_button,
+    tooltip,
+)
+
+_HANDLE_WIDTH = 16
+
+
+class Slider(QSlider):
+    """Horizontal. It leaves the wheel to the panel around it, unless it has the focus."""
+
+    def __init__(self, **properties: Any) -> None:
+        super().__init__(Qt.Orientation.Horizontal, **properties)
+        self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        if event.button() == Qt.MouseButton.LeftButton:
+            limits, span = (self.minimum(), self.maximum()), self.width() - _HANDLE_WIDTH
+            clicked = round(event.position().x()) - _HANDLE_WIDTH // 2
+            handle = QStyle.sliderPositionFromValue(*limits, self.value(), span)
+            if abs(clicked - handle) > _HANDLE_WIDTH // 2:
+                self.setValue(QStyle.sliderValueFromPosition(*limits, clicked, span))
+        super().mousePressEvent(event)
+
+    def wheelEvent(self, event: QWheelEvent) -> None:
+        if self.hasFocus():
+            super().wheelEvent(event)
+        else:
+            event.ignore()
+
+
+_POSITIONS = 1000
+# The leftmost positions of a logarithmic slider that mean a true zero.
+_ZERO_NOTCH = 50
+
+
+class KnobControl(QWidget):
+    """Emits `changed(name, value)` for what the user does, also during a drag."""
+
+    changed = Signal(str, object)
+
+    def __init__(self, knob: Knob, value: KnobValue, parent: QWidget | None = None) -> None:
+        super().__init__(parent)
+        self.knob, self.value = knob, value
+        self.slider: QSlider | None = None
+        self.editor = self._make_editor()
+        self.editor.setAccessibleName(knob.title)
+        self.problem = label(role="error", wrap=True)
+        self.header = row(self.editor, spacing=4)
+        if knob.kind is not bool:
+            self.header.insertWidget(0, ElidedLabel(knob.title), 1)
+        layout = column(self.header, spacing=2)
+        self.setLayout(layout)
+        if knob.kind in (int, float) and _has_slider(knob):
+            self.slider = self._make_slider()
+            layout.addWidget(self.slider)
+        if not knob.live:
+            layout.addWidget(label("A change restarts training.", "muted"))
+        layout.addWidget(self.problem)
+        self.problem.hide()
+        self.setToolTip(tooltip(knob.help))
+        self._show_value()
+
+    def set_value(self, value: KnobValue) -> None:
+        """Show `value` without emitting `changed`."""
+        self.problem.hide()
+        if value != self.value:
+            self.value = value
+            self._show_value()
+
+    def _make_editor(self) -> QWidget:
+        if self.knob.kind is bool:
+            box = QCheckBox(self.knob.title)
+            box.toggled.connect(self._accept)
+            return box
+        if self.knob.choices:
+            choice = QComboBox()
+            choice.setMinimumWidth(100)
+            choice.addItems(self.knob.choices)
+            choice.currentTextChanged.connect(self._accept)
+            return choice
+        text = QLineEdit(alignment=Qt.AlignmentFlag.AlignRight)
+        text.setFixedWidth(100 if self.knob.kind is str else 66)
+        text.editingFinished.connect(self._read_typed)
+        return text
+
+    def _make_slider(self) -> QSlider:
+        slider = Slider(accessibleName=f"{self.knob.title} slider")
+        if self.knob.kind is int and not self.knob.log:
+            slider.setRange(*map(int, self.knob.slider or self.knob.valid))
+        else:
+            slider.setRange(0, _POSITIONS)
+            slider.setSingleStep(25)
+            slider.setPageStep(100)
+        slider.valueChanged.connect(self._read_slider)
+        return slider
+
+    def _read_slider(self, position: int) -> None:
+        self._accept(value_at(self.knob, position), move_slider=False)
+
+    def _read_typed(self) -> None:
+        assert isinstance(self.editor, QLineEdit)
+        if self.editor.text() == self.knob.format(self.value):
+            return
+        try:
+            self._accept(self.knob.parse(self.editor.text()))
+        except InputError as error:
+            self._show_value()
+            self.problem.setText(str(error))
+            self.problem.show()
+
+    def _accept(self, value: KnobValue, move_slider: bool = True) -> None:
+        moved, self.value = value != self.value, value
+        self._show_value(move_slider)
+        if moved:
+            self.changed.emit(self.knob.name, value)
+
+    def _show_value(self, move_slider: bool = True) -> None:
+        self.problem.hide()
+        with QSignalBlocker(self.editor):
+            if isinstance(self.editor, QCheckBox):
+                self.editor.setChecked(bool(self.value))
+            elif isinstance(self.editor, QComboBox):
+                self.editor.setCurrentText(str(self.value))
+            elif isinstance(self.editor, QLineEdit):
+                self.editor.setText(self.knob.format(self.value))
+        if self.slider and move_slider:
+            with QSignalBlocker(self.slider):
+                self.slider.setValue(position_of(self.knob, float(self.value)))
+
+
+def value_at(knob: Knob, position: int) -> KnobValue:
+    """Return the value at a slider position, rounded to what is pleasant to read."""
+    if knob.kind is int and not knob.log:
+        return position
+    low, high = knob.slider or knob.valid
+    notch = _ZERO_NOTCH if knob.zero else 0
+    if position < notch:
+        return knob.kind(0)
+    share = (position - notch) / (_POSITIONS - notch)
+    value = low * (high / low) ** share if knob.log else low + share * (high - low)
+    rounded = min(max(float(f"{value:.2g}"), low), high)
+    return round(rounded) if knob.kind is int else float(rounded)
+
+
+def position_of(knob: Knob, value: float) -> int:
+    """Return the slider position for `value`. Values beyond the slider rest at its ends."""
+    low, high = knob.slider or knob.valid
+    if knob.kind is int and not knob.log:
+        return int(min(max(value, low), high))
+    if knob.zero and value == 0:
+        return 0
+    value = min(max(value, low), high)
+    share = math.log(value / low, high / low) if knob.log else (value - low) / (high - low)
+    notch = _ZERO_NOTCH if knob.zero else 0
+    return notch + round(share * (_POSITIONS - notch))
+
+
+def _has_slider(knob: Knob) -> bool:
+    """A range as wide as a seed's is for typing alone."""
+    return knob.slider is not None or knob.valid[1] - knob.valid[0] <= 10_000
+
+
+class KnobForm(QWidget):
+    """For example `KnobForm(knobs_of(DataSettings).values(), settings.knob_values())`."""
+
+    changed = Signal(str, object)
+
+    def __init__(
+        self,
+        knobs: Iterable[Knob],
+        values: Mapping[str, KnobValue] | None = None,
+        parent: QWidget | None = None,
+    ) -> None:
+        super().__init__(parent)
+        self.controls = {
+            knob.name: KnobControl(knob, (values or {}).get(knob.name, knob.default))
+            for knob in knobs
+            if knob.shown
+        }
+        for control in self.controls.values():
+            control.changed.connect(self.changed)
+        basic = [control for control in self.controls.values() if not control.knob.advanced]
+        advanced = [control for control in self.controls.values() if control.knob.advanced]
+        self.advanced_toggle = named(text_button("▸ Advanced", checkable=True), "Advanced")
+        self.advanced_toggle.toggled.connect(self._unfold)
+        self._advanced = holder(column(*advanced, spacing=10))
+        layout = column(*basic, self.advanced_toggle, self._advanced, spacing=10)
+        layout.setAlignment(self.advanced_toggle, Qt.AlignmentFlag.AlignLeft)
+        self.setLayout(layout)
+        self._advanced.hide()
+        self.advanced_toggle.setVisible(bool(advanced))
+
+    def values(self) -> dict[str, Any]:
+        """Return the value of each control."""
+        return {name: control.value for name, control in self.controls.items()}
+
+    def set_values(self, values: Mapping[str, KnobValue]) -> None:
+        """Show `values` without emitting `changed`."""
+        for name in values.keys() & self.controls.keys():
+            self.controls[name].set_value(values[name])
+
+    def _unfold(self, unfolded: bool) -> None:
+        self.advanced_toggle.setText("▾ Advanced" if unfolded else "▸ Advanced")
+        self._advanced.setVisible(unfolded)

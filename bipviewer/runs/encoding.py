@@ -1,0 +1,59 @@
+"""The codes of every window of a picture."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from bipviewer.core.arrays import Array
+from bipviewer.core.errors import InputError
+from bipviewer.core.knobs import Knob
+from bipviewer.core.progress import Progress
+from bipviewer.data.faults import by
+from bipviewer.data.plan import Plan, Windows
+
+STRIDE = Knob(
+    "Stride",
+    "How many pixels lie between one window and the next.",
+    valid=(1, 1_000_000),
+    name="stride",
+    default=1,
+)
+MAX_CODE_BYTES = 2 * 2**30
+_BYTES_A_CODE = 4
+
+
+def least_stride(plan: Plan, shape: tuple[int, ...], most_windows: int) -> int:
+    """Return the smallest stride at which a picture of this shape has at most so many windows."""
+    strides = range(1, max(shape[:2]) + 1)
+    return next(each for each in strides if math.prod(plan.grid(shape, each)) <= most_windows)
+
+
+def check_code_size(plan: Plan, shape: tuple[int, ...], stride: int, n_codes: int) -> None:
+    """Refuse a picture that has no window, or whose codes would be too large."""
+    plan.check_room(shape)
+    least = least_stride(plan, shape, MAX_CODE_BYTES // (_BYTES_A_CODE * n_codes))
+    if stride < least:
+        sides = (*plan.grid(shape, stride), n_codes)
+        raise InputError(
+            f"The codes of a picture of {by(shape[1::-1])} would take "
+            f"{_BYTES_A_CODE * math.prod(sides) / 2**30:,.1f} GiB, over the limit of "
+            f"{MAX_CODE_BYTES / 2**30:g} GiB. A stride of {least} would fit."
+        )
+
+
+def encode_windows(
+    windows: Windows,
+    encode: Callable[[Array], Array],
+    n_codes: int,
+    stride: int,
+    progress: Progress,
+) -> Array:
+    """Return float32 codes, rows × columns × M. Only a few windows exist at a time."""
+    codes = np.empty((*windows.grid(stride), n_codes), np.float32)
+    in_order, done = codes.reshape(-1, n_codes), 0
+    for rows in windows.batches(stride, n_codes):
+        progress(done / len(in_order), "Encoding")
+        in_order[done : done + len(rows)] = encode(rows)
+        done += len(rows)
+    return codes

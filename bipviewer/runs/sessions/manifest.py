@@ -1,0 +1,201 @@
+"""A snapshot as the JSON of a saved session, and back. Its arrays are stored beside that."""
+
+import dataclasses
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from bipviewer.core.arrays import Array, checked_sides, unit_rows
+from bipviewer.core.errors import Problem
+from bipviewer.core.health import evident_problems
+from bipviewer.core.knobs import check_knobs
+from bipviewer.core.measures import CUTOFF_MULTIPLES, Measures, count_entries
+from bipviewer.core.preprocessing import RowTransform
+from bipviewer.data.dataset import DataInfo
+from bipviewer.data.plan import Plan, Preprocessing
+from bipviewer.runs.recipe import SEED, Edit, Recipe
+from bipviewer.runs.snapshot import Reading, Snapshot, Status
+
+_ZCA_ARRAYS = ("zca_mean", "zca_matrix")
+
+
+@dataclass(frozen=True)
+class PreprocessingRecord:
+    """A `Preprocessing` without its arrays."""
+
+    plan: Plan
+    unit: float
+    contrast_floor: float | None
+    spread: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunRecord:
+    """All of a snapshot that is not an array. Format 1 lacks the fields that have defaults."""
+
+    name: str
+    method: str
+    seed: int
+    first_knobs: dict[str, Any]
+    edits: tuple[Edit, ...]
+    knobs: dict[str, Any]
+    data: DataInfo
+    step: int
+    status: Status
+    failure: str
+    measures: Measures | None
+    history: tuple[Reading, ...]
+    revision: int = 1
+    health: tuple[Problem, ...] | None = None
+    misclassified: dict[str, float] = dataclasses.field(default_factory=dict)
+    preprocessing: PreprocessingRecord | None = None
+
+
+def describe_run(snapshot: Snapshot) -> dict[str, Any]:
+    """Return the `RunRecord` of `snapshot`, as JSON values."""
+    recipe, fitted = snapshot.recipe, snapshot.data.fitted
+    record = RunRecord(
+        name=snapshot.name,
+        method=recipe.method,
+        seed=recipe.seed,
+        first_knobs=dict(recipe.knobs),
+        edits=recipe.edits,
+        knobs=dict(snapshot.knobs),
+        data=dataclasses.replace(snapshot.data, fitted=None),
+        step=snapshot.step,
+        status=snapshot.status,
+        failure=snapshot.failure,
+        measures=snapshot.measures,
+        history=snapshot.history,
+        revision=recipe.revision,
+        health=snapshot.health,
+        misclassified=dict(snapshot.misclassified),
+        preprocessing=_describe_preprocessing(fitted) if fitted else None,
+    )
+    described = dataclasses.asdict(record)
+    del described["data"]["fitted"]
+    return described
+
+
+def preprocessing_arrays(snapshot: Snapshot) -> dict[str, Array]:
+    """Return the arrays of its preprocessing, under names that runs on the same data share."""
+    zca = snapshot.data.fitted.transform.zca if snapshot.data.fitted else None
+    return dict(zip(_zca_names(snapshot.data), zca, strict=True)) if zca else {}
+
+
+def restore_run(
+    stored: object,
+    state: Mapping[str, Array],
+    initial_components: Array | None,
+    archive: Mapping[str, Array],
+) -> Snapshot:
+    """Undo `describe_run`. An entry that it cannot have written raises some exception."""
+    from bipviewer.core.registry import learner_class  # slow, and `is_session` does without it
+
+    record = msgspec.convert(stored, RunRecord)
+    cls = learner_class(record.method)
+    defaults = cls().knob_values()
+    recipe = Recipe(
+        record.method,
+        defaults | check_knobs(cls, record.first_knobs),
+        int(SEED.check(record.seed)),
+        tuple(Edit(edit.step, check_knobs(cls, edit.changes)) for edit in record.edits),
+        initial_components,
+        record.revision,
+    )
+    scale = cls.feature_cutoff_scale
+    snapshot = Snapshot(
+        name=record.name,
+        recipe=recipe,
+        knobs=defaults | check_knobs(cls, record.knobs),
+        data=dataclasses.replace(record.data, fitted=_restore_preprocessing(record, archive)),
+        step=record.step,
+        status=record.status,
+        failure=record.failure,
+        state=state,
+        history=tuple(
+            dataclasses.replace(past, measures=_at_scale(past.measures, scale))
+            for past in record.history
+        ),
+        measures=_at_scale(record.measures, scale) if record.measures else None,
+        misclassified=record.misclassified,
+    )
+    learner = snapshot.learner()
+    learner.check_state()
+    _check_agreement(snapshot)
+    health = record.health
+    if health is None:
+        health = evident_problems(snapshot.measures) if learner.aims_at_reconstruction() else ()
+    return dataclasses.replace(_with_common_counts(snapshot), curve=learner.curve(), health=health)
+
+
+def _describe_preprocessing(fitted: Preprocessing) -> PreprocessingRecord:
+    steps = fitted.transform
+    return PreprocessingRecord(fitted.plan, steps.unit, steps.contrast_floor, steps.spread)
+
+
+def _restore_preprocessing(record: RunRecord, archive: Mapping[str, Array]) -> Preprocessing | None:
+    if (stored := record.preprocessing) is None:
+        return None
+    plan, zca = stored.plan, None
+    if plan.whitening == "zca":
+        mean, matrix = (archive[name] for name in _zca_names(record.data))
+        zca = mean, matrix
+        if (mean.shape, matrix.shape) != ((plan.n_dimensions,), (plan.n_dimensions,) * 2):
+            raise ValueError("The whitening does not fit the samples.")
+    scales = np.array([stored.unit, stored.spread, stored.contrast_floor or 1])
+    is_sound = np.isfinite(scales).all() and (scales > 0).all()
+    if not is_sound or (plan.shape, plan.words) != (record.data.shape, record.data.preprocessing):
+        raise ValueError("The preprocessing contradicts the data.")
+    steps = RowTransform(stored.unit, plan.remove_mean, stored.contrast_floor, zca, stored.spread)
+    return Preprocessing(plan, steps)
+
+
+def _zca_names(data: DataInfo) -> list[str]:
+    return [f"data/{data.fingerprint}/{name}" for name in _ZCA_ARRAYS]
+
+
+def _check_agreement(snapshot: Snapshot) -> None:
+    data, first = snapshot.data, snapshot.recipe.initial_components
+    width = snapshot.components.shape[1]
+    shape = data.space.shape
+    steps = [0, *(edit.step for edit in snapshot.recipe.edits), snapshot.step]
+    if (
+        checked_sides(shape, width) != shape
+        or steps != sorted(steps)
+        or (first is not None and first.shape[1:] != (width,))
+    ):
+        raise ValueError("The record of the run contradicts itself.")
+
+
+def _at_scale(measures: Measures, cutoff_scale: float) -> Measures:
+    """Check stored measures. Runs count at their method's scale, which format 1 does not record."""
+    common = filter(None, (measures.common_entries, measures.common_entries_in_use))
+    lengths = set(map(len, (measures.entries, measures.entries_in_use, *common)))
+    if lengths != {len(CUTOFF_MULTIPLES)} or measures.cutoff_scale <= 0:
+        raise ValueError("There must be a count for each cut-off.")
+    return dataclasses.replace(measures, cutoff_scale=cutoff_scale)
+
+
+def _with_common_counts(snapshot: Snapshot) -> Snapshot:
+    """Count an RBM of format 1 at the common cut-off, in the readings of its saved features."""
+    newest = snapshot.measures
+    if newest is None or newest.cutoff_scale == 1 or newest.common_entries:
+        return snapshot
+    magnitudes = np.abs(unit_rows(snapshot.components))
+    # Figures that lag are of other features. Rounding moves an entry or two at most.
+    if not np.allclose(count_entries(magnitudes, newest.cutoff), newest.entries, rtol=0, atol=2):
+        return snapshot
+    entries = count_entries(magnitudes, newest.bits().cutoff)
+    all_in_use = newest.entries_in_use == newest.entries  # only the data could tell which are not
+    counted = dataclasses.replace(
+        newest, common_entries=entries, common_entries_in_use=entries if all_in_use else None
+    )
+    history = tuple(
+        dataclasses.replace(past, measures=counted) if past.measures == newest else past
+        for past in snapshot.history
+    )
+    return dataclasses.replace(snapshot, measures=counted, history=history)

@@ -1,0 +1,1 @@
+"""Many runs, spread over workers and kept as they finish."""

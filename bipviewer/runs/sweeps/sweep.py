@@ -1,0 +1,195 @@
+"""Every combination of some settings, trained on all cores."""
+
+import dataclasses
+import functools
+import itertools
+import math
+import os
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from bipviewer.core.errors import InputError
+from bipviewer.core.knobs import Knob, KnobValue, check_knobs, knobs_of
+from bipviewer.core.progress import Progress, ignore_progress
+from bipviewer.core.registry import learner_class
+from bipviewer.data.dataset import Dataset
+from bipviewer.data.loading import load_dataset
+from bipviewer.data.paths import Sources
+from bipviewer.data.settings import DataSettings
+from bipviewer.runs.recipe import SEED
+from bipviewer.runs.run import Run
+from bipviewer.runs.sweeps.jobs import Result, run_tasks
+from bipviewer.runs.sweeps.lists import MAX_CELLS
+from bipviewer.runs.sweeps.pools import Workers
+from bipviewer.runs.sweeps.store import Store
+
+STEPS = Knob("Steps", "How many steps to take.", valid=(0, 1e9), name="steps", default=0)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cell:
+    """One run of a sweep."""
+
+    method: str
+    knobs: Mapping[str, KnobValue]  # all of the method's
+    data: DataSettings
+    seed: int
+    steps: int | None = None  # None: until the run settles
+
+    def __hash__(self) -> int:
+        return hash((self.method, frozenset(self.knobs.items()), self.data, self.seed))
+
+    @property
+    def revision(self) -> int:
+        """That of its method. Figures from another one are out of date."""
+        return learner_class(self.method).revision
+
+    def changed_knobs(self) -> list[str]:
+        """Return the names of the knobs that are not at the method's default."""
+        declared = knobs_of(learner_class(self.method))
+        return [name for name, value in self.knobs.items() if value != declared[name].default]
+
+    def start(self, dataset: Dataset) -> Run:
+        """Return the cell's run at step 0. `dataset` is the sweep's sources loaded with `data`."""
+        return Run(self.method, dataset, self.knobs, seed=self.seed)
+
+    def train(self, dataset: Dataset, progress: Progress = ignore_progress) -> Run:
+        """Return the very run that the sweep measured, by training it again."""
+        run = self.start(dataset)
+        run.train(self.steps, progress, warn=False)
+        return run
+
+    def settings(self) -> dict[str, Any]:
+        """Return the cell as JSON values."""
+        return dataclasses.asdict(self)
+
+    def perform(self, dataset: Dataset) -> dict[str, Any]:
+        """Train, and return the figures of the run."""
+        snapshot = self.train(dataset).snapshot()
+        return snapshot.figures() | {
+            "n_train": len(dataset.train),
+            "input": snapshot.data.preprocessing,
+        }
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sweep:
+    """Lists of settings. Each method takes the knobs that it has, and its defaults for the rest.
+
+    Parameters
+    ----------
+    knobs : lists of values by knob name, such as ``{"overlap": [0.01, 0.1]}``
+    patches : numbers of training patches N; by default, that of `settings`
+    seeds : the repeats, which differ in their first features and their order of patches
+    steps : how long each cell trains; by default, until it settles
+    sources, settings : the data, as for `load_dataset`
+    """
+
+    methods: Sequence[str] = ("sc", "bip")
+    knobs: Mapping[str, Sequence[KnobValue]] = field(default_factory=dict)
+    patches: Sequence[int] = ()
+    seeds: Sequence[int] = (0,)
+    steps: int | None = None
+    sources: Sources = ()
+    settings: DataSettings = field(default_factory=DataSettings)
+
+    def cells(self) -> list[Cell]:
+        """Return every distinct combination, or raise `InputError` for the first bad value."""
+        axes = self._axes()
+        seeds = [int(SEED.check(seed)) for seed in dict.fromkeys(self.seeds)]
+        sizes = list(dict.fromkeys(self.patches)) or [self.settings.n_patches]
+        steps = None if self.steps is None else int(STEPS.check(self.steps))
+        combinations = sum(math.prod(map(len, lists.values())) for lists in axes.values())
+        count = combinations * len(seeds) * len(sizes)
+        if not 0 < count <= MAX_CELLS:
+            raise InputError(f"A sweep has from 1 to {MAX_CELLS:,} cells; this has {count:,}.")
+        models = [
+            (method, all_knobs(method, dict(zip(lists, values, strict=True))))
+            for method, lists in axes.items()
+            for values in itertools.product(*lists.values())
+        ]
+        samplings = [dataclasses.replace(self.settings, n_patches=size) for size in sizes]
+        return [
+            Cell(method=method, knobs=knobs, data=data, seed=seed, steps=steps)
+            for data, seed, (method, knobs) in itertools.product(samplings, seeds, models)
+        ]
+
+    def load(self, data: DataSettings, progress: Progress = ignore_progress) -> Dataset:
+        """Return the data set of the cells whose `data` this is."""
+        return load_dataset(self.sources, data, progress)
+
+    def open(self, cell: Cell, progress: Progress = ignore_progress) -> Run:
+        """Return the run that `cell` measured, ready to go on."""
+        return cell.train(self.load(cell.data, progress), progress)
+
+    def run(
+        self,
+        *,
+        store: str | os.PathLike[str] | None = None,
+        jobs: int | None = None,
+        scheduler: str | None = None,
+        progress: Progress = ignore_progress,
+        on_skipped: Callable[[str], None] = lambda sentence: None,
+    ) -> Generator[Result[Cell], None, None]:
+        """Yield each cell's result as it finishes. A cell that fails does not end the sweep.
+
+        Finished cells are kept in the folder `store`, from which this sweep, or a larger one,
+        resumes. To stop at once, raise `Cancelled` from `progress` or close the iterator.
+        `on_skipped` is told once of each file that could not be read.
+        """
+        cells, tell = self.cells(), functools.cache(on_skipped)
+
+        def load(data: DataSettings, progress: Progress) -> Dataset:
+            dataset = self.load(data, progress)
+            for sentence in dataset.skipped:
+                tell(sentence)
+            return dataset
+
+        with Workers(jobs, scheduler) as workers:
+            kept = None if store is None else Store(Path(store))
+            yield from run_cells(cells, load, workers, kept, progress, strict=True)
+
+    def _axes(self) -> dict[str, dict[str, list[KnobValue]]]:
+        """Return, for each method, the distinct values of the listed knobs that it has."""
+        axes = {
+            method: {
+                name: list(dict.fromkeys(values))
+                for name, values in self.knobs.items()
+                if name in knobs_of(learner_class(method))
+            }
+            for method in self.methods
+        }
+        for name in self.knobs:
+            if axes and not any(name in lists for lists in axes.values()):
+                raise InputError(f"None of the methods {', '.join(axes)} has the knob {name!r}.")
+        return axes
+
+
+def run_cells(
+    cells: Sequence[Cell],
+    load: Callable[[DataSettings, Progress], Dataset],
+    workers: Workers,
+    store: Store | None,
+    progress: Progress,
+    *,
+    strict: bool = False,
+) -> Iterator[Result[Cell]]:
+    """Like `run_tasks`, but cells that were kept bear the name that their data has now."""
+    names: dict[DataSettings, str] = {}
+
+    def noting(data: DataSettings, progress: Progress) -> Dataset:
+        dataset = load(data, progress)
+        names[data] = dataset.info.name
+        return dataset
+
+    for result in run_tasks(cells, noting, workers, store, progress, strict=strict):
+        figures = {**result.figures, "data": names[result.cell.data]}
+        yield result if result.failure else dataclasses.replace(result, figures=figures)
+
+
+def all_knobs(method: str, knobs: Mapping[str, KnobValue]) -> dict[str, KnobValue]:
+    """Return the method's defaults, with the checked `knobs` in their place."""
+    cls = learner_class(method)
+    return cls().knob_values() | check_knobs(cls, knobs)

@@ -1,0 +1,73 @@
+import dataclasses
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+from skimage.data import astronaut
+
+from bipviewer.cli.main import main
+from bipviewer.data import DataSettings, load_dataset
+from bipviewer.runs import Run, save_session
+
+FIRST, SECOND = astronaut()[60:130, 170:260], astronaut()[300:320, 100:130, 0]
+
+
+@pytest.fixture
+def saved(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Image.fromarray(FIRST).save("z.png")
+    Image.fromarray(SECOND).save("a.png")
+    settings = DataSettings(patch_size=6, n_patches=300, whitening="zca")
+    snapshot = Run("bip", load_dataset("z.png", settings), {"n_components": 8}).train(20)
+    save_session(snapshot, "run.npz")
+    Path("z.png").rename("moved.png")
+    return snapshot
+
+
+def test_codes_come_in_the_order_given_without_the_data(saved, capsys):
+    np.save("stack.npy", np.stack([SECOND, SECOND[::-1]]))
+    words = "encode run.npz moved.png a.png moved.png stack.npy out.npz --stride 2 --axes nhw"
+    for _ in range(2):  # it may replace its own output
+        assert main(words.split()) == 0
+    with np.load("out.npz") as written:
+        assert written.files == [f"codes_{number}" for number in range(5)]
+        pictures = FIRST, SECOND, FIRST, SECOND, SECOND[::-1]
+        for name, picture in zip(written, pictures, strict=True):
+            np.testing.assert_array_equal(written[name], saved.encode_picture(picture, 2))
+    said = capsys.readouterr()
+    assert "codes_1: 8×13×8, of " in said.out
+    assert not said.err
+
+
+def test_a_run_without_its_preprocessing_says_so_and_takes_the_data(saved, capsys):
+    old = dataclasses.replace(saved, data=dataclasses.replace(saved.data, fitted=None))
+    save_session(old, "old.npz")
+    assert main(["encode", "old.npz", "a.png", "out.npz"]) == 2
+    message = capsys.readouterr().err
+    assert all(part in message for part in ("lacks its fitted preprocessing", "z.png", "--data"))
+    assert main(["encode", "old.npz", "a.png", "out.npz", "--data", "moved.png"]) == 0
+    with np.load("out.npz") as written:
+        np.testing.assert_array_equal(written["codes_0"], saved.encode_picture(SECOND))
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        ("a.png run.npz", "saved session"),
+        ("a.png pictures.npz", "other than codes"),
+        ("a.png moved.png", ".npz"),
+        ("a.png tiny.png out.npz", "tiny.png: at 4×4"),
+        ("a.png cut.png out.npz", "cut.png"),
+        ("a.png missing.png out.npz", "missing.png"),
+        ("a.png out.npz --stride 0", "Stride"),
+    ],
+)
+def test_bad_input_is_named_and_changes_no_file(saved, capsys, words, cause):
+    Image.fromarray(SECOND[:4, :4]).save("tiny.png")
+    Path("cut.png").write_bytes(Path("moved.png").read_bytes()[:2000])
+    np.savez("pictures.npz", images=FIRST)
+    before = {path: path.read_bytes() for path in Path().iterdir()}
+    assert main(["encode", "run.npz", *words.split()]) == 2
+    assert cause in capsys.readouterr().err
+    assert {path: path.read_bytes() for path in Path().iterdir()} == before

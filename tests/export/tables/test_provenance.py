@@ -1,0 +1,215 @@
+"""Every exported number says its data, its split, its cut-off and the α in force."""
+
+import csv
+import dataclasses
+import json
+
+import numpy as np
+import pytest
+
+from bipviewer import export
+from bipviewer.core import InputError, measure
+from bipviewer.core.progress import ignore_progress
+from bipviewer.data import Dataset, DataSettings
+from bipviewer.export import frames
+from bipviewer.export.drawings import charts_of, plot_of, sheet_of
+from bipviewer.export.options import ExportOptions
+from bipviewer.export.subject import Subject
+from bipviewer.runs import Run, Sweep, load_session, save_session
+from bipviewer.runs.sweeps.store import Store
+
+CUTOFF = 1.4 / 4
+NEW_FIELDS = ("cutoff_scale", "common_entries", "common_entries_in_use")
+
+
+def arrays(seed, name):
+    rows = np.random.default_rng(seed).laplace(size=(90, 16))
+    return Dataset.from_arrays(*np.split(rows, 3), (4, 4), name)
+
+
+OWN, OTHER = arrays(0, "Own"), arrays(1, "Other")
+
+
+@pytest.fixture(scope="module")
+def run():
+    return Run("sc", OWN, {"n_components": 4}).train(10)
+
+
+@pytest.fixture(scope="module")
+def rbm():
+    return Run("rbm", OWN, {"n_components": 4}).train(60)
+
+
+@pytest.fixture
+def saved_rows(tmp_path):
+    def saved_rows(runs, kind=None, **options):
+        (path,) = export.save(runs, tmp_path / "a.csv", kind, **options)
+        return list(csv.DictReader(path.read_text("utf-8-sig").splitlines()))
+
+    return saved_rows
+
+
+def bits_above(run, cutoff):
+    unit = run.components / np.linalg.norm(run.components, axis=1, keepdims=True)
+    return 64 * np.count_nonzero(np.abs(unit) > cutoff)
+
+
+def sheet_text(subject, **options):
+    texts = sheet_of(subject, ExportOptions(**options)).texts
+    return " ".join(" ".join(text.get_text().split()) for text in texts)
+
+
+@pytest.mark.parametrize(("name", "shown"), [("Other", "Other"), ("Own", "Own (other samples)")])
+def test_what_is_measured_on_other_data_names_it(run, name, shown, saved_rows, tmp_path):
+    other = arrays(1, name)
+    error = measure(run.learner(), other.test).relative_error
+    (row,) = saved_rows(run, dataset=other)
+    assert (row["data"], row["split"], row["trained_on"]) == (shown, "test", "Own, as given")
+    assert float(row["relative_error"]) == error != run.measures.relative_error
+    sheet = sheet_text(Subject([run], other))
+    assert f"test error {error:.1%}" in sheet
+    assert f"{shown}, as given · cut-off 0.35 · trained on Own" in sheet
+    for rows in (
+        saved_rows(run, "feature-table", dataset=other),
+        saved_rows(run, plot="usage", dataset=other),
+    ):
+        assert {(row["data"], row["split"]) for row in rows} == {(shown, "test")}
+    with np.load(*export.save(run, tmp_path / "a.npz", "codes", dataset=other)) as codes:
+        assert (codes["data"], codes["samples_data"]) == ("Own", shown)
+
+
+@pytest.mark.parametrize(
+    ("plot", "split"),
+    [("bits", "test"), ("learning", "validation"), ("objective", "validation"), ("extent", "")],
+)
+def test_plots_of_a_runs_record_name_its_own_data(run, plot, split, saved_rows):
+    rows = saved_rows(run, plot=plot, dataset=OTHER)
+    assert {(row["data"], row["split"]) for row in rows} == {("Own", split)}
+    chart = charts_of(Subject([run]), ExportOptions(plot=plot), ignore_progress)[0]
+    printed = export.charts_figure(chart).axes[0].texts[-1].get_text()
+    assert printed.startswith(f"{split.title()} samples of Own" if split else "Learned from Own")
+
+
+def test_other_data_that_gets_no_codes_is_not_called_healthy(run, saved_rows):
+    faint = dataclasses.replace(OTHER, test=OTHER.test / 1000)
+    (row,) = saved_rows(run, dataset=faint)
+    assert "no-active-codes" in row["health_kinds"]
+
+
+def test_an_order_by_usage_refuses_other_data(run, tmp_path):
+    with pytest.raises(InputError, match="Other is not the data"):
+        export.save(run, tmp_path / "a.png", dataset=OTHER, order="usage")
+
+
+def test_a_subject_can_keep_each_run_to_its_own_data(run):
+    (measured,) = Subject([run], OTHER, own_data_only=True).measured_runs()
+    assert (measured.data, measured.measures) == (run.data, run.measures)
+
+
+def test_a_signed_run_on_intensities_is_measured_on_them(small_patches, saved_rows):
+    run = Run("pca", small_patches.intensities, {"n_components": 3}).train()
+    (row,) = saved_rows(run, dataset=small_patches)
+    assert float(row["relative_error"]) == run.measures.relative_error
+
+
+@pytest.mark.parametrize(("as_report", "cutoff"), [(False, CUTOFF), (True, CUTOFF / 10)])
+def test_an_rbm_is_counted_at_the_cutoff_that_is_named(run, rbm, as_report, cutoff, saved_rows):
+    rows = saved_rows([run, rbm], plot="feature-bits", report_cutoffs=as_report)
+    points = [(float(row["x"]), float(row["cutoff"])) for row in rows if row["kind"] == "current"]
+    expected = [(bits_above(run, CUTOFF) / 1000, CUTOFF), (bits_above(rbm, cutoff) / 1000, cutoff)]
+    np.testing.assert_allclose(points, expected)
+    assert ("report's" in export.bits_chart([rbm], report_cutoffs=as_report).footer) == as_report
+    options = ExportOptions(report_cutoffs=as_report)
+    last = frames.training_frames(rbm, OWN, 2, options=options)[-1]
+    for text in (sheet_text(Subject([rbm]), report_cutoffs=as_report), last.remark + last.basis):
+        assert f"· {bits_above(rbm, cutoff) / 1000:.0f} kbit" in text
+        assert text.endswith(f" {cutoff:.2g}")
+
+
+def test_the_table_has_both_counts_of_an_rbm(rbm, saved_rows):
+    (row,) = saved_rows(rbm)
+    for prefix, cutoff in (("", CUTOFF / 10), ("common_", CUTOFF)):
+        assert float(row[f"{prefix}cutoff"]) == pytest.approx(cutoff)
+        assert int(row[f"{prefix}feature_bits"]) == bits_above(rbm, cutoff)
+
+
+def as_format_1(snapshot, path):
+    save_session(snapshot, path)
+    with np.load(path) as file:
+        stored = dict(file)
+    manifest = json.loads(
+        stored["bipviewer_session"].item(),
+        object_hook=lambda fields: {k: v for k, v in fields.items() if k not in NEW_FIELDS},
+    )
+    np.savez(path, **stored | {"bipviewer_session": json.dumps(manifest)})
+    return load_session(path).snapshots[0]
+
+
+def test_an_rbm_of_format_1_shows_only_the_counts_that_can_be_known(rbm, tmp_path):
+    old = as_format_1(rbm, tmp_path / "old.npz")
+    assert [past.measures.feature_bits for past in old.history] == [
+        past.measures.feature_bits for past in rbm.history
+    ]
+    chart = export.bits_chart([old])
+    assert {x for series in chart.series for x in series.x} == {bits_above(rbm, CUTOFF) / 1000}
+    assert "Left out" in chart.note
+    assert not export.bits_chart([old], report_cutoffs=True).note
+
+    moved = {**rbm.state, "components": np.eye(4, 16, dtype=np.float32)}
+    lagging = as_format_1(dataclasses.replace(rbm, state=moved), tmp_path / "lagging.npz")
+    assert lagging.figures()["common_feature_bits"] is None
+    assert "kbit" not in sheet_text(Subject([lagging]))
+
+
+def test_a_sweep_compares_at_one_cutoff_and_leaves_out_cells_without_it(tmp_path):
+    picture, settings = tmp_path / "noise.npy", DataSettings(patch_size=4, n_patches=100)
+    np.save(picture, np.random.default_rng(0).random((80, 80)))
+    knobs = {"n_components": [4]}
+    sweep = Sweep(methods=["pca", "rbm"], knobs=knobs, steps=2, sources=picture, settings=settings)
+    cells, results = sweep.cells(), list(sweep.run(store=tmp_path, jobs=0))
+    pca, rbm = (sweep.open(cell).snapshot() for cell in cells)
+    lines = export.sweep_lines(cells, results)
+    for as_report, cutoff in ((False, CUTOFF), (True, CUTOFF / 10)):
+        chart = export.sweep_chart(lines, report_cutoffs=as_report)
+        sizes = [1000 * series.x[0] for series in chart.series]
+        assert sizes == pytest.approx([bits_above(pca, CUTOFF), bits_above(rbm, cutoff)])
+        assert chart.footer.startswith(f"Test samples of {pca.data.title}")
+        assert chart.footer.endswith(f" {cutoff:.2g}")
+
+    rows = export.sweep_rows(cells, results)
+    assert [row["cutoff"] for row in rows] == pytest.approx([CUTOFF, CUTOFF / 10])
+    for result in results:
+        old = {k: v for k, v in result.figures.items() if "common" not in k}
+        revision = result.cell.revision
+        Store(tmp_path).save(result.cell.settings(), pca.data.fingerprint, old, revision)
+    resumed = list(sweep.run(store=tmp_path, jobs=0))
+    chart = export.sweep_chart(export.sweep_lines(cells, resumed))
+    assert np.isnan(chart.series[1].x).all()
+    assert "Gaussian RBM" in chart.note
+
+
+@pytest.fixture(scope="module")
+def annealed():
+    """An epoch a step, so α has lost four tenths."""
+    return Run("bip", OWN, {"n_components": 4, "overlap": 0.5, "schedule": "annealed"}).train(4)
+
+
+def test_captions_give_the_alpha_in_force(annealed, saved_rows):
+    subject, options = Subject([annealed]), ExportOptions(plot="feature-bits")
+    (chart,) = charts_of(subject, options, ignore_progress)
+    legend = plot_of(subject, options, [chart]).axes[0].get_legend().get_texts()[0].get_text()
+    first, *_, last = frames.training_frames(annealed, OWN, 3)
+    assert "α = 0.5 " in first.title
+    for text in (sheet_text(subject), chart.series[-1].notes[0], legend, last.title):
+        assert "α = 0.3 (from 0.5)" in text
+    (row,) = saved_rows(annealed)
+    assert (float(row["overlap"]), float(row["overlap_in_force"])) == pytest.approx((0.5, 0.3))
+
+
+def test_alpha_rises_alike_whatever_the_runs_schedule(annealed, monkeypatch):
+    monkeypatch.setattr(frames, "_STEPS_AT_ZERO", 2)
+    monkeypatch.setattr(frames, "_RISING_STEPS", 30)
+    constant = dataclasses.replace(annealed, knobs={**annealed.knobs, "schedule": "constant"})
+    ours, plain = (frames.overlap_frames(run, OTHER, 2, 1.0)[-1] for run in (annealed, constant))
+    np.testing.assert_array_equal(ours.components, plain.components)
+    assert (ours.title, ours.basis) == ("α = 1", "Other, as given · cut-off 0.35")

@@ -1,0 +1,191 @@
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from PIL import Image
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QApplication, QFileDialog, QLineEdit, QMessageBox, QWidget
+
+from bipviewer.export import Chart, GridStyle, Series, grid_picture
+from bipviewer.gui.dialogs.export_options import OptionsDialog
+from bipviewer.gui.shell.export_menu import ExportMenu
+from bipviewer.gui.views.export_actions import copy_chart, save_chart_interactively
+from bipviewer.gui.widgets.feature_grid import rgb_image
+from bipviewer.runs import Run
+
+CHART = Chart("../Bits", "x", "y", [Series("a", "#0072B2", [1, 2], [3, 4])])
+
+
+class User:
+    """Works the menu and its dialogs, and collects what the window says."""
+
+    def __init__(self, workspace, window, wait):
+        self.workspace, self.window, self._wait = workspace, window, wait
+        self.menu = ExportMenu(workspace, window)
+        self.messages = []
+        workspace.notified.connect(self.messages.append)
+        workspace.complained.connect(self.messages.append)
+
+    def entry(self, text):
+        actions = self.menu.actions()
+        actions += [
+            inner for action in actions if action.menu() for inner in action.menu().actions()
+        ]
+        return next(action for action in actions if action.text().startswith(text))
+
+    def dialog(self, cls):
+        (dialog,) = (each for each in self.window.findChildren(cls) if each.isVisible())
+        return dialog
+
+    def name_file(self, path, name_filter=None):
+        dialog = self.dialog(QFileDialog)
+        if name_filter:
+            dialog.selectNameFilter(name_filter)
+        dialog.findChild(QLineEdit, "fileNameEdit").setText(str(path))
+        dialog.accept()
+
+    def outcome(self):
+        self._wait(lambda: self.messages)
+        return self.messages.pop()
+
+
+@pytest.fixture
+def user(workspace, small_patches, qtbot, wait):
+    QApplication.setAttribute(Qt.ApplicationAttribute.AA_DontUseNativeDialogs)
+    for method, name in (("pca", "PCA"), ("bip", "../<b>x")):
+        run = Run(method, small_patches, {"n_components": 12}, name=name)
+        workspace.add_snapshot(run.train(10), paused=True)
+    wait(lambda: not any(entry.job.busy for entry in workspace.runs))
+    window = QWidget()
+    qtbot.addWidget(window)
+    yield User(workspace, window, wait)
+    QApplication.clipboard().clear()
+
+
+def test_the_grid_is_what_the_window_shows(user, workspace, wait, tmp_path):
+    entry, style, order = workspace.selected, GridStyle(colours="diverging"), np.arange(12)[::-1]
+    earlier = entry.snapshot
+    workspace.steering.step(entry)
+    wait(lambda: entry.snapshot.step == 11)
+    workspace.steering.rewind(entry, 10)
+    workspace.set_view(grid_style=style)
+    workspace.set_order(entry, order)
+    user.entry("Grid").trigger()
+    options = user.dialog(OptionsDialog)
+    options.form.controls["scale"].slider.setValue(6)
+    assert options.outcome.text() == "A grid of 4 × 3, in 207 × 156 pixels"
+    options.accept()
+    assert user.dialog(QFileDialog).selectedFiles()[0].endswith("/b-x-grid.png")
+    user.name_file(tmp_path / "a.png")
+    assert user.outcome() == f"Saved a.png in {tmp_path}."
+    with Image.open(tmp_path / "a.png") as image:
+        assert image.size == (207, 156)
+        expected = grid_picture(earlier.components[order], (8, 8, 1), style, scale=6)
+        np.testing.assert_array_equal(image, expected)
+
+
+def test_enter_takes_a_typed_value_unless_it_is_refused(user, qtbot):
+    user.entry("Grid").trigger()
+    options = user.dialog(OptionsDialog)
+    editor = options.form.controls["scale"].editor
+    for text, stays_open in (("0", True), ("20", False)):
+        editor.setText(text)
+        qtbot.keyClick(editor, Qt.Key.Key_Return)
+        assert options.isVisible() == stays_open
+    user.dialog(QFileDialog).reject()
+    user.entry("Grid").trigger()
+    assert user.dialog(OptionsDialog).form.values()["scale"] == 20
+
+
+@pytest.mark.parametrize("name", ["alpha", "alpha 0.1"])
+def test_a_name_without_a_suffix_gets_the_chosen_one(user, tmp_path, name):
+    user.entry("Features as arrays").trigger()
+    user.name_file(tmp_path / name, "MATLAB arrays (*.mat)")
+    assert f"{name}.mat" in user.outcome()
+    assert (tmp_path / f"{name}.mat").read_bytes().startswith(b"MATLAB")
+
+
+def test_a_folder_of_features(user, tmp_path):
+    user.entry("One picture").trigger()
+    user.dialog(OptionsDialog).accept()
+    user.name_file(tmp_path)
+    assert user.outcome() == f"Saved 12 pictures in {tmp_path}."
+    assert len(list(tmp_path.glob("*.png"))) == 12
+
+
+def test_a_plot_from_the_menu_follows_the_cutoff(user, workspace, tmp_path):
+    workspace.set_view(cutoff_multiple=0)
+    user.entry("Feature bits").trigger()
+    user.name_file(tmp_path / "a.csv")
+    user.outcome()
+    every_entry = 12 * 64 * 64 / 1000
+    assert f",PCA,current,Feature bits (kbit),{every_entry}," in (tmp_path / "a.csv").read_text(
+        "utf-8"
+    )
+
+
+def test_the_table_beside_a_plot_is_not_replaced_unasked(user, workspace, tmp_path):
+    (tmp_path / "a.csv").write_text("mine")
+    for answer in ("Cancel", "Replace"):
+        assert (tmp_path / "a.csv").read_text() == "mine"
+        save_chart_interactively(workspace, CHART, user.window)
+        user.name_file(tmp_path / "a.svg")
+        question = user.dialog(QMessageBox)
+        assert "a.csv" in question.text()
+        next(button for button in question.buttons() if answer in button.text()).click()
+        assert bool(workspace.tasks.active) == (answer == "Replace")
+    assert user.outcome() == f"Saved a.svg and a.csv in {tmp_path}."
+
+
+def test_an_animation_can_be_cancelled(user, workspace, wait, tmp_path):
+    user.entry("Animation of α").trigger()
+    user.dialog(OptionsDialog).accept()
+    user.name_file(tmp_path / "a.gif")
+    (task,) = workspace.tasks.active
+    wait(lambda: task.fraction > 0)
+    task.cancel()
+    wait(lambda: not workspace.tasks.active)
+    assert not user.messages
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_failure_is_shown_in_place(user, workspace, tmp_path):
+    workspace.remove(workspace.runs[0])  # PCA has a curve of its own, and BIP has none
+    user.entry("The method's own").trigger()
+    user.name_file(tmp_path / "a.png")
+    assert "particular to its method" in user.outcome()
+
+
+def test_the_clipboard(user, workspace):
+    user.entry("Copy grid").trigger()
+    assert user.outcome() == "Copied the grid of ../<b>x."
+    grid = rgb_image(grid_picture(workspace.selected.shown.components, (8, 8, 1)))
+    assert QApplication.clipboard().image() == grid
+    user.entry("Copy sheet").trigger()
+    user.outcome()
+    assert QApplication.clipboard().image().width() > 1500
+    copy_chart(workspace, CHART)
+    assert "../Bits" in user.outcome()
+    assert QApplication.clipboard().image().width() == 1050
+
+
+def test_entries_say_why_they_are_unavailable(user, workspace):
+    workspace.select(workspace.runs[0])
+    user.menu.aboutToShow.emit()
+    disabled = {a.text(): a.toolTip() for a in user.menu.actions() if not a.isEnabled()}
+    assert list(disabled) == ["Animation of α rising…", "Top words…"]
+    assert "BIP" in disabled["Animation of α rising…"]
+    assert [a.text() for a in user.menu.actions() if not a.isVisible()] == ["Top words…"]
+    workspace.clear()
+    user.menu.aboutToShow.emit()
+    assert not any(a.isEnabled() for a in user.menu.actions() if not a.isSeparator())
+    user.menu.aboutToHide.emit()
+    user.entry("Grid").trigger()  # as its shortcut would
+    assert "nothing to export" in user.outcome()
+
+
+def test_the_menu_imports_nothing_slow():
+    slow = "{'matplotlib', 'numba', 'scipy', 'sklearn'}"
+    code = f"import sys, bipviewer.gui.exporting; print(sorted({slow} & set(sys.modules)))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"

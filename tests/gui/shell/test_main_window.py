@@ -1,0 +1,256 @@
+import threading
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+import pytest
+from PIL import Image
+from PySide6.QtCore import QEvent, QMimeData, QPoint, QPointF, Qt, QUrl
+from PySide6.QtGui import QDropEvent
+from PySide6.QtWidgets import QApplication
+
+from bipviewer import data
+from bipviewer.cli.main import main
+from bipviewer.core import LEARNERS, Knob, Learner
+from bipviewer.core.measures import CUTOFF_MULTIPLES
+from bipviewer.gui.shell.main_window import MainWindow
+from bipviewer.runs import load_session, replay
+from bipviewer.runs.presets import PRESETS
+
+LEFT = Qt.MouseButton.LeftButton
+
+
+def card_of(window, index):
+    return window.features.board.cards[window.workspace.runs[index]]
+
+
+def inked_share(grid):
+    """The share of the grid's feature pixels, as painted on screen, that are not mid-grey."""
+    image = grid.grab().toImage()
+    points = []
+    for index in range(len(grid.tiles)):
+        area = grid.tile_area(index)
+        points += [area.topLeft() + QPointF(x, x) * area.width() / 8 for x in np.arange(0.5, 8)]
+    return np.mean([abs(image.pixelColor(int(p.x()), int(p.y())).red() - 128) > 8 for p in points])
+
+
+def type_into(qtbot, control, text):
+    control.editor.selectAll()
+    qtbot.keyClicks(control.editor, text)
+    qtbot.keyClick(control.editor, Qt.Key.Key_Return)
+
+
+def test_first_launch_asks_nothing(window):
+    workspace = window.workspace
+    assert [(entry.method, entry.seed) for entry in workspace.runs] == [("sc", 0), ("bip", 0)]
+    assert workspace.selected.method == "bip"
+    assert "Drag Overlap α" in window.guide.text.text()
+    assert not window.files.unsaved
+
+
+def test_dragging_alpha_shrinks_the_shown_features(window, qtbot, at_rest):
+    workspace, slider = window.workspace, window.knobs.form.controls["overlap"].slider
+    middle = slider.height() // 2
+    qtbot.mouseClick(slider, LEFT, pos=QPoint(1, middle))
+    assert workspace.selected.knobs["overlap"] == 0
+    at_rest(workspace)
+    before, untouched = inked_share(card_of(window, 1).grid), workspace.runs[0].snapshot.step
+
+    qtbot.mousePress(slider, LEFT, pos=QPoint(8, middle))
+    qtbot.mouseMove(slider, QPoint(slider.width() - 30, middle))
+    at_rest(workspace)  # with the button still down
+    assert inked_share(card_of(window, 1).grid) < 0.4 * before
+    qtbot.mouseRelease(slider, LEFT, pos=QPoint(slider.width() - 30, middle))
+    assert workspace.runs[0].snapshot.step == untouched
+
+    *_, again = replay(workspace.selected.snapshot, workspace.dataset)
+    np.testing.assert_array_equal(again.snapshot().components, workspace.selected.shown.components)
+
+
+def test_typed_values(window, qtbot, wait):
+    entry, controls = window.workspace.selected, window.knobs.form.controls
+    for text, value in (("0,02", 0.02), ("3e-2", 0.03), ("5", 5)):
+        type_into(qtbot, controls["overlap"], text)
+        assert entry.knobs["overlap"] == value
+    type_into(qtbot, controls["overlap"], "-1")
+    assert "0 or more" in controls["overlap"].problem.text()
+    assert (entry.knobs["overlap"], controls["overlap"].editor.text()) == (5, "5")
+    type_into(qtbot, controls["n_components"], "31")
+    wait(lambda: len(card_of(window, 1).grid.tiles) == 31)
+
+
+def test_closing_during_training_leaves_no_thread_or_widget(open_window):
+    QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+    threads, widgets = set(threading.enumerate()), set(QApplication.topLevelWidgets())
+    window = open_window()
+    assert any(entry.state == "Training" for entry in window.workspace.runs)
+    assert window.close()
+    assert not set(threading.enumerate()) - threads
+    window.deleteLater()
+    QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+    assert not set(QApplication.topLevelWidgets()) - widgets
+
+
+def test_transport(window, at_rest):
+    workspace, menus = window.workspace, window.menus
+    menus.pause_action.trigger()
+    menus.reset_action.trigger()
+    menus.step_action.trigger()
+    at_rest(workspace)
+    assert [(entry.state, entry.snapshot.step) for entry in workspace.runs] == [("Paused", 1)] * 2
+    assert menus.pause_action.text() == "Resume all"
+
+
+def test_renaming_keeps_text_as_text(window, qtbot):
+    card = card_of(window, 0)
+    qtbot.mouseDClick(card, LEFT, pos=card.title.geometry().center())
+    qtbot.keyClicks(card.name_editor, "<b>x")
+    qtbot.keyClick(card.name_editor, Qt.Key.Key_Return)
+    assert card.entry.snapshot.name == card.title.text() == "<b>x"
+    assert card.title.textFormat() == Qt.TextFormat.PlainText
+
+
+def test_a_taken_name_gets_one_number_and_escape_keeps_the_old(window, qtbot):
+    card = card_of(window, 0)
+    window.views.turn_to("Population")
+    for text, key in (("BIP", Qt.Key.Key_Return),) * 2 + (("Other", Qt.Key.Key_Escape),):
+        window.workspace.rename_requested.emit(card.entry)
+        assert card.name_editor.isVisible()
+        qtbot.keyClicks(card.name_editor, text)
+        qtbot.keyClick(card.name_editor, key)
+        assert card.entry.name == "BIP 2"
+
+
+def test_a_narrow_card_shortens_its_figures_at_the_chosen_cutoff(window, wait):
+    card = card_of(window, 1)
+    wait(lambda: card.entry.snapshot.measures)
+    window.menus.pause_action.trigger()
+    window.workspace.set_view(cutoff_multiple=CUTOFF_MULTIPLES[0])
+    bits = card.entry.snapshot.measures.feature_bits_at(CUTOFF_MULTIPLES[0])
+    card.figures.resize(150, 20)
+    assert card.figures.shown_text().endswith(f"% · {bits / 1000:.0f} kbit")
+
+
+def test_closing_the_inspector_unmarks_the_feature(window):
+    window.workspace.pick_feature(window.workspace.selected, 3)
+    assert card_of(window, 1).grid.marked == 3
+    window.inspector.action.trigger()
+    assert card_of(window, 1).grid.marked is None
+
+
+def test_the_warm_start_says_when_alpha_has_gone(window, wait):
+    window.opener.apply_preset(PRESETS["Warm start"])
+    wait(lambda: card_of(window, 1).caption.text.startswith("α is now 0 "))
+
+
+@pytest.mark.parametrize("name", PRESETS)
+def test_presets_fill_the_board(window, wait, name):
+    workspace, preset, before = window.workspace, PRESETS[name], window.workspace.runs[0]
+    next(each for each in window.menus.presets_menu.actions() if each.text() == name).trigger()
+    wait(lambda: before not in workspace.runs and all(entry.snapshot for entry in workspace.runs))
+    assert [entry.method for entry in workspace.runs] == [run.method for run in preset.runs]
+    assert len({entry.snapshot.data.fingerprint for entry in workspace.runs}) == 1
+    areas = [card.geometry() for card in window.features.board.cards.values()]
+    assert all(window.features.board.rect().contains(area) for area in areas)
+    assert not any(one.intersects(other) for one in areas for other in areas if one is not other)
+
+
+def test_a_preset_after_parts_returns_to_the_users_data(window, wait):
+    own = window.workspace.dataset
+    for name, data_name in (("Parts of digits", "Digits"), ("Parts of faces", "Faces")):
+        window.opener.apply_preset(PRESETS[name])
+        wait(lambda name=data_name: window.workspace.dataset.info.name == name)
+    window.opener.apply_preset(PRESETS["α ladder"])
+    assert window.workspace.dataset is own
+
+
+def test_a_cancelled_first_load_says_so_and_other_data_starts_the_runs(tmp_path, wait, monkeypatch):
+    def endless(sources, settings, progress):
+        while not threading.Event().wait(0.005):
+            progress(0.5, "Reading for ever")
+
+    window = MainWindow(tmp_path)
+    message = window.features.board.message
+    with monkeypatch.context() as patch:
+        patch.setattr(data, "load_dataset", endless)
+        window.opener.start(["bars"], data.DataSettings())
+        wait(lambda: message.text() == "Reading for ever")
+    window.statusBar().cancel_button.click()
+    wait(lambda: message.text().startswith("No data"))
+    window.opener.open_paths(["digits"])
+    wait(lambda: len(window.workspace.runs) == 2)
+    window.close_without_asking()
+    window.deleteLater()
+
+
+def test_a_slow_load_does_not_replace_data_chosen_after_it(window, at_rest, small_patches):
+    window.opener.apply_preset(PRESETS["Parts of digits"])
+    window.workspace.set_dataset(small_patches)
+    window.menus.pause_action.trigger()
+    at_rest(window.workspace)
+    assert window.workspace.dataset is small_patches
+
+
+def test_a_dropped_picture_is_trained_on(window, tmp_path, wait):
+    path = tmp_path / "my picture.png"
+    Image.fromarray(np.random.default_rng(0).integers(0, 255, (150, 150), np.uint8)).save(path)
+    dragged = QMimeData()
+    dragged.setUrls([QUrl.fromLocalFile(path)])
+    keys = Qt.KeyboardModifier.NoModifier
+    window.dropEvent(QDropEvent(QPointF(), Qt.DropAction.CopyAction, dragged, LEFT, keys))
+    entry = window.workspace.selected
+    wait(lambda: entry.snapshot and entry.snapshot.data.sources == (str(path),))
+    assert window.preferences.recent_files() == [str(path)]
+
+
+def test_an_unreadable_picture_at_launch_is_named(open_window, tmp_path):
+    (tmp_path / "broken.jpg").write_text("no picture")
+    window = open_window([tmp_path / "broken.jpg"])
+    assert "broken.jpg" in window.problems.text.text()
+    assert window.workspace.dataset.info.name == "Photographs"
+
+
+def test_the_guide_leads_through_the_knobs(window):
+    said = []
+    while not window.guide.isHidden():
+        said.append(window.guide.text.text())
+        next(iter(window.guide.buttons.values())).click()
+    topics = "α", "Bits", "λ", "M", "Rewind"
+    assert all(topic in step for topic, step in zip(topics, said, strict=True))
+
+
+def test_rewind_is_offered_only_with_a_run(window):
+    assert window.features.timeline.slider.isEnabled()
+    window.workspace.clear()
+    assert not window.features.timeline.slider.isEnabled()
+
+
+def test_a_registered_learner_gets_controls_and_flags(window, monkeypatch, wait, tmp_path):
+    @dataclass(kw_only=True, eq=False, repr=False)
+    class Toy(Learner):
+        title: ClassVar[str] = "Toy"
+        summary: ClassVar[str] = "Drifts."
+        formula: ClassVar[str] = "nothing"
+
+        drift: float = Knob("Drift", "What each step adds.", valid=(0, 1)).field(0.0)
+
+        def _start(self, data):
+            self.components_ = np.zeros((self.n_components, data.train.shape[1]), np.float32)
+
+        def _step(self, data):
+            self.components_[:] = self.drift
+
+        def encode(self, X):
+            return X @ self.components_.T
+
+    monkeypatch.setitem(LEARNERS, "toy", Toy)
+    window.menus.add_menu.aboutToShow.emit()
+    window.menus.add_menu.actions()[-1].trigger()
+    slider = window.knobs.form.controls["drift"].slider
+    slider.setValue(slider.maximum())
+    entry = window.workspace.selected
+    wait(lambda: entry.snapshot and (entry.snapshot.components == 1).all())
+
+    out = str(tmp_path / "toy.npz")
+    assert main(["train", "--method", "toy", "--drift", "0.5", "--steps", "1", "--out", out]) == 0
+    assert (load_session(out).snapshots[0].components == 0.5).all()

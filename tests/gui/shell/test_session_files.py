@@ -1,0 +1,191 @@
+import shutil
+
+import numpy as np
+import pytest
+from PIL import Image
+from PySide6.QtWidgets import QMessageBox
+
+from bipviewer.data import Dataset, load_dataset
+from bipviewer.gui.model.session_state import OpenedSession, capture, restore
+from bipviewer.gui.model.view_options import ViewOptions
+from bipviewer.runs import Run
+from bipviewer.runs.presets import PRESETS
+from bipviewer.runs.sessions.session import Session, load_session, save_session
+
+
+@pytest.fixture
+def edited(window, at_rest):
+    """The window with unsaved work, paused."""
+    workspace = window.workspace
+    window.menus.pause_action.trigger()
+    workspace.steering.set_knob(workspace.selected, "overlap", 0.2)
+    workspace.steering.set_linked("sparsity", True)
+    workspace.set_view(bits_panel="total-bits")
+    at_rest(workspace)
+    return window
+
+
+def answer(window, text):
+    box = next(box for box in window.findChildren(QMessageBox) if box.isVisible())
+    next(button for button in box.buttons() if text in button.text()).click()
+
+
+def test_a_session_resumes_exactly(edited, open_window, tmp_path, at_rest):
+    edited.files.save_to(str(tmp_path / "lecture.npz"))
+    at_rest(edited.workspace)
+    assert edited.windowTitle() == "lecture.npz – bipviewer"
+    other = open_window([tmp_path / "lecture.npz"])
+    assert not other.files.unsaved
+    assert (other.workspace.linked, other.workspace.view) == ({"sparsity"}, edited.workspace.view)
+    assert other.workspace.selected.knobs["overlap"] == 0.2
+    for window in (edited, other):
+        window.menus.step_action.trigger()
+        at_rest(window.workspace)
+    for ours, theirs in zip(edited.workspace.runs, other.workspace.runs, strict=True):
+        np.testing.assert_array_equal(ours.snapshot.components, theirs.snapshot.components)
+
+
+def test_closing_with_unsaved_work_asks(edited, tmp_path, wait):
+    assert not edited.close()
+    answer(edited, "Cancel")
+    assert edited.isVisible()
+
+    edited.files.path = tmp_path / "missing" / "kept.npz"
+    edited.close()
+    answer(edited, "Save")
+    wait(edited.problems.isVisible)
+    assert edited.isVisible()
+
+    edited.files.path = tmp_path / "kept.npz"
+    edited.close()
+    answer(edited, "Save")
+    wait(lambda: not edited.isVisible())
+    assert load_session(tmp_path / "kept.npz").snapshots[1].knobs["overlap"] == 0.2
+
+
+def test_a_damaged_session_leaves_the_open_one_untouched(edited, tmp_path, at_rest):
+    path, before = tmp_path / "cut.npz", list(edited.workspace.runs)
+    edited.files.save_to(str(path))
+    at_rest(edited.workspace)
+    path.write_bytes(path.read_bytes()[:5000])
+    edited.files.open(str(path))
+    at_rest(edited.workspace)
+    assert "cut short" in edited.problems.text.text()
+    assert edited.workspace.runs == before
+
+
+def test_runs_that_come_during_a_save_do_not_take_its_file(edited, tmp_path, wait):
+    edited.files.save_to(str(tmp_path / "mine.npz"))
+    edited.opener.apply_preset(PRESETS["Warm start"])
+    wait(edited.preferences.recent_files)
+    assert edited.files.path is None
+
+
+def test_a_view_that_does_not_fit_gives_way_to_the_usual_one(edited):
+    whole, workspace = capture(edited.workspace), edited.workspace
+    for damage in (
+        {"paused": [True]},
+        {"selected": 7},
+        {"options": None},
+        {"options": whole.view["options"] | {"bits_panel": "other"}},
+        {"options": whole.view["options"] | {"grid_style": {"colours": "other"}}},
+    ):
+        session = Session(whole.snapshots, whole.view | damage)
+        restore(workspace, OpenedSession(session, workspace.dataset))
+        assert [entry.snapshot for entry in workspace.runs] == list(whole.snapshots)
+        assert workspace.view == ViewOptions()
+
+
+def test_opening_the_missing_data_keeps_the_features(edited, at_rest):
+    workspace, dataset = edited.workspace, edited.workspace.dataset
+    session = capture(workspace)
+    restore(workspace, OpenedSession(session, None))
+    edited.opener.open_paths(["photographs"])
+    at_rest(workspace)
+    assert workspace.dataset.info.fingerprint == dataset.info.fingerprint
+    np.testing.assert_array_equal(
+        workspace.runs[1].shown.components, session.snapshots[1].components
+    )
+
+
+@pytest.mark.parametrize(
+    "drop",
+    [
+        lambda window: window.opener.apply_preset(PRESETS["α ladder"]),
+        lambda window: window.workspace.set_dataset(load_dataset(["digits"])),
+        lambda window: window.menus.reset_action.trigger(),
+        lambda window: window.workspace.remove(window.workspace.selected),
+    ],
+    ids=["preset", "data", "reset", "remove"],
+)
+def test_dropped_runs_can_be_brought_back(edited, drop, tmp_path):
+    workspace, edited.files.path = edited.workspace, tmp_path / "mine.npz"
+    dataset, before = workspace.dataset, [entry.snapshot for entry in workspace.runs]
+    drop(edited)
+    edited.statusBar().undo_button.click()
+    assert [entry.snapshot for entry in workspace.runs] == before
+    assert workspace.dataset is dataset
+    assert edited.windowTitle() == "• mine.npz – bipviewer"
+
+
+def test_bringing_runs_back_keeps_the_work_done_since(edited, wait):
+    workspace = edited.workspace
+    edited.opener.apply_preset(PRESETS["Warm start"])
+    wait(lambda: len(workspace.shown_runs()) == 2)
+    workspace.rename(workspace.selected, "Since")
+    for name in ("BIP", "Since"):
+        edited.undo.action.trigger()
+        assert workspace.selected.name == name
+
+
+def test_data_that_was_never_a_file_is_not_asked_for(open_window, tmp_path):
+    rows = np.random.default_rng(0).standard_normal((40, 16))
+    run = Run("sc", Dataset.from_arrays(rows, rows, rows), {"n_components": 4})
+    save_session(run.train(1), tmp_path / "session.npz")
+    window = open_window([tmp_path / "session.npz"])
+    assert window.problems.isVisible()
+    assert not window.problems.buttons
+
+
+def test_features_open_without_their_data(open_window, tmp_path, at_rest):
+    picture, session = tmp_path / "here.png", tmp_path / "session.npz"
+    Image.fromarray(np.random.default_rng(0).integers(0, 255, (150, 150), np.uint8)).save(picture)
+    first = open_window([picture])
+    first.menus.pause_action.trigger()
+    first.files.save_to(str(session))
+    at_rest(first.workspace)
+    shutil.move(picture, tmp_path / "there.png")
+
+    window = open_window([session])
+    entry, saved = window.workspace.selected, load_session(session).snapshots[1]
+    assert entry.state == "No data"
+    assert "Locate files…" in window.problems.buttons
+    window.menus.reset_action.trigger()
+    np.testing.assert_array_equal(entry.snapshot.components, saved.components)
+    window.files.locate(["bars"])
+    at_rest(window.workspace)
+    assert entry.state == "No data"
+    window.files.locate([str(tmp_path / "there.png")])
+    at_rest(window.workspace)
+    assert window.problems.isHidden()
+    window.workspace.steering.step(entry)
+    at_rest(window.workspace)
+    assert entry.snapshot.step == saved.step + 1
+    assert entry.snapshot.data.sources == (str(tmp_path / "there.png"),)
+
+
+def test_an_autosave_is_offered_only_once_its_window_is_gone(edited, open_window, at_rest):
+    edited.autosave.write()
+    at_rest(edited.workspace)
+    assert open_window().offers.isHidden()
+
+    # A crash leaves the file, and no live lock.
+    shutil.copy(edited.autosave.path, edited.autosave.path.with_name("autosave-crashed.npz"))
+    edited.close_without_asking()
+    assert not edited.autosave.path.exists()
+    window = open_window()
+    window.offers.buttons["Recover them"].click()
+    at_rest(window.workspace)
+    assert window.workspace.selected.knobs["overlap"] == 0.2
+    assert window.files.unsaved
+    assert list(window.preferences.folder.glob("autosave-*.npz")) == [window.autosave.path]

@@ -1,0 +1,35 @@
+import numpy as np
+import pytest
+
+from bipviewer.gui.views.features.run_card import RunCard
+from bipviewer.gui.views.features.run_plots import BitsPlot
+from bipviewer.gui.views.features.run_table import RunTable
+from bipviewer.runs import Run
+
+
+@pytest.mark.parametrize(("choice", "cutoff"), [(0, 1.4 / 8), (1, 0.14 / 8)])
+def test_plot_card_and_table_count_an_rbm_as_the_menu_says(workspace, qtbot, choice, cutoff):
+    rbm = Run("rbm", workspace.dataset, {"n_components": 12}).train(3)
+    entry = workspace.add_snapshot(rbm, paused=True)
+    plot = BitsPlot(workspace)
+    plot.report_cutoffs.setCurrentIndex(choice)
+    card, table = RunCard(workspace, entry), RunTable(workspace)
+    for widget in (plot, card, table):
+        qtbot.addWidget(widget)
+    table.redraw()
+
+    unit = rbm.components / np.linalg.norm(rbm.components, axis=1, keepdims=True)
+    kbit = 0.064 * np.count_nonzero(np.abs(unit) > cutoff)
+    assert not plot.report_cutoffs.isHidden()
+    assert plot.view.chart.series[-1].x == pytest.approx([kbit])
+    assert card.figures.text.startswith("test error")
+    assert f"· {kbit:.0f} kbit {'at cut-off' if choice else '·'}" in card.figures.text
+    model = table.model()
+    cells = {
+        model.headerData(place, table.horizontalHeader().orientation()): model.index(
+            0, place
+        ).data()
+        for place in range(model.columnCount())
+    }
+    assert (cells["Feature kbit"], cells["Input"]) == (f"{kbit:.0f}", "whitened (Photographs)")
+    assert float(cells["Cut-off"]) == pytest.approx(cutoff, rel=0.05)

@@ -1,0 +1,144 @@
+import numpy as np
+import pytest
+from PIL import Image
+from PySide6.QtCore import QPoint, Qt
+from PySide6.QtGui import QColor, QImage
+from PySide6.QtWidgets import QFileDialog
+from skimage import data
+from skimage.metrics import peak_signal_noise_ratio as psnr
+
+from bipviewer.core import reconstruct
+from bipviewer.gui.views.restoration.comparison import Comparison
+from bipviewer.gui.views.restoration.restoration_view import RestorationView
+from bipviewer.gui.views.restoration.work import TASKS
+
+CLEAN = data.camera()[80:144, 200:264] * np.uint16(257)
+LEFT = Qt.MouseButton.LeftButton
+
+
+@pytest.fixture
+def unshown(workspace, qtbot):
+    view = RestorationView(workspace)
+    qtbot.addWidget(view)
+    view.resize(950, 600)
+    return view
+
+
+@pytest.fixture
+def view(unshown, wait, tmp_path):
+    Image.fromarray(CLEAN).save(tmp_path / "<b>mine.png")
+    unshown.inputs.open_picture(tmp_path / "<b>mine.png")
+    unshown.show()
+    wait(lambda: unshown.result)
+    return unshown
+
+
+def choose(view, task):
+    view.controls.tasks.button(TASKS.index(task)).click()
+
+
+def drag(qtbot, widget, start, end):
+    qtbot.mousePress(widget, LEFT, pos=start)
+    qtbot.mouseMove(widget, end)
+    qtbot.mouseRelease(widget, LEFT, pos=end)
+
+
+def test_work_starts_when_shown_and_can_be_cancelled(unshown, workspace, wait):
+    assert not workspace.tasks.active
+    unshown.show()
+    wait(lambda: "PSNR" in unshown.stage.left.figures.text())
+    assert unshown.controls.pictures.currentText() == "Camera"
+    unshown.stage.cancel_button.click()
+    wait(lambda: not workspace.tasks.active)
+    assert unshown.result is None
+    assert unshown.stage.again_button.isVisible()
+    assert not unshown.save_button.isEnabled()
+
+
+def test_scores_appear_only_with_a_clean_picture_and_describe_what_is_saved(view, wait, tmp_path):
+    assert "estimated" in view.stage.right.title.text()
+    assert not view.stage.right.figures.text().strip()
+    view.controls.noise.slider.setValue(200)
+    wait(lambda: view.result)
+    view.save_button.click()
+    dialog = view.findChild(QFileDialog)
+    dialog.fileSelected.emit(str(tmp_path / "out.png"))
+    dialog.close()
+    wait((tmp_path / "out.png").exists)
+    with Image.open(tmp_path / "out.png") as image:
+        assert f"PSNR {psnr(CLEAN, np.asarray(image)):.1f} dB" in view.stage.right.figures.text()
+
+
+def test_a_stroke_is_inpainted_where_it_was_painted_and_can_be_undone(view, wait, qtbot):
+    choose(view, "Inpaint")
+    wait(lambda: view.stage.status.text().startswith("Paint"))
+    frame = view.stage.comparison
+    assert not view.controls.undo_button.isEnabled()
+
+    def at(x, y):
+        return frame.rect().center() + QPoint(x - 32, y - 32) * frame.scale
+
+    view.controls.brush.slider.setValue(round(3 * frame.scale))
+    drag(qtbot, frame, at(5, 20), at(25, 20))
+    wait(lambda: view.result)
+    rows, columns = np.nonzero(view.result.picture[..., 0] != CLEAN)
+    assert (rows.mean(), columns.mean()) == pytest.approx((19.5, 14.5), abs=1)
+    view.controls.undo_button.click()
+    wait(lambda: view.stage.left.figures.text() == "0% missing")
+    assert not view.controls.clear_button.isEnabled()
+
+
+def test_a_run_is_followed_until_it_settles_and_dropped_when_removed(view, workspace, wait):
+    choose(view, "Reconstruct")
+    entry = workspace.add_run("sc", {"n_components": 24})
+    view.controls.features.setCurrentIndex(1)
+    wait(lambda: entry.state == "Settled")
+    wait(lambda: view.stage.status.text().endswith(f"at step {entry.snapshot.step:,}"))
+    workspace.remove(entry)
+    wait(lambda: view.stage.status.text() == "Features from this picture")
+
+
+def test_bad_files_are_named_and_the_picture_stays(view, workspace, qtbot, wait, tmp_path):
+    Image.new("L", (5, 6)).save(tmp_path / "small.png")
+    for open_file, name, cause in (
+        (view.inputs.open_mask, "small.png", "5×6 pixels, but the picture is 64×64"),
+        (view.inputs.open_picture, "absent.png", "absent.png"),
+    ):
+        with qtbot.waitSignal(workspace.complained) as complaint:
+            open_file(tmp_path / name)
+        assert cause in complaint.args[0]
+    assert view.result
+    assert view.controls.pictures.currentText() == "<b>mine.png"
+    view.inputs.open_picture(tmp_path / "small.png")
+    wait(lambda: "smaller than a patch" in view.stage.problem.text())
+
+
+def test_the_divider_follows_drags_and_keys_and_zoom_fills_the_frame(qtbot):
+    frame = Comparison()
+    qtbot.addWidget(frame)
+    frame.resize(400, 200)
+    for show, colour in ((frame.show_before, "red"), (frame.show_after, "blue")):
+        image = QImage(50, 50, QImage.Format.Format_RGB32)
+        image.fill(QColor(colour))
+        show(image)
+
+    def colour_at(x):
+        return frame.grab().toImage().pixelColor(x, 20)
+
+    assert (colour_at(180), colour_at(220)) == (QColor("red"), QColor("blue"))
+    drag(qtbot, frame, QPoint(200, 100), QPoint(150, 100))
+    assert colour_at(156) == QColor("blue")
+    qtbot.keyClick(frame, Qt.Key.Key_Right)
+    assert colour_at(156) == QColor("red")
+    assert colour_at(5) != QColor("red")
+    qtbot.keyClicks(frame, "++")
+    assert colour_at(5) == QColor("red")
+
+
+def test_a_new_count_reconstructs_as_if_from_the_start(view, wait):
+    choose(view, "Reconstruct")
+    wait(lambda: view.result)
+    view.controls.n_active.slider.setValue(0)
+    wait(lambda: view.result)
+    assert (view.result.picture[..., 0] == reconstruct(CLEAN, 1)).all()
+    assert view.controls.grid.tiles.shape[1:] == (8, 8, 3)

@@ -1,0 +1,53 @@
+import numpy as np
+import pytest
+
+from bipviewer.core.solvers.lasso import lasso_codes
+from bipviewer.gui.views.stability.stability_view import StabilityView
+
+
+@pytest.fixture
+def view(qtbot, workspace):
+    view = StabilityView(workspace)
+    qtbot.addWidget(view)
+    view.resize(950, 600)
+    return view
+
+
+def test_it_rests_while_hidden_and_then_follows_the_selected_run(trained_workspace, view, wait):
+    assert view.journey is None
+    assert view.follower.is_idle
+    view.show()
+    for entry in reversed(trained_workspace.runs):
+        trained_workspace.select(entry)
+        wait(lambda: view.journey and view.follower.is_idle)
+        expected = lasso_codes(view.journey.inputs, entry.shown.components, 2.0)
+        np.testing.assert_allclose(view.journey.codes["L1"], expected, atol=1e-3)
+        assert entry.name in view.heading.text()
+    assert not view.grab().isNull()
+
+
+def test_its_controls_change_the_input(trained_workspace, view, wait):
+    view.show()
+    wait(lambda: view.journey)
+    morph, bars = view.journey, view.cards[1].bars
+    assert not np.allclose(bars.now, bars.before)
+    view.amount.slider.setValue(0)
+    wait(lambda: np.array_equal(bars.now, bars.before))
+    assert view.journey is morph
+
+    view.form.controls["change"].editor.setCurrentText("noise")
+    wait(lambda: view.journey is not morph)
+    noisy = view.journey
+    start, end = noisy.inputs[[0, -1]]
+    np.testing.assert_array_equal(start, morph.inputs[0])
+    assert np.linalg.norm(end - start) == pytest.approx(np.linalg.norm(start), rel=1e-4)
+
+    view.another.click()
+    wait(lambda: view.journey is not noisy)
+    assert not np.allclose(view.journey.inputs[0], start)
+
+
+def test_without_a_run_it_says_what_to_do(view, wait):
+    view.show()
+    wait(lambda: "select a run" in view.message.text())
+    assert view.message.isVisible()

@@ -1,0 +1,115 @@
+import os
+import subprocess
+import sys
+
+import psutil
+import pytest
+
+from bipviewer.core.errors import InputError
+from bipviewer.core.progress import Cancelled
+from bipviewer.runs.sweeps import store as sweep_store
+from bipviewer.runs.sweeps.jobs import run_tasks
+from bipviewer.runs.sweeps.pools import Workers
+from bipviewer.runs.sweeps.store import Store
+from tests.runs.sweeps.toy_tasks import Toy, load
+
+
+def perform(tasks, folder=None, jobs=0, **options):
+    with Workers(jobs) as workers:
+        results = run_tasks(tasks, load, workers, folder and Store(folder), **options)
+        return sorted(results, key=lambda result: result.cell.number)
+
+
+def test_a_refusal_or_a_crash_costs_only_its_own_cell(monkeypatch):
+    monkeypatch.setenv("OPENBLAS_NUM_THREADS", "2")
+    tasks = [Toy(0, "crash"), Toy(1), Toy(2, "refuse"), Toy(3)]
+    crashed, first, refused, last = perform(tasks, jobs=2)
+    assert "ended suddenly" in crashed.failure
+    assert refused.failure == "No good."
+    assert [first.figures["product"][0], last.figures["product"][0]] == [1, 3]
+    assert first.figures["process"] != os.getpid()
+    assert first.figures["threads"] == 1
+
+
+def test_workers_die_with_a_killed_parent_and_the_sweep_resumes(tmp_path, pytestconfig):
+    script = "from tests.runs.sweeps.toy_tasks import *; finish_two_and_hang()"
+    command = [sys.executable, "-c", script, tmp_path]
+    with subprocess.Popen(command, cwd=pytestconfig.rootpath, stderr=subprocess.PIPE) as parent:
+        assert parent.stderr.readline().strip() == b"hanging"
+        parent.kill()
+        parent.communicate(timeout=60)  # the worker holds the pipe open for as long as it lives
+    results = perform([Toy(1), Toy(2), Toy(3)], tmp_path)
+    assert [result.resumed for result in results] == [True, True, False]
+    assert [result.figures["product"][0] for result in results] == [1, 2, 3]
+
+
+def test_cancelling_ends_a_busy_worker():
+    processes = []
+
+    def cancel(fraction, activity):
+        if processes:
+            raise Cancelled
+
+    def consume():
+        with Workers(1) as workers:
+            for result in run_tasks([Toy(1), Toy(2, "hang")], load, workers, progress=cancel):
+                processes.append(result.figures["process"])
+
+    with pytest.raises(Cancelled):
+        consume()
+    assert not psutil.pid_exists(processes[0])
+
+
+def test_failed_and_damaged_cells_are_done_again(tmp_path):
+    perform([Toy(1), Toy(2, "refuse")], tmp_path)
+    (kept,) = tmp_path.iterdir()
+    kept.write_bytes(kept.read_bytes()[:100])
+    results = perform([Toy(1), Toy(2)], tmp_path)
+    assert [(result.resumed, result.failure) for result in results] == [(False, "")] * 2
+
+
+def test_results_of_other_data_are_never_reused(tmp_path):
+    perform([Toy(3, data=1)], tmp_path)
+    (result,) = perform([Toy(3, data=2)], tmp_path)
+    assert result.figures["product"][0] == 6
+
+
+@pytest.mark.parametrize(
+    ("tasks", "cause"),
+    [([Toy(2)], "other settings"), ([Toy(2, data=5), Toy(1, data=2)], "other data")],
+)
+def test_a_strict_store_refuses_before_any_work(tmp_path, tasks, cause):
+    perform([Toy(1)], tmp_path, strict=True)
+    with pytest.raises(InputError, match=cause):
+        perform(tasks, tmp_path, strict=True)
+    assert len(list(tmp_path.iterdir())) == 1
+
+
+def test_progress_counts_the_finished_cells():
+    seen = []
+    perform([Toy(1), Toy(2)], progress=lambda *report: seen.append(report))
+    assert list(dict.fromkeys(seen)) == [(0, "0 of 2 cells"), (0.5, "1 of 2 cells")]
+
+
+def test_a_cell_that_ends_just_before_a_stop_is_kept(tmp_path):
+    def load_only_the_first(value, progress):
+        if value == 2:
+            raise Cancelled
+        return load(value, progress)
+
+    tasks = [Toy(1, data=1), Toy(2, data=2)]
+    with pytest.raises(Cancelled):
+        list(run_tasks(tasks, load_only_the_first, Workers(0), Store(tmp_path)))
+    assert [result.resumed for result in perform(tasks, tmp_path)] == [True, False]
+
+
+def test_a_full_store_drops_the_cell_that_was_used_longest_ago(tmp_path, monkeypatch):
+    monkeypatch.setattr(sweep_store, "MAX_CELLS", 2)
+    for number in (1, 2):
+        earlier = set(tmp_path.iterdir())
+        perform([Toy(number)], tmp_path)
+        (path,) = set(tmp_path.iterdir()) - earlier
+        os.utime(path, (number, number))
+    perform([Toy(1), Toy(3)], tmp_path)
+    results = perform([Toy(1), Toy(2), Toy(3)], tmp_path)
+    assert [result.resumed for result in results] == [True, False, True]

@@ -1,0 +1,50 @@
+"""Tasks that need no learner, so that a worker process starts quickly."""
+
+import os
+import sys
+import threading
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from threadpoolctl import threadpool_info
+
+from bipviewer.core.errors import InputError
+from bipviewer.data.dataset import Dataset
+from bipviewer.runs.sweeps.jobs import run_tasks
+from bipviewer.runs.sweeps.pools import Workers
+from bipviewer.runs.sweeps.store import Store
+
+
+@dataclass(frozen=True)
+class Toy:
+    number: int
+    fate: str = "finish"
+    data: float = 1.0
+
+    def settings(self):
+        return {"number": self.number}
+
+    def perform(self, dataset):
+        if self.fate == "refuse":
+            raise InputError("No good.")
+        if self.fate == "crash":
+            os._exit(1)
+        if self.fate == "hang":
+            print("hanging", flush=True)
+            threading.Event().wait()
+        return {
+            "product": self.number * dataset.train[0],
+            "process": os.getpid(),
+            "threads": max((library["num_threads"] for library in threadpool_info()), default=1),
+        }
+
+
+def load(value, progress):
+    rows = np.full((2, 2), value)
+    return Dataset.from_arrays(rows, rows, rows)
+
+
+def finish_two_and_hang():
+    with Workers(jobs=1) as workers:
+        list(run_tasks([Toy(1), Toy(2), Toy(3, "hang")], load, workers, Store(Path(sys.argv[1]))))
