@@ -1,7 +1,6 @@
 """A run's figures and health, for a person to read."""
 
 from bipviewer.cli.options import warn
-from bipviewer.core.priors.schedules import overlap_in_force
 from bipviewer.export.tables.summaries import knobs_caption
 from bipviewer.runs.snapshot import Snapshot
 
@@ -10,7 +9,7 @@ def summary(run: Snapshot) -> str:
     """Return a few lines on a run that has been measured."""
     assert run.measures is not None
     measures, common = run.measures, run.measures.bits()
-    knobs = knobs_caption(run.method, run.knobs, overlap_in_force(run.knobs, run.state))
+    knobs = knobs_caption(run.method, run.knobs, run.overlap_in_force)
     title = ", ".join(filter(None, (run.name, knobs)))
     bits = f"{measures.feature_bits:,} (entries above {measures.cutoff:.2g})"
     if measures.cutoff_scale != 1:

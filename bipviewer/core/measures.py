@@ -105,6 +105,12 @@ class Measures:
             "unused_features": self.unused_features,
         }
 
+    def figures_at(self, multiple: float, report_cutoffs: bool) -> dict[str, float | None]:
+        """Return `figures`, with the sizes and the cut-off that `bits` gives."""
+        bits = self.bits(multiple, report_cutoffs)
+        counted = {"feature_bits": bits.features, "total_bits": bits.total, "cutoff": bits.cutoff}
+        return self.figures() | counted
+
     def _with_codes(self, entries: int) -> int:
         return BITS_PER_NUMBER * (entries + round(CODED_SAMPLES * self.active_codes))
 

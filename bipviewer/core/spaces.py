@@ -40,7 +40,7 @@ class Space:
 
     @property
     def in_words(self) -> str:
-        """Its samples in a few words, such as "14×14 grey pictures"."""
+        """Its samples in a few words, such as "14×14×1 pictures"."""
         raise NotImplementedError
 
     def export_entries(self) -> dict[str, Any]:
@@ -90,7 +90,7 @@ class PictureSpace(Space):
 
     @property
     def in_words(self) -> str:
-        return f"{self.brief} {'colour' if self.sides[2] == 3 else 'grey'} pictures"
+        return f"{self.dimensions} pictures"
 
     def export_entries(self) -> dict[str, Any]:
         height, width, channels = self.sides

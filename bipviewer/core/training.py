@@ -1,5 +1,7 @@
-"""What a learner's step is given, and the curve that it may give back."""
+"""The training loop, what a learner's step is given, and the curve that it may give back."""
 
+import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,6 +10,20 @@ import numpy as np
 from bipviewer.core.arrays import Array, squared_lengths, working_unit
 
 _VALUES_AT_ONCE = 2**20
+
+
+def take_steps(
+    step: Callable[[], object],
+    is_done: Callable[[int], bool],
+    limit: float = math.inf,
+    announce: Callable[[int], object] = lambda taken: None,
+) -> None:
+    """Call `step` until done, at most `limit` times. The callbacks get the steps taken so far."""
+    taken = 0
+    while taken < limit and not is_done(taken):
+        announce(taken)
+        step()
+        taken += 1
 
 
 @dataclass(frozen=True, eq=False)

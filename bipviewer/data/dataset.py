@@ -39,6 +39,11 @@ class DataInfo:
     # How its pictures became rows. None for arrays, for rows that were changed, and in format 1.
     fitted: Preprocessing | None = field(default=None, compare=False, repr=False)
 
+    def __post_init__(self) -> None:
+        plan = self.fitted.plan if self.fitted else None
+        if plan and (plan.shape, plan.words) != (self.shape, self.preprocessing):
+            object.__setattr__(self, "fitted", None)  # a caller's `replace` describes other rows
+
     @property
     def space(self) -> Space:
         """What a row means."""

@@ -2,18 +2,18 @@
 
 import base64
 import io
-import itertools
 import platform
-from collections.abc import Iterable, Mapping, Sequence
-from html import escape
+import re
+from collections.abc import Mapping, Sequence
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any, NamedTuple
 
+import jinja2
 from PIL import Image
 
 from bipviewer import __version__
-from bipviewer.experiments.harness.results import Grids, Plot, Report, Table, Verdict
-from bipviewer.experiments.markup import bullets, checks, document, headline, table
+from bipviewer.experiments.harness.results import Entry, Grids, Plot, Report, Table, Verdict
 from bipviewer.experiments.registry import CITATIONS, Experiment
 from bipviewer.export.plotting.printing import charts_figure
 from bipviewer.export.tiles.grids import Panel, sheet_figure
@@ -24,37 +24,46 @@ _LIBRARIES = ("numpy", "scipy", "scikit-learn", "numba", "matplotlib")
 _CHART_DOTS_PER_INCH = 180
 # Charts are shown smaller than they are drawn, so that their text is about the page's size.
 _CHART_SCALE = 0.7
-_REDUCED = (
-    '<p class="reduced"><b>Reduced run.</b> It used less data, fewer repeats and shorter '
-    "training than the full protocol, so its numbers and verdicts are no test of the claims.</p>"
-)
-_HOW_TO_READ = (
-    '<p class="faint">Each published claim is judged by rules of ours. It holds if all of them are '
-    "met, and partly if some are.</p>"
-)
-# A longer table starts folded.
-_MOST_OPEN_ROWS = 20
+_NUMBER = re.compile(r"-?\d[\d,.]*( ± [\d.]+)?( \(.*\))?|")
+
+
+class _Column(NamedTuple):
+    name: str
+    texts: list[str]
+    is_numeric: bool
 
 
 def write_report(experiment: Experiment, report: Report, folder: Path, quick: bool) -> Path:
     """Write a report's files, and return its page. A reduced run's names say that it is one."""
     stem = _stem(experiment.name, quick)
-    data, *protocol = [*report.settings.items(), ("Versions", _versions())]
-    body = [
-        f"<p>{escape(experiment.summary)}</p>",
-        f"<p><b>Data.</b> {escape(str(data[1]))}.</p>",
-        f'<p class="faint">After {escape(experiment.paper)}, {CITATIONS[experiment.paper]}.</p>',
-    ]
     if report.verdicts:
-        body += ["<h2>Verdicts</h2>", _HOW_TO_READ]
-        body += [f"<h3>{headline(each)}</h3>{checks(each)}" for each in report.verdicts]
         write_csv(_verdict_rows(report.verdicts), folder / f"{stem}-verdicts.csv")
-    body.append("<h2>Results</h2>")
-    body += [_write_exhibit(each, folder, f"{stem}-{each.name}") for each in report.exhibits]
-    body += ["<h2>Settings</h2>", table([{"Setting": k, "Value": v} for k, v in protocol])]
-    if report.notes:
-        body += ["<h2>Notes and departures</h2>", bullets(report.notes)]
-    return _write_page(folder / f"{stem}.html", experiment.title, body, quick)
+    for table in (each for each in report.exhibits if isinstance(each, Table)):
+        write_csv(table.rows, folder / f"{stem}-{table.name}.csv")
+    pictures = picture_files(experiment, report, folder, quick)
+    (_, data), *protocol = [*report.settings.items(), ("Versions", _versions())]
+    return _write_page(
+        folder / f"{stem}.html",
+        "report.html",
+        title=experiment.title,
+        quick=quick,
+        experiment=experiment,
+        citation=CITATIONS[experiment.paper],
+        report=report,
+        stem=stem,
+        data=data,
+        settings=[{"Setting": name, "Value": value} for name, value in protocol],
+        images={exhibit: _write_picture(exhibit, path) for exhibit, path in pictures.items()},
+    )
+
+
+def picture_files(
+    experiment: Experiment, report: Report, folder: Path, quick: bool
+) -> dict[Plot | Grids, Path]:
+    """Return where `write_report` puts each of the report's pictures."""
+    stem = _stem(experiment.name, quick)
+    pictures = (each for each in report.exhibits if not isinstance(each, Table))
+    return {each: folder / f"{stem}-{each.name}.png" for each in pictures}
 
 
 def write_index(
@@ -64,16 +73,15 @@ def write_index(
     quick: bool,
 ) -> Path:
     """Write the page that links those of several experiments, and return it."""
-    body = [_HOW_TO_READ]
-    for paper, experiments in itertools.groupby(verdicts, lambda experiment: experiment.paper):
-        body.append(f"<h2>{escape(paper)}</h2>")
-        for each in experiments:
-            link = f'<a href="{_stem(each.name, quick)}.html">{escape(each.title)}</a>'
-            body.append(f'<h3>{link}</h3><p class="faint">{escape(each.summary)}</p>')
-            body += [f"<p>{headline(verdict)}</p>" for verdict in verdicts[each]]
-    if skipped:
-        body += ["<h2>Skipped</h2>", bullets(skipped)]
-    return _write_page(folder / f"{_stem('index', quick)}.html", "Experiments", body, quick)
+    return _write_page(
+        folder / f"{_stem('index', quick)}.html",
+        "index.html",
+        title="Experiments",
+        quick=quick,
+        verdicts=verdicts,
+        pages={each: f"{_stem(each.name, quick)}.html" for each in verdicts},
+        skipped=skipped,
+    )
 
 
 def _stem(name: str, quick: bool) -> str:
@@ -85,36 +93,46 @@ def _versions() -> str:
     return ", ".join([ours, *(f"{name} {version(name)}" for name in _LIBRARIES)])
 
 
-def _write_page(path: Path, title: str, body: Iterable[str], quick: bool) -> Path:
-    page = document(f"{title} (reduced)", [_REDUCED, *body]) if quick else document(title, body)
+def _write_page(path: Path, template: str, **values: Any) -> Path:
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__),
+        autoescape=True,
+        trim_blocks=True,
+        undefined=jinja2.StrictUndefined,
+    )
+    templates.filters["columns"] = _columns
     with atomic_write(path) as file:
-        file.write(page.encode(errors="replace"))
+        file.write(templates.get_template(template).render(values).encode(errors="replace"))
     return path
 
 
-def _write_exhibit(exhibit: Plot | Grids | Table, folder: Path, stem: str) -> str:
-    """Write the exhibit's own file, and return its part of the page."""
-    caption = escape(exhibit.caption)
-    if isinstance(exhibit, Table):
-        write_csv(exhibit.rows, folder / f"{stem}.csv")
-        caption += f' <a href="{stem}.csv">{stem}.csv</a>'
-        shown = _folded_if_long(exhibit) if exhibit.on_page else ""
-    else:
-        png = _png(exhibit)
-        with atomic_write(folder / f"{stem}.png") as file:
-            file.write(png)
-        source = f"data:image/png;base64,{base64.b64encode(png).decode()}"
-        scale = _CHART_SCALE if isinstance(exhibit, Plot) else 1
-        width = round(scale * Image.open(io.BytesIO(png)).width)
-        shown = f'<img alt="{caption}" width="{width}" src="{source}">'
-    return f"<figure><figcaption>{caption}</figcaption>{shown}</figure>"
+def _columns(rows: Sequence[Mapping[str, Entry]]) -> list[_Column]:
+    names = dict.fromkeys(name for row in rows for name in row)
+    texts = {name: _texts([row.get(name) for row in rows]) for name in names}
+    return [_Column(name, own, all(map(_NUMBER.fullmatch, own))) for name, own in texts.items()]
 
 
-def _folded_if_long(exhibit: Table) -> str:
-    count, shown = len(exhibit.rows), table(exhibit.rows)
-    if count <= _MOST_OPEN_ROWS:
-        return shown
-    return f"<details><summary>Show the {count} rows</summary>{shown}</details>"
+def _texts(column: Sequence[Entry]) -> list[str]:
+    """Return a column as text, with as many decimals in every float as the longest needs."""
+    fractions = (f"{each:.4f}".partition(".")[2] for each in column if isinstance(each, float))
+    decimals = max((len(fraction.rstrip("0")) for fraction in fractions), default=0)
+    return [_text(entry, decimals) for entry in column]
+
+
+def _text(entry: Entry, decimals: int) -> str:
+    if isinstance(entry, float):
+        return f"{entry:,.{decimals}f}"
+    return f"{entry:,}" if isinstance(entry, int) else entry or ""
+
+
+def _write_picture(exhibit: Plot | Grids, path: Path) -> dict[str, Any]:
+    """Write the exhibit's own file, and return what the page needs to embed it."""
+    png = _png(exhibit)
+    with atomic_write(path) as file:
+        file.write(png)
+    scale = _CHART_SCALE if isinstance(exhibit, Plot) else 1
+    width = round(scale * Image.open(io.BytesIO(png)).width)
+    return {"width": width, "base64": base64.b64encode(png).decode()}
 
 
 def _png(exhibit: Plot | Grids) -> bytes:

@@ -10,7 +10,7 @@ from bipviewer.core.errors import InputError
 from bipviewer.core.progress import Progress, ignore_progress
 from bipviewer.data.settings import DataSettings
 from bipviewer.experiments.harness.results import Request, Verdict
-from bipviewer.experiments.page import write_index, write_report
+from bipviewer.experiments.page import picture_files, write_index, write_report
 from bipviewer.experiments.registry import EXPERIMENTS, Experiment
 from bipviewer.runs.atomic import check_writable
 from bipviewer.runs.sweeps.pools import Workers
@@ -27,6 +27,7 @@ class Reproduction:
     page: Path
     verdicts: Sequence[Verdict]
     skipped: Sequence[str] = ()
+    pictures: Sequence[tuple[str, Path]] = ()  # on that page, each with its caption
 
 
 def reproduce(
@@ -82,11 +83,14 @@ def reproduce(
             notes = [_without_folders(note, request.data) for note in report.notes]
             page = write_report(experiment, dataclasses.replace(report, notes=notes), folder, quick)
             verdicts[experiment] = report.verdicts
+            pictures = picture_files(experiment, report, folder, quick)
     if not verdicts:
         raise InputError(f"No experiment could run. {skipped[0]}")
     if name == "all":
-        page = write_index(verdicts, skipped, folder, quick)
-    return Reproduction(page, [each for judged in verdicts.values() for each in judged], skipped)
+        page, pictures = write_index(verdicts, skipped, folder, quick), {}
+    judged = [each for own in verdicts.values() for each in own]
+    captioned = [(exhibit.caption, path) for exhibit, path in pictures.items()]
+    return Reproduction(page, judged, skipped, captioned)
 
 
 def _without_folders(sentence: str, data: Path | None) -> str:

@@ -8,8 +8,9 @@ from matplotlib.figure import Figure
 from bipviewer.core.arrays import Array
 from bipviewer.core.errors import InputError
 from bipviewer.core.progress import Progress, part_of
+from bipviewer.core.quantities import BITS_PANELS
 from bipviewer.export.charts.analysis_charts import population_charts
-from bipviewer.export.charts.run_charts import BITS_PANELS, bits_chart, learning_chart, method_chart
+from bipviewer.export.charts.run_charts import bits_chart, learning_chart, method_chart
 from bipviewer.export.options import POPULATION_PLOTS, RUN_PLOTS, ExportOptions
 from bipviewer.export.plotting.chart import Chart
 from bipviewer.export.plotting.printing import charts_figure

@@ -3,16 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from bipviewer.core.knobs import KnobValue
-
-
-@dataclass(frozen=True)
-class PresetRun:
-    """A method with the knobs that differ from its defaults."""
-
-    method: str
-    knobs: Mapping[str, KnobValue] = field(default_factory=dict)
-    name: str = ""
+from bipviewer.runs.recipe import Recipe
 
 
 @dataclass(frozen=True)
@@ -20,45 +11,40 @@ class Preset:
     """Runs to put side by side, on the built-in data `source` or else on the user's."""
 
     summary: str
-    runs: tuple[PresetRun, ...]
+    runs: tuple[Recipe, ...]
     linked: tuple[str, ...] = ()
     source: str = ""
     selected: int = -1  # the run whose knobs are shown first
+    names: Mapping[int, str] = field(default_factory=dict)  # of runs, in place of their method's
 
 
 def _parts(summary: str, source: str, overlap: float) -> Preset:
     # At the usual λ, a few whole pictures describe such data and the other features go unused.
     size, bip = {"n_components": 16}, {"overlap": overlap, "sparsity": 0.1, "positive_codes": True}
-    runs = (PresetRun("nmf", size), PresetRun("lnmf", size), PresetRun("bip", size | bip))
+    runs = (Recipe("nmf", size), Recipe("lnmf", size), Recipe("bip", size | bip))
     return Preset(summary, runs, linked=("n_components",), source=source)
 
 
-OPENING = Preset("What the prior changes.", (PresetRun("sc"), PresetRun("bip")))
+OPENING = Preset("What the prior changes.", (Recipe("sc"), Recipe("bip")))
 
 PRESETS = {
     "Sparse coding and BIP": OPENING,
     "The report's Figure 2": Preset(
         "Six methods on the same patches. Select Boosted BIP to see where validation stops it.",
-        tuple(PresetRun(method) for method in ("sc", "boosted", "rbm", "bip", "pca", "srbm")),
+        tuple(Recipe(method) for method in ("sc", "boosted", "rbm", "bip", "pca", "srbm")),
         selected=3,
     ),
     "α ladder": Preset(
         "From edges to dots, as overlap gets dearer.",
-        tuple(
-            PresetRun("bip", {"overlap": overlap}, name)
-            for overlap, name in (
-                (0, "No prior"),
-                (0.01, "Gentle"),
-                (0.1, "Strong"),
-                (1, "Extreme"),
-            )
-        ),
+        tuple(Recipe("bip", {"overlap": overlap}) for overlap in (0, 0.01, 0.1, 1)),
+        names=dict(enumerate(("No prior", "Gentle", "Strong", "Extreme"))),
         linked=("sparsity", "n_components"),
         selected=2,
     ),
     "Warm start": Preset(
         "α acts for two epochs and then drops to 0. Rewind, or use slow motion, to see it.",
-        (PresetRun("sc"), PresetRun("bip", {"schedule": "warm-start"}, "Warm start")),
+        (Recipe("sc"), Recipe("bip", {"schedule": "warm-start"})),
+        names={1: "Warm start"},
         linked=("sparsity", "n_components"),
     ),
     "Parts of digits": _parts("Three ways to strokes, on the same digits.", "digits", 0.3),

@@ -3,11 +3,15 @@
 import bisect
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 from bipviewer.core.arrays import Array
-from bipviewer.core.knobs import Knob, KnobValue
+from bipviewer.core.knobs import Knob, KnobValue, check_knobs
+
+if TYPE_CHECKING:
+    from bipviewer.core.learners.base import Learner
 
 SEED = Knob(
     "Seed",
@@ -30,14 +34,39 @@ class Edit:
 
 @dataclass(frozen=True, eq=False)
 class Recipe:
-    """A method, the knobs and features that it started with, its seed and its edits."""
+    """A method, the knobs and features that it started with, its seed and its edits.
+
+    Presets, sweeps, experiments and sessions all describe a run by one of these.
+    """
 
     method: str
-    knobs: Mapping[str, KnobValue]
-    seed: int
+    knobs: Mapping[str, KnobValue] = field(default_factory=dict)  # the others have their defaults
+    seed: int = 0
     edits: tuple[Edit, ...] = ()
     initial_components: Array | None = None
     revision: int = 1  # of the method, when the run began
+
+    def having(self, **knobs: KnobValue) -> "Recipe":
+        """Return this recipe with more knobs set."""
+        return replace(self, knobs={**self.knobs, **knobs})
+
+    def all_knobs(self) -> dict[str, KnobValue]:
+        """Return the method's defaults, with the checked `knobs` in their place."""
+        cls = self._learner_class()
+        return cls().knob_values() | check_knobs(cls, self.knobs)
+
+    def learner(self, knobs: Mapping[str, Any] | None = None) -> "Learner":
+        """Return its learner, not yet started, with its first knobs or else these."""
+        return self._learner_class()(
+            **(knobs or self.knobs),
+            random_state=self.seed,
+            initial_components=self.initial_components,
+        )
+
+    def _learner_class(self) -> "type[Learner]":
+        from bipviewer.core.registry import learner_class  # slow, and the presets do without it
+
+        return learner_class(self.method)
 
     def knobs_at(self, step: float) -> dict[str, KnobValue]:
         """Return the knobs with which step number `step` was taken."""

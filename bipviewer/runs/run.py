@@ -15,9 +15,10 @@ from bipviewer.core.knobs import KnobValue, check_knobs, knobs_of
 from bipviewer.core.measures import Measures, measure, relative_error
 from bipviewer.core.progress import Progress, ignore_progress
 from bipviewer.core.registry import learner_class
+from bipviewer.core.training import take_steps
 from bipviewer.data.dataset import Dataset
 from bipviewer.runs.recipe import SEED, Edit, Recipe
-from bipviewer.runs.snapshot import Reading, Snapshot, Status, misclassified, new_learner
+from bipviewer.runs.snapshot import Reading, Snapshot, Status, misclassified
 
 # An early reading, so that curves show the steep start.
 _FIRST_READING = 10
@@ -73,7 +74,7 @@ class Run:
         self.dataset = dataset.for_domain(cls.input_domain).as_it_is_now()
         self.step = 0
         self.status: Status = "training"
-        self.learner = new_learner(self.recipe, values)
+        self.learner = self.recipe.learner()
         self._data = self.dataset.training_data
         self._failure = ""
         self._history: tuple[Reading, ...] = ()
@@ -135,14 +136,18 @@ class Run:
         """
         if warn and not self.step:
             self.learner.warn_of_cut_features()
-        limit = self._step_limit() if steps is None else steps
-        taken = 0
-        while taken < limit and not (steps is None and self.status == "settled"):
-            progress(self._share_done(taken, steps), f"Training {self.name}")
-            self.advance()
-            taken += 1
-            if self.learner.finished_:
-                break
+
+        def is_done(taken: int) -> bool:
+            is_settled = steps is None and self.status == "settled"
+            # A learner that had finished before gets one call, in which the run notes that.
+            return is_settled or (taken > 0 and self.learner.finished_)
+
+        take_steps(
+            self.advance,
+            is_done,
+            self._step_limit() if steps is None else steps,
+            lambda taken: progress(self._share_done(taken, steps), f"Training {self.name}"),
+        )
         snapshot = self.snapshot()
         if warn:
             warn_of(snapshot.health, self.name)

@@ -77,6 +77,11 @@ class Snapshot:
         return Atoms(self.components, self.data.space)
 
     @property
+    def overlap_in_force(self) -> float | None:
+        """The α that acts now, which a schedule may have lowered. None if the method has no α."""
+        return overlap_in_force(self.knobs, self.state)
+
+    @property
     def source(self) -> Source:
         """The data that this run learned from."""
         return Source.of(self.data, self.name)
@@ -94,7 +99,7 @@ class Snapshot:
 
     def learner(self) -> "Learner":
         """Return a fitted learner of one's own, to encode with or to train on."""
-        return new_learner(self.recipe, self.knobs).set_state(self.state)
+        return self.recipe.learner(self.knobs).set_state(self.state)
 
     def own_input(self, dataset: Dataset) -> Dataset:
         """Return the form of `dataset` that this run learned from. Other data is refused."""
@@ -151,7 +156,7 @@ class Snapshot:
         The measures are of the `split` and the `data` that it names. `health` is empty text for
         a healthy run.
         """
-        overlap = overlap_in_force(self.knobs, self.state)
+        overlap = self.overlap_in_force
         return {
             "method": self.method,
             "n_components": len(self.components),
@@ -165,13 +170,6 @@ class Snapshot:
             "health": in_words(self.health),
             "health_kinds": " ".join(problem.kind for problem in self.health),
         }
-
-
-def new_learner(recipe: Recipe, knobs: Mapping[str, Any]) -> "Learner":
-    """Return the recipe's learner with `knobs`, not yet started."""
-    return core.LEARNERS[recipe.method](
-        **knobs, random_state=recipe.seed, initial_components=recipe.initial_components
-    )
 
 
 def misclassified(learner: "Learner", dataset: Dataset) -> dict[str, float]:

@@ -14,9 +14,9 @@ def main():
     dataset = load_dataset(settings=DataSettings(n_patches=30_000))
     for label in (SC, BIP):
         model = models(quick=False)[label].having(n_components=300)
-        model.learner(seed=0).partial_fit(dataset.train)  # loads the compiled kernels
+        model.recipe.learner().partial_fit(dataset.train)  # loads the compiled kernels
         start = time.process_time()
-        seconds, learner = timed(lambda model=model: model.train(dataset, seed=0))
+        seconds, learner = timed(lambda model=model: model.train(dataset))
         cpu_seconds = time.process_time() - start
         error = measure(learner, dataset.test).relative_error
         print(

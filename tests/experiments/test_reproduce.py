@@ -10,11 +10,12 @@ from bipviewer.experiments import reproduction
 from bipviewer.experiments.harness.findings import Findings, run_plan
 from bipviewer.experiments.harness.protocol import RBM, SC
 from bipviewer.experiments.harness.results import Check, Plot, Report, Request, Table, Verdict
-from bipviewer.experiments.harness.trials import Model, trials_of
+from bipviewer.experiments.harness.trials import Trial, trials_of
 from bipviewer.experiments.page import write_report
 from bipviewer.experiments.registry import EXPERIMENTS
 from bipviewer.export.plotting.chart import Chart, Series
 from bipviewer.runs import Result
+from bipviewer.runs.recipe import Recipe
 
 
 def quick(name, **request):
@@ -84,8 +85,8 @@ def test_table1_reads_class_folders_and_names_those_left_out(stripes):
 
 def test_a_method_that_fails_is_named_and_spares_the_others():
     request = Request()
-    models = {"wild": Model(method="rbm", knobs={"learning_rate": 10, "sigma": 0.01})}
-    models["tame"] = Model(method="pca", knobs={"n_components": 200})
+    models = {"wild": Trial(Recipe("rbm", {"learning_rate": 10, "sigma": 0.01}))}
+    models["tame"] = Trial(Recipe("pca", {"n_components": 200}))
     found = run_plan(request, {key: trials_of(request, m, 300, 1) for key, m in models.items()})
     assert found["tame"].mean("n_learned") == 195
     assert "wild failed in 1 of 1" in found.notes()[0]

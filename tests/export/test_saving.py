@@ -121,7 +121,7 @@ def test_word_features_export_as_words_or_say_why_not(word_run, tmp_path):
     assert listed == [("0", "'=1+1"), ("0", "特徴"), ("1", "a"), ("1", "特徴"), ("1", "größe")]
     for name in ("a.npz", "a.mat"):
         assert tuple(read_arrays(*export.save(word_run, tmp_path / name))["vocabulary"]) == WORDS
-    for kind in (kind for kind in KINDS.values() if kind.draws_features):
+    for kind in (kind for kind in KINDS.values() if kind.ability == "tiles"):
         with pytest.raises(InputError, match="top words"):
             export.save(word_run, tmp_path / ("b" + "".join(kind.suffixes[:1])), kind.name)
     assert not list(tmp_path.glob("b*"))

@@ -86,12 +86,12 @@ def test_where_samples_are_whole_pictures_each_window_is_one(tmp_path, whitening
     dataset = load_dataset("digits", DataSettings(whitening=whitening))
     plain = dataset.intensities or dataset
     saved = reopened(Run("sc", dataset, {"n_components": 8}).train(5), tmp_path)
-    digits = np.rint(plain.train[:2] * 16 / plain.train.max()).astype(np.uint8).reshape(2, 8, 8)
+    digits = (plain.train[:2] / plain.train.max()).reshape(2, 8, 8)
     codes = saved.encode_picture(np.hstack(digits), stride=8)
     np.testing.assert_allclose(codes[0], saved.learner().encode(dataset.train[:2]), atol=2e-3)
     if whitening != "frequency":
         with pytest.warns(UserWarning, match="Check its units"):
-            saved.encode_picture(digits[0].astype(float))
+            saved.encode_picture(16 * digits[0])
 
 
 def test_arrays_are_encoded_as_they_were_given(tmp_path):
@@ -100,7 +100,7 @@ def test_arrays_are_encoded_as_they_were_given(tmp_path):
     saved = reopened(Run("sc", dataset, {"sparsity": 99, "n_components": 3}).train(5), tmp_path)
     codes = saved.encode_picture(PICTURE[:60, :6, 0], stride=2)
     np.testing.assert_allclose(codes[:, 0], saved.learner().encode(dataset.train), atol=0.1)
-    with pytest.raises(InputError, match="grey pictures as they were given"):
+    with pytest.raises(InputError, match="2×6×1 pictures as they were given"):
         saved.encode_picture(PICTURE)
     with pytest.warns(ConvergenceWarning, match="No code is active"):
         saved.encode_picture(PICTURE[..., 0] / 255)
@@ -145,7 +145,7 @@ def test_too_large_a_result_is_refused_with_the_least_stride(train_and_forget, m
 
 
 def test_the_windows_are_never_all_in_memory(photographs):
-    saved = Run("pca", photographs, {"n_components": 2}).train()
+    saved = Run("pca", photographs, {"n_components": 2}).train(warn=False)
     picture = np.tile(PICTURE[..., 0], (8, 8))
     tracemalloc.start()
     codes = saved.encode_picture(picture)

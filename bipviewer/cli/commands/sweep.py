@@ -17,9 +17,9 @@ from bipviewer.cli.progress import progress_bar
 from bipviewer.cli.workers import add_worker_flags, jobs_given
 from bipviewer.core.errors import InputError
 from bipviewer.core.knobs import Knob, KnobValue, knobs_of
+from bipviewer.core.quantities import BITS_PANELS
 from bipviewer.core.registry import LEARNERS, learner_class
 from bipviewer.data.settings import DataSettings
-from bipviewer.export.charts.run_charts import BITS_PANELS
 from bipviewer.export.charts.sweep_charts import cell_name, sweep_chart, sweep_lines, sweep_rows
 from bipviewer.export.options import ExportOptions
 from bipviewer.export.plotting.printing import charts_figure

@@ -1,9 +1,9 @@
 """The contract that every method keeps: a scikit-learn estimator that can take one short step."""
 
-import json
+import math
 import warnings
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -18,8 +18,10 @@ from bipviewer.core.errors import DivergenceError, InputError, Problem, warn_of
 from bipviewer.core.health import SETTLING_STEPS
 from bipviewer.core.knobs import HasKnobs, check_knobs, knobs_of
 from bipviewer.core.learners.common_knobs import MAX_STEPS, N_COMPONENTS
+from bipviewer.core.learners.state import as_arrays, as_attributes, learned, misfits
 from bipviewer.core.learners.stream import Stream
-from bipviewer.core.training import Curve, TrainingData
+from bipviewer.core.progress import Progress, ignore_progress
+from bipviewer.core.training import Curve, TrainingData, take_steps
 
 # `partial_fit` looks at the learner's health after this many steps, again and again.
 _STEPS_BETWEEN_DIAGNOSES = 100
@@ -67,8 +69,10 @@ class Learner(HasKnobs, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
     initial_components: ArrayLike | None = None
     random_state: int | np.random.Generator | np.random.RandomState | None = None
 
-    components_: Array = field(init=False)
-    finished_: bool = field(init=False)
+    components_: Array = learned(np.float32, 2)
+    n_features_in_: int = learned(int)
+    n_steps_: int = learned(int)
+    finished_: bool = learned(bool)
 
     def _start(self, data: TrainingData) -> None:
         """Set `components_` and the rest of the method's state."""
@@ -162,7 +166,9 @@ class Learner(HasKnobs, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         self.n_steps_ = 0
         self.finished_ = False
         self._start(data)
-        self.applied_knobs_ = knobs  # last, as the mark of a start that went through
+        self.applied_knobs_: dict[str, Any] = (
+            knobs  # last, as the mark of a start that went through
+        )
 
     def apply_knobs(self, data: TrainingData) -> None:
         """Act on the knobs that `set_params` has moved. Every step begins with this."""
@@ -195,6 +201,17 @@ class Learner(HasKnobs, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
                 "Scale the data to unit variance, and lower any learning rate."
             )
 
+    def train(
+        self, data: TrainingData, steps: float = math.inf, progress: Progress = ignore_progress
+    ) -> None:
+        """Step on from where it is until it has finished, at most `steps` times."""
+        take_steps(
+            lambda: self.step(data),
+            lambda taken: self.finished_,
+            steps,
+            lambda taken: progress(taken / steps, "Learning features"),
+        )
+
     def fit(self, X: ArrayLike, y: ArrayLike | None = None) -> Self:
         """Learn from the rows of `X` until finished, for at most `max_steps` steps.
 
@@ -206,11 +223,10 @@ class Learner(HasKnobs, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         self._stream = Stream()
         self._stream.is_new(given)
         # A limit that somebody chose is no fault of the fit.
-        watched, halfway = self.max_steps == knobs_of(type(self))["max_steps"].default, 0.0
-        while self.n_steps_ < self.max_steps and not self.finished_:
-            self.step(data)
-            if watched and self.n_steps_ == self.max_steps // 2:
-                halfway = health.probed_objective(self, data)
+        watched = self.max_steps == knobs_of(type(self))["max_steps"].default
+        self.train(data, self.max_steps // 2)
+        halfway = health.probed_objective(self, data) if watched and not self.finished_ else 0.0
+        self.train(data, self.max_steps - self.n_steps_)
         problems = health.diagnose(self, given) if self.n_steps_ else ()
         if watched and not self.finished_:
             problems += health.unfinished(self, data, halfway)
@@ -264,24 +280,13 @@ class Learner(HasKnobs, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
 
     def get_state(self) -> dict[str, Array]:
         """Return copies of all that was learned, generator included, as named arrays."""
-        learned = self._learned()
-        learned["rng_"] = json.dumps(self.rng_.bit_generator.state, default=np.ndarray.tolist)
-        learned["applied_knobs_"] = json.dumps(self.applied_knobs_)
-        return {name.removesuffix("_"): np.array(value) for name, value in learned.items()}
+        return as_arrays(self._learned())
 
     def set_state(self, state: Mapping[str, Array]) -> Self:
         """Restore what `get_state` gave, so that training goes on exactly as it would have."""
-        learned: dict[str, Any] = {
-            f"{name}_": value.copy(order="K") if value.ndim else value.item()
-            for name, value in state.items()
-        }
-        generator = json.loads(learned["rng_"])
-        kinds = {kind.__name__: kind for kind in np.random.BitGenerator.__subclasses__()}
-        learned["rng_"] = np.random.Generator(kinds[generator["bit_generator"]]())
-        learned["rng_"].bit_generator.state = generator
-        learned["applied_knobs_"] = self.knob_values() | json.loads(learned["applied_knobs_"])
-        for name, value in learned.items():
+        for name, value in as_attributes(state).items():
             setattr(self, name, value)
+        self.applied_knobs_ = self.knob_values() | self.applied_knobs_
         return self
 
     def check_state(self) -> None:
@@ -289,14 +294,10 @@ class Learner(HasKnobs, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
 
         The compiled kernels check no bounds, so a state from a file must pass here first.
         """
-        sound = type(self)(n_components=1)
-        sound.start(TrainingData(np.eye(2, dtype=np.float32)))
-        state = self.get_state()
-        for name, usual in sound.get_state().items():
-            # Files may lack what was added later, and has a default in the class.
-            kept = state.get(name, np.array(getattr(type(self), f"{name}_", None)))
-            if _form(kept) != _form(usual):
-                raise InputError(f"The array {name} of {self.title} is missing or of another type.")
+        for name in misfits(self):
+            raise InputError(
+                f"The array {name[:-1]} of {self.title} is missing or of another type."
+            )
         for name, shape in self._state_shapes().items():
             if getattr(self, name).shape != shape:
                 raise InputError(f"The array {name[:-1]} of {self.title} does not fit the others.")
@@ -328,10 +329,6 @@ class Learner(HasKnobs, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
                 stacklevel=3,
             )
 
-    def _new_features(self, count: int, n_dimensions: int) -> Array:
-        """Return `count` random float32 unit rows to start from."""
-        return random_features(count, n_dimensions, self.rng_)
-
     def _first_features(self, n_dimensions: int) -> Array:
         """Return `n_components` unit rows: `initial_components` first, then random ones."""
         features = random_features(self.n_components, n_dimensions, self.rng_)
@@ -354,8 +351,3 @@ class Learner(HasKnobs, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         tags.input_tags.positive_only = self.input_domain == "non-negative"
         return tags
-
-
-def _form(array: Array) -> tuple[int, str]:
-    """Return an array's number of axes and its type. For a single value, its kind is enough."""
-    return array.ndim, array.dtype.name if array.ndim else array.dtype.kind

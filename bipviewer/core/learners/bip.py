@@ -6,6 +6,7 @@ from typing import ClassVar
 
 from bipviewer.core.learners.common_knobs import OVERLAP
 from bipviewer.core.learners.sparse_coding import SparseCoding
+from bipviewer.core.learners.state import learned
 from bipviewer.core.priors.features import FeaturePrior, overlap_prior
 from bipviewer.core.priors.schedules import SCHEDULE, overlap_share
 from bipviewer.core.training import TrainingData
@@ -32,6 +33,9 @@ class BIP(SparseCoding):
 
     overlap: float = OVERLAP.field(0.01)
     schedule: str = SCHEDULE.field("constant")
+
+    schedule_start_: int = learned(int)
+    overlap_share_: float = learned(float)
 
     def feature_priors(self) -> list[FeaturePrior]:
         """Return those of sparse coding, and the overlap. All below is only α's schedule."""

@@ -21,6 +21,7 @@ from bipviewer.core.learners.common_knobs import (
 )
 from bipviewer.core.learners.dictionary import DictionaryLearner
 from bipviewer.core.learners.feed_forward import FeedForwardMixin
+from bipviewer.core.learners.state import learned
 from bipviewer.core.optimizers.lesson import Lesson
 from bipviewer.core.priors.codes import CodePenalty
 from bipviewer.core.priors.features import FeaturePrior, l1_prior, overlap_prior
@@ -98,6 +99,14 @@ class BoostedSparseCoding(FeedForwardMixin, DictionaryLearner):
         advanced=True,
     ).field(84)
 
+    predictor_weights_: Array = learned(np.float32, 2)
+    predictor_gains_: Array = learned(np.float32, 1)
+    block_start_: int = learned(int)
+    n_validated_: int = learned(int)
+    validation_sizes_: Array = learned(np.int64, 1)
+    validation_objectives_: Array = learned(np.float64, 1)
+    validation_sums_: Array = learned(np.float64, 1)
+
     def code_penalty(self) -> CodePenalty:
         """Return λ‖c‖₁, with the predictor's term, for the block that is learning."""
         return self._l1_penalty(self._learning_block())
@@ -112,8 +121,8 @@ class BoostedSparseCoding(FeedForwardMixin, DictionaryLearner):
 
     def _start(self, data: TrainingData) -> None:
         self.block_start_ = 0
-        self.validation_sizes_: Array = np.zeros(0, int)
-        self.validation_objectives_: Array = np.zeros(0)
+        self.validation_sizes_ = np.zeros(0, int)
+        self.validation_objectives_ = np.zeros(0)
         super()._start(data)
         self._restart_predictor()
         self._keep_rows(self._learning_block())

@@ -2,14 +2,15 @@
 
 import functools
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
 
-from bipviewer.core.arrays import Array, most_used
+from bipviewer.core.arrays import Array, most_used, random_features
 from bipviewer.core.learners.base import Learner
 from bipviewer.core.learners.common_knobs import BATCH_SIZE
+from bipviewer.core.learners.state import learned
 from bipviewer.core.optimizers.lesson import Lesson
 from bipviewer.core.optimizers.online import EVERY_FEATURE, OnlineOptimizer
 from bipviewer.core.priors.codes import CodePenalty
@@ -37,8 +38,11 @@ class DictionaryLearner(Learner):
 
     batch_size: int = BATCH_SIZE.field(256)
 
-    code_moments_: Array = field(init=False)
-    cross_moments_: Array = field(init=False)
+    usage_: Array = learned(np.float32, 1)
+    code_moments_: Array = learned(np.float32, 2)
+    cross_moments_: Array = learned(np.float32, 2)
+    statistics_age_: int = learned(int)
+    n_samples_seen_: int = learned(int)
     unit_ = 1.0  # for the files that lack it
 
     def code_penalty(self) -> CodePenalty:
@@ -71,7 +75,7 @@ class DictionaryLearner(Learner):
     def _start(self, data: TrainingData) -> None:
         self.components_ = self._first_features(data.train.shape[1])
         self.usage_ = np.zeros(self.n_components, np.float32)
-        self.n_samples_seen_ = self.statistics_age_ = 0
+        self.n_samples_seen_ = 0
         self.unit_ = data.unit
         self._online.restart()
 
@@ -109,8 +113,11 @@ class DictionaryLearner(Learner):
             self._keep_rows(kept := most_used(self.usage_, self.n_components))
             self._online.keep(kept)
         elif missing > 0:
-            self._add_rows(self._new_features(missing, data.train.shape[1]))
+            self._add_rows(self._added_features(missing))
             self._online.grow(missing)
+
+    def _added_features(self, count: int) -> Array:
+        return random_features(count, self.n_features_in_, self.rng_)
 
     def _keep_rows(self, kept: Array | slice) -> None:
         for name in ("components_", "usage_", *self._feature_rows):

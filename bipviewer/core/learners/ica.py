@@ -8,6 +8,7 @@ import numpy as np
 from bipviewer.core.arrays import Array, random_features, squared_lengths, unit_rows
 from bipviewer.core.learners.common_knobs import MAX_STEPS, N_COMPONENTS
 from bipviewer.core.learners.pca import SubspaceLearner, principal_axes
+from bipviewer.core.learners.state import learned
 from bipviewer.core.training import Curve, TrainingData
 
 # An iteration over more samples than this is spread over several steps.
@@ -52,6 +53,13 @@ class ICA(SubspaceLearner):
 
     n_components: int = N_COMPONENTS.field(150, live=False, help="How many features to learn.")
     max_steps: int = MAX_STEPS.field(2000)
+
+    whitening_: Array = learned(np.float64, 2)
+    colouring_: Array = learned(np.float64, 2)
+    rotation_: Array = learned(np.float64, 2)
+    fixed_point_sum_: Array = learned(np.float64, 2)
+    turns_: Array = learned(np.float64, 1)
+    next_sample_: int = learned(int)
 
     def curve(self) -> Curve:
         """Return how far each iteration turned the features."""

@@ -19,6 +19,7 @@ from bipviewer.core.learners.common_knobs import (
     TUNING_RATE,
 )
 from bipviewer.core.learners.dictionary import DictionaryLearner
+from bipviewer.core.learners.state import learned
 from bipviewer.core.optimizers import backpropagation as backprop
 from bipviewer.core.priors.codes import KLPenalty
 from bipviewer.core.priors.features import FeaturePrior, overlap_prior, total_prices
@@ -74,6 +75,8 @@ class KLCoding(DictionaryLearner):
         log=True,
         advanced=True,
     ).field(500)
+
+    readings_: Array = learned(np.float64, 2)
 
     def code_penalty(self) -> KLPenalty:
         """Return λ·KL(c ‖ p)."""

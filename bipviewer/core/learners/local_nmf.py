@@ -8,6 +8,7 @@ import numpy as np
 
 from bipviewer.core.arrays import Array, most_used, unit_rows
 from bipviewer.core.learners.nmf import NonNegativeLearner
+from bipviewer.core.learners.state import learned
 from bipviewer.core.priors.codes import NonNegativeCodes
 from bipviewer.core.training import Batch, TrainingData
 
@@ -37,6 +38,8 @@ class LocalNMF(NonNegativeLearner):
     summary: ClassVar[str] = "NMF whose features avoid each other, so they become small parts."
     formula: ClassVar[str] = "D(x ‖ cB) + λ₁·Σ bⱼ·bₗ − λ₂·‖c‖²,  c ≥ 0,  B ≥ 0"
     check_interval: ClassVar[int] = 25
+
+    updates_since_edit_: int = learned(int)
 
     def encode(self, X: Array) -> Array:
         """Return the non-negative codes of least squared error."""

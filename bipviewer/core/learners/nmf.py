@@ -21,6 +21,10 @@ class NonNegativeLearner(Learner):
 
     n_components: int = N_COMPONENTS.field(25)
 
+    def _new_features(self, count: int, n_dimensions: int) -> Array:
+        """Return `count` non-negative float32 unit rows to start from."""
+        raise NotImplementedError
+
     def _first_features(self, n_dimensions: int) -> Array:
         features = self._new_features(self.n_components, n_dimensions)
         if self.initial_components is not None:
@@ -52,3 +56,7 @@ class NMF(NonNegativeLearner, DictionaryLearner):
         # Equal entries could tie on symmetric data, and then never part.
         features[np.arange(len(pixels)) % count, pixels] = self.rng_.uniform(0.5, 1, len(pixels))
         return unit_rows(features)
+
+    def _added_features(self, count: int) -> Array:
+        # The usual draw is taken and dropped, as saved runs replay it.
+        return self._new_features(*super()._added_features(count).shape)

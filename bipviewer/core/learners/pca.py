@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from bipviewer.core.arrays import Array
 from bipviewer.core.learners.base import Learner
 from bipviewer.core.learners.common_knobs import MAX_STEPS
+from bipviewer.core.learners.state import learned
 from bipviewer.core.training import Curve, TrainingData
 
 # A singular value below this share of the centred data's norm is rounding, not a direction.
@@ -52,6 +53,8 @@ class SubspaceLearner(Learner):
 
     ignores_offsets: ClassVar[bool] = True
     revision: ClassVar[int] = 2
+
+    mean_: Array = learned(np.float32, 1)
 
     def encode(self, X: Array) -> Array:
         """Return the codes of least squared error."""

@@ -19,6 +19,7 @@ from bipviewer.core.errors import DivergenceError
 from bipviewer.core.knobs import Knob
 from bipviewer.core.learners.base import Learner
 from bipviewer.core.learners.common_knobs import BATCH_SIZE, MAX_STEPS
+from bipviewer.core.learners.state import learned
 from bipviewer.core.training import TrainingData
 
 SIGMA = Knob(
@@ -113,6 +114,15 @@ class GaussianRBM(Learner):
     weight_decay: float = WEIGHT_DECAY.field(0.003)
     n_updates: int = N_UPDATES.field(2000)
     batch_size: int = BATCH_SIZE.field(100)
+
+    mean_: Array = learned(np.float32, 1)
+    variance_: float = learned(float)
+    visible_biases_: Array = learned(np.float32, 1)
+    hidden_biases_: Array = learned(np.float32, 1)
+    weight_velocity_: Array = learned(np.float32, 2)
+    visible_velocity_: Array = learned(np.float32, 1)
+    hidden_velocity_: Array = learned(np.float32, 1)
+    schedule_position_: int = learned(int)
 
     def encode(self, X: Array) -> Array:
         """Return P(c = 1 | x)."""

@@ -2,8 +2,10 @@
 
 import math
 from collections.abc import Collection
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import ClassVar
+
+import numpy as np
 
 from bipviewer.core.arrays import Array, squared_lengths
 from bipviewer.core.knobs import Knob
@@ -16,6 +18,7 @@ from bipviewer.core.learners.common_knobs import (
 )
 from bipviewer.core.learners.dictionary import DictionaryLearner
 from bipviewer.core.learners.feed_forward import FeedForwardMixin
+from bipviewer.core.learners.state import learned
 from bipviewer.core.optimizers.lesson import Lesson
 from bipviewer.core.optimizers.report import ReportOptimizer
 from bipviewer.core.priors.codes import CodePenalty, L1Penalty
@@ -69,11 +72,13 @@ class SparseCoding(FeedForwardMixin, DictionaryLearner):
         advanced=True,
     ).field(0.01)
 
-    n_epochs_: int = field(init=False)
-    epoch_order_: Array = field(init=False)
-    epoch_position_: int = field(init=False)
-    epoch_error_: float = field(init=False)
-    last_epoch_error_: float = field(init=False)
+    predictor_weights_: Array = learned(np.float32, 2)
+    predictor_gains_: Array = learned(np.float32, 1)
+    n_epochs_: int = learned(int)
+    epoch_order_: Array = learned(np.int32, 1)
+    epoch_position_: int = learned(int)
+    epoch_error_: float = learned(float)
+    last_epoch_error_: float = learned(float)
 
     def code_penalty(self) -> CodePenalty:
         """Return λ‖c‖₁, with the predictor's term."""

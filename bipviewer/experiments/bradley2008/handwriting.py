@@ -81,9 +81,7 @@ def l1_features(rows: Array, count: int, progress: Progress) -> Array:
     learner = SparseCoding(n_components=count, sparsity=L1_SPARSITY, random_state=0)
     data, steps = TrainingData(rows), min(_LEARNING_STEPS, len(rows) // 10)
     learner.start(data)
-    for step in range(steps):
-        progress(step / steps, "Learning features without labels")
-        learner.step(data)
+    learner.train(data, steps, progress)
     return learner.components_
 
 

@@ -6,14 +6,14 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from bipviewer.core.quantities import BITS_PANELS
 from bipviewer.experiments.chen2010 import figure3_claims as claims
 from bipviewer.experiments.chen2010.figure3_claims import WITH_PREDICTOR, with_predictor
 from bipviewer.experiments.harness import protocol
 from bipviewer.experiments.harness.findings import Findings, run_plan
 from bipviewer.experiments.harness.protocol import BOOSTED, PCA, PLAIN_BOOSTED, spread_of
 from bipviewer.experiments.harness.results import Entry, Plot, Report, Request, Table
-from bipviewer.experiments.harness.trials import FEED_FORWARD, Model, trials_of
-from bipviewer.export.charts.run_charts import BITS_PANELS
+from bipviewer.experiments.harness.trials import FEED_FORWARD, Trial, trials_of
 from bipviewer.export.charts.sweep_charts import Line, Point, sweep_chart
 from bipviewer.export.plotting.chart import Chart, Series, SeriesKind
 
@@ -62,7 +62,7 @@ def run(request: Request) -> Report:
 
 def _models(
     quick: bool, sizes: Sequence[int], boosted_sizes: Sequence[int]
-) -> dict[tuple[str, int], Model]:
+) -> dict[tuple[str, int], Trial]:
     plain = protocol.models(quick)
     guided = {
         with_predictor(label): plain[label].having(predictor_weight=protocol.PREDICTOR_WEIGHT)
@@ -71,7 +71,7 @@ def _models(
     models = {
         (label, size): model.having(n_components=size)
         for label, model in (plain | guided).items()
-        for size in (boosted_sizes if model.method == "boosted" else sizes)
+        for size in (boosted_sizes if model.recipe.method == "boosted" else sizes)
     }
     most = sizes[-1]
     return models | {

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 
 from bipviewer.core.errors import InputError
 from bipviewer.core.progress import part_of
+from bipviewer.core.quantities import QUANTITIES
 from bipviewer.experiments.harness import protocol
 from bipviewer.experiments.harness.findings import load_samples, run_plan
 from bipviewer.experiments.harness.protocol import (
@@ -27,7 +28,7 @@ from bipviewer.experiments.harness.results import (
     Table,
     Verdict,
 )
-from bipviewer.experiments.harness.trials import Model, trials_of
+from bipviewer.experiments.harness.trials import Trial, trials_of
 from bipviewer.export.charts.sweep_charts import Point
 from bipviewer.export.plotting.chart import COLOURS, Chart, Series
 
@@ -36,11 +37,7 @@ Points = Mapping[tuple[str, int, int], Point]
 
 _RBM_BATCH = 100
 _FAR_QUICKER = 5
-_PANELS = {
-    "feature_bits": ("Feature bits (kbit)", 1e-3),
-    "active_codes": ("Active codes (per patch)", 1),
-    "relative_error": ("Test error (%)", 100),
-}
+_PANELS = ("feature_bits", "active_codes", "relative_error")
 
 
 def run(request: Request) -> Report:
@@ -165,7 +162,7 @@ def _clearly_fewer_bits(large: Point, small: Point) -> bool:
     return small.mean("feature_bits") - large.mean("feature_bits") > 2 * math.sqrt(variance)
 
 
-def _models(quick: bool, n_patches: int) -> dict[str, Model]:
+def _models(quick: bool, n_patches: int) -> dict[str, Trial]:
     models, epochs = protocol.models(quick), protocol.models(quick)[SC].epochs or 0
     both = {}
     for label in (SC, BIP):
@@ -181,19 +178,19 @@ def _axes(points: Points) -> tuple[Sequence[int], Sequence[int]]:
 
 
 def _chart(points: Points, label: str, figure: str) -> Chart:
-    (sizes, counts), (axis, scale) = _axes(points), _PANELS[figure]
+    (sizes, counts), quantity = _axes(points), QUANTITIES[figure]
     series = [
         Series(
             f"M = {m}",
             colour,
             [n / 1000 for n in counts],
-            [scale * points[label, m, n].mean(figure) for n in counts],
+            [quantity.scaled(points[label, m, n].mean(figure)) for n in counts],
             "joined",
-            y_spread=[scale * points[label, m, n].spread(figure) for n in counts],
+            y_spread=[quantity.scaled(points[label, m, n].spread(figure)) for n in counts],
         )
         for m, colour in zip(sizes, COLOURS, strict=False)
     ]
-    return Chart(label, "Training patches N (thousands)", axis, series, log_x=True)
+    return Chart(label, "Training patches N (thousands)", quantity.axis, series, log_x=True)
 
 
 def _times(points: Points) -> Table:

@@ -10,7 +10,7 @@ from bipviewer.core.learners.base import Learner
 from bipviewer.data.dataset import Dataset
 from bipviewer.experiments.harness import protocol
 from bipviewer.experiments.harness.findings import run_plan
-from bipviewer.experiments.harness.protocol import BIP, SC, ratio, spread_of
+from bipviewer.experiments.harness.protocol import BIP, SC, columns_of, ratio, spread_of
 from bipviewer.experiments.harness.results import Check, Entry, Report, Request, Table, Verdict
 from bipviewer.experiments.harness.trials import FEED_FORWARD, Trial, trials_of
 from bipviewer.export.charts.sweep_charts import Point
@@ -41,7 +41,7 @@ def run(request: Request) -> Report:
     knobs = {"n_components": 200, "predictor_weight": protocol.PREDICTOR_WEIGHT}
     plan = {
         label: [
-            TimedTrial(model=trial.model, data=trial.data)
+            TimedTrial(recipe=trial.recipe, epochs=trial.epochs, data=trial.data)
             for trial in trials_of(request, model.having(**knobs), n_patches, splits)
         ]
         for label, model in protocol.models(request.quick).items()
@@ -55,8 +55,7 @@ def run(request: Request) -> Report:
             "Codes": encoder.replace("_", "-"),
             "Ours (CPU ms)": spread_of(point, f"{encoder}_seconds", 1000, 2),
             "Published (ms)": 1000 * _PUBLISHED_SECONDS[encoder] if label == SC or prefix else None,
-            "Test error (%)": spread_of(point, f"{prefix}relative_error", 100, 2),
-            "Active codes": spread_of(point, f"{prefix}active_codes"),
+            **columns_of(point, "relative_error", "active_codes", prefix=prefix),
         }
         for label, point in points.items()
         for encoder, prefix in (("exact", ""), ("feed_forward", FEED_FORWARD))

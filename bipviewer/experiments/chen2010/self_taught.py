@@ -1,14 +1,13 @@
 """Self-taught learning (Chen et al. 2010, §4.3): a Gaussian SVM on the codes of 4×4 patches."""
 
 import dataclasses
-import itertools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from sklearn.metrics import recall_score
-from sklearn.model_selection import StratifiedKFold
+from sklearn.metrics import accuracy_score, make_scorer, recall_score
+from sklearn.model_selection import GridSearchCV
 from sklearn.svm import SVC
 
 from bipviewer.core.arrays import Array, unit_rows
@@ -64,18 +63,16 @@ class Choice:
 
 def choose(codes: Array, labels: Array, encodings: Sequence[str]) -> Choice:
     """Return the settings that do best in cross-validation. Give it training pictures only."""
-    folds = list(StratifiedKFold(FOLDS).split(codes, labels))
-    choices = []
+    count_hits = make_scorer(accuracy_score, normalize=False)  # whole numbers, so ties are exact
+    svm, choices = SVC(kernel="precomputed"), []
+    search = GridSearchCV(svm, {"C": COSTS}, scoring=count_hits, cv=FOLDS, refit=False)
     for encoding in encodings:
         rows = _represent(codes, encoding)
         distances = _squared_distances(rows, rows)
-        for gamma, cost in itertools.product(GAMMAS, COSTS):
-            kernel = _kernel(distances, gamma, distances)
-            hits = 0
-            for fit, held in folds:
-                svm = _fitted(kernel[np.ix_(fit, fit)], labels[fit], cost)
-                hits += int(np.sum(svm.predict(kernel[np.ix_(held, fit)]) == labels[held]))
-            choices.append(Choice(encoding, gamma, cost, hits / len(labels)))
+        for gamma in GAMMAS:
+            search.fit(_kernel(distances, gamma, distances), labels)
+            accuracy = round(FOLDS * search.best_score_) / len(labels)
+            choices.append(Choice(encoding, gamma, search.best_params_["C"], accuracy))
     return max(choices, key=lambda choice: choice.validation_accuracy)
 
 
@@ -83,7 +80,8 @@ def classify(choice: Choice, codes: Array, labels: Array, unseen: Array) -> Arra
     """Fit the chosen classifier to `codes`, and return its labels for the codes `unseen`."""
     rows = _represent(codes, choice.encoding)
     distances = _squared_distances(rows, rows)
-    svm = _fitted(_kernel(distances, choice.gamma, distances), labels, choice.cost)
+    svm = SVC(C=choice.cost, kernel="precomputed")
+    svm.fit(_kernel(distances, choice.gamma, distances), labels)
     guesses = []
     for start in range(0, len(unseen), _TEST_PICTURES_AT_ONCE):
         part = _represent(unseen[start : start + _TEST_PICTURES_AT_ONCE], choice.encoding)
@@ -130,7 +128,3 @@ def _squared_distances(rows: Array, others: Array) -> Array:
 def _kernel(distances: Array, gamma: float, among_training: Array) -> Array:
     scale = max(float(among_training.mean()), 1e-6)
     return np.exp(-gamma / scale * distances).astype(np.float64)
-
-
-def _fitted(kernel: Array, labels: Array, cost: float) -> SVC:
-    return SVC(C=cost, kernel="precomputed").fit(kernel, labels)

@@ -15,6 +15,7 @@ from bipviewer.experiments.harness.protocol import (
     SAME,
     SC,
     at_most,
+    columns_of,
     ratio,
     spread_of,
 )
@@ -52,9 +53,7 @@ def run(request: Request) -> Report:
         {
             "Optimizer": optimizer,
             "Training": way,
-            "Test objective": spread_of(point, "objective", digits=2),
-            "Test error (%)": spread_of(point, "relative_error", 100, 2),
-            "Feature kbit": spread_of(point, "feature_bits", 1e-3),
+            **columns_of(point, "objective", "relative_error", "feature_bits"),
             "Likeness to 20 epochs": spread_of(point, "likeness", digits=2),
             "Published": "identical to 20 epochs" if (optimizer, way) == ("report", WARM) else None,
         }

@@ -114,7 +114,7 @@ def load_samples(request: Request, settings: DataSettings, progress: Progress) -
 
 def _restored(result: Result) -> Learner:
     state = {n.removeprefix(STATE): np.asarray(v) for n, v in result.figures.items() if STATE in n}
-    return result.cell.model.learner(0).set_state(state)
+    return result.cell.recipe.learner().set_state(state)
 
 
 def _name(key: Hashable) -> str:

@@ -3,10 +3,12 @@
 from collections.abc import Iterable
 from statistics import geometric_mean
 
+from bipviewer.core.quantities import QUANTITIES
 from bipviewer.experiments.harness.results import Check, Entry, Request
-from bipviewer.experiments.harness.trials import Model, Trial, trials_of
+from bipviewer.experiments.harness.trials import Trial, trials_of
 from bipviewer.export.charts.sweep_charts import Point
 from bipviewer.export.plotting.chart import COLOURS
+from bipviewer.runs.recipe import Recipe
 
 SC = "Sparse coding"
 BIP = "BIP, α = 0.01"
@@ -26,6 +28,9 @@ BOOSTED_SIZE = 120  # where the report's boosting stopped
 FEWER = 0.9
 SAME = 0.02
 
+# Means over repeats bear more decimals than a single run does.
+_DIGITS = {"relative_error": 2, "objective": 2, "total_bits": 0}
+
 DEPARTURES = (
     "The report's patches come from Olshausen's whitened photographs. These come from the data "
     "named above, scaled to unit variance, with λ = 2; the report states no λ.",
@@ -41,21 +46,21 @@ REPORT_OPTIMIZER_DEPARTURE = (
 )
 
 
-def models(quick: bool) -> dict[str, Model]:
+def models(quick: bool) -> dict[str, Trial]:
     """Return the report's methods by their labels."""
     epochs = 4 if quick else 20
     blocks = {"early_stopping": False} | ({"block_batches": 9} if quick else {})
     updates = {"n_updates": 100} if quick else {}
     return {
-        SC: Model(method="sc", epochs=epochs),
-        BIP: Model(method="bip", knobs={"overlap": 0.01}, epochs=epochs),
-        MEDIUM_BIP: Model(method="bip", knobs={"overlap": 0.03}, epochs=epochs),
-        STRONG_BIP: Model(method="bip", knobs={"overlap": 0.1}, epochs=epochs),
-        PLAIN_BOOSTED: Model(method="boosted", knobs={"overlap": 0.0, **blocks}),
-        BOOSTED: Model(method="boosted", knobs={"overlap": 1.0, **blocks}),
-        RBM: Model(method="rbm", knobs=updates),
-        SPARSE_RBM: Model(method="srbm", knobs=updates),
-        PCA: Model(method="pca"),
+        SC: Trial(Recipe("sc"), epochs),
+        BIP: Trial(Recipe("bip", {"overlap": 0.01}), epochs),
+        MEDIUM_BIP: Trial(Recipe("bip", {"overlap": 0.03}), epochs),
+        STRONG_BIP: Trial(Recipe("bip", {"overlap": 0.1}), epochs),
+        PLAIN_BOOSTED: Trial(Recipe("boosted", {"overlap": 0.0, **blocks})),
+        BOOSTED: Trial(Recipe("boosted", {"overlap": 1.0, **blocks})),
+        RBM: Trial(Recipe("rbm", updates)),
+        SPARSE_RBM: Trial(Recipe("srbm", updates)),
+        PCA: Trial(Recipe("pca")),
     }
 
 
@@ -98,13 +103,18 @@ def at_most(limit: float, value: float, what: str, detail: str = "") -> Check:
 
 def summary(point: Point) -> dict[str, Entry]:
     """Return a point's columns in a table, as mean ± standard deviation."""
+    names = "relative_error", "feature_bits", "active_codes", "total_bits", "coded_bytes"
+    seconds = spread_of(point, "training_seconds", digits=2)
+    return {**columns_of(point, *names), "Training (CPU s)": seconds}
+
+
+def columns_of(point: Point, *names: str, prefix: str = "") -> dict[str, str]:
+    """Return some of `QUANTITIES` under their headings. `prefix` starts the figures' names."""
     return {
-        "Test error (%)": spread_of(point, "relative_error", 100, 2),
-        "Feature kbit": spread_of(point, "feature_bits", 1e-3),
-        "Active codes": spread_of(point, "active_codes"),
-        "Total kbit": spread_of(point, "total_bits", 1e-3, 0),
-        "Coded kB": spread_of(point, "coded_bytes", 1e-3),
-        "Training (CPU s)": spread_of(point, "training_seconds", digits=2),
+        QUANTITIES[name].heading: spread_of(
+            point, prefix + name, QUANTITIES[name].scaled(1), _DIGITS.get(name, 1)
+        )
+        for name in names
     }
 
 

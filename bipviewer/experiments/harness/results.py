@@ -75,7 +75,7 @@ class Grids:
     shape: tuple[int, int, int]  # height, width and channels of a feature
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Table:
     """Rows by column name, written as NAME.csv. Published numbers go in columns of their own."""
 

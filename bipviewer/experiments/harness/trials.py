@@ -2,7 +2,6 @@
 
 import dataclasses
 import time
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,12 +12,11 @@ from bipviewer.core.knobs import KnobValue
 from bipviewer.core.learners.base import Learner
 from bipviewer.core.measures import measure
 from bipviewer.core.registry import learner_class
+from bipviewer.core.training import take_steps
 from bipviewer.data.dataset import Dataset
 from bipviewer.data.settings import DataSettings
 from bipviewer.experiments.harness.results import Request
 from bipviewer.runs.recipe import Recipe
-from bipviewer.runs.snapshot import new_learner
-from bipviewer.runs.sweeps.sweep import all_knobs
 
 # Among a trial's figures, these start the names of its learner's arrays, of the measures of its
 # predictor's codes, and of those on the validation patches. The others are on the test patches.
@@ -27,61 +25,51 @@ FEED_FORWARD = "feed_forward_"
 VALIDATION = "validation_"
 
 
-@dataclass(frozen=True, kw_only=True)
-class Model:
-    """A method, the knobs that differ from its defaults, and how long it trains."""
-
-    method: str
-    knobs: Mapping[str, KnobValue] = dataclasses.field(default_factory=dict)
-    epochs: int | None = None  # None: until the method ends by its own rule
-
-    def having(self, **knobs: KnobValue) -> "Model":
-        """Return this model with more knobs set."""
-        return dataclasses.replace(self, knobs={**self.knobs, **knobs})
-
-    def learner(self, seed: int) -> Learner:
-        """Return its learner, not yet started."""
-        return new_learner(Recipe(self.method, self.knobs, seed), self.knobs)
-
-    def train(self, dataset: Dataset, seed: int) -> Learner:
-        """Return its learner, trained."""
-        learner: Any = self.learner(seed)
-        data = dataset.training_data
-        learner.start(data)
-        if self.epochs is None:
-            while not learner.finished_:
-                learner.step(data)
-        else:
-            while learner.n_samples_seen_ < self.epochs * len(data.train):
-                learner.finished_ = False  # the count of epochs overrules a stopping rule
-                learner.step(data)
-        return learner
-
-
-@dataclass(frozen=True, kw_only=True, eq=False)
+@dataclass(frozen=True, eq=False)
 class Trial:
-    """A model on one split. The split's seed is also the learner's."""
+    """A recipe, trained for some epochs on one split."""
 
-    model: Model
-    data: DataSettings
+    recipe: Recipe
+    epochs: int | None = None  # None: until the method ends by its own rule
+    data: DataSettings = dataclasses.field(default_factory=DataSettings)
     keep_learner: bool = False
 
     @property
     def revision(self) -> int:
         """That of its method. Figures from another one are out of date."""
-        return learner_class(self.model.method).revision
+        return learner_class(self.recipe.method).revision
+
+    def having(self, **knobs: KnobValue) -> "Trial":
+        """Return this trial with more knobs set."""
+        return dataclasses.replace(self, recipe=self.recipe.having(**knobs))
 
     def settings(self) -> dict[str, Any]:
         """Return the trial as JSON values."""
-        knobs = all_knobs(self.model.method, self.model.knobs)
+        knobs = self.recipe.all_knobs()
         return dataclasses.asdict(self) | {"knobs": knobs, "task": type(self).__name__}
+
+    def train(self, dataset: Dataset) -> Learner:
+        """Return its learner, trained."""
+        learner: Any = self.recipe.learner()
+        learner.start(data := dataset.training_data)
+        if self.epochs is None:
+            learner.train(data)
+            return learner
+
+        def step() -> None:
+            learner.finished_ = False  # the count of epochs overrules a stopping rule
+            learner.step(data)
+
+        samples = self.epochs * len(data.train)
+        take_steps(step, lambda taken: learner.n_samples_seen_ >= samples)
+        return learner
 
     def perform(self, dataset: Dataset) -> dict[str, Any]:
         """Train, and measure on the test patches. With a predictor, measure its codes too."""
         # Loading the compiled kernels must not count as training time.
-        self.model.learner(0).partial_fit(dataset.train[:100])
+        self.recipe.learner().partial_fit(dataset.train[:100])
         start = time.thread_time()
-        learner = self.model.train(dataset, self.data.data_seed)
+        learner = self.train(dataset)
         figures = {"training_seconds": time.thread_time() - start}
         return figures | self._measure(learner, dataset)
 
@@ -107,12 +95,13 @@ class Trial:
 
 
 def trials_of(
-    request: Request, model: Model, n_patches: int, splits: int, keep_learner: bool = False
+    request: Request, trial: Trial, n_patches: int, splits: int, keep_learner: bool = False
 ) -> list[Trial]:
-    """Return the model's trials on the first few random splits."""
+    """Return the trial on each of the first few random splits, whose seed is also the learner's."""
     return [
-        Trial(
-            model=model,
+        dataclasses.replace(
+            trial,
+            recipe=dataclasses.replace(trial.recipe, seed=split),
             data=dataclasses.replace(request.settings, n_patches=n_patches, data_seed=split),
             keep_learner=keep_learner,
         )

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from bipviewer.core.measures import Measures
-from bipviewer.core.priors.schedules import overlap_in_force
+from bipviewer.core.quantities import BITS_PANELS, CUTOFF_PANELS, QUANTITIES
 from bipviewer.export.plotting.chart import COLOURS, Chart, Series, SeriesKind
 from bipviewer.export.tables.provenance import (
     cutoff_caption,
@@ -15,16 +15,6 @@ from bipviewer.export.tables.provenance import (
 )
 from bipviewer.export.tables.summaries import knobs_caption
 from bipviewer.runs.snapshot import Reading, Snapshot
-
-# Each way to measure size, with its axis label.
-BITS_PANELS = {
-    "feature-bits": "Feature bits (kbit)",
-    "active-codes": "Active codes (per patch)",
-    "total-bits": "Total bits (kbit)",
-    "coded-size": "Coded size (kB)",
-}
-# The panels whose size depends on the cut-off.
-CUTOFF_PANELS = ("feature-bits", "total-bits")
 
 # A run's first readings lie so far from the rest that they would squash the plot.
 _SKIPPED_READINGS = 3
@@ -49,20 +39,29 @@ def bits_chart(
     `report_cutoffs` asks for a tenth of it for RBMs.
     """
 
-    def size(measures: Measures) -> float | None:
-        return _size(measures, panel, cutoff_multiple, report_cutoffs)
+    size_name, error_name = BITS_PANELS[panel]
+
+    def point(measures: Measures) -> tuple[float, float] | None:
+        figures = measures.figures_at(cutoff_multiple, report_cutoffs)
+        if (size := figures[size_name]) is None:
+            return None
+        error = figures[error_name] or 0
+        return QUANTITIES[size_name].scaled(size), QUANTITIES[error_name].scaled(error)
 
     def located(measures: Sequence[Measures]) -> tuple[list[float], list[float]]:
-        return [size(each) or 0 for each in measures], [_error(each, panel) for each in measures]
+        points = list(filter(None, map(point, measures)))
+        return [x for x, _ in points], [y for _, y in points]
 
     runs, note = _comparable(snapshots, colours, reference)
     series, cutoffs, uncounted = [], [], []
     for run, colour in runs:
-        usable = [past for past in run.history if size(past.measures) is not None]
+        usable = [past for past in run.history if point(past.measures)]
         trail = [past.measures for past in usable[_SKIPPED_READINGS:][-_TRAIL_READINGS:]]
         settled = [past for past in usable if past.settled]
-        candidates = [*(past.measures for past in usable), run.measures]
-        newest = [each for each in candidates if each and size(each) is not None][-1:]
+        is_counted = run.measures and point(run.measures)
+        newest = (
+            [run.measures] if run.measures and is_counted else [p.measures for p in usable[-1:]]
+        )
         columns = dict(data_columns(run.data, "test"))
         if panel in CUTOFF_PANELS and run.measures:
             cutoffs.append(run.measures.bits(cutoff_multiple, report_cutoffs).cutoff)
@@ -71,7 +70,7 @@ def bits_chart(
                 uncounted.append(run.name)
         # A run settles only once its schedule has brought α to zero.
         notes = [_name(run, past.step, 0) for past in settled]
-        now = _name(run, run.step + 1, overlap_in_force(run.knobs, run.state))
+        now = _name(run, run.step + 1, run.overlap_in_force)
         if newest and newest[0] is not run.measures:  # an earlier reading, under its own knobs
             now = _name(run, usable[-1].step)
         marks = (
@@ -84,8 +83,8 @@ def bits_chart(
         series += [replace(each, columns=columns) for each in marks]
     return Chart(
         "Bits against error",
-        BITS_PANELS[panel],
-        "Coded test error (%)" if panel == "coded-size" else "Test error (%)",
+        QUANTITIES[size_name].axis,
+        QUANTITIES[error_name].axis,
         series,
         note=joined(note, uncounted_note(uncounted)),
         key=_BITS_KEY,
@@ -158,22 +157,6 @@ def _comparable(
         else:
             others.append(run.name)
     return runs, f"Left out, as their input differs: {', '.join(others)}" if others else ""
-
-
-def _size(measures: Measures, panel: str, multiple: float, report_cutoffs: bool) -> float | None:
-    """Return the size in the panel's unit, or None if these measures lack it."""
-    if panel == "active-codes":
-        return measures.active_codes
-    if panel == "coded-size":
-        size = measures.coded_bytes
-    else:
-        bits = measures.bits(multiple, report_cutoffs)
-        size = bits.features if panel == "feature-bits" else bits.total
-    return None if size is None else size / 1000
-
-
-def _error(measures: Measures, panel: str) -> float:
-    return 100 * ((measures.coded_error or 0) if panel == "coded-size" else measures.relative_error)
 
 
 def _readings_before_edits(run: Snapshot) -> dict[int, int]:

@@ -9,8 +9,9 @@ import numpy as np
 from bipviewer import core
 from bipviewer.core.knobs import knobs_of
 from bipviewer.core.priors.schedules import is_scheduled
+from bipviewer.core.quantities import BITS_PANELS, CUTOFF_PANELS, QUANTITIES
 from bipviewer.data.settings import DataSettings
-from bipviewer.export.charts.run_charts import BITS_PANELS, CUTOFF_PANELS, uncounted_note
+from bipviewer.export.charts.run_charts import uncounted_note
 from bipviewer.export.options import RUN_PLOTS
 from bipviewer.export.plotting.chart import COLOURS, Chart, Series
 from bipviewer.export.tables.provenance import cutoff_caption, joined, samples_caption
@@ -19,13 +20,6 @@ if TYPE_CHECKING:
     from bipviewer.runs.sweeps.jobs import Result
     from bipviewer.runs.sweeps.sweep import Cell
 
-# For each panel: the figure that is its size, that figure's unit, and the error that goes with it.
-_AXES = {
-    "feature-bits": ("feature_bits", 1000, "relative_error"),
-    "active-codes": ("active_codes", 1, "relative_error"),
-    "total-bits": ("total_bits", 1000, "relative_error"),
-    "coded-size": ("coded_bytes", 1000, "coded_error"),
-}
 # A line runs along the first of these that varies.
 _ALONG = ("n_components", "overlap", "sparsity", "n_patches")
 
@@ -64,7 +58,8 @@ def sweep_chart(
 
     All methods are counted at one cut-off, unless `report_cutoffs` asks for a tenth of it for RBMs.
     """
-    size, unit, error = _AXES[panel]
+    size, error = BITS_PANELS[panel]
+    across, up = QUANTITIES[size], QUANTITIES[error]
     counts_bits = panel in CUTOFF_PANELS
     if counts_bits and not report_cutoffs:
         lines = [replace(line, points=list(map(_at_common_cutoff, line.points))) for line in lines]
@@ -72,11 +67,11 @@ def sweep_chart(
         Series(
             line.label,
             line.colour,
-            [point.mean(size) / unit for point in line.points],
-            [100 * point.mean(error) for point in line.points],
+            [across.scaled(point.mean(size)) for point in line.points],
+            [up.scaled(point.mean(error)) for point in line.points],
             "joined",
-            x_spread=[point.spread(size) / unit for point in line.points],
-            y_spread=[100 * point.spread(error) for point in line.points],
+            x_spread=[across.scaled(point.spread(size)) for point in line.points],
+            y_spread=[up.scaled(point.spread(error)) for point in line.points],
             notes=[point.note for point in line.points],
             columns=_columns(line, counts_bits),
         )
@@ -88,8 +83,8 @@ def sweep_chart(
     cutoffs = (each["cutoff"] for each in firsts if each.get("cutoff") is not None)
     return Chart(
         f"{RUN_PLOTS[panel]}, mean ± SD",
-        BITS_PANELS[panel],
-        "Quantized test error (%)" if panel == "coded-size" else "Test error (%)",
+        across.axis,
+        up.axis,
         series,
         note=joined(
             unlike * "These methods learn from different input, so their errors do not compare.",

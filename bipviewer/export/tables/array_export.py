@@ -11,7 +11,6 @@ from bipviewer import __version__
 from bipviewer.core.arrays import Array
 from bipviewer.core.errors import InputError
 from bipviewer.core.learners.base import Learner
-from bipviewer.core.priors.schedules import overlap_in_force
 from bipviewer.core.progress import Progress, ignore_progress, part_of
 from bipviewer.data.dataset import Dataset
 from bipviewer.export.tables.provenance import input_of
@@ -89,7 +88,7 @@ def _encode(learner: Learner, samples: Array, progress: Progress) -> Array:
 def _features(snapshot: Snapshot) -> dict[str, Any]:
     data = snapshot.data
     entries = snapshot.atoms.space.export_entries()
-    overlap = overlap_in_force(snapshot.knobs, snapshot.state)
+    overlap = snapshot.overlap_in_force
     return {
         "components": snapshot.components,
         **_parameters(snapshot),

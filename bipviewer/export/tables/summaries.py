@@ -7,7 +7,8 @@ from dataclasses import replace
 from bipviewer.core.arrays import Array
 from bipviewer.core.knobs import KnobValue
 from bipviewer.core.measures import Measures
-from bipviewer.core.priors.schedules import is_scheduled, overlap_in_force
+from bipviewer.core.priors.schedules import is_scheduled
+from bipviewer.core.quantities import QUANTITIES
 from bipviewer.data.dataset import DataInfo
 from bipviewer.export.tables.provenance import cutoff_caption, joined
 from bipviewer.export.writers.csv_files import Row
@@ -26,7 +27,7 @@ def knobs_caption(method: str, knobs: Mapping[str, KnobValue], overlap: float | 
 
 def title_of(run: Snapshot) -> str:
     """Return `titled` for a run as it is now."""
-    return titled(run.name, run.method, run.knobs, overlap_in_force(run.knobs, run.state))
+    return titled(run.name, run.method, run.knobs, run.overlap_in_force)
 
 
 def titled(
@@ -58,8 +59,8 @@ def main_figures(
     if measures is None:
         return ""
     features = measures.bits(cutoff_multiple, report_cutoffs).features
-    size = "" if features is None else f"{features / 1000:,.0f} kbit"
-    return joined(f"test error {measures.relative_error:.1%}", size)
+    size = "" if features is None else QUANTITIES["feature_bits"].text(features)
+    return joined(f"test error {QUANTITIES['relative_error'].text(measures.relative_error)}", size)
 
 
 def figures_basis(

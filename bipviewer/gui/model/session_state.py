@@ -10,8 +10,8 @@ from bipviewer.core.errors import InputError, describe
 from bipviewer.core.knobs import check_knobs
 from bipviewer.core.measures import CUTOFF_MULTIPLES
 from bipviewer.core.progress import Progress
+from bipviewer.core.quantities import BITS_PANELS
 from bipviewer.data.dataset import Dataset
-from bipviewer.export.charts.run_charts import BITS_PANELS
 from bipviewer.export.plotting.chart import COLOURS
 from bipviewer.export.tiles.colouring import GridStyle
 from bipviewer.gui.model.view_options import GRID_ORDERS, ViewOptions

@@ -120,8 +120,9 @@ class Opener(QObject):
         if dataset is not workspace.dataset:
             workspace.set_dataset(dataset)
         workspace.linked.update(preset.linked)
-        for run in preset.runs:
-            workspace.add_run(run.method, run.knobs, name=run.name, seed=0)
+        for index, recipe in enumerate(preset.runs):
+            name = preset.names.get(index, "")
+            workspace.add_run(recipe.method, recipe.knobs, name=name, seed=recipe.seed)
         workspace.select(workspace.runs[preset.selected])
         self._files.set_file(None)
 

@@ -1,8 +1,12 @@
 """Where the cells of a sweep run: in processes of their own, on a Dask cluster, or right here."""
 
-import functools
+import contextlib
+import multiprocessing
+import os
+import signal
+import threading
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from typing import Any, Protocol, Self
 
 from threadpoolctl import threadpool_limits
@@ -10,7 +14,6 @@ from threadpoolctl import threadpool_limits
 from bipviewer.core.errors import InputError
 from bipviewer.core.knobs import Knob
 from bipviewer.data.dataset import Dataset
-from bipviewer.runs.sweeps.process import WorkerProcess
 
 JOBS = Knob(
     "Processes",
@@ -84,39 +87,50 @@ class _Here:
 
 
 class _Processes:
-    """A thread waits on each process, so a crash takes only its own cell with it."""
+    """Each process has an executor of its own, so a crash takes only its own cell with it."""
 
     def __init__(self, jobs: int | None) -> None:
-        from joblib import cpu_count  # which knows of containers' limits
+        import loky
 
-        self._size = jobs or cpu_count()
-        self._threads = ThreadPoolExecutor(self._size, "sweep")
-        self._latest: dict[WorkerProcess, Future] = {}
+        self._size = jobs or loky.cpu_count()
+        self._latest: dict[Any, Future] = {}  # by executor
+        # Nothing is ever sent. The workers' end closes when this process ends, however it ends.
+        self._lifeline, self._held_end = multiprocessing.Pipe(duplex=False)
 
     def size(self) -> int:
         return self._size
 
     def submit(self, work: Work, dataset: Dataset) -> Future:
-        process = self._idle_process()
-        call = functools.partial(_with_one_thread, work, dataset)
-        future = self._latest[process] = self._threads.submit(process.call, call)
+        executor = self._idle_executor()
+        future = self._latest[executor] = executor.submit(_with_one_thread, work, dataset)
         return future
 
-    def _idle_process(self) -> WorkerProcess:
-        for process, future in list(self._latest.items()):
+    def _idle_executor(self) -> Any:
+        import loky
+
+        for executor, future in list(self._latest.items()):
             if future.done():
                 if not future.exception():
-                    return process
-                del self._latest[process]
-                process.close()
-        return WorkerProcess()
+                    return executor
+                del self._latest[executor]
+                executor.shutdown(kill_workers=True)
+        return loky.ProcessPoolExecutor(1, initializer=_follow_parent, initargs=(self._lifeline,))
 
     def close(self) -> None:
-        for process in self._latest:
-            process.kill()
-        self._threads.shutdown()
-        for process in self._latest:
-            process.close()
+        for executor in self._latest:
+            executor.shutdown(kill_workers=True)
+        self._lifeline.close()
+        self._held_end.close()
+
+
+def _follow_parent(lifeline: Any) -> None:
+    def end_with_it() -> None:
+        with contextlib.suppress(EOFError, OSError):
+            lifeline.recv()
+        os._exit(0)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl+C is the parent's to handle
+    threading.Thread(target=end_with_it, daemon=True).start()
 
 
 class _Cluster:

@@ -11,14 +11,14 @@ from pathlib import Path
 from typing import Any
 
 from bipviewer.core.errors import InputError
-from bipviewer.core.knobs import Knob, KnobValue, check_knobs, knobs_of
+from bipviewer.core.knobs import Knob, KnobValue, knobs_of
 from bipviewer.core.progress import Progress, ignore_progress
 from bipviewer.core.registry import learner_class
 from bipviewer.data.dataset import Dataset
 from bipviewer.data.loading import load_dataset
 from bipviewer.data.paths import Sources
 from bipviewer.data.settings import DataSettings
-from bipviewer.runs.recipe import SEED
+from bipviewer.runs.recipe import SEED, Recipe
 from bipviewer.runs.run import Run
 from bipviewer.runs.sweeps.jobs import Result, run_tasks
 from bipviewer.runs.sweeps.lists import MAX_CELLS
@@ -30,7 +30,7 @@ STEPS = Knob("Steps", "How many steps to take.", valid=(0, 1e9), name="steps", d
 
 @dataclass(frozen=True, kw_only=True)
 class Cell:
-    """One run of a sweep."""
+    """One run of a sweep: the parts of a `Recipe` that it varies, its data and its length."""
 
     method: str
     knobs: Mapping[str, KnobValue]  # all of the method's
@@ -106,7 +106,7 @@ class Sweep:
         if not 0 < count <= MAX_CELLS:
             raise InputError(f"A sweep has from 1 to {MAX_CELLS:,} cells; this has {count:,}.")
         models = [
-            (method, all_knobs(method, dict(zip(lists, values, strict=True))))
+            (method, Recipe(method, dict(zip(lists, values, strict=True))).all_knobs())
             for method, lists in axes.items()
             for values in itertools.product(*lists.values())
         ]
@@ -187,9 +187,3 @@ def run_cells(
     for result in run_tasks(cells, noting, workers, store, progress, strict=strict):
         figures = {**result.figures, "data": names[result.cell.data]}
         yield result if result.failure else dataclasses.replace(result, figures=figures)
-
-
-def all_knobs(method: str, knobs: Mapping[str, KnobValue]) -> dict[str, KnobValue]:
-    """Return the method's defaults, with the checked `knobs` in their place."""
-    cls = learner_class(method)
-    return cls().knob_values() | check_knobs(cls, knobs)

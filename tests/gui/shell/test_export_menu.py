@@ -187,5 +187,5 @@ def test_entries_say_why_they_are_unavailable(user, workspace):
 
 def test_the_menu_imports_nothing_slow():
     slow = "{'matplotlib', 'numba', 'scipy', 'sklearn'}"
-    code = f"import sys, bipviewer.gui.exporting; print(sorted({slow} & set(sys.modules)))"
+    code = f"import sys, bipviewer.gui.shell.export_menu; print(sorted({slow} & set(sys.modules)))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"

@@ -98,8 +98,8 @@ def _offer_other_patches(
 ) -> None:
     dataset, wanted = workspace.dataset, _in_words(dictionary.shape)
     found = f"{path.name} has {wanted} features"
-    if dataset:
-        found += f", and the data's samples are {dataset.info.space.in_words}"
+    if dataset and dataset.info.space.allows("tiles"):
+        found += f", and the data's samples are {_in_words(dataset.info.space.shape)}"
     settings = _settings_for(dataset, dictionary.shape) if dataset else None
     if dataset is None or settings is None:
         workspace.complain(f"{found}. Load {wanted} data first, then open it again.")

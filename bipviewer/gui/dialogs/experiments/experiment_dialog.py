@@ -75,7 +75,7 @@ class ExperimentDialog(QDialog):
         if not done.verdicts:
             remarks.append("This experiment judges no claim.")
         self.verdicts.show_verdicts(done.verdicts, remarks)
-        self.verdicts.add_figures(done.page)
+        self.verdicts.add_figures(done.pictures)
         self._page = done.page
         self.page_button.setEnabled(True)
         self.job.status.set_text(f"Wrote {done.page}")

@@ -17,7 +17,7 @@ from PySide6.QtWidgets import (
 )
 
 from bipviewer.core.knobs import knobs_of
-from bipviewer.export.charts.run_charts import BITS_PANELS
+from bipviewer.core.quantities import BITS_PANELS
 from bipviewer.export.charts.sweep_charts import Line, sweep_chart
 from bipviewer.export.options import ExportOptions
 from bipviewer.gui.model.workspace import Workspace

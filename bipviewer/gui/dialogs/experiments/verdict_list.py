@@ -1,8 +1,6 @@
 """An experiment's verdicts, with the rules and numbers that decided them, and its figures."""
 
-import base64
 import html
-import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -14,7 +12,6 @@ from PySide6.QtWidgets import QFrame, QTextBrowser
 if TYPE_CHECKING:
     from bipviewer.experiments.harness.results import Verdict
 
-_FIGURE = re.compile(r'<figcaption>([^<]*)</figcaption><img [^>]*src="data:[^,]*,([^"]*)"')
 _MARGIN = 24  # for the scroll bar that the figures bring
 
 
@@ -32,17 +29,17 @@ class VerdictList(QTextBrowser):
         paragraphs = "".join(f"<p><i>{html.escape(remark)}</i></p>" for remark in remarks)
         self.setHtml(f"{paragraphs}<table cellpadding=4>{''.join(map(_rows, verdicts))}</table>")
 
-    def add_figures(self, page: Path) -> None:
+    def add_figures(self, pictures: Sequence[tuple[str, Path]]) -> None:
         """Add the pictures of an experiment's page, with their captions."""
         density, cursor = self.devicePixelRatioF(), QTextCursor(self.document())
         room = int(density * (self.viewport().width() - _MARGIN))
         cursor.movePosition(cursor.MoveOperation.End)
-        for caption, png in _FIGURE.findall(page.read_text(encoding="utf-8")):
-            image = QImage.fromData(base64.b64decode(png))
+        for caption, path in pictures:
+            image = QImage(path)
             if image.width() > room:  # the document's own scaling would drop thin lines
                 image = image.scaledToWidth(room, Qt.TransformationMode.SmoothTransformation)
             image.setDevicePixelRatio(density)
-            cursor.insertText(f"\n{html.unescape(caption)}\n", QTextCharFormat())
+            cursor.insertText(f"\n{caption}\n", QTextCharFormat())
             cursor.insertImage(image)
             cursor.insertBlock()
         self.moveCursor(cursor.MoveOperation.Start)

@@ -13,7 +13,8 @@ from PySide6.QtGui import (
 from PySide6.QtWidgets import QLabel, QMenu, QToolButton, QWidget
 
 from bipviewer.core.errors import in_words
-from bipviewer.core.priors.schedules import is_scheduled, overlap_in_force
+from bipviewer.core.priors.schedules import is_scheduled
+from bipviewer.core.quantities import QUANTITIES
 from bipviewer.export.tables.summaries import knobs_caption
 from bipviewer.export.tiles.colouring import atom_tiles
 from bipviewer.gui.model.run_entry import RunEntry
@@ -36,10 +37,9 @@ from bipviewer.gui.widgets.name_editor import NameEditor
 from bipviewer.gui.widgets.theme import current_theme
 from bipviewer.runs.snapshot import Snapshot
 
-_FIGURES_HELP = (
-    "Measured on test patches. Error: the share of their energy that the features miss. "
-    "Bits: 64 for each feature entry above the cut-off. Active: features used for a patch. "
-    "Unused: features that no test patch uses."
+_FIGURES_HELP = " ".join(
+    f"{QUANTITIES[name].label}: {QUANTITIES[name].meaning}"
+    for name in ("relative_error", "feature_bits", "active_codes", "unused_features")
 )
 _WRAPPED, _ELIDE_END = Qt.TextFlag.TextWordWrap, Qt.TextElideMode.ElideRight
 
@@ -170,7 +170,7 @@ class RunCard(QWidget):
 
 def _progress_note(snapshot: Snapshot) -> str:
     if is_scheduled(snapshot.knobs):
-        return f"α is now {overlap_in_force(snapshot.knobs, snapshot.state):.2g}"
+        return f"α is now {snapshot.overlap_in_force:.2g}"
     if snapshot.misclassified:
         # By name, which puts the test figure first: a narrow card cuts off the end.
         shares = (f"{split} {share:.1%}" for split, share in sorted(snapshot.misclassified.items()))
@@ -182,9 +182,11 @@ def _figures(snapshot: Snapshot | None, view: ViewOptions) -> list[str]:
     """Return the figures in ever shorter forms, for ever narrower cards."""
     if not (snapshot and (measures := snapshot.measures)):
         return [""]
-    error = f"{measures.relative_error:.1%}"
+    error = QUANTITIES["relative_error"].text(measures.relative_error)
     bits = measures.bits(view.cutoff_multiple, view.report_cutoffs)
-    size = "no bit count" if bits.features is None else f"{bits.features / 1000:,.0f} kbit"
+    size = (
+        "no bit count" if bits.features is None else QUANTITIES["feature_bits"].text(bits.features)
+    )
     if bits.cutoff != measures.bits(view.cutoff_multiple).cutoff:  # not the other runs'
         size += f" at cut-off {bits.cutoff:.2g}"
     # Beside a classifier's mistakes, "error" would be taken for those.

@@ -8,13 +8,8 @@ from PySide6.QtWidgets import QComboBox, QFrame
 
 from bipviewer import core
 from bipviewer.core.measures import CUTOFF_MULTIPLES, default_cutoff
-from bipviewer.export.charts.run_charts import (
-    BITS_PANELS,
-    CUTOFF_PANELS,
-    bits_chart,
-    learning_chart,
-    method_chart,
-)
+from bipviewer.core.quantities import BITS_PANELS, CUTOFF_PANELS, QUANTITIES
+from bipviewer.export.charts.run_charts import bits_chart, learning_chart, method_chart
 from bipviewer.export.plotting.chart import Chart
 from bipviewer.gui.model.workspace import Workspace
 from bipviewer.gui.views.chart_view import ChartView
@@ -119,7 +114,8 @@ class BitsPlot(_RunPlot):
 
     def redraw(self) -> None:
         view = self._workspace.view
-        _offer(self.panel, {k: v.split(" (")[0] for k, v in BITS_PANELS.items()}, view.bits_panel)
+        sizes = {panel: QUANTITIES[size].label for panel, (size, _) in BITS_PANELS.items()}
+        _offer(self.panel, sizes, view.bits_panel)
         compared = _compared(self._workspace)
         runs, reference = compared["snapshots"], compared["reference"]
         cutoff = default_cutoff(runs[reference].components.shape[1]) if runs else 0.1

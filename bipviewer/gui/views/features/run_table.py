@@ -6,6 +6,7 @@ from PySide6.QtCore import QSortFilterProxyModel, Qt
 from PySide6.QtGui import QStandardItemModel
 from PySide6.QtWidgets import QHeaderView, QTableView
 
+from bipviewer.core.quantities import QUANTITIES
 from bipviewer.gui.model.run_entry import RunEntry
 from bipviewer.gui.model.workspace import Workspace
 from bipviewer.gui.widgets.basics import tooltip
@@ -15,24 +16,7 @@ from bipviewer.gui.widgets.throttle import Throttle
 _Role = Qt.ItemDataRole
 _SORT_KEY = _Role.UserRole
 _LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
-# Each figure's heading, scale, format and meaning.
-_COLUMNS = {
-    "n_components": ("M", 1, "d", "The number of features."),
-    "steps": ("Steps", 1, ",d", "Training steps so far."),
-    "objective": ("Test objective", 1, ".2f", "Squared error plus the penalty on the codes."),
-    "relative_error": (
-        "Test error",
-        1,
-        ".1%",
-        "The share of the test patches' energy that is missed.",
-    ),
-    "feature_bits": ("Feature kbit", 1e-3, ",.0f", "64 bits for each entry above the cut-off."),
-    "cutoff": ("Cut-off", 1, ".2g", "Entries of the unit-length features count above this size."),
-    "active_codes": ("Active", 1, ".1f", "The features that a test patch uses, on average."),
-    "unused_features": ("Unused", 1, ",d", "The features that no test patch uses."),
-    "total_bits": ("Total kbit", 1e-3, ",.0f", "Feature bits plus those of the test codes."),
-    "coded_bytes": ("Coded kB", 1e-3, ".1f", "The size of the quantized features."),
-}
+_COLUMNS = {name: each for name, each in QUANTITIES.items() if name != "coded_error"}
 
 
 class RunTable(QTableView):
@@ -89,10 +73,11 @@ class RunTable(QTableView):
         self._is_redrawing = False
 
     def _name_columns(self) -> None:
-        self._rows.setHorizontalHeaderLabels(["Run", *(c[0] for c in _COLUMNS.values()), "Input"])
+        headings = (quantity.heading for quantity in _COLUMNS.values())
+        self._rows.setHorizontalHeaderLabels(["Run", *headings, "Input"])
         across = Qt.Orientation.Horizontal
-        for place, (*_, meaning) in enumerate(_COLUMNS.values(), 1):
-            self._rows.setHeaderData(place, across, tooltip(meaning), _Role.ToolTipRole)
+        for place, quantity in enumerate(_COLUMNS.values(), 1):
+            self._rows.setHeaderData(place, across, tooltip(quantity.meaning), _Role.ToolTipRole)
         for place in (0, len(_COLUMNS) + 1):
             self._rows.setHeaderData(place, across, _LEFT, _Role.TextAlignmentRole)
 
@@ -101,16 +86,15 @@ class RunTable(QTableView):
         figures = entry.shown.figures() if entry.shown else {}
         if entry.shown and (measures := entry.shown.measures):
             view = self._workspace.view
-            bits = measures.bits(view.cutoff_multiple, view.report_cutoffs)
-            figures.update(feature_bits=bits.features, total_bits=bits.total, cutoff=bits.cutoff)
+            figures |= measures.figures_at(view.cutoff_multiple, view.report_cutoffs)
             # Only some readings have the coded size, and the cell should not blink between them.
             every = (*(past.measures for past in entry.shown.history), measures)
             sizes = (each.coded_bytes for each in reversed(every) if each.coded_bytes)
             figures["coded_bytes"] = next(sizes, None)
         yield entry.name, entry.name.casefold()
-        for name, (_, scale, style, _) in _COLUMNS.items():
+        for name, quantity in _COLUMNS.items():
             value = figures.get(name)
-            yield "" if value is None else format(value * scale, style), float(value or 0)
+            yield "" if value is None else quantity.number(value), float(value or 0)
         # The preprocessing comes first, as it is what differs, and the column may be cut short.
         data = entry.shown.data if entry.shown else None
         source = f"{data.preprocessing} ({data.name})" if data else ""

@@ -50,7 +50,7 @@ def test_the_menu_opens_each_dialog_once(workspace, tmp_path):
 
 def test_the_menu_imports_nothing_heavy():
     heavy = "{'sklearn', 'matplotlib', 'scipy', 'numba'}"
-    code = f"import sys, bipviewer.gui.experiments; assert not {heavy} & set(sys.modules)"
+    code = f"import sys, bipviewer.gui.shell.main_window; assert not {heavy} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
 
 

@@ -1,0 +1,53 @@
+"""What a learner has learned: declared, stored as plain arrays, and checked on its return."""
+
+import dataclasses
+import json
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from bipviewer.core.arrays import Array
+
+
+def learned(dtype: DTypeLike, ndim: int = 0) -> Any:
+    """Declare a dataclass field that `start` sets, and that a saved state must therefore hold."""
+    return dataclasses.field(init=False, metadata={"form": _form(np.zeros((0,) * ndim, dtype))})
+
+
+def as_arrays(attributes: Mapping[str, Any]) -> dict[str, Array]:
+    """Return copies of learned attributes, named without their final underscore."""
+    texts = {
+        "rng_": json.dumps(attributes["rng_"].bit_generator.state, default=np.ndarray.tolist),
+        "applied_knobs_": json.dumps(attributes["applied_knobs_"]),
+    }
+    return {name[:-1]: np.array(value) for name, value in {**attributes, **texts}.items()}
+
+
+def as_attributes(state: Mapping[str, Array]) -> dict[str, Any]:
+    """Undo `as_arrays`."""
+    attributes: dict[str, Any] = {
+        f"{name}_": value.copy(order="K") if value.ndim else value.item()
+        for name, value in state.items()
+    }
+    stored = json.loads(attributes["rng_"])
+    kinds = {kind.__name__: kind for kind in np.random.BitGenerator.__subclasses__()}
+    rng = np.random.Generator(kinds[stored["bit_generator"]]())
+    rng.bit_generator.state = stored
+    return attributes | {"rng_": rng, "applied_knobs_": json.loads(attributes["applied_knobs_"])}
+
+
+def misfits(learner: Any) -> list[str]:
+    """Return those of its `learned` fields that are missing, or of another type."""
+    return [
+        field.name
+        for field in dataclasses.fields(learner)
+        if "form" in field.metadata
+        and _form(np.asarray(getattr(learner, field.name, None))) != field.metadata["form"]
+    ]
+
+
+def _form(array: Array) -> tuple[int, str]:
+    """Return an array's number of axes and its type. For a single value, its kind is enough."""
+    return array.ndim, array.dtype.name if array.ndim else array.dtype.kind
