@@ -1,4 +1,4 @@
-"""Time and peak memory of loading. Give a folder of pictures, such as Caltech101, to use it too."""
+"""Time and peak memory of loading and encoding. A folder of pictures, if given, is used too."""
 
 import multiprocessing
 import sys
@@ -26,6 +26,19 @@ def load(sources, settings):
 
     load_dataset(sources, DataSettings(**settings))
     return time.perf_counter() - start, peak_megabytes()
+
+
+def encode(path, stride):
+    import numpy as np
+    from PIL import Image
+
+    from bipviewer.data import load_dataset
+    from bipviewer.runs import Run
+
+    run = Run("bip", load_dataset()).train(100)
+    picture, start = np.asarray(Image.open(path)), time.perf_counter()
+    codes = run.encode_picture(picture, stride)
+    return time.perf_counter() - start, peak_megabytes(), codes.nbytes / 1e6
 
 
 def write_pictures(folder):
@@ -63,6 +76,10 @@ def main():
             "6000×4000, colour and log", folder / "large.jpg", 1500, colour=True, log_intensity="on"
         )
         report("9,144 generated pictures", folder / "many", 600)
+        for stride in (16, 4):
+            seconds, peak, result = in_new_process(encode, folder / "large.jpg", stride)
+            title = f"Encoding 6000×4000 at stride {stride}"
+            print(f"{title:44}{seconds:7.2f} s{peak - result:7.0f} MB beside {result:.0f} of codes")
     for path in sys.argv[1:]:
         report(Path(path).name, path, 600)
     costs = {
