@@ -4,6 +4,7 @@ import contextlib
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -114,7 +115,10 @@ class _Processes:
                     return executor
                 del self._latest[executor]
                 executor.shutdown(kill_workers=True)
-        return loky.ProcessPoolExecutor(1, initializer=_follow_parent, initargs=(self._lifeline,))
+        safe = {"PYTHONSAFEPATH": "1"}  # or a user's random.py would be imported in Python's place
+        return loky.ProcessPoolExecutor(
+            1, initializer=_follow_parent, initargs=(self._lifeline,), env=safe
+        )
 
     def close(self) -> None:
         for executor in self._latest:
@@ -130,6 +134,7 @@ def _follow_parent(lifeline: Any) -> None:
         os._exit(0)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl+C is the parent's to handle
+    sys.stdout = sys.stderr  # whatever a library prints must not land among the results
     threading.Thread(target=end_with_it, daemon=True).start()
 
 
