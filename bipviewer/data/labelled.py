@@ -10,9 +10,8 @@ from bipviewer.core.errors import InputError
 from bipviewer.core.preprocessing import peak
 from bipviewer.core.progress import Progress, ignore_progress, part_of
 from bipviewer.data.catalogue.listing import Catalogue, Skipped, catalogue_of, read_pictures
-from bipviewer.data.faults import FileError
+from bipviewer.data.faults import FileError, check_total
 from bipviewer.data.formats.pixels import check_finite
-from bipviewer.data.limits import check_total
 from bipviewer.data.paths import Sources, check_sources, title_of
 from bipviewer.data.settings import DataSettings
 

@@ -15,8 +15,7 @@ from bipviewer.data.dataset import DataInfo, Dataset, Origin
 from bipviewer.data.fingerprints import record_digest
 from bipviewer.data.paths import BUILT_IN, Sources, check_sources, title_of
 from bipviewer.data.plan import Plan, Preprocessing
-from bipviewer.data.sampling.planning import plan_for
-from bipviewer.data.sampling.sampler import Sampler
+from bipviewer.data.sampling.sampler import Sampler, plan_for
 from bipviewer.data.settings import DataSettings
 
 

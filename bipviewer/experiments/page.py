@@ -17,7 +17,7 @@ from bipviewer.experiments.harness.results import Entry, Grids, Plot, Report, Ta
 from bipviewer.experiments.registry import CITATIONS, Experiment
 from bipviewer.export.plotting.printing import charts_figure
 from bipviewer.export.tiles.grids import Panel, sheet_figure
-from bipviewer.export.writers.csv_files import write_csv
+from bipviewer.export.writers.files import write_csv
 from bipviewer.runs.atomic import atomic_write
 
 _LIBRARIES = ("numpy", "scipy", "scikit-learn", "numba", "matplotlib")

@@ -5,11 +5,11 @@ from .charts.sweep_charts import sweep_lines as sweep_lines
 from .charts.sweep_charts import sweep_rows as sweep_rows
 from .plotting.chart import Chart as Chart
 from .plotting.chart import Series as Series
-from .plotting.panels import draw_chart as draw_chart
 from .plotting.printing import charts_figure as charts_figure
+from .plotting.printing import draw_chart as draw_chart
 from .plotting.printing import save_chart as save_chart
 from .saving import save as save
 from .tiles.colouring import GridStyle as GridStyle
 from .tiles.grids import grid_picture as grid_picture
 from .tiles.grids import save_grid as save_grid
-from .writers.csv_files import write_csv as write_csv
+from .writers.files import write_csv as write_csv

@@ -11,13 +11,18 @@ from bipviewer.core.progress import Progress, part_of
 from bipviewer.core.quantities import BITS_PANELS
 from bipviewer.export.charts.analysis_charts import population_charts
 from bipviewer.export.charts.run_charts import bits_chart, learning_chart, method_chart
-from bipviewer.export.options import POPULATION_PLOTS, RUN_PLOTS, ExportOptions
+from bipviewer.export.kinds import POPULATION_PLOTS, RUN_PLOTS, ExportOptions
 from bipviewer.export.plotting.chart import Chart
 from bipviewer.export.plotting.printing import charts_figure
 from bipviewer.export.subject import Subject
 from bipviewer.export.tables.population import Population, measure_population
-from bipviewer.export.tables.provenance import joined, with_sources
-from bipviewer.export.tables.summaries import figures_basis, main_figures, title_of
+from bipviewer.export.tables.summaries import (
+    figures_basis,
+    joined,
+    main_figures,
+    title_of,
+    with_sources,
+)
 from bipviewer.export.tiles.grids import Panel, grid_picture, sheet_figure
 from bipviewer.runs.snapshot import Snapshot
 

@@ -11,8 +11,7 @@ from matplotlib.figure import Figure
 from bipviewer.core import analysis
 from bipviewer.core.arrays import Array
 from bipviewer.export.plotting.printing import save_with_numbers
-from bipviewer.export.writers.csv_files import Row
-from bipviewer.export.writers.files import FilePath
+from bipviewer.export.writers.files import FilePath, Row
 from bipviewer.export.writers.rendering import INK, PRINT_DOTS_PER_INCH, plain_text
 from bipviewer.runs.snapshot import Snapshot
 

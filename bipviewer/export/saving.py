@@ -10,21 +10,23 @@ from bipviewer.core.errors import InputError
 from bipviewer.core.knobs import check_knobs
 from bipviewer.core.progress import Progress, ignore_progress, part_of
 from bipviewer.data.dataset import Dataset
-from bipviewer.export.animation import check_animation_size, save_animation
+from bipviewer.export.animation import (
+    check_animation_size,
+    overlap_frames,
+    save_animation,
+    training_frames,
+)
 from bipviewer.export.drawings import charts_of, grid_of, plot_of, populations_of, sheet_of
-from bipviewer.export.frames import overlap_frames, training_frames
-from bipviewer.export.kinds import Kind, choose_kind
-from bipviewer.export.options import ExportOptions
+from bipviewer.export.kinds import ExportOptions, Kind, choose_kind
 from bipviewer.export.overlap_maps import save_overlap_maps
 from bipviewer.export.plotting.printing import chart_rows, save_with_numbers
 from bipviewer.export.subject import Subject
 from bipviewer.export.tables.array_export import save_arrays, save_codes
 from bipviewer.export.tables.population import feature_rows
 from bipviewer.export.tables.summaries import run_row, told_apart, word_rows
+from bipviewer.export.tiles.colouring import grid_layout
 from bipviewer.export.tiles.grids import save_features, save_picture
-from bipviewer.export.tiles.layout import grid_layout
-from bipviewer.export.writers.csv_files import write_csv
-from bipviewer.export.writers.files import PICTURE_SUFFIXES, FilePath, checked_suffix
+from bipviewer.export.writers.files import PICTURE_SUFFIXES, FilePath, checked_suffix, write_csv
 from bipviewer.export.writers.rendering import save_figure
 from bipviewer.runs.atomic import check_writable
 from bipviewer.runs.sessions.session import Session, is_session

@@ -12,7 +12,7 @@ from bipviewer.core.health import evident_problems
 from bipviewer.core.measures import measure
 from bipviewer.data.dataset import Dataset
 from bipviewer.export.plotting.chart import COLOURS
-from bipviewer.export.tables.provenance import input_of
+from bipviewer.export.tables.summaries import input_of
 from bipviewer.runs.snapshot import Snapshot, misclassified
 
 

@@ -7,10 +7,9 @@ from PIL import Image
 from bipviewer.cli.main import main
 from bipviewer.core.errors import InputError
 from bipviewer.experiments import reproduction
-from bipviewer.experiments.harness.findings import Findings, run_plan
 from bipviewer.experiments.harness.protocol import RBM, SC
 from bipviewer.experiments.harness.results import Check, Plot, Report, Request, Table, Verdict
-from bipviewer.experiments.harness.trials import Trial, trials_of
+from bipviewer.experiments.harness.trials import Findings, Trial, run_plan, trials_of
 from bipviewer.experiments.page import write_report
 from bipviewer.experiments.registry import EXPERIMENTS
 from bipviewer.export.plotting.chart import Chart, Series

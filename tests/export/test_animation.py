@@ -6,7 +6,7 @@ from bipviewer import export
 from bipviewer.core import InputError
 from bipviewer.core.progress import Cancelled
 from bipviewer.data import Dataset
-from bipviewer.export.frames import overlap_frames, training_frames
+from bipviewer.export.animation import overlap_frames, training_frames
 from bipviewer.runs import Run
 
 

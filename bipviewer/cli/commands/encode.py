@@ -10,9 +10,8 @@ from pathlib import Path
 import numpy as np
 
 from bipviewer.cli.options import add_knob_flag, knobs_given, warn
-from bipviewer.cli.progress import progress_bar
 from bipviewer.cli.saved_runs import data_of, find_run
-from bipviewer.cli.summary import warn_of_health
+from bipviewer.cli.terminal import progress_bar, warn_of_health
 from bipviewer.core.arrays import Array
 from bipviewer.core.errors import InputError
 from bipviewer.core.knobs import knobs_of

@@ -5,14 +5,13 @@ import dataclasses
 from collections.abc import Sequence
 
 from bipviewer.cli.options import add_knob_flag, flags_of, knobs_given, warn
-from bipviewer.cli.progress import progress_bar
 from bipviewer.cli.saved_runs import data_of, find_run, one_run_wanted
+from bipviewer.cli.terminal import progress_bar
 from bipviewer.core.errors import InputError
 from bipviewer.core.knobs import knobs_of
 from bipviewer.core.progress import Progress
 from bipviewer.data.dataset import Dataset
-from bipviewer.export.kinds import KINDS, Kind, choose_kind
-from bipviewer.export.options import ExportOptions
+from bipviewer.export.kinds import KINDS, ExportOptions, Kind, choose_kind
 from bipviewer.export.plotting.chart import COLOURS
 from bipviewer.export.subject import Subject
 from bipviewer.runs.sessions.session import load_session

@@ -3,9 +3,8 @@
 import argparse
 import json
 
-from bipviewer.cli.progress import progress_bar
 from bipviewer.cli.saved_runs import check_session_target, data_of
-from bipviewer.cli.summary import summary, warn_of_health
+from bipviewer.cli.terminal import progress_bar, summary, warn_of_health
 from bipviewer.core.progress import Progress, part_of
 from bipviewer.data.dataset import Dataset
 from bipviewer.runs.run import replay

@@ -3,7 +3,7 @@
 import argparse
 
 from bipviewer.cli.options import add_knob_flag, data_settings, warn
-from bipviewer.cli.progress import progress_bar
+from bipviewer.cli.terminal import progress_bar
 from bipviewer.cli.workers import add_worker_flags, jobs_given
 from bipviewer.core.knobs import knobs_of
 from bipviewer.data.settings import DataSettings

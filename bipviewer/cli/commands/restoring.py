@@ -6,8 +6,8 @@ import math
 from collections.abc import Callable
 
 from bipviewer.cli.options import add_knob_flag, knobs_given
-from bipviewer.cli.progress import progress_bar
 from bipviewer.cli.saved_runs import add_features_flags, dictionary_settings, run_in
+from bipviewer.cli.terminal import progress_bar
 from bipviewer.core.arrays import Array
 from bipviewer.core.errors import InputError
 from bipviewer.core.restoration.depth import colours_of, likely_white

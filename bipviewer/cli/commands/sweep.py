@@ -13,7 +13,7 @@ from bipviewer.cli.options import (
     knobs_given,
     warn,
 )
-from bipviewer.cli.progress import progress_bar
+from bipviewer.cli.terminal import progress_bar
 from bipviewer.cli.workers import add_worker_flags, jobs_given
 from bipviewer.core.errors import InputError
 from bipviewer.core.knobs import Knob, KnobValue, knobs_of
@@ -21,10 +21,9 @@ from bipviewer.core.quantities import BITS_PANELS
 from bipviewer.core.registry import LEARNERS, learner_class
 from bipviewer.data.settings import DataSettings
 from bipviewer.export.charts.sweep_charts import cell_name, sweep_chart, sweep_lines, sweep_rows
-from bipviewer.export.options import ExportOptions
+from bipviewer.export.kinds import ExportOptions
 from bipviewer.export.plotting.printing import charts_figure
-from bipviewer.export.writers.csv_files import write_csv
-from bipviewer.export.writers.files import PICTURE_SUFFIXES, checked_suffix
+from bipviewer.export.writers.files import PICTURE_SUFFIXES, checked_suffix, write_csv
 from bipviewer.export.writers.rendering import save_figure
 from bipviewer.runs.atomic import check_writable
 from bipviewer.runs.recipe import SEED

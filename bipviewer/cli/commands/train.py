@@ -12,7 +12,6 @@ from bipviewer.cli.options import (
     learner_knobs,
     warn,
 )
-from bipviewer.cli.progress import progress_bar
 from bipviewer.cli.saved_runs import (
     add_features_flags,
     check_session_target,
@@ -21,7 +20,7 @@ from bipviewer.cli.saved_runs import (
     find_run,
     run_in,
 )
-from bipviewer.cli.summary import summary, warn_of_health
+from bipviewer.cli.terminal import progress_bar, summary, warn_of_health
 from bipviewer.core.arrays import Array
 from bipviewer.core.errors import DivergenceError, InputError
 from bipviewer.core.knobs import knobs_of

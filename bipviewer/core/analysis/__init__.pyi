@@ -1,5 +1,3 @@
-from .decomposition import Decomposition as Decomposition
-from .decomposition import decompose as decompose
 from .gabor import Gabor as Gabor
 from .gabor import fit_gabors as fit_gabors
 from .geometry import Geometry as Geometry
@@ -9,5 +7,7 @@ from .geometry import overlap_map as overlap_map
 from .matching import closest_matches as closest_matches
 from .matching import find_duplicates as find_duplicates
 from .ordering import feature_order as feature_order
+from .usage import Decomposition as Decomposition
 from .usage import Usage as Usage
+from .usage import decompose as decompose
 from .usage import measure_usage as measure_usage

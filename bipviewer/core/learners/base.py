@@ -19,9 +19,8 @@ from bipviewer.core.health import SETTLING_STEPS
 from bipviewer.core.knobs import HasKnobs, check_knobs, knobs_of
 from bipviewer.core.learners.common_knobs import MAX_STEPS, N_COMPONENTS
 from bipviewer.core.learners.state import as_arrays, as_attributes, learned, misfits
-from bipviewer.core.learners.stream import Stream
 from bipviewer.core.progress import Progress, ignore_progress
-from bipviewer.core.training import Curve, TrainingData, take_steps
+from bipviewer.core.training import Curve, Stream, TrainingData, take_steps
 
 # `partial_fit` looks at the learner's health after this many steps, again and again.
 _STEPS_BETWEEN_DIAGNOSES = 100

@@ -1,4 +1,4 @@
-"""Patches of a picture, approximated with features of any origin."""
+"""Patches of a picture, approximated with features of any origin, or with cosines."""
 
 import math
 from typing import Any
@@ -8,8 +8,24 @@ from numpy.typing import DTypeLike
 
 from bipviewer.core.arrays import Array, unit_rows
 from bipviewer.core.errors import InputError
-from bipviewer.core.restoration.cosines import cosines
 from bipviewer.core.restoration.pursuit import Pursuit
+from bipviewer.core.restoration.tiling import PatchSize
+
+
+def cosines(size: PatchSize, count: int, spacing: float = 1.0) -> Array:
+    """Return the count² − 1 slowest plane cosines that are not flat, as M×h×w×1.
+
+    At a `spacing` of 1 they are those of the cosine transform; below 1 they are overcomplete.
+    """
+    rows, columns = (_waves(side, min(count, round(side / spacing)), spacing) for side in size)
+    return unit_rows(np.kron(rows, columns))[1:].reshape(-1, *size, 1)
+
+
+def _waves(side: int, count: int, spacing: float) -> Array:
+    waves = np.cos(np.pi * spacing / side * np.outer(np.arange(count), np.arange(side) + 0.5))
+    waves[1:] -= waves[1:].mean(axis=1, keepdims=True)
+    return waves
+
 
 # Brightness and two colour differences: a rotation of RGB, so noise keeps its strength.
 OPPONENT_COLOURS = unit_rows(np.array([[1, 1, 1], [1, 0, -1], [1, -2, 1]], np.float64))

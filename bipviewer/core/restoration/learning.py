@@ -7,11 +7,10 @@ from numpy.typing import DTypeLike
 from scipy.sparse import csr_array
 
 from bipviewer.core.arrays import Array, squared_lengths
-from bipviewer.core.kernels.sweeps import sweep_codes, sweep_features
+from bipviewer.core.kernels.pictures import sweep_codes, sweep_features
 from bipviewer.core.progress import Progress
 from bipviewer.core.restoration.canvas import Canvas, spread_of
-from bipviewer.core.restoration.coder import OPPONENT_COLOURS, Features, PatchCoder
-from bipviewer.core.restoration.cosines import cosines
+from bipviewer.core.restoration.coder import OPPONENT_COLOURS, Features, PatchCoder, cosines
 from bipviewer.core.restoration.tiling import patches_at, sample_corners
 
 OnLearned = Callable[[Array], object] | None

@@ -4,8 +4,7 @@ import numpy as np
 
 from bipviewer.core.arrays import Array
 from bipviewer.core.errors import Problem, warn_of
-from bipviewer.core.kernels.active_set import active_set_descent
-from bipviewer.core.kernels.lasso import greedy_descent
+from bipviewer.core.kernels.lasso import active_set_descent, greedy_descent
 
 # Tolerances are the largest move left to any code, as a share of λ.
 TRAINING_TOLERANCE = 0.1
@@ -53,21 +52,6 @@ def lasso_codes(
         codes = codes.astype(np.result_type(X, codes))
         problem = quadratic(short, components.astype(np.float64))
         codes[short] = _finish(*problem, codes[short].astype(np.float64), sparsity, positive)
-    return codes
-
-
-def solve_lasso(
-    gram: Array,
-    correlations: Array,
-    sparsity: float,
-    *,
-    tolerance: float = EXACT_TOLERANCE,
-    positive: bool = False,
-) -> Array:
-    """Descend cGcᵀ − 2c·z + λ‖c‖₁ for each row z of `correlations`; both arrays are used up."""
-    codes, slack = _descend(gram, correlations, sparsity, tolerance, positive)
-    if tolerance <= EXACT_TOLERANCE:
-        _warn_unless(np.isfinite(slack))
     return codes
 
 

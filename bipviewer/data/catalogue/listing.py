@@ -14,10 +14,9 @@ from bipviewer.core.errors import InputError
 from bipviewer.core.progress import Progress
 from bipviewer.data.catalogue.builtin import built_in_stacks
 from bipviewer.data.catalogue.stacks import Stack, stacks_in
-from bipviewer.data.faults import AmbiguityError, ClutterError, FileError, reading
-from bipviewer.data.formats.idx import labels_beside
+from bipviewer.data.faults import MAX_PICTURES, AmbiguityError, ClutterError, FileError, reading
+from bipviewer.data.formats.array_files import labels_beside
 from bipviewer.data.formats.own_figures import is_own_figure
-from bipviewer.data.limits import MAX_PICTURES
 from bipviewer.data.paths import BUILT_IN, files_under
 from bipviewer.data.settings import Layout
 

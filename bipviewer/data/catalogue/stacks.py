@@ -9,14 +9,17 @@ from pathlib import Path
 import numpy as np
 
 from bipviewer.core.arrays import Array
-from bipviewer.data.faults import ClutterError, FileError, by, reading
-from bipviewer.data.formats.array_files import Variable, choose_variable, variables_of
+from bipviewer.data.faults import MAX_PICTURES, ClutterError, FileError, by, reading
+from bipviewer.data.formats.array_files import (
+    Variable,
+    choose_variable,
+    labels_beside,
+    variables_of,
+)
 from bipviewer.data.formats.axes import as_pictures, picture_axes
-from bipviewer.data.formats.idx import labels_beside
 from bipviewer.data.formats.picture_files import first_bytes, is_tiff
 from bipviewer.data.formats.pixels import Shape, checked_shape, to_picture
 from bipviewer.data.formats.raster import picture_shape, stored_pixels
-from bipviewer.data.limits import MAX_PICTURES
 from bipviewer.data.paths import ARRAY_SUFFIXES, is_idx
 from bipviewer.data.settings import Layout
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from bipviewer.core.arrays import Array, unit_rows
 from bipviewer.core.preprocessing import peak
-from bipviewer.data.faults import FileError, by, reading
+from bipviewer.data.faults import MAX_DICTIONARY_VALUES, FileError, by, reading
 from bipviewer.data.formats.array_files import Variable, choose_variable, variables_of
 from bipviewer.data.formats.axes import (
     as_pictures,
@@ -22,7 +22,6 @@ from bipviewer.data.formats.axes import (
 )
 from bipviewer.data.formats.picture_files import first_bytes
 from bipviewer.data.formats.pixels import Shape, check_finite
-from bipviewer.data.limits import MAX_DICTIONARY_VALUES
 from bipviewer.data.paths import ARRAY_SUFFIXES
 from bipviewer.data.settings import DictionarySettings, Layout
 

@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 
 from bipviewer.core.arrays import Array
-from bipviewer.data.faults import FileError, by
-from bipviewer.data.limits import MAX_PIXELS
+from bipviewer.data.faults import MAX_PIXELS, FileError, by
 
 Shape = tuple[int, int, int]  # height, width and channels
 

@@ -12,13 +12,12 @@ from PIL import ExifTags, Image, ImageCms, UnidentifiedImageError
 from PIL.ImageFile import ImageFile
 
 from bipviewer.core.arrays import Array
-from bipviewer.data.faults import FileError
+from bipviewer.data.faults import MAX_PIXELS, FileError
 from bipviewer.data.formats.pixels import (
     Shape,
     checked_shape,
     upright,
 )
-from bipviewer.data.limits import MAX_PIXELS
 from bipviewer.data.paths import VAN_HATEREN_SUFFIXES
 
 pillow_heif.register_heif_opener()

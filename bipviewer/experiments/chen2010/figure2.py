@@ -2,9 +2,9 @@
 
 from bipviewer.core.errors import InputError
 from bipviewer.experiments.harness import protocol
-from bipviewer.experiments.harness.findings import run_plan
 from bipviewer.experiments.harness.protocol import BIP, BOOSTED, PCA, RBM, SC, SPARSE_RBM
 from bipviewer.experiments.harness.results import Report, Request, Table
+from bipviewer.experiments.harness.trials import run_plan
 
 # In the order of the report's panels, each with what the report says of it.
 _PUBLISHED = {

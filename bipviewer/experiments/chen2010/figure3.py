@@ -10,10 +10,9 @@ from bipviewer.core.quantities import BITS_PANELS
 from bipviewer.experiments.chen2010 import figure3_claims as claims
 from bipviewer.experiments.chen2010.figure3_claims import WITH_PREDICTOR, with_predictor
 from bipviewer.experiments.harness import protocol
-from bipviewer.experiments.harness.findings import Findings, run_plan
 from bipviewer.experiments.harness.protocol import BOOSTED, PCA, PLAIN_BOOSTED, spread_of
 from bipviewer.experiments.harness.results import Entry, Plot, Report, Request, Table
-from bipviewer.experiments.harness.trials import FEED_FORWARD, Trial, trials_of
+from bipviewer.experiments.harness.trials import FEED_FORWARD, Findings, Trial, run_plan, trials_of
 from bipviewer.export.charts.sweep_charts import Line, Point, sweep_chart
 from bipviewer.export.plotting.chart import Chart, Series, SeriesKind
 

@@ -8,7 +8,6 @@ from bipviewer.core.errors import InputError
 from bipviewer.core.progress import part_of
 from bipviewer.core.quantities import QUANTITIES
 from bipviewer.experiments.harness import protocol
-from bipviewer.experiments.harness.findings import load_samples, run_plan
 from bipviewer.experiments.harness.protocol import (
     BIP,
     FEWER,
@@ -28,7 +27,7 @@ from bipviewer.experiments.harness.results import (
     Table,
     Verdict,
 )
-from bipviewer.experiments.harness.trials import Trial, trials_of
+from bipviewer.experiments.harness.trials import Trial, load_samples, run_plan, trials_of
 from bipviewer.export.charts.sweep_charts import Point
 from bipviewer.export.plotting.chart import COLOURS, Chart, Series
 

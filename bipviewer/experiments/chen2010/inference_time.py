@@ -9,10 +9,9 @@ from typing import Any
 from bipviewer.core.learners.base import Learner
 from bipviewer.data.dataset import Dataset
 from bipviewer.experiments.harness import protocol
-from bipviewer.experiments.harness.findings import run_plan
 from bipviewer.experiments.harness.protocol import BIP, SC, columns_of, ratio, spread_of
 from bipviewer.experiments.harness.results import Check, Entry, Report, Request, Table, Verdict
-from bipviewer.experiments.harness.trials import FEED_FORWARD, Trial, trials_of
+from bipviewer.experiments.harness.trials import FEED_FORWARD, Trial, run_plan, trials_of
 from bipviewer.export.charts.sweep_charts import Point
 
 _ROUNDS = 7

@@ -16,7 +16,6 @@ from bipviewer.data.settings import DataSettings
 from bipviewer.experiments.chen2010 import self_taught
 from bipviewer.experiments.chen2010.self_taught import PROTOCOLS, TRAINING_PICTURES, Classification
 from bipviewer.experiments.harness import protocol
-from bipviewer.experiments.harness.findings import Findings, run_plan
 from bipviewer.experiments.harness.protocol import BIP, BOOSTED, FEWER, SC, ratio, spread_of
 from bipviewer.experiments.harness.results import (
     Check,
@@ -28,6 +27,7 @@ from bipviewer.experiments.harness.results import (
     Verdict,
     left_out,
 )
+from bipviewer.experiments.harness.trials import Findings, run_plan
 from bipviewer.export.charts.sweep_charts import Point
 from bipviewer.export.plotting.chart import Chart, Series
 

@@ -8,7 +8,6 @@ import numpy as np
 from bipviewer.core.analysis.matching import closest_matches
 from bipviewer.core.arrays import Array
 from bipviewer.experiments.harness import protocol
-from bipviewer.experiments.harness.findings import Findings, run_plan
 from bipviewer.experiments.harness.protocol import (
     BIP,
     OPTIMIZERS,
@@ -20,7 +19,7 @@ from bipviewer.experiments.harness.protocol import (
     spread_of,
 )
 from bipviewer.experiments.harness.results import Check, Entry, Report, Request, Table, Verdict
-from bipviewer.experiments.harness.trials import trials_of
+from bipviewer.experiments.harness.trials import Findings, run_plan, trials_of
 from bipviewer.export.charts.sweep_charts import Point
 
 WARM, SHORT, LONG = "2 BIP + 2 plain epochs", "4 plain epochs", "20 plain epochs"

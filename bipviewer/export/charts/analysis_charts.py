@@ -13,7 +13,7 @@ from bipviewer.core.analysis.geometry import NOT_PICTURES, Geometry
 from bipviewer.core.arrays import Array
 from bipviewer.export.plotting.chart import COLOURS, Chart, Series
 from bipviewer.export.tables.population import Population
-from bipviewer.export.tables.provenance import with_sources
+from bipviewer.export.tables.summaries import with_sources
 
 _Runs = Sequence[tuple[Population, str]]  # each with its colour
 

@@ -6,14 +6,14 @@ from dataclasses import replace
 from bipviewer.core.measures import Measures
 from bipviewer.core.quantities import BITS_PANELS, CUTOFF_PANELS, QUANTITIES
 from bipviewer.export.plotting.chart import COLOURS, Chart, Series, SeriesKind
-from bipviewer.export.tables.provenance import (
+from bipviewer.export.tables.summaries import (
     cutoff_caption,
     data_columns,
     joined,
+    knobs_caption,
     samples_caption,
     with_data,
 )
-from bipviewer.export.tables.summaries import knobs_caption
 from bipviewer.runs.snapshot import Reading, Snapshot
 
 # A run's first readings lie so far from the rest that they would squash the plot.

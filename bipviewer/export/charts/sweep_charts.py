@@ -12,9 +12,9 @@ from bipviewer.core.priors.schedules import is_scheduled
 from bipviewer.core.quantities import BITS_PANELS, CUTOFF_PANELS, QUANTITIES
 from bipviewer.data.settings import DataSettings
 from bipviewer.export.charts.run_charts import uncounted_note
-from bipviewer.export.options import RUN_PLOTS
+from bipviewer.export.kinds import RUN_PLOTS
 from bipviewer.export.plotting.chart import COLOURS, Chart, Series
-from bipviewer.export.tables.provenance import cutoff_caption, joined, samples_caption
+from bipviewer.export.tables.summaries import cutoff_caption, joined, samples_caption
 
 if TYPE_CHECKING:
     from bipviewer.runs.sweeps.jobs import Result

@@ -13,7 +13,7 @@ from bipviewer.core.errors import InputError
 from bipviewer.core.learners.base import Learner
 from bipviewer.core.progress import Progress, ignore_progress, part_of
 from bipviewer.data.dataset import Dataset
-from bipviewer.export.tables.provenance import input_of
+from bipviewer.export.tables.summaries import input_of
 from bipviewer.export.writers.files import ARRAY_SUFFIXES, FilePath, checked_suffix
 from bipviewer.runs.atomic import atomic_write
 from bipviewer.runs.snapshot import Snapshot

@@ -9,8 +9,8 @@ from bipviewer.core.analysis.usage import Usage
 from bipviewer.core.arrays import Array
 from bipviewer.core.progress import Progress, ignore_progress
 from bipviewer.data.dataset import DataInfo, Dataset
-from bipviewer.export.tables.provenance import data_columns, input_of
-from bipviewer.export.writers.csv_files import Row
+from bipviewer.export.tables.summaries import data_columns, input_of
+from bipviewer.export.writers.files import Row
 from bipviewer.runs.snapshot import Snapshot
 
 _FORM_COLUMNS = ("x", "y", "extent", "orientation", "frequency")

@@ -15,8 +15,14 @@ from bipviewer.core.arrays import Array, checked_rows, checked_sides
 from bipviewer.core.errors import InputError
 from bipviewer.core.progress import Progress, ignore_progress
 from bipviewer.data.formats.own_figures import MARK
-from bipviewer.export.tiles.colouring import GridStyle, feature_tiles
-from bipviewer.export.tiles.layout import Shape, best_columns, grid_layout, picture_shape
+from bipviewer.export.tiles.colouring import (
+    GridStyle,
+    Shape,
+    best_columns,
+    feature_tiles,
+    grid_layout,
+    picture_shape,
+)
 from bipviewer.export.writers.files import PICTURE_SUFFIXES, FilePath, checked_suffix, feature_file
 from bipviewer.export.writers.rendering import (
     FAINT_INK,

@@ -4,7 +4,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QMessageBox, QWidget
 
 from bipviewer import __version__
-from bipviewer.gui.widgets.icons import application_icon
+from bipviewer.gui.widgets.theme import application_icon
 
 _CREDITS = """\
 An explorer for learning sparse, localized image features.

@@ -7,10 +7,9 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QDialog, QDialogButtonBox, QWidget
 
 from bipviewer.core.knobs import knobs_of
-from bipviewer.export.kinds import Kind
-from bipviewer.export.options import ExportOptions
+from bipviewer.export.kinds import ExportOptions, Kind
 from bipviewer.export.subject import Subject
-from bipviewer.export.tiles.layout import grid_layout
+from bipviewer.export.tiles.colouring import grid_layout
 from bipviewer.gui.widgets.basics import STRETCH, ElidedLabel, column, label
 from bipviewer.gui.widgets.knob_controls import KnobForm
 

@@ -14,7 +14,7 @@ from bipviewer.core.quantities import BITS_PANELS
 from bipviewer.data.dataset import Dataset
 from bipviewer.export.plotting.chart import COLOURS
 from bipviewer.export.tiles.colouring import GridStyle
-from bipviewer.gui.model.view_options import GRID_ORDERS, ViewOptions
+from bipviewer.gui.model.preferences import GRID_ORDERS, ViewOptions
 from bipviewer.gui.model.workspace import MAX_RUNS, Workspace
 from bipviewer.runs.sessions.session import Session, load_session
 

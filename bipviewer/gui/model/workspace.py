@@ -14,10 +14,9 @@ from bipviewer.core.progress import Progress
 from bipviewer.data.dataset import Dataset
 from bipviewer.export.plotting.chart import COLOURS
 from bipviewer.gui.model.feature_identity import GONE, follow_features, follow_order
-from bipviewer.gui.model.run_driver import RunDriver
-from bipviewer.gui.model.run_entry import RunEntry
+from bipviewer.gui.model.preferences import ViewOptions
+from bipviewer.gui.model.run_entry import RunDriver, RunEntry
 from bipviewer.gui.model.tasks import Task, Tasks
-from bipviewer.gui.model.view_options import ViewOptions
 from bipviewer.runs.snapshot import Snapshot
 
 MAX_RUNS = len(COLOURS)

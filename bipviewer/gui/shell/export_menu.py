@@ -6,8 +6,14 @@ import functools
 from PySide6.QtGui import QAction, QKeySequence
 from PySide6.QtWidgets import QMenu, QWidget
 
-from bipviewer.export.kinds import KINDS, RISING_ALPHA_METHODS, Kind
-from bipviewer.export.options import POPULATION_PLOTS, RUN_PLOTS, ExportOptions
+from bipviewer.export.kinds import (
+    KINDS,
+    POPULATION_PLOTS,
+    RISING_ALPHA_METHODS,
+    RUN_PLOTS,
+    ExportOptions,
+    Kind,
+)
 from bipviewer.export.subject import Subject
 from bipviewer.gui.dialogs.export_options import OptionsDialog
 from bipviewer.gui.model.workspace import Workspace

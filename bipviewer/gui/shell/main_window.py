@@ -9,11 +9,10 @@ from PySide6.QtWidgets import QMainWindow
 from bipviewer.gui.model.preferences import Preferences
 from bipviewer.gui.model.workspace import Workspace
 from bipviewer.gui.shell.autosave import Autosave
+from bipviewer.gui.shell.bars import TaskBar, Toolbar
 from bipviewer.gui.shell.menus import Menus, MenuTargets
 from bipviewer.gui.shell.opening import Opener
 from bipviewer.gui.shell.session_files import SessionFiles
-from bipviewer.gui.shell.task_bar import TaskBar
-from bipviewer.gui.shell.toolbar import Toolbar
 from bipviewer.gui.shell.undo import Undo
 from bipviewer.gui.views.features.features_page import FeaturesPage
 from bipviewer.gui.views.features.grid_sorter import GridSorter
@@ -24,11 +23,9 @@ from bipviewer.gui.views.population_view import PopulationView
 from bipviewer.gui.views.restoration.restoration_view import RestorationView
 from bipviewer.gui.views.stability.stability_view import StabilityView
 from bipviewer.gui.widgets.banner import Banner
-from bipviewer.gui.widgets.basics import column, holder, row
-from bipviewer.gui.widgets.icons import application_icon
+from bipviewer.gui.widgets.basics import Segments, column, holder, row
 from bipviewer.gui.widgets.keyboard import Keyboard
-from bipviewer.gui.widgets.segments import Segments
-from bipviewer.gui.widgets.theme import apply_theme
+from bipviewer.gui.widgets.theme import application_icon, apply_theme
 
 
 class MainWindow(QMainWindow):

@@ -9,11 +9,10 @@ from PySide6.QtWidgets import QWidget
 from bipviewer import export
 from bipviewer.core.arrays import Array
 from bipviewer.core.progress import Progress
-from bipviewer.export.kinds import KINDS, Kind
-from bipviewer.export.options import ExportOptions
+from bipviewer.export.kinds import KINDS, ExportOptions, Kind
 from bipviewer.export.plotting.chart import Chart
 from bipviewer.export.subject import Subject
-from bipviewer.export.tables.provenance import with_sources
+from bipviewer.export.tables.summaries import with_sources
 from bipviewer.export.writers.files import file_stem
 from bipviewer.gui.model.workspace import Workspace
 from bipviewer.gui.widgets.feature_grid import rgb_image

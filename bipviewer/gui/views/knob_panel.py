@@ -16,8 +16,8 @@ from bipviewer.gui.widgets.basics import (
     named,
     scrolling,
 )
-from bipviewer.gui.widgets.icons import dot_icon, icon
 from bipviewer.gui.widgets.knob_controls import KnobForm
+from bipviewer.gui.widgets.theme import dot_icon, icon
 from bipviewer.runs.recipe import SEED
 
 # The knobs that the tool is about come first, whatever order a learner declares them in.

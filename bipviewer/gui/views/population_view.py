@@ -13,8 +13,7 @@ from PySide6.QtWidgets import QFrame, QGridLayout, QPushButton, QSizePolicy, QTo
 from bipviewer.core.analysis.geometry import NOT_PICTURES
 from bipviewer.core.progress import Progress
 from bipviewer.export.charts.analysis_charts import population_charts
-from bipviewer.export.kinds import KINDS
-from bipviewer.export.options import ExportOptions
+from bipviewer.export.kinds import KINDS, ExportOptions
 from bipviewer.export.plotting.chart import Chart, Series
 from bipviewer.export.subject import Subject
 from bipviewer.export.tables.population import Population, measure_population
@@ -33,10 +32,8 @@ from bipviewer.gui.widgets.basics import (
     say,
     tooltip,
 )
-from bipviewer.gui.widgets.drawing import heat
-from bipviewer.gui.widgets.icons import dot_icon
-from bipviewer.gui.widgets.theme import current_theme
-from bipviewer.gui.widgets.tile_panel import Tile, TilePanel
+from bipviewer.gui.widgets.theme import current_theme, dot_icon
+from bipviewer.gui.widgets.tile_panel import Tile, TilePanel, heat
 
 _Measured = dict[ShownRun, Population]
 

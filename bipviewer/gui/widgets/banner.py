@@ -6,7 +6,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFrame, QPushButton
 
 from bipviewer.gui.widgets.basics import icon_button, label, row
-from bipviewer.gui.widgets.icons import icon
+from bipviewer.gui.widgets.theme import icon
 
 _LONGEST_MESSAGE = 600
 

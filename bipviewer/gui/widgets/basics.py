@@ -1,13 +1,14 @@
-"""Small building blocks that give every view the same look."""
+"""Small building blocks that give every view the same look and pace."""
 
 import html
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import TypeVar
 
-from PySide6.QtCore import QSize, Qt
+from PySide6.QtCore import QEvent, QObject, QSize, Qt, QTimer, Signal
 from PySide6.QtGui import QIcon, QPainter, QPaintEvent
 from PySide6.QtWidgets import (
     QBoxLayout,
+    QButtonGroup,
     QFrame,
     QHBoxLayout,
     QLabel,
@@ -15,6 +16,7 @@ from PySide6.QtWidgets import (
     QProgressBar,
     QScrollArea,
     QSizePolicy,
+    QStackedWidget,
     QToolButton,
     QVBoxLayout,
     QWidget,
@@ -196,3 +198,61 @@ def _fill(
             layout.addLayout(item)
         elif item is not None:
             layout.addWidget(item)
+
+
+class Segments(QWidget):
+    """Each page is built when it is first shown. Put `stack` where the pages should appear."""
+
+    turned = Signal(str)
+
+    def __init__(self, pages: Mapping[str, Callable[[], QWidget]]) -> None:
+        super().__init__()
+        self._makers = pages
+        self.pages: dict[str, QWidget] = {}
+        self.stack = QStackedWidget()
+        self.buttons = {name: text_button(name, checkable=True) for name in pages}
+        group = QButtonGroup(self)
+        for button in self.buttons.values():
+            group.addButton(button)
+        group.buttonClicked.connect(self._turn_to_button)
+        self.setLayout(row(*self.buttons.values(), spacing=2))
+        self.current = next(iter(pages))
+        self.turn_to(self.current)
+
+    def turn_to(self, name: str) -> None:
+        """Show the page called `name`."""
+        if name not in self.pages:
+            self.pages[name] = self._makers[name]()
+            self.stack.addWidget(self.pages[name])
+        self.current = name
+        for each, page in self.pages.items():
+            # A stack is as large as its largest page, unless the hidden ones are ignored.
+            policy = QSizePolicy.Policy.Preferred if each == name else QSizePolicy.Policy.Ignored
+            page.setSizePolicy(policy, policy)
+        self.buttons[name].setChecked(True)
+        self.stack.setCurrentWidget(self.pages[name])
+        self.turned.emit(name)
+
+    def _turn_to_button(self, button: QToolButton) -> None:
+        self.turn_to(next(name for name, each in self.buttons.items() if each is button))
+
+
+class Throttle(QObject):
+    """Calls `redraw` once, `interval` milliseconds after the first of any number of requests."""
+
+    def __init__(self, view: QWidget, redraw: Callable[[], object], interval: int) -> None:
+        super().__init__(view)
+        self._view = view
+        self._timer = QTimer(self, singleShot=True, interval=interval)
+        self._timer.timeout.connect(redraw)
+        view.installEventFilter(self)
+
+    def request(self) -> None:
+        """Note that the view is out of date."""
+        if self._view.isVisible() and not self._timer.isActive():
+            self._timer.start()
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        if event.type() == QEvent.Type.Show:
+            self._timer.start()
+        return False

@@ -1,12 +1,12 @@
-"""Space and Tab in the main window."""
+"""Space and Tab in the main window, and the editor of names, which keeps them for itself."""
 
 import functools
 from collections.abc import Iterator
 from itertools import pairwise
 
-from PySide6.QtCore import QEvent, QObject, Qt
-from PySide6.QtGui import QKeyEvent
-from PySide6.QtWidgets import QAbstractButton, QComboBox, QWidget
+from PySide6.QtCore import QEvent, QObject, Qt, Signal
+from PySide6.QtGui import QFocusEvent, QKeyEvent
+from PySide6.QtWidgets import QAbstractButton, QComboBox, QLineEdit, QWidget
 
 TAKES_WORDS = "takesWords"  # a property of the editors in which Space types a space
 
@@ -57,3 +57,42 @@ def _reading_order(first: QWidget, second: QWidget) -> int:
     one, other = first.geometry(), second.geometry()
     side_by_side = one.top() <= other.bottom() and other.top() <= one.bottom()
     return one.left() - other.left() if side_by_side else one.top() - other.top()
+
+
+class NameEditor(QLineEdit):
+    """Stands in for `title` until Enter, Escape or a click elsewhere."""
+
+    named = Signal(str)
+
+    def __init__(self, title: QWidget) -> None:
+        super().__init__(maxLength=80)
+        self.setAccessibleName("Name of the run")
+        self._title = title
+        self.setProperty(TAKES_WORDS, True)
+        self.hide()
+
+    def begin(self, name: str) -> None:
+        """Show `name`, ready to be typed over."""
+        self._title.hide()
+        self.setText(name)
+        self.show()
+        self.selectAll()
+        self.setFocus()
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter, Qt.Key.Key_Escape):
+            self._finish(keep=event.key() != Qt.Key.Key_Escape)
+        else:
+            super().keyPressEvent(event)
+
+    def focusOutEvent(self, event: QFocusEvent) -> None:
+        super().focusOutEvent(event)
+        if event.reason() != Qt.FocusReason.PopupFocusReason:
+            self._finish(keep=True)
+
+    def _finish(self, keep: bool) -> None:
+        if self._title.isHidden():  # hiding the editor takes its focus, and comes here again
+            self._title.show()
+            self.hide()
+            if keep:
+                self.named.emit(self.text())

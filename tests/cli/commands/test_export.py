@@ -10,7 +10,7 @@ from PIL import Image
 from bipviewer.cli.main import main
 from bipviewer.data import Dataset, DataSettings, load_dataset
 from bipviewer.export import grid_picture
-from bipviewer.export.options import POPULATION_PLOTS, RUN_PLOTS
+from bipviewer.export.kinds import POPULATION_PLOTS, RUN_PLOTS
 from bipviewer.runs import Run, Session, save_session
 
 

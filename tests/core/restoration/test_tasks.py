@@ -11,7 +11,7 @@ from skimage.restoration import denoise_nl_means, inpaint_biharmonic
 from bipviewer.core import InputError, denoise, estimate_sigma, inpaint, reconstruct
 from bipviewer.core.progress import Cancelled
 from bipviewer.core.restoration import learning, pursuit, tiling
-from bipviewer.core.restoration.cosines import cosines
+from bipviewer.core.restoration.coder import cosines
 from bipviewer.core.restoration.scores import score
 
 GREY = data.camera()[80:208, 200:328]

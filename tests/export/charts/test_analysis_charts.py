@@ -9,7 +9,7 @@ from bipviewer.core.analysis import Gabor
 from bipviewer.data import Dataset
 from bipviewer.export.charts.analysis_charts import population_charts
 from bipviewer.export.tables.population import feature_rows, measure_population
-from bipviewer.export.writers.csv_files import write_csv
+from bipviewer.export.writers.files import write_csv
 from bipviewer.runs import Run
 
 

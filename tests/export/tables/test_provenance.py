@@ -11,9 +11,9 @@ from bipviewer import export
 from bipviewer.core import InputError, measure
 from bipviewer.core.progress import ignore_progress
 from bipviewer.data import Dataset, DataSettings
-from bipviewer.export import frames
+from bipviewer.export import animation as frames
 from bipviewer.export.drawings import charts_of, plot_of, sheet_of
-from bipviewer.export.options import ExportOptions
+from bipviewer.export.kinds import ExportOptions
 from bipviewer.export.subject import Subject
 from bipviewer.runs import Run, Sweep, load_session, save_session
 from bipviewer.runs.sweeps.store import Store

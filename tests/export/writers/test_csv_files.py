@@ -3,7 +3,7 @@ import csv
 import numpy as np
 import pytest
 
-from bipviewer.export.writers.csv_files import write_csv
+from bipviewer.export.writers.files import write_csv
 
 
 def read(path):

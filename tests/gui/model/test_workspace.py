@@ -1,10 +1,10 @@
 import numpy as np
 from PySide6.QtCore import Qt
 
+from bipviewer.gui.views.features.features_page import TimelineBar
 from bipviewer.gui.views.features.run_card import RunCard
 from bipviewer.gui.views.features.run_plots import BitsPlot, LearningPlot, current_bits_chart
 from bipviewer.gui.views.features.run_table import RunTable
-from bipviewer.gui.views.features.timeline_bar import TimelineBar
 from bipviewer.gui.views.run_actions import duplicate, fine_tune
 
 SMALL = {"n_components": 12}

@@ -6,8 +6,8 @@ from PIL import Image
 from PySide6.QtWidgets import QMessageBox
 
 from bipviewer.data import Dataset, load_dataset
+from bipviewer.gui.model.preferences import ViewOptions
 from bipviewer.gui.model.session_state import OpenedSession, capture, restore
-from bipviewer.gui.model.view_options import ViewOptions
 from bipviewer.runs import Run
 from bipviewer.runs.presets import PRESETS
 from bipviewer.runs.sessions.session import Session, load_session, save_session

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from PySide6.QtGui import QColor
 
-from bipviewer.gui.widgets.picture_view import PictureView
+from bipviewer.gui.dialogs.data.preview import PictureView
 
 
 @pytest.mark.parametrize(("count", "side"), [(1, 297), (4, 147), (5, 97), (500, 27)])

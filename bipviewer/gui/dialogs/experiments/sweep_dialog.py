@@ -9,20 +9,17 @@ from PySide6.QtWidgets import QDialog, QPlainTextEdit, QPushButton, QWidget
 from bipviewer.core.errors import InputError
 from bipviewer.core.progress import Progress
 from bipviewer.export.charts.sweep_charts import Line, sweep_rows
-from bipviewer.export.writers.csv_files import write_csv
-from bipviewer.export.writers.files import checked_suffix
-from bipviewer.gui.dialogs.experiments.cell_opening import CellOpener
+from bipviewer.export.writers.files import checked_suffix, write_csv
 from bipviewer.gui.dialogs.experiments.job_bar import JobBar
 from bipviewer.gui.dialogs.experiments.sweep_form import SweepForm
 from bipviewer.gui.dialogs.experiments.sweep_plot import SweepPlot
-from bipviewer.gui.dialogs.experiments.sweep_record import SweepRecord
+from bipviewer.gui.dialogs.experiments.sweep_record import CellOpener, SweepRecord
 from bipviewer.gui.model.preferences import Preferences
 from bipviewer.gui.model.tasks import LatestTask
 from bipviewer.gui.model.workspace import Workspace
 from bipviewer.gui.widgets.banner import Banner
-from bipviewer.gui.widgets.basics import card, column, row
+from bipviewer.gui.widgets.basics import Throttle, card, column, row
 from bipviewer.gui.widgets.prompts import choose_target
-from bipviewer.gui.widgets.throttle import Throttle
 from bipviewer.runs.sweeps.sweep import Cell
 
 _REDRAW_MILLISECONDS = 300

@@ -19,7 +19,7 @@ from PySide6.QtWidgets import (
 from bipviewer.core.knobs import knobs_of
 from bipviewer.core.quantities import BITS_PANELS
 from bipviewer.export.charts.sweep_charts import Line, sweep_chart
-from bipviewer.export.options import ExportOptions
+from bipviewer.export.kinds import ExportOptions
 from bipviewer.gui.model.workspace import Workspace
 from bipviewer.gui.views.chart_view import ChartView
 from bipviewer.gui.widgets.basics import ElidedLabel, column, label, menu_text, row, tooltip

@@ -1,16 +1,172 @@
-"""The main view: the cards above, and the timeline with the plots or the table below."""
+"""The main view: the board of cards above, and the timeline with the plots or the table below."""
 
-from PySide6.QtCore import Qt
-from PySide6.QtGui import QAction, QKeySequence
-from PySide6.QtWidgets import QSizePolicy, QSplitter
+import math
 
+from PySide6.QtCore import QSignalBlocker, QSize, Qt
+from PySide6.QtGui import QAction, QKeySequence, QResizeEvent
+from PySide6.QtWidgets import QSizePolicy, QSplitter, QWidget
+
+from bipviewer.gui.model.run_entry import RunEntry
 from bipviewer.gui.model.workspace import Workspace
-from bipviewer.gui.views.features.card_board import CardBoard
+from bipviewer.gui.views.features.run_card import RunCard
 from bipviewer.gui.views.features.run_plots import BitsPlot, LearningPlot
 from bipviewer.gui.views.features.run_table import RunTable
-from bipviewer.gui.views.features.timeline_bar import TimelineBar
-from bipviewer.gui.widgets.basics import column, holder, row
-from bipviewer.gui.widgets.segments import Segments
+from bipviewer.gui.widgets.basics import (
+    LiveText,
+    Segments,
+    card,
+    column,
+    holder,
+    label,
+    row,
+    tooltip,
+)
+from bipviewer.gui.widgets.knob_controls import Slider
+
+_GAP = 8
+_CARD_TRIM = QSize(20, 56)  # what a card needs around its grid
+_NARROWEST_GOOD_CARD = 240  # below this, its text is cut
+
+
+class CardBoard(QWidget):
+    """Keeps one `RunCard` for each run of the workspace."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__()
+        self._workspace = workspace
+        self.cards: dict[RunEntry, RunCard] = {}
+        self.message = label("Getting ready…", "muted", wrap=True)
+        self.message.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        self._empty = card(column(self.message, margin=20))
+        self._empty.setParent(self)
+        self.setMinimumSize(420, 240)
+        workspace.runs_changed.connect(self._match_runs)
+        workspace.tasks.progressed.connect(self._explain_emptiness)
+        workspace.run_updated.connect(self._refresh_one)
+        workspace.order_changed.connect(self._refresh_one)
+        workspace.rename_requested.connect(self._start_renaming)
+        for signal in (
+            workspace.selection_changed,
+            workspace.feature_picked,
+            workspace.view_changed,
+        ):
+            signal.connect(self._refresh_all)
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._reflow()
+
+    def _match_runs(self) -> None:
+        old, self.cards = self.cards, {}
+        for entry in self._workspace.runs:
+            self.cards[entry] = old.pop(entry) if entry in old else RunCard(self._workspace, entry)
+            self.cards[entry].setParent(self)
+            self.cards[entry].show()
+        for removed in old.values():
+            removed.hide()
+            removed.deleteLater()
+        self._explain_emptiness()
+        self._empty.setVisible(not self.cards)
+        self._reflow()
+        self._refresh_all()
+
+    def _explain_emptiness(self) -> None:
+        if self.cards:
+            return
+        if task := self._workspace.loading:
+            self.message.setText(task.activity)
+        elif self._workspace.dataset:
+            self.message.setText("No runs. Choose Add run or a preset, above.")
+        else:
+            self.message.setText("No data. Choose Data or a preset, above, or drop pictures here.")
+
+    def _reflow(self) -> None:
+        self._empty.setGeometry(self.rect())
+        if not self.cards:
+            return
+        columns = max(range(1, len(self.cards) + 1), key=self._room_for_features)
+        width, height = self._card_size(columns)
+        for place, each in enumerate(self.cards.values()):
+            row, across = divmod(place, columns)
+            each.setGeometry(across * (width + _GAP), row * (height + _GAP), width, height)
+
+    def _card_size(self, columns: int) -> tuple[int, int]:
+        rows = math.ceil(len(self.cards) / columns)
+        return (self.width() + _GAP) // columns - _GAP, (self.height() + _GAP) // rows - _GAP
+
+    def _room_for_features(self, columns: int) -> float:
+        width, height = self._card_size(columns)
+        across, down = width - _CARD_TRIM.width(), height - _CARD_TRIM.height()
+        return (
+            min(across, 2.5 * down)
+            * min(down, 2 * across)
+            * (min(1, width / _NARROWEST_GOOD_CARD) ** 2 if down > 0 else 0)
+        )
+
+    def _refresh_one(self, entry: RunEntry) -> None:
+        if entry in self.cards and self.isVisible():
+            self.cards[entry].refresh()
+
+    def _refresh_all(self) -> None:
+        for each in self.cards.values():
+            each.refresh()
+            each.update()
+
+    def showEvent(self, event: object) -> None:
+        self._refresh_all()
+
+    def _start_renaming(self, entry: RunEntry) -> None:
+        self.cards[entry].name_editor.begin(entry.name)
+
+
+_POSITIONS = 400
+
+
+class TimelineBar(QWidget):
+    """Its right-hand end shows the run live. Early steps, where most happens, get most room."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__()
+        self._workspace = workspace
+        self.slider = Slider(accessibleName="Rewind", maximum=_POSITIONS, singleStep=8, pageStep=40)
+        self.slider.setToolTip(
+            tooltip(
+                "Look at the selected run's earlier features. Duplicate it to train on from there."
+            )
+        )
+        self.slider.valueChanged.connect(self._rewind)
+        self._step = LiveText("muted")
+        self._step.setFixedWidth(self.fontMetrics().horizontalAdvance("step 00,000 of 00,000"))
+        self.setLayout(row(label("Rewind", "muted"), self.slider, self._step, spacing=10))
+        workspace.run_updated.connect(self._follow)
+        workspace.selection_changed.connect(self._show_selected)
+        workspace.runs_changed.connect(self._show_selected)
+        self._show_selected()
+
+    def _rewind(self, position: int) -> None:
+        if (entry := self._workspace.selected) and entry.snapshot:
+            first, last = entry.timeline.frames[0].step, entry.snapshot.step
+            step = first + round((last - first) * (position / _POSITIONS) ** 2)
+            self._workspace.steering.rewind(entry, step if position < _POSITIONS else None)
+
+    def _follow(self, entry: RunEntry) -> None:
+        if entry is self._workspace.selected:
+            self._show_selected()
+
+    def _show_selected(self) -> None:
+        entry = self._workspace.selected
+        newest, rewound = (entry.snapshot, entry.rewound) if entry else (None, None)
+        text, position = f"step {newest.step:,}" if newest else "", _POSITIONS
+        if entry and newest and rewound:
+            first = entry.timeline.frames[0].step
+            text = f"step {rewound.step:,} of {newest.step:,}"
+            position = round(
+                _POSITIONS * ((rewound.step - first) / max(newest.step - first, 1)) ** 0.5
+            )
+        self._step.set_text(text)
+        self.slider.setEnabled(entry is not None)
+        if not (self.slider.isSliderDown() or (rewound and self.slider.hasFocus())):
+            with QSignalBlocker(self.slider):
+                self.slider.setValue(position)
 
 
 class FeaturesPage(QSplitter):

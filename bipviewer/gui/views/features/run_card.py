@@ -17,8 +17,8 @@ from bipviewer.core.priors.schedules import is_scheduled
 from bipviewer.core.quantities import QUANTITIES
 from bipviewer.export.tables.summaries import knobs_caption
 from bipviewer.export.tiles.colouring import atom_tiles
+from bipviewer.gui.model.preferences import ViewOptions
 from bipviewer.gui.model.run_entry import RunEntry
-from bipviewer.gui.model.view_options import ViewOptions
 from bipviewer.gui.model.workspace import Workspace
 from bipviewer.gui.views.run_actions import add_run_actions
 from bipviewer.gui.widgets.basics import (
@@ -32,9 +32,8 @@ from bipviewer.gui.widgets.basics import (
     tooltip,
 )
 from bipviewer.gui.widgets.feature_grid import FeatureGrid
-from bipviewer.gui.widgets.icons import dot_icon, icon
-from bipviewer.gui.widgets.name_editor import NameEditor
-from bipviewer.gui.widgets.theme import current_theme
+from bipviewer.gui.widgets.keyboard import NameEditor
+from bipviewer.gui.widgets.theme import current_theme, dot_icon, icon
 from bipviewer.runs.snapshot import Snapshot
 
 _FIGURES_HELP = " ".join(

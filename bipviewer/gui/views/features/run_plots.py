@@ -13,8 +13,7 @@ from bipviewer.export.charts.run_charts import bits_chart, learning_chart, metho
 from bipviewer.export.plotting.chart import Chart
 from bipviewer.gui.model.workspace import Workspace
 from bipviewer.gui.views.chart_view import ChartView
-from bipviewer.gui.widgets.basics import ElidedLabel, column, named, row, tooltip
-from bipviewer.gui.widgets.throttle import Throttle
+from bipviewer.gui.widgets.basics import ElidedLabel, Throttle, column, named, row, tooltip
 
 _RBM_CUTOFFS = {False: "for all", True: "RBM ÷10 (report)"}
 

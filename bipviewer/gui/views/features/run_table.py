@@ -9,9 +9,8 @@ from PySide6.QtWidgets import QHeaderView, QTableView
 from bipviewer.core.quantities import QUANTITIES
 from bipviewer.gui.model.run_entry import RunEntry
 from bipviewer.gui.model.workspace import Workspace
-from bipviewer.gui.widgets.basics import tooltip
-from bipviewer.gui.widgets.icons import dot_icon
-from bipviewer.gui.widgets.throttle import Throttle
+from bipviewer.gui.widgets.basics import Throttle, tooltip
+from bipviewer.gui.widgets.theme import dot_icon
 
 _Role = Qt.ItemDataRole
 _SORT_KEY = _Role.UserRole

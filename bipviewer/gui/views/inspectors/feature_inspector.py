@@ -6,12 +6,16 @@ from PySide6.QtWidgets import QLabel, QWidget
 from bipviewer.core.analysis.usage import Usage
 from bipviewer.core.spaces import Atoms
 from bipviewer.export.plotting.chart import Chart, Series
-from bipviewer.export.tables.provenance import with_data
+from bipviewer.export.tables.summaries import with_data
 from bipviewer.gui.model.follower import Follower, ShownRun, Work
 from bipviewer.gui.model.workspace import Workspace
 from bipviewer.gui.views.chart_view import ChartView
-from bipviewer.gui.views.inspectors.feature_report import FeatureReport, Match, report_on
-from bipviewer.gui.views.inspectors.form_section import FormSection
+from bipviewer.gui.views.inspectors.feature_report import (
+    FeatureReport,
+    FormSection,
+    Match,
+    report_on,
+)
 from bipviewer.gui.views.inspectors.map_section import MapSection
 from bipviewer.gui.widgets.basics import (
     STRETCH,
@@ -23,8 +27,7 @@ from bipviewer.gui.widgets.basics import (
     say,
     scrolling,
 )
-from bipviewer.gui.widgets.drawing import own_scale_tiles, show_dot, signed
-from bipviewer.gui.widgets.tile_panel import Tile, TilePanel
+from bipviewer.gui.widgets.tile_panel import Tile, TilePanel, own_scale_tiles, show_dot, signed
 
 _INVITATION = "Click a feature in a grid to see its spectrum, its Gabor fit and what drives it."
 _TOP_WORDS = 12

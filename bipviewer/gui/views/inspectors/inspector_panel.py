@@ -8,9 +8,8 @@ from PySide6.QtWidgets import QFrame
 from bipviewer.gui.model.workspace import Workspace
 from bipviewer.gui.views.inspectors.feature_inspector import FeatureInspector
 from bipviewer.gui.views.inspectors.patch_inspector import PatchInspector
-from bipviewer.gui.widgets.basics import STRETCH, column, icon_button, row
-from bipviewer.gui.widgets.icons import icon
-from bipviewer.gui.widgets.segments import Segments
+from bipviewer.gui.widgets.basics import STRETCH, Segments, column, icon_button, row
+from bipviewer.gui.widgets.theme import icon
 
 
 class InspectorPanel(QFrame):

@@ -1,13 +1,189 @@
 """One patch, as each run builds it from features."""
 
-from PySide6.QtWidgets import QWidget
+from dataclasses import dataclass
+from typing import Any
 
+import numpy as np
+from PySide6.QtWidgets import QLabel, QWidget
+
+from bipviewer.core.analysis.usage import Decomposition, decompose
+from bipviewer.core.arrays import Array
+from bipviewer.core.spaces import Shape
+from bipviewer.export.plotting.chart import Chart, Series
 from bipviewer.gui.model.follower import Follower, ShownRun, Work
 from bipviewer.gui.model.workspace import Workspace
-from bipviewer.gui.views.inspectors.patch_card import PatchCard, PatchReport, report_on_patch
+from bipviewer.gui.views.chart_view import ChartView
 from bipviewer.gui.views.inspectors.patch_source import PatchSource
-from bipviewer.gui.widgets.basics import STRETCH, column, holder, label, row, say, scrolling
+from bipviewer.gui.widgets.basics import (
+    STRETCH,
+    ElidedLabel,
+    column,
+    holder,
+    label,
+    row,
+    say,
+    scrolling,
+)
 from bipviewer.gui.widgets.knob_controls import Slider
+from bipviewer.gui.widgets.tile_panel import (
+    Tile,
+    TilePanel,
+    own_scale_tiles,
+    shared_scale_tiles,
+    show_dot,
+    signed,
+)
+
+
+@dataclass(frozen=True, eq=False)
+class PatchReport:
+    """The patch by the exact codes and, where the run has a predictor, by its guess of them."""
+
+    run: ShownRun
+    is_intensity: bool  # the samples have no negative entries, so zero is shown as black
+    exact: Decomposition
+    feed_forward: Decomposition | None = None
+
+    @property
+    def most_terms(self) -> int:
+        """How many features the longer of the sums has."""
+        return max(len(parts.features) for parts in (self.exact, self.feed_forward) if parts)
+
+
+def report_on_patch(run: ShownRun, patch: Array) -> PatchReport:
+    """Decompose `patch`, which is in the form of the data that `run` learns from."""
+    learner: Any = run.snapshot.learner()
+    is_intensity = run.dataset is not None and bool(run.dataset.test.min() >= 0)
+    if not getattr(learner, "has_predictor", False):
+        return PatchReport(run, is_intensity, decompose(learner, patch))
+    exact, guessed = learner.exact_codes(patch[None]), learner.feed_forward_codes(patch[None])
+    parts = (decompose(learner, patch, codes[0]) for codes in (exact, guessed))
+    return PatchReport(run, is_intensity, *parts)
+
+
+_TERMS_A_PAGE = 12
+
+
+class PatchCard(QWidget):
+    """The patch, its reconstruction from the first few features, the residual, and the terms."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__()
+        self._workspace = workspace
+        self.report: PatchReport | None = None
+        self._page = range(0)
+        self._dot, self.name, self.summary = QLabel(), ElidedLabel("", "title"), label(role="muted")
+        self.pictures = TilePanel("Patch, reconstruction and residual", 3)
+        self.terms = TilePanel("Features and their weights", 6, clickable=True)
+        self.terms.clicked.connect(self._pick_term)
+        self.note = label(role="muted", wrap=True)
+        self.codes: ChartView | None = None  # made when a predictor first needs it
+        header = row(self._dot, self.name, STRETCH, self.summary)
+        self._column = column(header, self.pictures, self.terms, self.note, margin=10)
+        self.setLayout(self._column)
+
+    def set_report(self, report: PatchReport) -> None:
+        """Take a new report. `show_terms` draws it."""
+        self.report = report
+        show_dot(self._dot, report.run.colour)
+        self.name.setText(report.run.snapshot.name)
+        if report.feed_forward and self.codes is None:
+            self.codes = ChartView(self._workspace)
+            self.codes.setFixedHeight(150)
+            self._column.addWidget(self.codes)
+        if self.codes is not None:
+            self.codes.setVisible(report.feed_forward is not None)
+            if report.feed_forward:
+                self.codes.set_chart(_codes_chart(report, report.feed_forward))
+
+    def show_terms(self, wanted: int | None) -> None:
+        """Show the sums of the first `wanted` features, or with None of them all."""
+        report = self.report
+        assert report is not None
+        shape, total = report.run.snapshot.data.space.shape, len(report.exact.features)
+        count = _limited(wanted, report.exact)
+        self.summary.setText(f"{total} active" if count == total else f"{count} of {total} active")
+        pictures = self._sum_tiles(report, report.exact, wanted, shape)
+        if report.feed_forward:
+            pictures += self._sum_tiles(report, report.feed_forward, wanted, shape)
+        self.pictures.set_tiles(pictures)
+        first = 0 if wanted is None else max(count - 1, 0) // _TERMS_A_PAGE * _TERMS_A_PAGE
+        self._page = range(first, min(first + _TERMS_A_PAGE, total))
+        self.terms.set_tiles(self._term_tiles(report, count, marking=wanted is not None))
+        say(self.note, _note(report, self._page))
+
+    def _sum_tiles(
+        self, report: PatchReport, parts: Decomposition, wanted: int | None, shape: Shape
+    ) -> list[Tile]:
+        count, patch = _limited(wanted, parts), parts.sample
+        peak = float(np.abs(patch).max())
+        middle = peak / 2 if report.is_intensity else 0
+        rebuilt = parts.reconstructions[count]
+        rows = np.array([patch - middle, rebuilt - middle, patch - rebuilt])
+        pictures = shared_scale_tiles(rows, shape, self._workspace.view.grid_style, peak - middle)
+        kind = "Exact" if parts is report.exact else "Feed-forward"
+        captions = (
+            "Patch",
+            kind if report.feed_forward else "Sum",
+            f"Residual {parts.errors[count]:.0%}",
+        )
+        hints = (
+            f"The patch as this run sees it: {report.run.snapshot.data.title}.",
+            f"The reconstruction: the weighted sum of {count} features.",
+            "What the sum leaves over, and its share of the patch's energy.",
+        )
+        return [Tile(*tile) for tile in zip(pictures, captions, hints, strict=True)]
+
+    def _term_tiles(self, report: PatchReport, count: int, marking: bool) -> list[Tile]:
+        features = report.exact.features[self._page]
+        pictures = own_scale_tiles(
+            report.run.snapshot.atoms[features], self._workspace.view.grid_style
+        )
+        sums = [parts for parts in (report.exact, report.feed_forward) if parts]
+        return [
+            Tile(
+                picture,
+                "\n".join(signed(parts.codes[feature]) for parts in sums),
+                f"Feature {feature}, weight {report.exact.codes[feature]:.4g}",
+                frame=report.run.colour if marking and place == count - 1 else "",
+                faded=place >= count,
+            )
+            for place, feature, picture in zip(self._page, features, pictures, strict=True)
+        ]
+
+    def _pick_term(self, place: int) -> None:
+        if self.report and self.report.run.entry in self._workspace.runs:
+            feature = int(self.report.exact.features[self._page[place]])
+            self._workspace.pick_feature(self.report.run.entry, feature, self.report.run.snapshot)
+
+
+def _limited(wanted: int | None, parts: Decomposition) -> int:
+    return len(parts.features) if wanted is None else min(wanted, len(parts.features))
+
+
+def _note(report: PatchReport, page: range) -> str:
+    total, sentences = len(report.exact.features), []
+    if total == 0:
+        sentences.append("No feature is active for this patch.")
+    elif len(page) < total:
+        sentences.append(f"Terms {page.start + 1}–{page.stop} of {total}, largest first.")
+    if report.exact.reconstructions[0].any():
+        sentences.append("The sum starts from the bias and any codes below the cut-off.")
+    if report.feed_forward and total:
+        sentences.append("Under each exact weight is the feed-forward one.")
+    return " ".join(sentences)
+
+
+def _codes_chart(report: PatchReport, feed_forward: Decomposition) -> Chart:
+    exact, colour = report.exact.codes, report.run.colour
+    ends = [exact.min(), exact.max()]
+    notes = [f"Feature {feature}" for feature in range(len(exact))]
+    series = [
+        Series("", colour, ends, ends, "trail"),
+        Series(report.run.snapshot.name, colour, exact, feed_forward.codes, "dots", notes=notes),
+    ]
+    title = "Exact and feed-forward codes of one patch"
+    return Chart(title, "Exact code", "Feed-forward", series)
 
 
 class PatchInspector(QWidget):

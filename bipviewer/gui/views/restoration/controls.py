@@ -11,8 +11,8 @@ from bipviewer.gui.model.run_entry import RunEntry
 from bipviewer.gui.views.restoration.work import DENOISE, INPAINT, RECONSTRUCT, TASKS, Request
 from bipviewer.gui.widgets.basics import STRETCH, column, holder, label, row
 from bipviewer.gui.widgets.feature_grid import FeatureGrid
-from bipviewer.gui.widgets.icons import dot_icon
 from bipviewer.gui.widgets.knob_controls import KnobControl
+from bipviewer.gui.widgets.theme import dot_icon
 
 _ADDED_NOISE = Knob(
     "Add noise",

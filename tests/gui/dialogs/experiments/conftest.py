@@ -1,7 +1,7 @@
 import pytest
 from PySide6.QtWidgets import QWidget
 
-from bipviewer.gui.shell.experiments_menu import ExperimentsMenu
+from bipviewer.gui.shell.menus import ExperimentsMenu
 
 
 @pytest.fixture

@@ -12,7 +12,7 @@ from PySide6.QtWidgets import QWidget
 from bipviewer.data import DataSettings, load_dataset
 from bipviewer.experiments.harness.results import Check, Grids, Report, Verdict
 from bipviewer.experiments.registry import EXPERIMENTS, Experiment
-from bipviewer.gui.shell.experiments_menu import ExperimentsMenu
+from bipviewer.gui.shell.menus import ExperimentsMenu
 
 CHECKS = [Check("It has <b>few bits", True, "0.7×"), Check("It errs little", False, "1.3×")]
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from bipviewer.core.analysis import feature_order
-from bipviewer.gui.model.view_options import GRID_ORDERS
+from bipviewer.gui.model.preferences import GRID_ORDERS
 from bipviewer.gui.views.features.grid_sorter import GridSorter
 
 

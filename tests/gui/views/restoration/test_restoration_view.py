@@ -8,8 +8,8 @@ from skimage import data
 from skimage.metrics import peak_signal_noise_ratio as psnr
 
 from bipviewer.core import reconstruct
-from bipviewer.gui.views.restoration.comparison import Comparison
 from bipviewer.gui.views.restoration.restoration_view import RestorationView
+from bipviewer.gui.views.restoration.stage import Comparison
 from bipviewer.gui.views.restoration.work import TASKS
 
 CLEAN = data.camera()[80:144, 200:264] * np.uint16(257)

@@ -1,8 +1,28 @@
-"""A run's figures and health, for a person to read."""
+"""What a person reads on the terminal: progress, a run's figures, and its health."""
+
+import contextlib
+from collections.abc import Iterator
+
+from tqdm import tqdm
 
 from bipviewer.cli.options import warn
+from bipviewer.core.progress import Progress
 from bipviewer.export.tables.summaries import knobs_caption
 from bipviewer.runs.snapshot import Snapshot
+
+
+@contextlib.contextmanager
+def progress_bar() -> Iterator[Progress]:
+    """Yield a `Progress` that draws a bar, and clear the bar afterwards."""
+    layout = "{percentage:3.0f}%|{bar:30}| {elapsed} {desc}"
+    tqdm.monitor_interval = 0  # no helper thread
+    with tqdm(total=1, bar_format=layout, leave=False, disable=None, miniters=0) as bar:
+
+        def show(fraction: float, activity: str) -> None:
+            bar.set_description_str(activity, refresh=False)
+            bar.update(min(fraction, 1) - bar.n)
+
+        yield show
 
 
 def summary(run: Snapshot) -> str:

@@ -1,0 +1,111 @@
+"""The toolbar above the views, and the status bar below them."""
+
+from PySide6.QtCore import QSize, Qt
+from PySide6.QtGui import QAction
+from PySide6.QtWidgets import QMenu, QSizePolicy, QStatusBar, QToolBar, QToolButton, QWidget
+
+from bipviewer.gui.model.tasks import Task
+from bipviewer.gui.model.workspace import Workspace
+from bipviewer.gui.shell.menus import Menus
+from bipviewer.gui.widgets.basics import (
+    LiveText,
+    ProgressBar,
+    holder,
+    icon_button,
+    menu_text,
+    named,
+    row,
+    text_button,
+    tooltip,
+)
+from bipviewer.gui.widgets.theme import icon
+
+
+class Toolbar(QToolBar):
+    """Shows actions of the window's `Menus`."""
+
+    def __init__(
+        self, workspace: Workspace, menus: Menus, views: QWidget, show_inspector: QAction
+    ) -> None:
+        super().__init__("Toolbar", movable=False, iconSize=QSize(18, 18))
+        self.toggleViewAction().setVisible(False)
+        self._workspace = workspace
+        self.addActions([menus.pause_action, menus.step_action, menus.reset_action])
+        self.addAction(menus.slow_action)
+        self.addSeparator()
+        for menu in (menus.add_menu, menus.presets_menu, menus.export_menu):
+            self.addWidget(_drop_down(menu))
+        for widget in (_spring(), views, _spring()):
+            self.addWidget(widget)
+        self.data_button = text_button("Data…")
+        self.data_button.clicked.connect(menus.data_action.trigger)
+        self.addWidget(self.data_button)
+        self.addAction(show_inspector)
+        self._workspace.dataset_changed.connect(self._show_data)
+
+    def _show_data(self) -> None:
+        dataset, text, help = self._workspace.dataset, "Data…", "Choose data"
+        if dataset:
+            name = self.fontMetrics().elidedText(
+                dataset.info.name, Qt.TextElideMode.ElideMiddle, 180
+            )
+            text = f"Data: {menu_text(name)}, {dataset.info.space.brief} ▾"
+            help = f"{len(dataset.train):,} training samples, {dataset.info.preprocessing}"
+        self.data_button.setText(text)
+        self.data_button.setToolTip(tooltip(help))
+
+
+def _drop_down(menu: QMenu) -> QToolButton:
+    title = menu.title().replace("&", "")
+    button = named(text_button(f"{title} ▾"), title)
+    button.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)
+    button.setMenu(menu)
+    return button
+
+
+def _spring() -> QWidget:
+    spring = QWidget()
+    spring.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Preferred)
+    return spring
+
+
+class TaskBar(QStatusBar):
+    """Shows the newest task that has a title, and `undo` while it is enabled."""
+
+    def __init__(self, workspace: Workspace, undo: QAction) -> None:
+        super().__init__(sizeGripEnabled=False)
+        self._tasks = workspace.tasks
+        self.activity = LiveText("muted", Qt.AlignmentFlag.AlignRight)
+        self.activity.setFixedWidth(420)
+        self._bar = ProgressBar(160)
+        self.cancel_button = icon_button(icon("close"), "Cancel", self._cancel)
+        self._progress = holder(row(self.activity, self._bar, self.cancel_button))
+        self.addPermanentWidget(self._progress)
+        self.undo_button = QToolButton()
+        self.undo_button.setProperty("role", "link")
+        self.undo_button.setDefaultAction(undo)
+        self.addPermanentWidget(self.undo_button)
+        undo.enabledChanged.connect(self.undo_button.setVisible)
+        self.setFixedHeight(self.sizeHint().height())
+        self._progress.hide()
+        self.undo_button.hide()
+        self._tasks.progressed.connect(self._follow)
+        workspace.notified.connect(self._confirm)
+
+    def _confirm(self, message: str) -> None:
+        self.showMessage(message, 12_000)
+
+    def _current(self) -> Task | None:
+        titled = [task for task in self._tasks.active if task.title and not task.cancelled]
+        return titled[-1] if titled else None
+
+    def _follow(self) -> None:
+        task = self._current()
+        self._progress.setVisible(task is not None)
+        if task:
+            self.activity.set_text(task.activity)
+            self._bar.set_fraction(task.fraction)
+
+    def _cancel(self) -> None:
+        if task := self._current():
+            task.cancel()
