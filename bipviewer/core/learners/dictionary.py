@@ -43,7 +43,7 @@ class DictionaryLearner(Learner):
     cross_moments_: Array = learned(np.float32, 2)
     statistics_age_: int = learned(int)
     n_samples_seen_: int = learned(int)
-    unit_ = 1.0  # for the files that lack it
+    unit_: float = learned(float, in_older_files=1.0)
 
     def code_penalty(self) -> CodePenalty:
         """Return the penalty on the codes, as the knobs are now."""

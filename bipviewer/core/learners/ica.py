@@ -49,7 +49,6 @@ class ICA(SubspaceLearner):
     formula: ClassVar[str] = "Σⱼ log cosh(cⱼ),  c white,  x ≈ mean + cB"
     check_interval: ClassVar[int] = 10
     _enough_rows: ClassVar[int] = _SAMPLES_A_STEP
-    n_samples_seen_ = _SAMPLES_A_STEP  # for files that do not say
 
     n_components: int = N_COMPONENTS.field(150, live=False, help="How many features to learn.")
     max_steps: int = MAX_STEPS.field(2000)
@@ -60,6 +59,7 @@ class ICA(SubspaceLearner):
     fixed_point_sum_: Array = learned(np.float64, 2)
     turns_: Array = learned(np.float64, 1)
     next_sample_: int = learned(int)
+    n_samples_seen_: int = learned(int, in_older_files=_SAMPLES_A_STEP)
 
     def curve(self) -> Curve:
         """Return how far each iteration turned the features."""

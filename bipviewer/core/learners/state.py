@@ -11,9 +11,13 @@ from numpy.typing import DTypeLike
 from bipviewer.core.arrays import Array
 
 
-def learned(dtype: DTypeLike, ndim: int = 0) -> Any:
-    """Declare a dataclass field that `start` sets, and that a saved state must therefore hold."""
-    return dataclasses.field(init=False, metadata={"form": _form(np.zeros((0,) * ndim, dtype))})
+def learned(dtype: DTypeLike, ndim: int = 0, in_older_files: Any = dataclasses.MISSING) -> Any:
+    """Declare a dataclass field that `start` sets, and that a saved state must therefore hold.
+
+    A field that earlier releases did not save says what it was `in_older_files`.
+    """
+    form = _form(np.zeros((0,) * ndim, dtype))
+    return dataclasses.field(init=False, default=in_older_files, metadata={"form": form})
 
 
 def as_arrays(attributes: Mapping[str, Any]) -> dict[str, Array]:

@@ -114,7 +114,7 @@ class _Processes:
                 if not future.exception():
                     return executor
                 del self._latest[executor]
-                executor.shutdown(kill_workers=True)
+                _kill(executor)
         safe = {"PYTHONSAFEPATH": "1"}  # or a user's random.py would be imported in Python's place
         return loky.ProcessPoolExecutor(
             1, initializer=_follow_parent, initargs=(self._lifeline,), env=safe
@@ -122,9 +122,18 @@ class _Processes:
 
     def close(self) -> None:
         for executor in self._latest:
-            executor.shutdown(kill_workers=True)
+            _kill(executor)
         self._lifeline.close()
         self._held_end.close()
+
+
+def _kill(executor: Any) -> None:
+    calls = executor._call_queue
+    executor.shutdown(kill_workers=True)
+    # loky leaves this end open, so a thread in the middle of sending would hold the data for ever.
+    calls._reader.close()
+    if calls._thread:
+        calls._thread.join()
 
 
 def _follow_parent(lifeline: Any) -> None:

@@ -1,10 +1,10 @@
 import csv
 import statistics
-import subprocess
 import threading
 
 import numpy as np
 import pytest
+from loky.backend.process import LokyProcess
 from PIL import Image
 from PySide6.QtCore import QPointF, Qt
 from PySide6.QtWidgets import QFileDialog, QMessageBox
@@ -255,18 +255,18 @@ def test_the_scheduler_reaches_the_workers_and_a_refusal_shows(launch, monkeypat
 
 @pytest.mark.parametrize("closed", ["dialog", "window"])
 def test_closing_mid_sweep_leaves_nothing(closed, launch, workspace, monkeypatch, wait, finish):
-    processes, popen = [], subprocess.Popen
+    processes, start = [], LokyProcess.start
 
-    def record(*args, **kwargs):
-        processes.append(process := popen(*args, **kwargs))
-        return process
+    def record(process):
+        start(process)
+        processes.append(process)
 
-    monkeypatch.setattr(subprocess, "Popen", record)
+    monkeypatch.setattr(LokyProcess, "start", record)
     dialog = launch("sweep")
     fill(dialog, steps="1000000", n_components="6", seeds="0")
     dialog.job.start_button.click()
     wait(lambda: processes)
     (dialog if closed == "dialog" else workspace).close()
     finish()
-    assert all(process.returncode is not None for process in processes)
+    assert all(process.exitcode is not None for process in processes)
     assert not [each for each in threading.enumerate() if each.name.startswith(("task", "sweep"))]
