@@ -1,8 +1,10 @@
 """Command-line flags made from knobs."""
 
 import argparse
+import contextlib
 import sys
-from collections.abc import Iterable, Mapping
+import warnings
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from bipviewer import core
@@ -78,6 +80,16 @@ def learner_knobs(arguments: argparse.Namespace, method: str) -> dict[str, KnobV
 def warn(message: str) -> None:
     """Tell the user of something that does not stop the command."""
     print(f"bipviewer: {message}", file=sys.stderr)
+
+
+@contextlib.contextmanager
+def relaying_warnings(prefix: str = "") -> Iterator[None]:
+    """Pass Python's warnings on to `warn`, each once and without its place in the code."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", UserWarning)
+        yield
+    for message in dict.fromkeys(str(each.message).strip() for each in caught):
+        warn(prefix + message)
 
 
 def _learner_knobs() -> Mapping[str, dict[str, Knob]]:

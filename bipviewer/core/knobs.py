@@ -63,6 +63,14 @@ class Knob:
         """The label with its symbol, such as "Overlap α"."""
         return f"{self.label} {self.symbol}".strip()
 
+    def answers_to(self, word: str) -> bool:
+        """Return whether `word` is its name, its symbol or one of its flags without the dashes."""
+        return bool(word) and word.replace("-", "_") in (
+            self.name,
+            self.symbol,
+            self.flag.lstrip("-"),
+        )
+
     def check(self, value: object) -> KnobValue:
         """Return `value` as a plain Python value, or raise `InputError`."""
         if self.kind is str:

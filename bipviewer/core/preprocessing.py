@@ -4,6 +4,7 @@ import dataclasses
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -53,6 +54,19 @@ def whiten_picture(picture: Array) -> Array:
         whitened[..., channel] = np.fft.irfft2(spectrum, (height, width), norm="ortho")
     whitened /= _root_mean_square(whitened.reshape(height, -1)) or 1
     return whitened
+
+
+def unwhiten_patches(patches: Array) -> Array:
+    """Divide M×H×W×C patches, each alone in an empty picture, by the whitening filter's f.
+
+    The roll-off stays, since undoing it would only raise noise. The mean is lost for good.
+    """
+    _, height, width, _ = patches.shape
+    padded = 3 * height, 3 * width
+    ramp = np.hypot(np.fft.fftfreq(padded[0])[:, None], np.fft.rfftfreq(padded[1]))
+    ramp[0, 0] = np.inf
+    spectra = np.fft.rfft2(patches, padded, axes=(1, 2)) / ramp[..., None].astype(np.float32)
+    return np.fft.irfft2(spectra, padded, axes=(1, 2))[:, :height, :width]
 
 
 def looks_whitened(picture: Array) -> bool:
@@ -112,6 +126,11 @@ class RowTransform:
                 block[:] = (block - self.zca[0]) @ self.zca[1]
             block /= self.spread
         return rows
+
+    @cached_property
+    def colouring(self) -> Array | None:
+        """The inverse of the ZCA matrix, if there is one."""
+        return None if self.zca is None else np.linalg.inv(self.zca[1])
 
 
 def blocks_of(rows: Array) -> Iterator[Array]:

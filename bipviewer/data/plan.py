@@ -6,13 +6,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bipviewer.core.arrays import Array
+from bipviewer.core.arrays import Array, unit_rows
 from bipviewer.core.preprocessing import (
     RowTransform,
     cut_patches,
     log_intensity,
     peak,
     standardized,
+    unwhiten_patches,
     whiten_picture,
 )
 from bipviewer.data.faults import FileError, by
@@ -117,6 +118,15 @@ class Preprocessing:
     def as_given(cls, shape: Shape) -> "Preprocessing":
         """Return the preprocessing that only cuts rows of this shape."""
         return cls(Plan(whole=True, shape=shape), RowTransform())
+
+    def unwhitened(self, features: Array) -> Array:
+        """Return what features stand for in the picture before its whitening, at unit length."""
+        if (colouring := self.transform.colouring) is not None:
+            return unit_rows(features @ colouring)
+        if self.plan.whitening != "frequency":
+            return features
+        patches = unwhiten_patches(features.reshape(-1, *self.plan.shape))
+        return unit_rows(patches.reshape(features.shape))
 
     def windows(self, pixels: Array) -> "Windows":
         """Prepare a float32 picture, H×W×C, for cutting. `pixels` may be overwritten."""

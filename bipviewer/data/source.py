@@ -1,7 +1,9 @@
 """Where a run's rows come from, and how another picture becomes rows like them."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import ClassVar
 
 import numpy as np
@@ -12,11 +14,15 @@ from bipviewer.core.errors import InputError
 from bipviewer.core.progress import Progress, ignore_progress
 from bipviewer.data.dataset import DataInfo, Dataset
 from bipviewer.data.faults import by
-from bipviewer.data.formats.pixels import checked_shape, to_picture
+from bipviewer.data.formats.pixels import checked_shape, to_picture, white_level
 from bipviewer.data.plan import Preprocessing
+
+GivenPicture = ArrayLike | str | os.PathLike[str]
 
 # Whole pictures are not rescaled one by one. This far from the training ones, units are the cause.
 _SUSPECT_FACTOR = 8
+# Pillow's, whose arrays would pass for grey, RGB or RGBA.
+_MISLEADING_MODES = ("P", "PA", "CMYK", "YCbCr", "LAB", "HSV")
 
 
 @dataclass(frozen=True)
@@ -41,13 +47,17 @@ class Source:
         """Return how pictures became its rows, or say what is lacking."""
         raise NotImplementedError
 
-    def pixels(self, picture: ArrayLike, preprocessing: Preprocessing) -> Array:
+    def pixels(self, picture: GivenPicture, preprocessing: Preprocessing) -> Array:
         """Return a float32 copy of a caller's picture, in the units and channels of its own."""
         raise NotImplementedError
 
     def doubt(self, pixels: Array, preprocessing: Preprocessing) -> str:
         """Return why `pixels` seem to be in other units than its own pictures, if they do."""
         return ""
+
+    def includes(self, picture: Path) -> bool:
+        """Return whether the file is among its pictures."""
+        return False
 
     def own_form(self, dataset: Dataset) -> Dataset:
         """Return the form of `dataset` that is this data. Other data is refused."""
@@ -83,8 +93,27 @@ class FileSource(Source):
         assert fitted is not None
         return fitted
 
-    def pixels(self, picture: ArrayLike, preprocessing: Preprocessing) -> Array:
-        return to_picture(_checked_picture(picture), preprocessing.plan.grey).pixels
+    def pixels(self, picture: GivenPicture, preprocessing: Preprocessing) -> Array:
+        if isinstance(picture, str | os.PathLike):
+            from bipviewer.data.formats.picture_files import read_picture  # slow to import
+
+            return read_picture(picture, preprocessing.plan.grey).pixels
+        values = _checked_picture(picture)
+        converted = to_picture(values, preprocessing.plan.grey)
+        if converted.alpha is not None and not 0.5 <= converted.alpha.max() <= 1.001:
+            raise InputError(
+                f"The last of these {values.shape[2]} channels is taken as alpha, but it reaches "
+                f"{values[..., -1].max():g}, and opaque in {values.dtype} is "
+                f"{white_level(values.dtype):g}. Give grey or RGB, or the path of the file."
+            )
+        return converted.pixels
+
+    def includes(self, picture: Path) -> bool:
+        from bipviewer.data.catalogue.builtin import photograph_paths  # slow to import
+
+        places = [Path(each) for each in self.info.sources if Path(each).is_absolute()]
+        places += photograph_paths() if "photographs" in self.info.sources else []
+        return any(picture.resolve().is_relative_to(place.resolve()) for place in places)
 
     def doubt(self, pixels: Array, preprocessing: Preprocessing) -> str:
         plan, usual = preprocessing.plan, preprocessing.transform.unit
@@ -102,7 +131,10 @@ class FileSource(Source):
 class ArraySource(Source):
     """Rows that were given in memory, and used as they were."""
 
-    file_caveat = "It learned from arrays as given, and gets a file's integer pixels as 0 to 1."
+    file_caveat = (
+        "It learned from arrays as given, and gets a file's integer pixels as 0 to 1. "
+        "For other units, save the picture as floating-point numbers."
+    )
 
     def load(self, places: Sequence[str] = (), progress: Progress = ignore_progress) -> Dataset:
         raise InputError(f"{self.owner} learned from arrays in memory, which no file records.")
@@ -110,7 +142,9 @@ class ArraySource(Source):
     def preprocessing(self, progress: Progress = ignore_progress) -> Preprocessing:
         return Preprocessing.as_given(self.info.space.shape)
 
-    def pixels(self, picture: ArrayLike, preprocessing: Preprocessing) -> Array:
+    def pixels(self, picture: GivenPicture, preprocessing: Preprocessing) -> Array:
+        if isinstance(picture, str | os.PathLike):
+            raise InputError(f"{self.owner} learned from arrays. Give it one in their units.")
         values = np.atleast_3d(_checked_picture(picture))
         if values.shape[2] != preprocessing.plan.shape[2]:
             raise InputError(
@@ -121,6 +155,8 @@ class ArraySource(Source):
 
 
 def _checked_picture(picture: ArrayLike) -> Array:
+    if (mode := getattr(picture, "mode", "")) in _MISLEADING_MODES:
+        raise InputError(f"This picture has the mode {mode}. Convert it to RGB, or give its path.")
     values = np.asarray(picture)
     if values.dtype.kind not in "biuf":
         raise InputError(f"A picture is an array of real numbers, not of {values.dtype}.")

@@ -1,3 +1,4 @@
+from .charts.curve_charts import trade_off_chart as trade_off_chart
 from .charts.run_charts import bits_chart as bits_chart
 from .charts.run_charts import learning_chart as learning_chart
 from .charts.sweep_charts import sweep_chart as sweep_chart
@@ -9,7 +10,10 @@ from .plotting.printing import charts_figure as charts_figure
 from .plotting.printing import draw_chart as draw_chart
 from .plotting.printing import save_chart as save_chart
 from .saving import save as save
+from .saving import save_sweep_plot as save_sweep_plot
+from .tables.sweep_table import read_sweep as read_sweep
 from .tiles.colouring import GridStyle as GridStyle
 from .tiles.grids import grid_picture as grid_picture
 from .tiles.grids import save_grid as save_grid
 from .writers.files import write_csv as write_csv
+from .writers.page import PrintStyle as PrintStyle

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 from matplotlib.figure import Figure
 
@@ -9,10 +10,12 @@ from bipviewer.core.arrays import Array
 from bipviewer.core.errors import InputError
 from bipviewer.core.progress import Progress, part_of
 from bipviewer.core.quantities import BITS_PANELS
-from bipviewer.export.charts.analysis_charts import population_charts
+from bipviewer.export.charts.analysis_charts import cells_overlay, fit_charts, population_charts
+from bipviewer.export.charts.curve_charts import trade_off_chart
 from bipviewer.export.charts.run_charts import bits_chart, learning_chart, method_chart
+from bipviewer.export.charts.sweep_charts import sweep_chart, sweep_lines
 from bipviewer.export.kinds import POPULATION_PLOTS, RUN_PLOTS, ExportOptions
-from bipviewer.export.plotting.chart import Chart
+from bipviewer.export.plotting.chart import Chart, Series
 from bipviewer.export.plotting.printing import charts_figure
 from bipviewer.export.subject import Subject
 from bipviewer.export.tables.population import Population, measure_population
@@ -21,17 +24,28 @@ from bipviewer.export.tables.summaries import (
     joined,
     main_figures,
     title_of,
+    title_without,
     with_sources,
 )
 from bipviewer.export.tiles.grids import Panel, grid_picture, sheet_figure
 from bipviewer.runs.snapshot import Snapshot
+from bipviewer.runs.sweeps.jobs import Result
+from bipviewer.runs.sweeps.sweep import Cell
+from bipviewer.runs.sweeps.tracing import trace
+
+
+def as_drawn(features: Array, run: Snapshot, options: ExportOptions) -> Array:
+    """Return features of `run`, with the whitening undone if `options` ask for that."""
+    is_whitened = "whitened" in run.data.preprocessing
+    return run.preprocessing.unwhitened(features) if options.unwhiten and is_whitened else features
 
 
 def grid_of(subject: Subject, options: ExportOptions) -> Array:
     """Return the selected run's grid."""
     atoms = subject.run.atoms[subject.order(subject.selected, options.order)]
     atoms.space.require("tiles")
-    return grid_picture(atoms.rows, atoms.space.shape, options, options.scale, options.columns)
+    features = as_drawn(atoms.rows, subject.run, options)
+    return grid_picture(features, atoms.space.shape, options, options.scale, options.columns)
 
 
 def sheet_of(subject: Subject, options: ExportOptions) -> Figure:
@@ -41,6 +55,7 @@ def sheet_of(subject: Subject, options: ExportOptions) -> Figure:
     def caption(run: Snapshot, measured: Snapshot) -> str:
         return joined(
             f"step {run.step:,}",
+            "whitening undone" * (options.unwhiten and "whitened" in run.data.preprocessing),
             main_figures(measured.measures, *cutoff),
             figures_basis(measured.data, measured.measures, *cutoff),
             "" if measured.data.matches(run.data) else f"trained on {run.data.title}",
@@ -49,7 +64,7 @@ def sheet_of(subject: Subject, options: ExportOptions) -> Figure:
     panels = [
         Panel(
             title_of(run),
-            run.components[subject.order(index, options.order)],
+            as_drawn(run.components[subject.order(index, options.order)], run, options),
             run.data.shape,
             caption(run, measured),
             options.columns,
@@ -58,7 +73,7 @@ def sheet_of(subject: Subject, options: ExportOptions) -> Figure:
             zip(subject.runs, subject.measured_runs(), strict=True)
         )
     ]
-    return sheet_figure(panels, options)
+    return sheet_figure(panels, options, page=options)
 
 
 def populations_of(subject: Subject, progress: Progress) -> list[Population]:
@@ -72,50 +87,98 @@ def populations_of(subject: Subject, progress: Progress) -> list[Population]:
     ]
 
 
+def traced(subject: Subject, options: ExportOptions, progress: Progress) -> Subject:
+    """Return `subject` with the whole of the curves that `options` ask for."""
+    if not options.trace:
+        return subject
+    if not BITS_PANELS.keys() & options.panels:
+        raise InputError(f"Only these plots have curves to trace: {', '.join(BITS_PANELS)}.")
+    curves = trace(
+        subject.comparable_runs(),
+        subject.data_for(subject.run),
+        options.trace,
+        values=subject.values(options),
+        repeats=options.repeats,
+        known=subject.curves,
+        store=subject.cells,
+        jobs=subject.jobs,
+        progress=progress,
+    )
+    return replace(subject, curves=curves)
+
+
 def charts_of(subject: Subject, options: ExportOptions, progress: Progress) -> list[Chart]:
     """Return the panels of the plot that `options` names."""
-    plot, runs, colours, selected = options.plot, subject.runs, subject.colours, subject.selected
-    if plot in POPULATION_PLOTS:
-        populations = populations_of(subject, progress)
-        charts = population_charts(populations, colours)
-        learned = {run.name: run.data for run in runs}
-        return [
-            chart if name == "usage" else with_sources(chart, learned)
-            for name, chart in charts.items()
-            if plot in (name, "population")
-        ]
-    if plot in ("learning", "objective"):
-        return [learning_chart(runs, colours, objective=plot == "objective", reference=selected)]
-    if plot == "method":
-        curves = [method_chart(run, colours[i % len(colours)]) for i, run in enumerate(runs)]
-        if not any(curves):
-            raise InputError("None of these runs has a curve that is particular to its method.")
-        return [curve for curve in curves if curve]
-    return [
-        replace(
-            bits_chart(
-                runs,
-                colours,
-                panel=panel,
-                cutoff_multiple=options.cutoff_multiple,
-                report_cutoffs=options.report_cutoffs,
-                reference=selected,
-            ),
-            title=RUN_PLOTS[panel],
+    of_features = {}
+    if POPULATION_PLOTS.keys() & options.panels:
+        of_features = _feature_charts(subject, options, progress)
+    charts = []
+    for name in options.panels:
+        charts += (
+            [of_features[name]] if name in of_features else _run_charts(name, subject, options)
         )
-        for panel in (BITS_PANELS if plot == "bits" else [plot])
-    ]
+    return charts
+
+
+def _feature_charts(
+    subject: Subject, options: ExportOptions, progress: Progress
+) -> dict[str, Chart]:
+    cells = cells_overlay(options.overlay) if options.overlay else None
+    populations = populations_of(subject, progress)
+    charts = population_charts(populations, subject.colours, cells)
+    charts |= fit_charts(populations, subject.colours)
+    learned = {run.name: run.data for run in subject.runs}
+    return {
+        name: chart if name == "usage" else with_sources(chart, learned)
+        for name, chart in charts.items()
+    }
+
+
+def _run_charts(panel: str, subject: Subject, options: ExportOptions) -> list[Chart]:
+    runs, colours, selected = subject.runs, subject.colours, subject.selected
+    if panel in ("learning", "objective"):
+        return [learning_chart(runs, colours, objective=panel == "objective", reference=selected)]
+    if panel == "method":
+        own = [method_chart(run, colours[i % len(colours)]) for i, run in enumerate(runs)]
+        if not any(own):
+            raise InputError("None of these runs has a curve that is particular to its method.")
+        return [chart for chart in own if chart]
+    counting: dict[str, Any] = {
+        "panel": panel,
+        "cutoff_multiple": options.cutoff_multiple,
+        "report_cutoffs": options.report_cutoffs,
+        "reference": selected,
+    }
+    if options.trace:
+        chart = trade_off_chart(runs, subject.planned_curves(options), colours, **counting)
+    else:
+        chart = bits_chart(runs, colours, **counting)
+    return [replace(chart, title=RUN_PLOTS[panel])]
 
 
 def plot_of(subject: Subject, options: ExportOptions, charts: Sequence[Chart]) -> Figure:
     """Return the figure of `charts_of`, with the runs' knobs beside their names."""
+    runs = {run.name: run for run in subject.runs}
+    shows_the_past = not options.trace and RUN_PLOTS.keys() & options.panels
 
-    def label(run: Snapshot) -> str:
+    def label(series: Series) -> str:
+        if (run := runs.get(series.label)) is None:
+            return series.label
+        if along := run.knobs.keys() & series.point_columns.keys():  # its points have their own
+            return title_without(run, along.pop())
         title = title_of(run)
-        shows_earlier_knobs = run.recipe.edits and options.plot in RUN_PLOTS
+        shows_earlier_knobs = run.recipe.edits and shows_the_past
         return f"{title} at the end" if shows_earlier_knobs and " · " in title else title
 
-    labels = {run.name: label(run) for run in subject.runs}
-    return charts_figure(
-        [replace(c, series=[replace(s, label=labels[s.label]) for s in c.series]) for c in charts]
-    )
+    named = [replace(c, series=[replace(s, label=label(s)) for s in c.series]) for c in charts]
+    return charts_figure(named, style=options)
+
+
+def sweep_charts_of(results: Sequence[Result[Cell]], options: ExportOptions) -> list[Chart]:
+    """Return the panels that `options` name, of a sweep's results."""
+    if others := [name for name in options.panels if name not in BITS_PANELS]:
+        raise InputError(f"A sweep has the plots bits, {', '.join(BITS_PANELS)}; not {others[0]}.")
+    if options.cutoff_multiple != 1:
+        raise InputError("A sweep has its bits at the usual cut-off only.")
+    lines = sweep_lines([result.cell for result in results], results)
+    return [sweep_chart(lines, p, report_cutoffs=options.report_cutoffs) for p in options.panels]

@@ -1,11 +1,14 @@
 """Every kind of export, and its knobs. A line here gives it a flag, a menu entry and a dialog."""
 
+import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 from bipviewer.core.errors import InputError
-from bipviewer.core.knobs import Knob
+from bipviewer.core.knobs import Knob, knobs_of
 from bipviewer.core.measures import CUTOFF_MULTIPLES
+from bipviewer.core.quantities import BITS_PANELS
 from bipviewer.core.spaces import Ability
 from bipviewer.export.tiles.colouring import GridStyle
 from bipviewer.export.writers.files import (
@@ -16,8 +19,11 @@ from bipviewer.export.writers.files import (
     FilePath,
     checked_suffix,
     feature_files,
+    means_beside,
     table_beside,
 )
+from bipviewer.export.writers.page import PrintStyle
+from bipviewer.runs.sweeps.curves import REPEATS
 
 RUN_PLOTS = {
     "bits": "Bits against error, all four panels",
@@ -36,12 +42,19 @@ POPULATION_PLOTS = {
     "extent": "Spatial extent",
     "tiling": "Tiling of the patch",
     "usage": "Usage",
+    "bandwidth": "Bandwidths of the Gabor fits",
+    "phase": "Phases of the Gabor fits",
+}
+# The names that stand for several panels.
+_PANEL_GROUPS = {
+    "bits": tuple(BITS_PANELS),
+    "population": ("tuning", "envelope", "extent", "tiling", "usage"),
 }
 
 
 @dataclass(frozen=True, kw_only=True)
-class ExportOptions(GridStyle):
-    """How to draw, beside the colours and contrast of a `GridStyle`."""
+class ExportOptions(PrintStyle, GridStyle):
+    """How to draw, beside the colours of a `GridStyle` and the page of a `PrintStyle`."""
 
     order: str = Knob(
         "Order",
@@ -74,7 +87,22 @@ class ExportOptions(GridStyle):
     top_words: int = Knob(
         "Words", "How many words to list for each feature.", valid=(1, 1000), slider=(1, 50)
     ).field(10)
-    plot: str = Knob("Plot", "What to plot.", choices=(*RUN_PLOTS, *POPULATION_PLOTS)).field("bits")
+    unwhiten: bool = Knob(
+        "Undo the whitening", "Draw the features as they would look in the original pictures."
+    ).field(False)
+    plot: str = Knob("Plot", "What to plot: one name, or several with commas.").field("bits")
+    trace: str = Knob(
+        "Curves over",
+        "Plot each run's trade-off curve over this knob, such as overlap, M or lambda.",
+    ).field("")
+    values: str = Knob(
+        "Values",
+        "The knob's values along a curve, such as 0;0.01;0.1. By default, seven round ones.",
+    ).field("")
+    repeats: int = REPEATS.field(3)
+    overlay: str = Knob(
+        "Table of cells", "A CSV file with the columns nx and ny, to draw on the envelope plot."
+    ).field("")
     cutoff_multiple: float = Knob(
         "Cut-off", "Count the bits of entries above this multiple of the usual cut-off."
     ).field(1.0)
@@ -86,19 +114,28 @@ class ExportOptions(GridStyle):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        for name in self.panels:
+            if name not in (plots := RUN_PLOTS | POPULATION_PLOTS):
+                raise InputError(f"Plot (plot) must be one of {', '.join(plots)}, not {name!r}.")
         if self.cutoff_multiple not in CUTOFF_MULTIPLES:
             raise InputError(
                 "Cut-off (cutoff_multiple) must be one of "
                 f"{', '.join(map(str, CUTOFF_MULTIPLES))}, not {self.cutoff_multiple}."
             )
 
+    @property
+    def panels(self) -> list[str]:
+        """The names of the single panels that `plot` asks for."""
+        names = re.split(r"\s*[,;]\s*", self.plot.strip().lower())
+        return list(dict.fromkeys(p for name in names for p in _PANEL_GROUPS.get(name, [name])))
+
 
 # Sparse coding is BIP at α = 0.
 RISING_ALPHA_METHODS = ("sc", "bip")
 
-_STYLE = ("colours", "contrast")
+_STYLE = ("colours", "contrast", "unwhiten")
 _CUTOFF = ("cutoff_multiple", "report_cutoffs")
-_SHEET = (*_STYLE, "order", "columns", *_CUTOFF)
+_SHEET = (*_STYLE, "order", "columns", *_CUTOFF, "width", "font", "font_size", "notes")
 _GRID = (*_STYLE, "order", "scale", "columns")
 _ANIMATION = (*_GRID, "frames", "frame_rate", *_CUTOFF)
 
@@ -115,12 +152,13 @@ class Kind:
     many_runs: bool = False
     needs_data: bool = False
     ability: Ability | None = None  # that the features' space must allow
+    numbers: Callable[[FilePath], Path] = table_beside  # where a plot's numbers go
 
     def files_at_stake(self, path: FilePath) -> list[Path]:
         """Return the files that an export to `path` may replace."""
         if not self.suffixes:
             return feature_files(path)
-        beside = [table_beside(path)] if self.suffixes == CHART_SUFFIXES else []
+        beside = [self.numbers(path)] if self.suffixes == CHART_SUFFIXES else []
         return list(dict.fromkeys([Path(path), *beside]))
 
 
@@ -130,7 +168,7 @@ _ALL = (
         "Grid of features",
         "A run's features in one picture",
         PICTURE_SUFFIXES,
-        _GRID,
+        (*_GRID, "width"),
         ability="tiles",
     ),
     Kind(
@@ -187,10 +225,10 @@ _ALL = (
     ),
     Kind(
         "plot",
-        "Plot",
+        "Plots for a paper",
         "A plot, with its numbers beside it as CSV",
         CHART_SUFFIXES,
-        ("plot", *_CUTOFF),
+        ("plot", *_CUTOFF, "trace", "values", "repeats", "overlay", *knobs_of(PrintStyle)),
         many_runs=True,
     ),
     Kind(
@@ -211,6 +249,14 @@ _ALL = (
     ),
 )
 KINDS = {kind.name: kind for kind in _ALL}
+SWEEP_PLOT = Kind(
+    "sweep",
+    "Plot of a sweep",
+    "A sweep's means and deviations",
+    CHART_SUFFIXES,
+    ("plot", "report_cutoffs", *knobs_of(PrintStyle)),
+    numbers=means_beside,
+)
 
 
 def choose_kind(name: str | None, path: FilePath, n_runs: int) -> Kind:

@@ -12,7 +12,7 @@ from bipviewer.core import analysis
 from bipviewer.core.arrays import Array
 from bipviewer.export.plotting.printing import save_with_numbers
 from bipviewer.export.writers.files import FilePath, Row
-from bipviewer.export.writers.rendering import INK, PRINT_DOTS_PER_INCH, plain_text
+from bipviewer.export.writers.rendering import INK, PRINT_DOTS_PER_INCH, PrintFigure, plain_text
 from bipviewer.runs.snapshot import Snapshot
 
 _Maps = Sequence[tuple[str, Array]]  # each run's name, and its H×W map
@@ -38,7 +38,7 @@ def _figure(maps: _Maps, sources: Sequence[str]) -> Figure:
     rows = math.ceil(len(maps) / _MOST_COLUMNS)
     columns = math.ceil(len(maps) / rows)
     inches = (columns * _PANEL_INCHES + 0.8, rows * (_PANEL_INCHES + 0.65))
-    figure = Figure(inches, PRINT_DOTS_PER_INCH, layout="compressed")
+    figure = PrintFigure(inches, PRINT_DOTS_PER_INCH, layout="compressed")
     highest = max(values.max() for _, values in maps) or 1
     for place, (name, values) in enumerate(maps, start=1):
         axes = figure.add_subplot(rows, columns, place, xticks=[], yticks=[])

@@ -16,21 +16,41 @@ from bipviewer.export.animation import (
     save_animation,
     training_frames,
 )
-from bipviewer.export.drawings import charts_of, grid_of, plot_of, populations_of, sheet_of
-from bipviewer.export.kinds import ExportOptions, Kind, choose_kind
+from bipviewer.export.drawings import (
+    as_drawn,
+    charts_of,
+    grid_of,
+    plot_of,
+    populations_of,
+    sheet_of,
+    sweep_charts_of,
+    traced,
+)
+from bipviewer.export.kinds import SWEEP_PLOT, ExportOptions, Kind, choose_kind
 from bipviewer.export.overlap_maps import save_overlap_maps
-from bipviewer.export.plotting.printing import chart_rows, save_with_numbers
+from bipviewer.export.plotting.printing import chart_rows, charts_figure, save_with_numbers
 from bipviewer.export.subject import Subject
 from bipviewer.export.tables.array_export import save_arrays, save_codes
 from bipviewer.export.tables.population import feature_rows
 from bipviewer.export.tables.summaries import run_row, told_apart, word_rows
 from bipviewer.export.tiles.colouring import grid_layout
 from bipviewer.export.tiles.grids import save_features, save_picture
-from bipviewer.export.writers.files import PICTURE_SUFFIXES, FilePath, checked_suffix, write_csv
-from bipviewer.export.writers.rendering import save_figure
+from bipviewer.export.writers.files import (
+    CHART_SUFFIXES,
+    PICTURE_SUFFIXES,
+    FilePath,
+    checked_suffix,
+    means_beside,
+    write_csv,
+)
+from bipviewer.export.writers.page import inches
+from bipviewer.export.writers.rendering import plain_text, save_figure
 from bipviewer.runs.atomic import check_writable
 from bipviewer.runs.sessions.session import Session, is_session
 from bipviewer.runs.snapshot import Snapshot
+from bipviewer.runs.sweeps.curves import TradeOff
+from bipviewer.runs.sweeps.jobs import Result
+from bipviewer.runs.sweeps.sweep import Cell
 
 
 def save(
@@ -39,6 +59,8 @@ def save(
     kind: str | None = None,
     *,
     dataset: Dataset | None = None,
+    curves: Sequence[TradeOff] = (),
+    jobs: int | None = None,
     progress: Progress = ignore_progress,
     **options: Any,
 ) -> list[Path]:
@@ -50,22 +72,45 @@ def save(
 
     `dataset` may be other data than the runs learned from. What is measured on it then names it,
     and exports that could not name it refuse it.
+
+    With `trace`, the points that `curves` and a session lack are trained on `jobs` processes.
     """
+    curves = [*curves, *(runs.curves if isinstance(runs, Session) else ())]
     runs = _snapshots(runs)
-    chosen = choose_kind(kind or ("plot" if "plot" in options else None), path, len(runs))
+    named = "plot" if options.keys() & {"plot", "trace"} else None
+    chosen = choose_kind(kind or named, path, len(runs))
     if not runs:
         raise InputError("There is no run to export.")
     if len(runs) > 1 and not chosen.many_runs:
         raise InputError(f"The export {chosen.name!r} takes one run, not {len(runs)}.")
     check_knobs(ExportOptions, options)
-    return write(chosen, Subject(runs, dataset), path, ExportOptions(**options), progress)
+    subject = Subject(runs, dataset, curves=curves, jobs=jobs)
+    return write(chosen, subject, path, ExportOptions(**options), progress)
+
+
+def save_sweep_plot(results: Sequence[Result[Cell]], path: FilePath, **options: Any) -> list[Path]:
+    """Plot a sweep's results, such as `read_sweep` gives, with NAME-means.csv beside the picture.
+
+    `options` are those of `save`, such as `plot` and `width`. Return the files.
+    """
+    check_knobs(ExportOptions, options)
+    chosen = ExportOptions(**options)
+    check_target(SWEEP_PLOT, path, ())
+    charts, written = sweep_charts_of(results, chosen), [Path(path)]
+    if checked_suffix(path, CHART_SUFFIXES) != ".csv":
+        save_figure(charts_figure(charts, style=chosen), path)
+        written.append(means_beside(path))
+    write_csv(chart_rows(charts), written[-1])
+    return written
 
 
 def write(
     kind: Kind, subject: Subject, path: FilePath, options: ExportOptions, progress: Progress
 ) -> list[Path]:
     """Write one kind of export, and return the files."""
-    check_target(kind, path, [source for run in subject.runs for source in run.data.sources])
+    sources = [source for run in subject.runs for source in run.data.sources]
+    check_target(kind, path, [*sources, options.overlay])
+    plain_text(options.font.strip())  # refuses a missing font before any long work
     for each in subject.runs if kind.many_runs else [subject.run]:
         if kind.ability:
             each.atoms.space.require(kind.ability)
@@ -74,10 +119,10 @@ def write(
     run = subject.run
     match kind.name:
         case "grid":
-            save_picture(grid_of(subject, options), path)
+            save_picture(grid_of(subject, options), path, inches(options.width))
         case "features":
-            shape = run.atoms.space.shape
-            return save_features(run.components, shape, path, options, options.scale, progress)
+            features, shape = as_drawn(run.components, run, options), run.atoms.space.shape
+            return save_features(features, shape, path, options, options.scale, progress)
         case "sheet":
             save_figure(sheet_of(subject, options), path)
         case "training" | "rising-alpha":
@@ -94,6 +139,7 @@ def write(
             )
             write_csv((row for table in tables for row in table), path)
         case "plot":
+            subject = traced(subject, options, progress)
             charts = charts_of(subject, options, progress)
             draw = functools.partial(plot_of, subject, options, charts)
             return save_with_numbers(draw, chart_rows(charts), path)
@@ -149,8 +195,8 @@ def _animate(
         )
     # Features keep the places that they have in the run's own grid, as long as M is the same.
     for index, frame in enumerate(frames):
-        if len(frame.components) == len(order):
-            frames[index] = dataclasses.replace(frame, components=frame.components[order])
+        features = frame.components[order if len(frame.components) == len(order) else ...]
+        frames[index] = dataclasses.replace(frame, components=as_drawn(features, run, options))
     drawing = part_of(progress, 0.6, 1)
     save_animation(
         frames, shape, path, options, scale, options.columns, options.frame_rate, drawing

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -11,9 +12,13 @@ from bipviewer.core.errors import InputError
 from bipviewer.core.health import evident_problems
 from bipviewer.core.measures import measure
 from bipviewer.data.dataset import Dataset
-from bipviewer.export.plotting.chart import COLOURS
+from bipviewer.export.kinds import ExportOptions
+from bipviewer.export.plotting.chart import colours_for
 from bipviewer.export.tables.summaries import input_of
+from bipviewer.export.writers.files import FilePath
 from bipviewer.runs.snapshot import Snapshot, misclassified
+from bipviewer.runs.sweeps.curves import TradeOff, plan_curves, traceable_knob
+from bipviewer.runs.sweeps.lists import parse_list
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,10 +27,17 @@ class Subject:
 
     runs: Sequence[Snapshot]
     dataset: Dataset | None = None
-    colours: Sequence[str] = COLOURS
+    colours: Sequence[str] = ()  # by default, those of their methods
     selected: int = 0  # for exports of one run. Plots keep to runs on the same input as this one.
     orders: Mapping[int, Array] = field(default_factory=dict)  # of runs that are laid out already
     own_data_only: bool = False  # a run that did not learn from `dataset` then has no data
+    curves: Sequence[TradeOff] = ()  # as far as they are traced already
+    cells: FilePath | None = None  # the folder in which tracing keeps its points
+    jobs: int | None = None  # the processes that trace
+
+    def __post_init__(self) -> None:
+        if not self.colours:
+            object.__setattr__(self, "colours", colours_for([run.method for run in self.runs]))
 
     @property
     def run(self) -> Snapshot:
@@ -44,6 +56,23 @@ class Subject:
         if (dataset := self.data_for(run)) is None:
             raise InputError(f"This export needs the samples of {run.data.name}.")
         return dataset
+
+    def comparable_runs(self) -> list[Snapshot]:
+        """Return the runs that learn from the same input as the selected one."""
+        return [run for run in self.runs if run.data.matches(self.run.data)]
+
+    def planned_curves(self, options: ExportOptions) -> list[TradeOff]:
+        """Return the curves that `options` ask for, as far as they are traced."""
+        if not options.trace:
+            return []
+        runs = self.comparable_runs()
+        knob = traceable_knob(options.trace, runs).name
+        return plan_curves(runs, knob, options.repeats, self.values(options), self.curves)
+
+    def values(self, options: ExportOptions) -> list[Any]:
+        """Return the values that `options` list for the curves' knob."""
+        knob = traceable_knob(options.trace, self.comparable_runs())
+        return parse_list(knob, options.values) if options.values.strip() else []
 
     def measured_runs(self) -> Sequence[Snapshot]:
         """Return the runs, measured anew if the data is there: in training, figures lag.

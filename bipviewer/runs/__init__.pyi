@@ -8,7 +8,9 @@ from .sessions.session import save_session as save_session
 from .snapshot import Snapshot as Snapshot
 from .snapshot import dataset_for as dataset_for
 from .snapshot import picture_features as picture_features
+from .sweeps.curves import TradeOff as TradeOff
 from .sweeps.jobs import Result as Result
 from .sweeps.sweep import Cell as Cell
 from .sweeps.sweep import Sweep as Sweep
+from .sweeps.tracing import trace as trace
 from .trainer import Trainer as Trainer

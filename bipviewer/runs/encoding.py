@@ -29,14 +29,16 @@ def least_stride(plan: Plan, shape: tuple[int, ...], most_windows: int) -> int:
     return next(each for each in strides if math.prod(plan.grid(shape, each)) <= most_windows)
 
 
-def check_code_size(plan: Plan, shape: tuple[int, ...], stride: int, n_codes: int) -> None:
+def check_code_size(
+    plan: Plan, shape: tuple[int, ...], stride: int, n_codes: int, name: str = "a picture"
+) -> None:
     """Refuse a picture that has no window, or whose codes would be too large."""
     plan.check_room(shape)
     least = least_stride(plan, shape, MAX_CODE_BYTES // (_BYTES_A_CODE * n_codes))
     if stride < least:
         sides = (*plan.grid(shape, stride), n_codes)
         raise InputError(
-            f"The codes of a picture of {by(shape[1::-1])} would take "
+            f"The codes of {name} of {by(shape[1::-1])} would take "
             f"{_BYTES_A_CODE * math.prod(sides) / 2**30:,.1f} GiB, over the limit of "
             f"{MAX_CODE_BYTES / 2**30:g} GiB. A stride of {least} would fit."
         )

@@ -16,6 +16,7 @@ class Preset:
     source: str = ""
     selected: int = -1  # the run whose knobs are shown first
     names: Mapping[int, str] = field(default_factory=dict)  # of runs, in place of their method's
+    curves_over: str = "overlap"  # the knob of its trade-off curves
 
 
 def _parts(summary: str, source: str, overlap: float) -> Preset:
@@ -25,6 +26,8 @@ def _parts(summary: str, source: str, overlap: float) -> Preset:
     return Preset(summary, runs, linked=("n_components",), source=source)
 
 
+_FIGURE_3 = {"n_components": 100}  # so that the curves go from 20 to 200
+
 OPENING = Preset("What the prior changes.", (Recipe("sc"), Recipe("bip")))
 
 PRESETS = {
@@ -33,6 +36,18 @@ PRESETS = {
         "Six methods on the same patches. Select Boosted BIP to see where validation stops it.",
         tuple(Recipe(method) for method in ("sc", "boosted", "rbm", "bip", "pca", "srbm")),
         selected=3,
+    ),
+    "The report's Figure 3": Preset(
+        "Size against error as M grows. The curves fill in while the runs are at rest.",
+        (
+            Recipe("sc", _FIGURE_3),
+            # It goes on to M, or its curve would end where validation stops it.
+            Recipe("boosted", _FIGURE_3 | {"early_stopping": False}),
+            *(Recipe(method, _FIGURE_3) for method in ("rbm", "bip", "pca", "srbm")),
+        ),
+        linked=("n_components",),
+        selected=3,
+        curves_over="n_components",
     ),
     "α ladder": Preset(
         "From edges to dots, as overlap gets dearer.",

@@ -178,6 +178,23 @@ class Run:
             misclassified=self._misclassified,
         )
 
+    def reading(self) -> Reading:
+        """Return a look at held-out data now. It joins no history, and so decides nothing."""
+        measures = self.snapshot().measures
+        assert measures
+        return Reading(self.step, *self._validate(), measures)
+
+    def _validate(self) -> tuple[float, float]:
+        """Return the objective and the relative error on the validation samples."""
+        validation = self.dataset.validation
+        codes = self.learner.encode_quickly(validation)
+        objective = self.learner.objective(validation, codes)
+        if not math.isfinite(objective):
+            raise DivergenceError(
+                f"{self.name} diverged by step {self.step}: its error overflowed."
+            )
+        return objective, relative_error(validation, self.learner.decode(codes))
+
     def _step_limit(self) -> float:
         """Return `max_steps` if somebody chose it. Its default is for `fit` alone."""
         default = knobs_of(type(self.learner))["max_steps"].default
@@ -200,18 +217,11 @@ class Run:
         return 1 - 0.5 ** (taken / _PROGRESS_HALF_LIFE) if own is None else own
 
     def _take_reading(self) -> None:
-        validation = self.dataset.validation
-        codes = self.learner.encode_quickly(validation)
-        objective = self.learner.objective(validation, codes)
-        if not math.isfinite(objective):
-            raise DivergenceError(
-                f"{self.name} diverged by step {self.step}: its error overflowed."
-            )
+        objective, error = self._validate()
         settles = self.status != "settled" and (self.learner.finished_ or self._is_level(objective))
         coded = settles or self.step % (_CODED_EVERY * self.learner.check_interval) == 0
         self._measures = measure(self.learner, self.dataset.test, coded=coded)
         self._measures_are_fresh = coded
-        error = relative_error(validation, self.learner.decode(codes))
         if coded or self._health or self._misclassified or error > _SUSPECT_ERROR:
             self._examine()
         reading = Reading(self.step, objective, error, self._measures, settles)

@@ -2,12 +2,10 @@
 
 import math
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
-
-from numpy.typing import ArrayLike
 
 from bipviewer import core
 from bipviewer.core.arrays import Array
@@ -21,12 +19,15 @@ from bipviewer.core.training import Curve
 from bipviewer.data.dataset import DataInfo, Dataset
 from bipviewer.data.faults import naming
 from bipviewer.data.plan import Preprocessing
-from bipviewer.data.source import Source
+from bipviewer.data.source import GivenPicture, Source
 from bipviewer.runs.encoding import STRIDE, check_code_size, encode_windows
 from bipviewer.runs.recipe import Recipe
 
 if TYPE_CHECKING:
     from bipviewer.core.learners.base import Learner
+
+MAIN_KNOBS = ("overlap", "sparsity", "n_components")  # those that the tool is about
+_PRICES_OF_CODES = ("sparsity", "prior_mean", "signed", "activity_weight", "target_activity")
 
 Status = Literal["training", "settled", "failed"]
 
@@ -97,6 +98,11 @@ class Snapshot:
         """The memory that the learner's state takes."""
         return sum(array.nbytes for array in self.state.values())
 
+    def shares_objective_with(self, other: "Snapshot") -> bool:
+        """Return whether both have one penalty on their codes, and one input."""
+        alike = all(self.knobs.get(name) == other.knobs.get(name) for name in _PRICES_OF_CODES)
+        return alike and self.data.matches(other.data)
+
     def learner(self) -> "Learner":
         """Return a fitted learner of one's own, to encode with or to train on."""
         return self.recipe.learner(self.knobs).set_state(self.state)
@@ -112,12 +118,12 @@ class Snapshot:
         return replace(self, data=self.own_input(dataset).info)
 
     def encode_picture(
-        self, picture: ArrayLike, stride: int = 1, progress: Progress = ignore_progress
+        self, picture: GivenPicture, stride: int = 1, progress: Progress = ignore_progress
     ) -> Array:
         """Return the float32 codes of a whole picture, rows × columns × M.
 
         Entry (y, x) belongs to the window whose top left corner is at (y·stride, x·stride). The
-        picture, H×W or H×W×C, is prepared exactly as the training pictures were.
+        picture, H×W, H×W×C or a file's path, is prepared exactly as the training pictures were.
         """
         stride, count = int(STRIDE.check(stride)), len(self.components)
         preprocessing, learner = self.preprocessing, self.learner()
@@ -185,14 +191,30 @@ def misclassified(learner: "Learner", dataset: Dataset) -> dict[str, float]:
     }
 
 
-def caption(method: str, knobs: Mapping[str, KnobValue]) -> str:
+def caption(method: str, knobs: Mapping[str, KnobValue], without: Collection[str] = ()) -> str:
     """Return α, and the knobs that differ from the method's defaults, as "α = 0.1, M = 80"."""
     declared = knobs_of(core.LEARNERS[method]).items()
     return ", ".join(
         knob.describe(knobs[name])
         for name, knob in sorted(declared, key=lambda item: item[0] != "overlap")
-        if knob.shown and (name == "overlap" or knobs[name] != knob.default)
+        if knob.shown and name not in without
+        if name == "overlap" or knobs[name] != knob.default
     )
+
+
+def differing_knobs(runs: Sequence[tuple[str, Mapping[str, KnobValue]]]) -> list[str]:
+    """Return the knobs that set runs apart, given the method and the knobs of each.
+
+    Methods have their own defaults for the lesser knobs, which is no choice of the user's.
+    """
+    values: dict[str, set[KnobValue]] = {name: set() for name in MAIN_KNOBS}
+    chosen = set(MAIN_KNOBS)
+    for method, knobs in runs:
+        for name, knob in knobs_of(core.LEARNERS[method]).items():
+            values.setdefault(name, set()).add(knobs[name])
+            if knob.shown and knobs[name] != knob.default:
+                chosen.add(name)
+    return [name for name, seen in values.items() if len(seen) > 1 and name in chosen]
 
 
 def picture_features(snapshot: Snapshot) -> Array:

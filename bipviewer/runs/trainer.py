@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 
 from bipviewer.core.errors import describe
 from bipviewer.core.knobs import KnobValue, check_knobs
-from bipviewer.runs.snapshot import Snapshot
+from bipviewer.runs.snapshot import Reading, Snapshot
 
 if TYPE_CHECKING:
     from bipviewer.runs.run import Run
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 _TURN = 0.012
 # Where cores are few, the thread that shows the runs must not wait behind those that train.
 _NICENESS = 5
+_MOST_READINGS = 600
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,7 @@ class Job:
         self._commands: deque[Callable[[Run], None]] = deque()
         self._slot: deque[Snapshot | Failure] = deque(maxlen=1)
         self._refusals: deque[Refusal] = deque()
+        self.readings: deque[Reading] = deque(maxlen=_MOST_READINGS)  # one after each `step`
         self._ready = ready
         self._lock = threading.Lock()
         self._scheduled = False
@@ -69,7 +71,7 @@ class Job:
     def step(self) -> None:
         """Pause, and take a single step."""
         self.set_paused(True)
-        self._send(lambda run: run.advance())
+        self._send(self._step_and_read)
 
     def cancel(self) -> None:
         """Drop the run for good."""
@@ -85,6 +87,12 @@ class Job:
     def busy(self) -> bool:
         """Whether more news may come without a further command."""
         return self._scheduled or bool(self._slot or self._refusals)
+
+    def _step_and_read(self, run: "Run") -> None:
+        if not run.step:
+            self.readings.append(run.reading())
+        run.advance()
+        self.readings.append(run.reading())
 
     def _try_edit(self, run: "Run", changes: Mapping[str, KnobValue]) -> None:
         try:
@@ -138,6 +146,12 @@ class Job:
         return run.status == "training" and not self._paused
 
 
+def lower_priority(niceness: int) -> None:
+    """Let the present thread give way to others."""
+    if sys.platform == "linux":  # elsewhere this would hold for the whole process
+        os.nice(niceness)
+
+
 class Trainer:
     """Threads on which runs take turns. They sleep while no run has anything to do."""
 
@@ -172,8 +186,7 @@ class Trainer:
         self.close()
 
     def _serve(self) -> None:
-        if sys.platform == "linux":  # elsewhere this would hold for the whole process
-            os.nice(_NICENESS)
+        lower_priority(_NICENESS)
         while (job := self._ready.get()) and not self._closing:
             job._take_turn()
             del job  # or a sleeping thread would keep a dropped run and its data alive

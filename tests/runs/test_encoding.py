@@ -185,3 +185,23 @@ def test_a_damaged_preprocessing_does_not_open(train_and_forget, tmp_path, damag
     np.savez(tmp_path / "bad.npz", **arrays | {"bipviewer_session": json.dumps(manifest)})
     with pytest.raises(InputError, match="damaged"):
         load_session(tmp_path / "bad.npz")
+
+
+@pytest.mark.parametrize("dtype", [np.int64, np.float32])
+def test_alpha_in_other_units_than_its_types_is_refused(train_and_forget, dtype):
+    saved, _, _ = train_and_forget()
+    opaque = np.dstack([PICTURE, np.full(PICTURE.shape[:2], 255, np.uint8)])
+    assert np.allclose(saved.encode_picture(opaque, 9), saved.encode_picture(PICTURE, 9), atol=1e-3)
+    with pytest.raises(InputError, match="alpha, but it reaches 255"):
+        saved.encode_picture(opaque.astype(dtype))
+
+
+@pytest.mark.parametrize(("mode", "name"), [("P", "a.png"), ("CMYK", "a.tif")])
+def test_a_file_is_read_as_a_viewer_shows_it(train_and_forget, tmp_path, mode, name):
+    saved, _, _ = train_and_forget()
+    image = Image.fromarray(PICTURE).convert(mode)
+    image.save(tmp_path / name)
+    expected = saved.encode_picture(image.convert("RGB"), 9)
+    assert np.allclose(saved.encode_picture(tmp_path / name, 9), expected, atol=1e-3)
+    with pytest.raises(InputError, match=f"mode {mode}"):
+        saved.encode_picture(image)

@@ -2,14 +2,13 @@
 
 import argparse
 import dataclasses
-import warnings
 import zipfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 
-from bipviewer.cli.options import add_knob_flag, knobs_given, warn
+from bipviewer.cli.options import add_knob_flag, knobs_given, relaying_warnings, warn
 from bipviewer.cli.saved_runs import data_of, find_run
 from bipviewer.cli.terminal import progress_bar, warn_of_health
 from bipviewer.core.arrays import Array
@@ -61,7 +60,7 @@ def run(arguments: argparse.Namespace) -> None:
         plan, total = saved.preprocessing.plan, sum(stack.count for stack in stacks)
         for stack in stacks:
             with naming(stack.path):
-                check_code_size(plan, stack.shape, stride, len(saved.components))
+                check_code_size(plan, stack.shape, stride, len(saved.components), stack.path.name)
         with (
             atomic_write(arguments.out) as file,
             zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
@@ -125,9 +124,5 @@ def _pictures(stacks: Sequence[Stack], grey: bool) -> Iterator[tuple[str, Array]
 
 
 def _encode(saved: Snapshot, name: str, pixels: Array, stride: int, progress: Progress) -> Array:
-    with naming(name), warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        codes = saved.encode_picture(pixels, stride, progress)
-    for message in dict.fromkeys(str(each.message) for each in caught):
-        warn(f"{name}: {message}")
-    return codes
+    with naming(name), relaying_warnings(f"{name}: "):
+        return saved.encode_picture(pixels, stride, progress)

@@ -2,20 +2,34 @@
 
 import argparse
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable
+from pathlib import Path
+from typing import Any
 
-from bipviewer.cli.options import add_knob_flag, flags_of, knobs_given, warn
+from bipviewer.cli.options import add_knob_flag, flags_of, knobs_given, relaying_warnings, warn
 from bipviewer.cli.saved_runs import data_of, find_run, one_run_wanted
 from bipviewer.cli.terminal import progress_bar
+from bipviewer.cli.workers import jobs_given
 from bipviewer.core.errors import InputError
 from bipviewer.core.knobs import knobs_of
 from bipviewer.core.progress import Progress
 from bipviewer.data.dataset import Dataset
-from bipviewer.export.kinds import KINDS, ExportOptions, Kind, choose_kind
-from bipviewer.export.plotting.chart import COLOURS
+from bipviewer.export.charts.sweep_charts import sweep_remarks
+from bipviewer.export.kinds import (
+    KINDS,
+    POPULATION_PLOTS,
+    RUN_PLOTS,
+    SWEEP_PLOT,
+    ExportOptions,
+    Kind,
+    choose_kind,
+)
+from bipviewer.export.plotting.chart import colours_for
 from bipviewer.export.subject import Subject
 from bipviewer.runs.sessions.session import load_session
-from bipviewer.runs.snapshot import Snapshot
+from bipviewer.runs.sweeps.pools import JOBS
+
+_TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -25,7 +39,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "sessions",
         nargs="+",
         metavar="SESSION",
-        help="a saved run or session, or several to compare",
+        help="a saved run or session, or several to compare; or a sweep's table, to plot it again",
     )
     parser.add_argument("out", metavar="OUT", help="the file to write; its suffix is its format")
     parser.add_argument(
@@ -47,18 +61,29 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "Without one of these, a picture is a grid, or a sheet of several runs. An animation "
         "shows the training, .csv is the table of runs, and .npz or .mat holds the features.",
     ).add_mutually_exclusive_group()
-    knobs = dict(knobs_of(ExportOptions))
     for kind in KINDS.values():
         summary = f"{kind.summary} [{' '.join(kind.suffixes) or 'OUT is the folder'}]"
         if kind.name == "plot":
-            names = ", ".join(knobs.pop("plot").choices)
-            what.add_argument("--plot", metavar="NAME", help=f"{summary}: {names}")
+            names = ", ".join(RUN_PLOTS | POPULATION_PLOTS)
+            what.add_argument("--plot", metavar="NAME,…", help=f"{summary}: {names}")
         else:
             flag = f"--{kind.name}"
             what.add_argument(flag, action="store_const", const=kind, dest="kind", help=summary)
     how = parser.add_argument_group("how")
-    for knob in knobs.values():
-        add_knob_flag(how, knob)
+    for knob in knobs_of(ExportOptions).values():
+        if knob.name != "plot":
+            add_knob_flag(how, knob)
+    add_knob_flag(how, JOBS, "for --trace; default one a core")
+    how.add_argument(
+        "--cells", metavar="FOLDER", help="keep the points of --trace here, for the next figure"
+    )
+    how.add_argument(
+        "--where",
+        action="append",
+        default=[],
+        metavar="NAME=LIST",
+        help="plot only these cells of a sweep's table, such as method=bip or M=100,200",
+    )
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -67,41 +92,80 @@ def run(arguments: argparse.Namespace) -> None:
 
     given = knobs_given(arguments, knobs_of(ExportOptions).values())
     options = ExportOptions(**given)
-    snapshots = [each for path in arguments.sessions for each in load_session(path).snapshots]
+    if any(Path(path).suffix.lower() in _TABLE_SUFFIXES for path in arguments.sessions):
+        print(*_plot_sweep(arguments, given), sep="\n")
+        return
+    sessions = [load_session(path) for path in arguments.sessions]
+    snapshots = [each for session in sessions for each in session.snapshots]
     numbers = [find_run(word, snapshots) for word in arguments.run] or range(len(snapshots))
+    colours = colours_for([each.method for each in snapshots])
     subject = Subject(
         [snapshots[number] for number in numbers],
-        colours=[COLOURS[number % len(COLOURS)] for number in numbers],
+        colours=[colours[number] for number in numbers],
+        curves=[curve for session in sessions for curve in session.curves],
+        cells=arguments.cells,
+        jobs=jobs_given(arguments),
     )
-    named = "plot" if "plot" in given else None
+    named = "plot" if given.keys() & {"plot", "trace"} else None
     kind = arguments.kind or choose_kind(named, arguments.out, len(numbers))
     if len(numbers) > 1 and not kind.many_runs:
         raise one_run_wanted(snapshots)
     check_target(kind, arguments.out, arguments.data)
-    for name in given:
-        if name not in kind.knobs:
-            warn(f"{flags_of(knobs_of(ExportOptions)[name])[0]} has no effect on --{kind.name}.")
-    with progress_bar() as progress:
-        dataset = _load_data(kind, options, subject.runs, arguments.data, progress)
-        subject = dataclasses.replace(subject, dataset=dataset)
+    _warn_of_idle_flags(given, kind.knobs, f"--{kind.name}")
+    if arguments.where:
+        warn("--where has no effect on runs. Choose among them with --run.")
+    if kind.name == "plot" and not options.trace:
+        _warn_of_idle_flags(given.keys() & {"values", "repeats"}, (), "a plot without --trace")
+    if kind.name == "plot" and "envelope" not in options.panels:
+        _warn_of_idle_flags(given.keys() & {"overlay"}, (), "plots other than envelope")
+    with progress_bar() as progress, relaying_warnings():
+        subject = dataclasses.replace(
+            subject, dataset=_load_data(kind, options, subject, arguments.data, progress)
+        )
         files = write(kind, subject, arguments.out, options, progress)
     print(*(files if kind.suffixes else [arguments.out]), sep="\n")
+
+
+def _warn_of_idle_flags(given: Iterable[str], used: Collection[str], what: str) -> None:
+    for name in given:
+        if name not in used:
+            warn(f"{flags_of(knobs_of(ExportOptions)[name])[0]} has no effect on {what}.")
+
+
+def _plot_sweep(arguments: argparse.Namespace, given: dict[str, Any]) -> list[Path]:
+    from bipviewer.export.saving import save_sweep_plot
+    from bipviewer.export.tables.sweep_table import parse_conditions, read_sweep
+
+    if arguments.kind or arguments.run or arguments.data:
+        raise InputError("A sweep's table can only be plotted. Choose its cells with --where.")
+    for table in map(Path, arguments.sessions):
+        for target in SWEEP_PLOT.files_at_stake(arguments.out):
+            if target.exists() and table.samefile(target):
+                raise InputError(f"{target} is the sweep's table. Export under another name.")
+    _warn_of_idle_flags(given, SWEEP_PLOT.knobs, "a sweep's plot")
+    results = read_sweep(arguments.sessions, parse_conditions(arguments.where))
+    for remark in sweep_remarks([result.cell for result in results], results):
+        warn(remark)
+    return save_sweep_plot(results, arguments.out, **given)
 
 
 def _load_data(
     kind: Kind,
     options: ExportOptions,
-    runs: Sequence[Snapshot],
+    subject: Subject,
     sources: list[str],
     progress: Progress,
 ) -> Dataset | None:
     """Load the data if the export has a use for it. Some exports can make do without."""
     from bipviewer.data.loading import load_dataset
 
+    runs, panels = subject.runs, options.panels if kind.name == "plot" else []
     needed = kind.needs_data or ("order" in kind.knobs and options.order == "usage")
-    plot = options.plot if kind.name == "plot" else ""
-    if not (needed or kind.name == "feature-table" or plot in ("population", "usage")):
-        if sources:
+    needed |= panels == ["usage"]
+    if panels and any(curve.lacking() for curve in subject.planned_curves(options)):
+        runs, needed = subject.comparable_runs(), True
+    if not (needed or kind.name == "feature-table" or "usage" in panels):
+        if sources and not options.trace:
             warn(f"--data has no effect on --{kind.name}, which shows the runs as they were saved.")
         return None
     if sources and kind.name == "codes":
@@ -115,7 +179,7 @@ def _load_data(
             run.own_input(dataset)
         return dataset
     except InputError as error:
-        if sources or needed or plot == "usage":
+        if sources or needed:
             raise
         warn(f"The features' usage is left out. {error}")
         return None

@@ -17,14 +17,12 @@ from bipviewer.cli.terminal import progress_bar
 from bipviewer.cli.workers import add_worker_flags, jobs_given
 from bipviewer.core.errors import InputError
 from bipviewer.core.knobs import Knob, KnobValue, knobs_of
-from bipviewer.core.quantities import BITS_PANELS
 from bipviewer.core.registry import LEARNERS, learner_class
 from bipviewer.data.settings import DataSettings
-from bipviewer.export.charts.sweep_charts import cell_name, sweep_chart, sweep_lines, sweep_rows
+from bipviewer.export.charts.sweep_charts import cell_name, sweep_rows
 from bipviewer.export.kinds import ExportOptions
-from bipviewer.export.plotting.printing import charts_figure
-from bipviewer.export.writers.files import PICTURE_SUFFIXES, checked_suffix, write_csv
-from bipviewer.export.writers.rendering import save_figure
+from bipviewer.export.saving import save_sweep_plot
+from bipviewer.export.writers.files import PICTURE_SUFFIXES, checked_suffix, means_beside, write_csv
 from bipviewer.runs.atomic import check_writable
 from bipviewer.runs.recipe import SEED
 from bipviewer.runs.sweeps.lists import parse_list
@@ -52,10 +50,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--out",
         default="sweep.csv",
         metavar="FILE",
-        help="the table. Finished cells are kept beside it, in NAME.cells, and the same command "
-        "resumes from them [default sweep.csv]",
+        help="the table. Finished cells are kept beside it, in NAME.cells, and no sweep in that "
+        "folder trains them again [default sweep.csv]",
     )
-    parser.add_argument("--plot", metavar="FILE", help="bits against error, as PNG, SVG or PDF")
+    parser.add_argument(
+        "--plot",
+        metavar="FILE",
+        help="a picture of bits against error, with its numbers in NAME-means.csv. "
+        "`bipviewer export` plots the table again, in other ways",
+    )
     add_knob_flag(parser, knobs_of(ExportOptions)["report_cutoffs"], "for --plot; default off")
     add_worker_flags(parser)
     add_learner_flags(parser)
@@ -71,6 +74,8 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.plot:
         checked_suffix(arguments.plot, PICTURE_SUFFIXES)
         check_writable(arguments.plot)
+        if means_beside(arguments.plot).resolve() == out.resolve():
+            raise InputError(f"The plot's numbers would replace {out}. Choose another name.")
     elif arguments.report_cutoffs:
         warn("--report-cutoffs has no effect without --plot: the table has both counts.")
     results = []
@@ -97,10 +102,11 @@ def run(arguments: argparse.Namespace) -> None:
     if failed == len(cells):
         raise InputError(f"Every cell failed; {out} gives the reasons.")
     if arguments.plot:
-        lines = sweep_lines(cells, results)
+        in_order = {result.cell: result for result in results}
         as_report = bool(arguments.report_cutoffs)
-        charts = [sweep_chart(lines, panel, report_cutoffs=as_report) for panel in BITS_PANELS]
-        save_figure(charts_figure(charts), arguments.plot)
+        save_sweep_plot(
+            [in_order[cell] for cell in cells], arguments.plot, report_cutoffs=as_report
+        )
     resumed = sum(result.resumed for result in results)
     print(f"{out}: {len(cells) - resumed - failed} trained, {resumed} resumed, {failed} failed")
 

@@ -23,6 +23,8 @@ _NARROWEST = 0.3
 # The centre, the frequency and the envelope have bounds. This share of a range counts as its end.
 _BOUNDED = [0, 1, 3, 4, 5]
 _NEAR_BOUND = 1e-3
+# The spectrum of a Gaussian with σ = 1 falls to half at this frequency.
+_HALF_WIDTH = math.sqrt(math.log(2) / 2) / math.pi
 
 # Why a fit's parameters do not describe its feature, in the order in which they are looked for.
 NO_STRIPES = "without stripes"
@@ -62,6 +64,22 @@ class Gabor:
     def ny(self) -> float:
         """The envelope's length in periods of the stripes."""
         return self.length * self.frequency
+
+    @property
+    def frequency_bandwidth(self) -> float:
+        """The full width at half amplitude, in octaves. Infinite if it reaches frequency 0."""
+        share = _HALF_WIDTH / self.nx if self.nx else math.inf
+        return math.log2((1 + share) / (1 - share)) if share < 1 else math.inf
+
+    @property
+    def orientation_bandwidth(self) -> float:
+        """The full width at half amplitude, in degrees."""
+        return 2 * math.degrees(math.atan2(_HALF_WIDTH, self.ny))
+
+    @property
+    def symmetry(self) -> float:
+        """The phase folded into 0 to 90: 0 is a bar of either sign, and 90 an edge."""
+        return 90 - abs(90 - abs(self.phase))
 
     def draw(self, shape: Shape) -> Array:
         """Return the function as a feature: one row, in (y, x, channel) order."""

@@ -8,6 +8,7 @@ from typing import ClassVar
 import numpy as np
 
 from bipviewer.core.arrays import Array, most_used, random_features
+from bipviewer.core.errors import InputError
 from bipviewer.core.learners.base import Learner
 from bipviewer.core.learners.common_knobs import BATCH_SIZE
 from bipviewer.core.learners.state import learned
@@ -70,7 +71,10 @@ class DictionaryLearner(Learner):
         return self.code_penalty().signed
 
     def _code_penalty(self, codes: Array) -> float:
-        return float(self.code_penalty().values(codes.astype(np.float64)).mean())
+        values = np.asarray(self.code_penalty().values(codes.astype(np.float64)))
+        if values.shape != (len(codes),):
+            raise InputError("A penalty's `values` must give one number for each row of codes.")
+        return float(values.mean())
 
     def _start(self, data: TrainingData) -> None:
         self.components_ = self._first_features(data.train.shape[1])

@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from numbers import Real
 
 import numpy as np
 
 from bipviewer.core.arrays import Array
+from bipviewer.core.errors import InputError
 from bipviewer.core.priors.overlap import entry_overlaps, overlap_gradient
 from bipviewer.core.solvers.features import (
     DATA_WEIGHT,
@@ -106,4 +108,22 @@ def non_negative_prior(features: Array) -> Prices:
 
 def total_prices(priors: Iterable[FeaturePrior], features: Array) -> Prices:
     """Return what `features` pay under all the `priors`."""
-    return sum((prior(features) for prior in priors), Prices())
+    frozen = features.view()
+    frozen.flags.writeable = False
+    return sum((_checked(prior(frozen)) for prior in priors), Prices())
+
+
+def _checked(prices: Prices) -> Prices:
+    """Refuse prices under which training would go wrong in silence."""
+    if not isinstance(prices.curvature, Real) or not 0 <= prices.curvature < np.inf:
+        raise InputError("A prior's curvature must be one finite number, 0 or more.")
+    # Most prices are plain numbers, for which NumPy would cost each step a few per cent.
+    least = prices.entries if isinstance(prices.entries, Real) else np.min(prices.entries)
+    if not (least >= 0 and prices.overlap >= 0):
+        raise InputError("A prior's prices of entries and of overlap must be 0 or more.")
+    if not isinstance(prices.gradient, Real) or prices.gradient:
+        if not np.isfinite(prices.gradient).all():
+            raise InputError("A prior's gradient holds NaN or infinity.")
+        if not prices.curvature and np.any(prices.gradient):
+            raise InputError("A prior with a gradient needs a curvature above 0, to limit a step.")
+    return prices

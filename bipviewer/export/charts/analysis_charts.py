@@ -6,22 +6,29 @@ In a series of dots, point i is feature i. A feature that a plot leaves out is N
 import itertools
 from collections import Counter
 from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
 from bipviewer.core.analysis.geometry import NOT_PICTURES, Geometry
 from bipviewer.core.arrays import Array
+from bipviewer.core.errors import InputError
+from bipviewer.data.formats.tables import read_table
 from bipviewer.export.plotting.chart import COLOURS, Chart, Series
 from bipviewer.export.tables.population import Population
 from bipviewer.export.tables.summaries import with_sources
+from bipviewer.export.writers.files import FilePath
 
 _Runs = Sequence[tuple[Population, str]]  # each with its colour
 
 _EXTENT_BINS = 20
+_PHASE_BINS = 9
+_CELLS_GREY = "#757575"
 
 
 def population_charts(
-    populations: Sequence[Population], colours: Sequence[str] = COLOURS
+    populations: Sequence[Population], colours: Sequence[str] = COLOURS, cells: Series | None = None
 ) -> dict[str, Chart]:
     """Return the plots "tuning", "envelope", "extent", "tiling" and "usage", in that order.
 
@@ -33,7 +40,7 @@ def population_charts(
     used = {each.name: each.usage_data for each in populations if each.usage_data}
     return {
         "tuning": _tuning_chart(pictured, note),
-        "envelope": _envelope_chart(pictured, note),
+        "envelope": _envelope_chart(pictured, note, cells),
         "extent": _extent_chart(pictured, note),
         "tiling": _tiling_chart(pictured, note),
         "usage": with_sources(_usage_chart(runs), used, "test"),
@@ -51,18 +58,63 @@ def _tuning_chart(runs: _Runs, note: str) -> Chart:
     )
 
 
-def _envelope_chart(runs: _Runs, note: str) -> Chart:
-    def shapes(run: Population) -> Array:
-        kept = [gabor.is_good for gabor in run.gabors]
-        return np.where(kept, np.transpose([(g.nx, g.ny) for g in run.gabors]), np.nan)
+def fit_charts(
+    populations: Sequence[Population], colours: Sequence[str] = COLOURS
+) -> dict[str, Chart]:
+    """Return the further plots of the Gabor fits, "bandwidth" and "phase"."""
+    every = zip(populations, itertools.cycle(colours))
+    runs = [run for run in every if run[0].geometry is not None]
+    note = NOT_PICTURES if len(runs) < len(populations) else _flawed_fits(runs)
+    dots = _dots(runs, lambda run: _fitted(run, "frequency_bandwidth", "orientation_bandwidth"))
+    low_pass = sum(np.count_nonzero(np.isinf(series.x)) for series in dots)
+    dots = [replace(each, x=np.where(np.isinf(each.x), np.nan, each.x)) for each in dots]
+    more = f" {low_pass} more have no lower edge to their band." * bool(low_pass)
+    labels = "Frequency bandwidth (octaves)", "Orientation bandwidth (degrees)"
+    edges, phases = np.linspace(0, 90, _PHASE_BINS + 1), []
+    for run, colour in runs:
+        counts = np.histogram(_fitted(run, "symmetry")[0], edges)[0]
+        shares = 100 * counts / (counts.sum() or 1)
+        phases.append(Series(run.name, colour, (edges[:-1] + edges[1:]) / 2, shares, "steps"))
+    phase_labels = "Phase (degrees): 0 is a bar, 90 an edge", "Fits (%)"
+    return {
+        "bandwidth": Chart("Bandwidths", *labels, dots, note=(note + more).strip()),
+        "phase": Chart("Phase", *phase_labels, phases, note=note),
+    }
 
-    dots = _dots(runs, shapes)
+
+def cells_overlay(path: FilePath) -> Series:
+    """Return a user's table of cells, with the columns nx and ny, for the envelope plot."""
+    rows = read_table(path, ("nx", "ny"))
+    shapes = np.array([(row.number("nx"), row.number("ny")) for row in rows], float).reshape(-1, 2)
+    if np.isnan(shapes).any(axis=1).all():
+        raise InputError(f"{path} has no row with both nx and ny.")
+    notes = [row.place.rpartition(", ")[2].capitalize() for row in rows]
+    name = Path(path).name
+    nx, ny = shapes.T
+    return Series(name, _CELLS_GREY, nx, ny, "points", notes=notes, columns={"data": name})
+
+
+def _fitted(run: Population, *names: str) -> Array:
+    """Return a row for each named measure of the Gabor fits, with NaN for the flawed ones."""
+    values = [[getattr(gabor, name) for gabor in run.gabors] for name in names]
+    return np.where([gabor.is_good for gabor in run.gabors], values, np.nan)
+
+
+def _envelope_chart(runs: _Runs, note: str, cells: Series | None) -> Chart:
+    """As in Ringach (2002). Cells above the diagonal are longer than they are wide."""
+    dots = [*_dots(runs, lambda run: _fitted(run, "nx", "ny")), *filter(None, [cells])]
+    largest = np.nanmax(np.concatenate([[0.5], *(np.r_[each.x, each.y] for each in dots)]))
+    limits = 0, float(np.ceil(10.5 * largest) / 10)
     return Chart(
         "Gabor envelope",
         "Width nx (periods)",
         "Length ny (periods)",
         dots,
         note=note or _flawed_fits(runs),
+        equal_scales=True,
+        x_limits=limits,
+        y_limits=limits,
+        diagonal=True,
     )
 
 

@@ -127,6 +127,8 @@ def learning_chart(
                 run.name, colour, [steps[index] for index in marked], heights, "ticks", notes=notes
             )
         )
+    if objective and not all(run.shares_objective_with(snapshots[reference]) for run, _ in runs):
+        note = joined(note, "These runs price their codes differently, so heights do not compare")
     label = "Objective" if objective else "Error (%)"
     title = "Learning curve, on validation data"
     chart = Chart(title, "Step", label, series, note=note, key={"ticks": "a knob moved"})

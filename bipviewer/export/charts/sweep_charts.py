@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from bipviewer import core
-from bipviewer.core.knobs import knobs_of
+from bipviewer.core.knobs import Knob, knobs_of
 from bipviewer.core.priors.schedules import is_scheduled
 from bipviewer.core.quantities import BITS_PANELS, CUTOFF_PANELS, QUANTITIES
 from bipviewer.data.settings import DataSettings
 from bipviewer.export.charts.run_charts import uncounted_note
 from bipviewer.export.kinds import RUN_PLOTS
-from bipviewer.export.plotting.chart import COLOURS, Chart, Series
+from bipviewer.export.plotting.chart import Chart, Series, free_colour
 from bipviewer.export.tables.summaries import cutoff_caption, joined, samples_caption
 
 if TYPE_CHECKING:
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 # A line runs along the first of these that varies.
 _ALONG = ("n_components", "overlap", "sparsity", "n_patches")
+_NAMED_CELLS = 50
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +32,7 @@ class Point:
     note: str
     figures: Sequence[Mapping[str, Any]]
     cells: "Sequence[Cell]" = ()
+    along: "tuple[Knob, float] | None" = None  # the knob that its line runs along, and its value
 
     def mean(self, name: str) -> float:
         """Return the mean of a figure over the repeats."""
@@ -63,23 +65,11 @@ def sweep_chart(
     counts_bits = panel in CUTOFF_PANELS
     if counts_bits and not report_cutoffs:
         lines = [replace(line, points=list(map(_at_common_cutoff, line.points))) for line in lines]
-    series = [
-        Series(
-            line.label,
-            line.colour,
-            [across.scaled(point.mean(size)) for point in line.points],
-            [up.scaled(point.mean(error)) for point in line.points],
-            "joined",
-            x_spread=[across.scaled(point.spread(size)) for point in line.points],
-            y_spread=[up.scaled(point.spread(error)) for point in line.points],
-            notes=[point.note for point in line.points],
-            columns=_columns(line, counts_bits),
-        )
-        for line in lines
-    ]
-    firsts = [point.figures[0] for line in lines for point in line.points]
+    series = [line_series(line, panel) for line in lines]
+    points = [point for line in lines for point in line.points]
+    firsts = [point.figures[0] for point in points]
     unlike = len({figures.get("input") for figures in firsts}) > 1
-    titles = (f"{each['data']}, {each['input']}" for each in firsts if "data" in each)
+    titles = (f"{each['data']}, {each['input']}" for each in firsts if each.get("data"))
     cutoffs = (each["cutoff"] for each in firsts if each.get("cutoff") is not None)
     return Chart(
         f"{RUN_PLOTS[panel]}, mean ± SD",
@@ -93,8 +83,43 @@ def sweep_chart(
         footer=joined(
             samples_caption(titles, "test"),
             cutoff_caption(cutoffs, report_cutoffs) if counts_bits else "",
+            bars_caption(lines, "seeds" if any(p.cells for p in points) else "repeats"),
         ),
     )
+
+
+def line_series(line: Line, panel: str) -> Series:
+    """Return the means of a line's points on one of `BITS_PANELS`, with their deviations."""
+    size, error = BITS_PANELS[panel]
+    across, up, points = QUANTITIES[size], QUANTITIES[error], line.points
+    along = [point.along for point in points if point.along]
+    labels = [knob.format(value) for knob, value in along]
+    columns: dict[str, list[Any]] = {"repeats": [len(point.figures) for point in points]}
+    if along:
+        labels[0] = along[0][0].describe(along[0][1])
+        columns[along[0][0].name] = [value for _, value in along]
+    return Series(
+        line.label,
+        line.colour,
+        [across.scaled(point.mean(size)) for point in points],
+        [up.scaled(point.mean(error)) for point in points],
+        "joined",
+        x_spread=[across.scaled(point.spread(size)) for point in points],
+        y_spread=[up.scaled(point.spread(error)) for point in points],
+        notes=[point.note for point in points],
+        columns=_columns(line, panel in CUTOFF_PANELS),
+        point_columns=columns,
+        point_labels=labels,
+    )
+
+
+def bars_caption(lines: Sequence[Line], repeats: str = "seeds") -> str:
+    """Return how many repeats the points and their bars stand for."""
+    counts = sorted({len(point.figures) for line in lines for point in line.points})
+    if counts in ([], [1]):
+        return "one seed a point" if counts else ""
+    span = f"{counts[0]} to {counts[-1]}" if len(counts) > 1 else counts[0]
+    return f"mean ± SD of {span} {repeats}"
 
 
 def sweep_lines(cells: "Sequence[Cell]", results: "Iterable[Result[Cell]]") -> list[Line]:
@@ -102,15 +127,21 @@ def sweep_lines(cells: "Sequence[Cell]", results: "Iterable[Result[Cell]]") -> l
     figures = {result.cell: result.figures for result in results if not result.failure}
     lines: list[Line] = []
     for method in dict.fromkeys(cell.method for cell in cells):
-        for label, points in _grouped([cell for cell in cells if cell.method == method]).items():
+        own = [cell for cell in cells if cell.method == method]
+        along = _along(own)
+        for label, points in _grouped(own).items():
             shown = [
                 Point(
-                    f"{note} ({len(done)}/{len(repeats)} seeds)", [figures[c] for c in done], done
+                    f"{note} ({len(done)}/{len(repeats)} seeds)",
+                    [figures[cell] for cell in done],
+                    done,
+                    (_knobs(done[0])[along[0]], _values(done[0])[along[0]]) if along else None,
                 )
                 for note, repeats in points.items()
                 if (done := [cell for cell in repeats if cell in figures])
             ]
-            lines.append(Line(label, COLOURS[len(lines) % len(COLOURS)], shown))
+            colour = free_colour(method, [line.colour for line in lines])
+            lines.append(Line(label, colour, shown))
     return lines
 
 
@@ -135,6 +166,21 @@ def sweep_rows(cells: "Sequence[Cell]", results: "Iterable[Result[Cell]]") -> li
     ]
 
 
+def sweep_remarks(cells: "Sequence[Cell]", results: "Sequence[Result[Cell]]") -> list[str]:
+    """Return a sentence for each of the first cells that failed, or are in poor health."""
+    failed = [(each.cell, f" failed. {each.failure}") for each in results if each.failure]
+    ailing = [(r.cell, f": {health}") for r in results if (health := r.figures.get("health"))]
+    sentences = []
+    for troubled, rest in (
+        (failed, "more failed; the table gives the reasons."),
+        (ailing, "more are in poor health; the table says why."),
+    ):
+        sentences += [cell_name(cell, cells) + why for cell, why in troubled[:_NAMED_CELLS]]
+        if unnamed := len(troubled[_NAMED_CELLS:]):
+            sentences.append(f"{unnamed:,} {rest}")
+    return sentences
+
+
 def cell_name(cell: "Cell", cells: "Sequence[Cell]") -> str:
     """Return what tells `cell` from the others, such as "BIP, α = 0.1, seed 2"."""
     siblings = [other for other in cells if other.method == cell.method]
@@ -143,15 +189,24 @@ def cell_name(cell: "Cell", cells: "Sequence[Cell]") -> str:
 
 def _grouped(cells: "Sequence[Cell]") -> "dict[str, dict[str, list[Cell]]]":
     """Return the cells of one method by the label of their line, then by that of their point."""
-    varied = _varied(cells)
-    numeric = [name for name in varied if not isinstance(_values(cells[0])[name], str)]
-    along = [name for name in (*_ALONG, *numeric) if name in varied][:1]
+    varied, along = _varied(cells), _along(cells)
     others = [name for name in varied if name not in along]
     groups: dict[str, dict[str, list[Cell]]] = {}
     for cell in sorted(cells, key=lambda cell: [_values(cell)[name] for name in along]):
         line = groups.setdefault(_describe(cell, others), {})
         line.setdefault(_describe(cell, varied), []).append(cell)
     return groups
+
+
+def _along(cells: "Sequence[Cell]") -> list[str]:
+    """Return the setting that one method's lines run along, or none."""
+    varied = _varied(cells)
+    numeric = [name for name in varied if not isinstance(_values(cells[0])[name], str)]
+    return [name for name in (*_ALONG, *numeric) if name in varied][:1]
+
+
+def _knobs(cell: "Cell") -> dict[str, Knob]:
+    return {**knobs_of(DataSettings), **knobs_of(core.LEARNERS[cell.method])}
 
 
 def _values(cell: "Cell") -> dict[str, Any]:
@@ -168,12 +223,11 @@ def _varied(cells: "Sequence[Cell]") -> list[str]:
 
 
 def _describe(cell: "Cell", names: Sequence[str]) -> str:
-    cls = core.LEARNERS[cell.method]
-    knobs, values = {**knobs_of(DataSettings), **knobs_of(cls)}, _values(cell)
+    knobs, values = _knobs(cell), _values(cell)
     words = {name: knobs[name].describe(values[name]) for name in names}
     if "overlap" in words and is_scheduled(values):
         words["overlap"] = f"α from {values['overlap']:g}"
-    return ", ".join([cls.title, *words.values()])
+    return ", ".join([core.LEARNERS[cell.method].title, *words.values()])
 
 
 def _at_common_cutoff(point: Point) -> Point:

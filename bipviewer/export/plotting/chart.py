@@ -1,15 +1,20 @@
 """What a plot shows, apart from how it is drawn: the window and matplotlib both read this."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
 
 from bipviewer.core.arrays import Array
+from bipviewer.export.writers.page import Limits
 
 # Okabe and Ito's colour-blind-safe set, with a violet and a grey that show on light and on dark.
 COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#8C6BD9", "#8A8F98")
+
+# Where there are more methods than colours, those that share one are seldom shown together.
+_METHOD_COLOURS = {"sc": 0, "bip": 1, "boosted": 2, "rbm": 3, "srbm": 4, "pca": 5, "ica": 6}
+_METHOD_COLOURS |= {"kl": 7, "nmf": 2, "lnmf": 3}
 
 Numbers = Sequence[float] | Array
 SeriesKind = Literal["line", "trail", "points", "dots", "current", "joined", "steps", "ticks"]
@@ -34,6 +39,9 @@ class Series:
     notes: Sequence[str] = ()  # a line of plain text for each point, shown on hovering
     # More columns for the CSV, alike for all points: their data, split and cut-off.
     columns: Mapping[str, object] = field(default_factory=dict)
+    point_columns: Mapping[str, Sequence[object]] = field(default_factory=dict)  # one a point
+    point_labels: Sequence[str] = ()  # written beside the points, where there is room
+    moving: Sequence[bool] = ()  # of a "joined" series: these points are drawn hollow
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,12 +58,35 @@ class Chart:
     equal_scales: bool = False  # a unit is as long on both axes, so that angles are true
     key: Mapping[SeriesKind, str] = field(default_factory=dict)  # what the marks mean, in print
     footer: str = ""  # in print: the data and split that the numbers come from, and the cut-off
+    x_limits: Limits = (None, None)
+    y_limits: Limits = (None, None)
+    diagonal: bool = False  # draws the line y = x
+
+
+def free_colour(method: str, taken: Collection[str]) -> str:
+    """Return the method's own colour or, if that is taken, a free one that fewest would miss."""
+    own = [COLOURS[_METHOD_COLOURS[method]]] if method in _METHOD_COLOURS else []
+    wanted = (*own, *(COLOURS[index] for index in (6, 2, 5, 4, 3, 7, 0, 1)))
+    return next((each for each in wanted if each not in taken), COLOURS[len(taken) % len(COLOURS)])
+
+
+def colours_for(methods: Sequence[str]) -> list[str]:
+    """Return a colour for each run. The first run of each method is served first."""
+    colours: dict[int, str] = {}
+    for index in sorted(range(len(methods)), key=lambda index: methods[index] in methods[:index]):
+        colours[index] = free_colour(methods[index], list(colours.values()))
+    return [colours[index] for index in range(len(methods))]
 
 
 def drawable(numbers: Numbers, log: bool) -> Array:
     """Return floats, with NaN for those that a logarithmic axis has no place for."""
     values = np.asarray(numbers, float)
     return np.where(values > 0, values, np.nan) if log else values
+
+
+def points_of(series: Series, chart: Chart) -> Array:
+    """Return the `drawable` points of one of the chart's series, as rows of x and y."""
+    return np.column_stack([drawable(series.x, chart.log_x), drawable(series.y, chart.log_y)])
 
 
 def bin_edges(centres: Array) -> Array:

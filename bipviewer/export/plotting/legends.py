@@ -12,7 +12,8 @@ from matplotlib.lines import Line2D
 from matplotlib.transforms import ScaledTranslation
 
 from bipviewer.export.plotting.chart import COLOURS, Chart, SeriesKind
-from bipviewer.export.writers.rendering import FAINT_INK, INK, plain_text
+from bipviewer.export.writers.page import PrintStyle
+from bipviewer.export.writers.rendering import FAINT_INK, INK, lettering, letters_across
 
 # Each colour has its own shape and dashes, so that a page in black and white loses nothing.
 _SHAPES = "os^DvP<X"
@@ -29,27 +30,26 @@ def look_of(kind: SeriesKind, colour: str) -> dict[str, Any]:
         "points": {**marks, "markersize": 4.5, "markerfacecolor": "none"},
         "dots": {**marks, "markersize": 2.8, "markeredgewidth": 0, "alpha": 0.7},
         "current": {**marks, "markersize": 5.5, "zorder": 3},
-        "joined": {"marker": _SHAPES[index], "markersize": 3, "linewidth": 1.1},
+        "joined": {"marker": _SHAPES[index], "markersize": 3.5, "linewidth": 1.1},
         "steps": {**line, "linewidth": 1.2},
         "ticks": {**marks, "marker": "|", "markersize": 7},
     }
     return {"color": colour, "markeredgewidth": 1} | looks[kind]
 
 
-_PANEL_LETTERS = 58
 _MARK_LETTERS = 8
 
 
-def legend_below(axes: Axes, chart: Chart) -> Legend | None:
-    """Give one panel its own legend, if it has anything to name."""
-    under_x_label = ScaledTranslation(0, -0.4, axes.figure.dpi_scale_trans)
+def legend_below(axes: Axes, chart: Chart, inches: float, style: PrintStyle) -> Legend | None:
+    """Give one panel, that is `inches` wide, its own legend, if it has anything to name."""
+    under_x_label = ScaledTranslation(0, -0.05 * style.font_size, axes.figure.dpi_scale_trans)
     place = {"bbox_to_anchor": (0.5, 0), "bbox_transform": axes.transAxes + under_x_label}
-    return _draw(axes, [chart], 1, loc="upper center", borderaxespad=0, **place)
+    return _draw(axes, [chart], inches, style, loc="upper center", borderaxespad=0, **place)
 
 
-def shared_legend(figure: Figure, charts: Sequence[Chart], panels_wide: int) -> None:
+def shared_legend(figure: Figure, charts: Sequence[Chart], style: PrintStyle) -> None:
     """Give all panels one legend."""
-    _draw(figure, charts, panels_wide, loc="outside lower center")
+    _draw(figure, charts, figure.get_figwidth(), style, loc="outside lower center")
 
 
 def can_share(charts: Sequence[Chart]) -> bool:
@@ -58,11 +58,10 @@ def can_share(charts: Sequence[Chart]) -> bool:
     return len(charts) > 1 and len(named) == 1
 
 
-def legend_lines(charts: Sequence[Chart], panels_wide: int = 1) -> int:
+def legend_lines(charts: Sequence[Chart], inches: float, style: PrintStyle) -> int:
     """Return how many lines of text the legend of `charts` takes."""
-    labels = _wrapped(list(_entries(charts)), panels_wide)
-    lines = sum(label.count("\n") + 1 for label in labels)
-    return math.ceil(lines / _columns(labels, panels_wide))
+    labels, columns = _arranged(list(_entries(charts)), inches, style)
+    return math.ceil(sum(label.count("\n") + 1 for label in labels) / columns)
 
 
 def _entries(charts: Sequence[Chart]) -> dict[str, list[dict[str, Any]]]:
@@ -70,6 +69,8 @@ def _entries(charts: Sequence[Chart]) -> dict[str, list[dict[str, Any]]]:
     entries: dict[str, list[dict[str, Any]]] = {}
     for series in (series for chart in charts for series in chart.series if series.label):
         marks, look = entries.setdefault(series.label, []), look_of(series.kind, series.colour)
+        if series.kind == "joined" and len(series.x) == 1:
+            look["linestyle"] = ""
         if not marks or (look not in marks and series.kind != "ticks"):
             marks.append(look)
     for chart in charts:
@@ -78,31 +79,30 @@ def _entries(charts: Sequence[Chart]) -> dict[str, list[dict[str, Any]]]:
     return entries
 
 
-def _wrapped(labels: Sequence[str], panels_wide: int) -> list[str]:
-    return [textwrap.fill(label, panels_wide * _PANEL_LETTERS - _MARK_LETTERS) for label in labels]
-
-
-def _columns(labels: Sequence[str], panels_wide: int) -> int:
-    return max(1, panels_wide * _PANEL_LETTERS // (_MARK_LETTERS + max(map(len, ["", *labels]))))
+def _arranged(labels: Sequence[str], inches: float, style: PrintStyle) -> tuple[list[str], int]:
+    """Return the labels in lines that fit, and how many columns there is room for."""
+    letters = letters_across(inches, style, 7)
+    wrapped = [textwrap.fill(label, max(8, letters - _MARK_LETTERS)) for label in labels]
+    return wrapped, max(1, letters // (_MARK_LETTERS + max(map(len, ["", *wrapped]))))
 
 
 def _draw(
-    owner: Axes | Figure, charts: Sequence[Chart], panels_wide: int, **place: Any
+    owner: Axes | Figure, charts: Sequence[Chart], inches: float, style: PrintStyle, **place: Any
 ) -> Legend | None:
     if not (entries := _entries(charts)):
         return None
-    labels = _wrapped(list(entries), panels_wide)
+    labels, columns = _arranged(list(entries), inches, style)
     handles: Any = [tuple(Line2D([], [], **look) for look in marks) for marks in entries.values()]
     legend = owner.legend(
         handles,
         labels,
-        ncols=_columns(labels, panels_wide),
-        fontsize=7,
+        ncols=columns,
+        fontsize=lettering(style, 7)["size"],
         handlelength=2.6,
         columnspacing=1.2,
         frameon=False,
         **place,
     )
     for text in legend.get_texts():
-        text.set(color=INK, **plain_text())
+        text.set(color=INK, **lettering(style, 7))
     return legend

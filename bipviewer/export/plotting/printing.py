@@ -1,5 +1,6 @@
 """Charts drawn for print with matplotlib, and the numbers behind them."""
 
+import functools
 import math
 import textwrap
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -14,10 +15,12 @@ from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
+from matplotlib.transforms import Affine2D
 
 from bipviewer.core.arrays import Array
 from bipviewer.core.errors import InputError
-from bipviewer.export.plotting.chart import Chart, Series, bin_edges, drawable
+from bipviewer.export.plotting.chart import Chart, Series, bin_edges, drawable, points_of
+from bipviewer.export.plotting.labels import ink_of, place_labels, strokes_in
 from bipviewer.export.plotting.legends import (
     can_share,
     legend_below,
@@ -33,25 +36,66 @@ from bipviewer.export.writers.files import (
     table_beside,
     write_csv,
 )
+from bipviewer.export.writers.page import PrintStyle, inches
 from bipviewer.export.writers.rendering import (
     FAINT_INK,
     INK,
-    PRINT_DOTS_PER_INCH,
-    plain_text,
+    PrintFigure,
+    lettering,
+    letters_across,
     save_figure,
 )
 
+# A journal's column is about 3.5 inches wide, and its page takes two.
+_PANEL_INCHES = (3.5, 2.6)
+_LINE_INCHES = 0.15
+# What the y axis's numbers and label take of a panel's width, at the usual font size.
+_AXIS_INCHES = 0.3
+_LEAST_AXES_INCHES = 0.4
+_NARROWEST_INCHES = 2.2
 
-def draw_chart(axes: Axes, chart: Chart, *, legend: bool = True) -> None:
+
+def draw_chart(
+    axes: Axes, chart: Chart, *, legend: bool = True, style: PrintStyle | None = None
+) -> None:
     """Draw `chart` on `axes`, with its title, labels, legend and note."""
+    style = style or PrintStyle()
+    chart = _styled(chart, style)
+    _draw_panel(axes, chart, legend, _PANEL_INCHES, style)
+    _label_points(axes, chart, style)
+
+
+def _styled(chart: Chart, style: PrintStyle) -> Chart:
+    """Return `chart` with the style's axes, and without the parts that it switches off."""
+    x_limits, y_limits = style.limits
+    return replace(
+        chart,
+        title=chart.title * style.titles,
+        note=chart.note * style.notes,
+        footer=chart.footer * style.notes,
+        log_x=chart.log_x or style.log_x,
+        x_limits=x_limits or chart.x_limits,
+        y_limits=y_limits or chart.y_limits,
+        series=[s if style.point_labels else replace(s, point_labels=()) for s in chart.series],
+    )
+
+
+def _draw_panel(
+    axes: Axes, chart: Chart, legend: bool, room: tuple[float, float], style: PrintStyle
+) -> None:
+    across = _text_inches(room[0], style)
+
+    def fitted(text: str, length: float, size: float) -> str:
+        return textwrap.fill(text, letters_across(length, style, size))
+
     for series in chart.series:
         _draw_series(axes, series, chart)
-    axes.set_title(textwrap.fill(chart.title, 42), loc="left", size=9, color=INK, **plain_text())
-    axes.set_xlabel(textwrap.fill(chart.x_label, 50), size=8, color=INK, **plain_text())
-    axes.set_ylabel(textwrap.fill(chart.y_label, 34), size=8, color=INK, **plain_text())
-    _draw_axes(axes, chart)
-    above_note = (legend and legend_below(axes, chart)) or axes.xaxis.label
-    if lines := note_lines(chart):
+    axes.set_title(fitted(chart.title, across, 9), loc="left", color=INK, **lettering(style, 9))
+    axes.set_xlabel(fitted(chart.x_label, across, 8), color=INK, **lettering(style, 8))
+    axes.set_ylabel(fitted(chart.y_label, 0.88 * room[1], 8), color=INK, **lettering(style, 8))
+    _draw_axes(axes, chart, room, style)
+    above_note = (legend and legend_below(axes, chart, across, style)) or axes.xaxis.label
+    if lines := _note_lines(chart, across, style):
         axes.annotate(
             "\n".join(lines),
             (0.5, 0),
@@ -60,32 +104,78 @@ def draw_chart(axes: Axes, chart: Chart, *, legend: bool = True) -> None:
             textcoords="offset points",
             ha="center",
             va="top",
-            size=7,
             color=FAINT_INK,
-            **plain_text(),
+            **lettering(style, 7),
         )
 
 
-def note_lines(chart: Chart) -> list[str]:
-    """Return the chart's footer and note in lines that fit a panel."""
-    return [*textwrap.wrap(chart.footer, 56), *textwrap.wrap(chart.note, 56)]
+def _text_inches(panel_inches: float, style: PrintStyle) -> float:
+    return panel_inches - _AXIS_INCHES * style.font_size / 8
 
 
-def _draw_axes(axes: Axes, chart: Chart) -> None:
-    for axis, set_scale, log, values in (
-        (axes.xaxis, axes.set_xscale, chart.log_x, [series.x for series in chart.series]),
-        (axes.yaxis, axes.set_yscale, chart.log_y, [series.y for series in chart.series]),
-    ):
+def _note_lines(chart: Chart, width: float, style: PrintStyle) -> list[str]:
+    letters = letters_across(width, style, 7)
+    return [*textwrap.wrap(chart.footer, letters), *textwrap.wrap(chart.note, letters)]
+
+
+def _label_points(axes: Axes, chart: Chart, style: PrintStyle) -> None:
+    """Write the points' labels where there is room. The axes must have their final size."""
+    spots = [
+        (text, tuple(point))
+        for series in chart.series
+        for text, point in zip(series.point_labels, points_of(series, chart), strict=False)
+        if text and np.isfinite(point).all()
+    ]
+    if not spots:
+        return
+    to_points = axes.transData + Affine2D().translate(*-axes.bbox.p0).scale(72 / axes.figure.dpi)
+    labels = [
+        axes.annotate(
+            text, point, (0, 0), textcoords="offset points", ha="center", va="center",
+            color=INK, in_layout=False, annotation_clip=False, **lettering(style, 7),
+        )
+        for text, point in spots
+    ]  # fmt: skip
+    anchors = to_points.transform([point for _, point in spots])
+    sizes = np.array([each.get_window_extent().size for each in labels]) * 72 / axes.figure.dpi
+    ink = ink_of((to_points.transform(points), joined) for points, joined in strokes_in(chart))
+    frame = np.array(axes.bbox.size) * 72 / axes.figure.dpi
+    centres = place_labels(anchors, sizes, ink, frame, gap=3.5)
+    for label, anchor, centre in zip(labels, anchors, centres, strict=True):
+        if centre is None:
+            label.remove()
+        else:
+            label.xyann = tuple(centre - anchor)
+
+
+def _draw_axes(axes: Axes, chart: Chart, room: tuple[float, float], style: PrintStyle) -> None:
+    across = [series.x for series in chart.series], chart.log_x, chart.x_limits
+    up = [series.y for series in chart.series], chart.log_y, chart.y_limits
+    for name, (values, log, limits), length in zip("xy", (across, up), room, strict=True):
+        if log and any(end is not None and end <= 0 for end in limits):
+            raise InputError(f"A logarithmic {name} axis cannot reach to 0 or below.")
         shown = drawable(np.concatenate([[], *values]), log)
         shown = shown[np.isfinite(shown)]
         if log and shown.size:
-            set_scale("log")
-        _place_ticks(axis, shown, log)
+            axes.set(**{f"{name}scale": "log"})
+        if limits != (None, None):
+            axes.set(**{f"{name}lim": limits})
+            low, high = getattr(axes, f"get_{name}lim")()
+            if low >= high:
+                raise InputError(f"The {name} limit leaves no point of the plot within it.")
+            shown = np.array([low, high]) if log else shown
+        most = min(6, max(2, round(length * 20 / style.font_size)))
+        _place_ticks(getattr(axes, f"{name}axis"), shown, log, most)
+    if chart.diagonal:
+        axes.axline((0, 0), slope=1, color=FAINT_INK, linewidth=0.6, linestyle="--", zorder=1)
     if chart.equal_scales:
-        axes.set_aspect("equal", "datalim")
+        is_limited = (*chart.x_limits, *chart.y_limits) != (None,) * 4
+        axes.set_aspect("equal", "box" if is_limited else "datalim")
     axes.spines[["top", "right"]].set_visible(False)
     axes.spines[["left", "bottom"]].set_color(FAINT_INK)
-    axes.tick_params(which="both", labelsize=7, color=FAINT_INK, labelcolor=INK)
+    ticks = lettering(style, 7)
+    axes.tick_params(which="both", color=FAINT_INK, labelcolor=INK)
+    axes.tick_params(which="both", labelsize=ticks["size"], labelfontfamily=ticks["fontfamily"])
     axes.grid(color="#E8E8E8", linewidth=0.5)
     axes.set_axisbelow(True)
 
@@ -103,17 +193,21 @@ def _draw_series(axes: Axes, series: Series, chart: Chart) -> None:
     if len(x) == 1:
         look.setdefault("marker", ".")  # a line through one point would not show
     axes.plot(x, y, label=series.label, **look)
+    if any(series.moving):
+        moving = np.asarray(series.moving)
+        look |= {"linestyle": "", "markerfacecolor": "white"}
+        axes.plot(x[moving], y[moving], **look)
 
 
-def _place_ticks(axis: Axis, values: Array, log: bool) -> None:
+def _place_ticks(axis: Axis, values: Array, log: bool, most: int) -> None:
     """Label ticks with whole numbers such as 250,000, never with an offset in the corner."""
     decades = math.log10(values.max() / values.min()) if log and values.size else 0
     if decades > 0.9:
-        axis.set_major_locator(LogLocator(subs=(1, 2, 5) if decades < 2.2 else (1,)))
+        axis.set_major_locator(LogLocator(subs=(1, 2, 5) if 3 * decades < most + 0.6 else (1,)))
         axis.set_major_formatter(FuncFormatter(lambda value, _: _tick_label(value, 0)))
     else:
         whole = values.size > 0 and bool(np.all(values == np.rint(values)))
-        axis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10], integer=whole))
+        axis.set_major_locator(MaxNLocator(most, steps=[1, 2, 5, 10], integer=whole))
         axis.set_major_formatter(
             FuncFormatter(lambda value, _: _tick_label(value, _decimals(axis)))
         )
@@ -131,36 +225,59 @@ def _tick_label(value: float, decimals: int) -> str:
     return text.replace("-", "−")
 
 
-# A journal's column is about 3.5 inches wide, and its page takes two.
-_PANEL_INCHES = (3.5, 2.6)
-_LINE_INCHES = 0.15
-
-
-def charts_figure(charts: Chart | Sequence[Chart], columns: int | None = None) -> Figure:
+def charts_figure(
+    charts: Chart | Sequence[Chart], columns: int | None = None, style: PrintStyle | None = None
+) -> Figure:
     """Return a figure with a lettered panel for each chart: by default, two or three in a row."""
-    charts = _as_list(charts)
-    columns = min(columns or (2 if len(charts) in (4, 5) else 3), len(charts))
+    style = style or PrintStyle()
+    charts = [_styled(chart, style) for chart in _as_list(charts)]
+    width, scale = inches(style.width), style.font_size / 8
+    usual = 2 if len(charts) in (4, 5) else 3
+    # Panels are stacked rather than made too narrow to read.
+    fitting = max(1, int(width / (_NARROWEST_INCHES * scale))) if width else usual
+    columns = min(columns or min(usual, fitting), len(charts))
     rows, shared = math.ceil(len(charts) / columns), can_share(charts)
-    below = max(len(note_lines(c)) + (0 if shared else legend_lines([c])) for c in charts)
-    lines = rows * below + (legend_lines(charts, columns) if shared else 0)
-    inches = columns * _PANEL_INCHES[0], rows * _PANEL_INCHES[1] + lines * _LINE_INCHES
+    width = width or columns * _PANEL_INCHES[0]
+    across = _text_inches(width / columns, style)
+    lines = rows * max(
+        len(_note_lines(chart, across, style))
+        + (0 if shared else legend_lines([chart], across, style))
+        for chart in charts
+    )
+    below = (lines + shared * legend_lines(charts, width, style)) * _LINE_INCHES * scale
+    panel_height = width / columns * _PANEL_INCHES[1] / _PANEL_INCHES[0]
+    height = inches(style.height) or rows * max(panel_height, 1.5 * scale) + below
+    room = width / columns, (height - below) / rows
+    if min(room) < (_LEAST_AXES_INCHES + 2 * _AXIS_INCHES) * scale:
+        raise InputError(
+            "The text leaves no room for the plot. Choose a larger figure, a smaller font, "
+            "fewer panels or no notes."
+        )
     layout = ConstrainedLayoutEngine(w_pad=0.06, h_pad=0.05)
-    figure = Figure(inches, PRINT_DOTS_PER_INCH, layout=layout)
+    figure = PrintFigure((width, height), style.dpi, layout=layout)
     for index, chart in enumerate(charts):
         if 1 < len(charts) <= len(ascii_lowercase):
             chart = replace(chart, title=f"({ascii_lowercase[index]}) {chart.title}")
-        draw_chart(figure.add_subplot(rows, columns, index + 1), chart, legend=not shared)
+        _draw_panel(figure.add_subplot(rows, columns, index + 1), chart, not shared, room, style)
     if shared:
-        shared_legend(figure, charts, columns)
+        shared_legend(figure, charts, style)
+    if any(series.point_labels for chart in charts for series in chart.series):
+        figure.draw_without_rendering()  # labels avoid each other at the panels' final size
+        for axes, chart in zip(figure.axes, charts, strict=True):
+            _label_points(axes, chart, style)
     return figure
 
 
 def save_chart(
-    charts: Chart | Sequence[Chart], path: FilePath, columns: int | None = None
+    charts: Chart | Sequence[Chart],
+    path: FilePath,
+    columns: int | None = None,
+    style: PrintStyle | None = None,
 ) -> list[Path]:
-    """Write PNG, SVG or PDF with the numbers beside it as CSV, or CSV alone. Return the paths."""
+    """Write a picture with the numbers beside it as CSV, or CSV alone. Return the paths."""
     panels = _as_list(charts)
-    return save_with_numbers(lambda: charts_figure(panels, columns), chart_rows(panels), path)
+    draw = functools.partial(charts_figure, panels, columns, style)
+    return save_with_numbers(draw, chart_rows(panels), path)
 
 
 def save_with_numbers(
@@ -203,4 +320,5 @@ def _points(chart: Chart) -> Iterator[tuple[Row, Row]]:
                 "y_label": chart.y_label,
                 "y": y,
             } | {name: v[index] for name, v in extras.items() if v is not None and len(v)}
-            yield point, series.columns
+            own = {name: values[index] for name, values in series.point_columns.items()}
+            yield point, {**series.columns, **own}

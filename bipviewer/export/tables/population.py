@@ -17,6 +17,7 @@ _FORM_COLUMNS = ("x", "y", "extent", "orientation", "frequency")
 _GABOR_COLUMNS = (
     *("quality", "x", "y", "orientation", "frequency"),
     *("width", "length", "phase", "amplitude", "nx", "ny"),
+    *("frequency_bandwidth", "orientation_bandwidth", "symmetry"),
 )
 
 

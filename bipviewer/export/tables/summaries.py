@@ -91,6 +91,11 @@ def title_of(run: Snapshot) -> str:
     return titled(run.name, run.method, run.knobs, run.overlap_in_force)
 
 
+def title_without(run: Snapshot, name: str) -> str:
+    """Return a run's name with the knobs that set it apart, but for the knob called `name`."""
+    return joined(run.name, caption(run.method, run.knobs, without=[name]))
+
+
 def titled(
     name: str, method: str, knobs: Mapping[str, KnobValue], overlap: float | None = None
 ) -> str:

@@ -11,6 +11,8 @@ from bipviewer.core.errors import InputError
 from bipviewer.core.knobs import HasKnobs, Knob, check_knobs
 from bipviewer.core.spaces import Atoms
 
+_LINE_GREY = 32
+
 
 @dataclass(frozen=True, kw_only=True)
 class GridStyle(HasKnobs):
@@ -104,6 +106,26 @@ def grid_layout(count: int, shape: Shape, scale: int, columns: int | None = None
     line = max(1, scale // 2)
     rows = math.ceil(count / columns)
     return GridLayout(rows, columns, shape[0] * scale + line, shape[1] * scale + line, line)
+
+
+def mosaic(
+    components: Array,
+    shape: tuple[int, int, int],
+    style: GridStyle | None,
+    scale: int,
+    columns: int | None,
+) -> Array:
+    """Return the features' tiles in their `grid_layout`, as one picture."""
+    layout = grid_layout(len(components), shape, scale, columns)
+    picture = np.full((layout.height, layout.width, 3), _LINE_GREY, np.uint8)
+    for index, tile in enumerate(feature_tiles(components, shape, style)):
+        picture[layout.place(index)] = enlarged(tile, scale)
+    return picture
+
+
+def enlarged(pixels: Array, scale: int) -> Array:
+    """Return …×H×W×3 pixels with each one repeated as a square of side `scale`."""
+    return pixels.repeat(scale, axis=-2).repeat(scale, axis=-3)
 
 
 def picture_shape(shape: Shape) -> tuple[int, int, int]:

@@ -8,39 +8,46 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.transforms import Bbox
-from PIL import Image
-from PIL.PngImagePlugin import PngInfo
 
 from bipviewer.core.arrays import Array, checked_rows, checked_sides
 from bipviewer.core.errors import InputError
 from bipviewer.core.progress import Progress, ignore_progress
-from bipviewer.data.formats.own_figures import MARK
 from bipviewer.export.tiles.colouring import (
     GridStyle,
     Shape,
     best_columns,
+    enlarged,
     feature_tiles,
     grid_layout,
+    mosaic,
     picture_shape,
 )
-from bipviewer.export.writers.files import PICTURE_SUFFIXES, FilePath, checked_suffix, feature_file
+from bipviewer.export.writers.files import (
+    PICTURE_SUFFIXES,
+    PIXEL_SUFFIXES,
+    FilePath,
+    checked_suffix,
+    feature_file,
+)
+from bipviewer.export.writers.page import PrintStyle, inches
 from bipviewer.export.writers.rendering import (
     FAINT_INK,
     INK,
     PRINT_DOTS_PER_INCH,
     blank_figure,
     check_size,
+    lettering,
+    letters_across,
     save_figure,
+    save_pixels,
     write_text,
 )
-from bipviewer.runs.atomic import atomic_write
 
-_LINE_GREY = 32
 # A sheet's measures, in its own pixels.
 _PANEL_WIDTH = 900
 _MARGIN = 36
-_TITLE_LINE, _TITLE_LETTER = 50, 23
-_CAPTION_LINE, _CAPTION_LETTER = 39, 18
+_LINE = 5.55  # for each point of the font's size
+_NARROWEST_PANEL = 55  # likewise
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,11 +59,6 @@ class Panel:
     shape: Shape
     caption: str = ""
     columns: int | None = None
-
-
-def enlarged(pixels: Array, scale: int) -> Array:
-    """Return …×H×W×3 pixels with each one repeated as a square of side `scale`."""
-    return pixels.repeat(scale, axis=-2).repeat(scale, axis=-3)
 
 
 def grid_picture(
@@ -73,24 +75,17 @@ def grid_picture(
         raise InputError("A grid needs a scale of 1 or more, and no negative count of columns.")
     layout = grid_layout(len(components), shape, scale, columns)
     check_size(layout.height * layout.width)
-    picture = np.full((layout.height, layout.width, 3), _LINE_GREY, np.uint8)
-    for index, tile in enumerate(feature_tiles(components, shape, style)):
-        picture[layout.place(index)] = enlarged(tile, scale)
-    return picture
+    return mosaic(components, shape, style, scale, columns)
 
 
-def save_picture(picture: Array, path: FilePath) -> None:
-    """Write 8-bit RGB without loss, as PNG, SVG or PDF by the suffix of `path`."""
-    if checked_suffix(path, PICTURE_SUFFIXES) == ".png":
-        notes = PngInfo()
-        notes.add_text("Software", MARK)
-        with atomic_write(path) as file:
-            Image.fromarray(picture).save(
-                file, "PNG", pnginfo=notes, dpi=(PRINT_DOTS_PER_INCH,) * 2
-            )
+def save_picture(picture: Array, path: FilePath, width: float | None = None) -> None:
+    """Write 8-bit RGB without loss, in the format of the suffix, to print `width` inches wide."""
+    dots_per_inch = picture.shape[1] / width if width else PRINT_DOTS_PER_INCH
+    if checked_suffix(path, PICTURE_SUFFIXES) in PIXEL_SUFFIXES:
+        save_pixels(picture, path, dots_per_inch)
     else:
-        figure = blank_figure(picture.shape[1], picture.shape[0])
-        _place(figure, picture, 0, 0)
+        figure = blank_figure(picture.shape[1], picture.shape[0], dots_per_inch)
+        _place(figure, picture, 0, 0, picture.shape[1])
         save_figure(figure, path)
 
 
@@ -102,7 +97,7 @@ def save_grid(
     scale: int = 4,
     columns: int | None = None,
 ) -> None:
-    """Write `grid_picture` as PNG, SVG or PDF."""
+    """Write `grid_picture` in the format that the suffix names."""
     save_picture(grid_picture(components, shape, style, scale, columns), path)
 
 
@@ -129,28 +124,50 @@ def save_features(
 
 
 def sheet_figure(
-    panels: Sequence[Panel], style: GridStyle | None = None, columns: int | None = None
+    panels: Sequence[Panel],
+    style: GridStyle | None = None,
+    columns: int | None = None,
+    page: PrintStyle | None = None,
 ) -> Figure:
-    """Return the panels' grids, each at a whole scale, by default up to three in a row."""
-    columns = min(columns or (2 if len(panels) == 4 else 3), len(panels))
+    """Return the panels' grids, by default up to three in a row.
+
+    Each has a whole scale, unless they must fit the width of a `page`.
+    """
+    page = page or PrintStyle()
     pictures = [_panel_picture(panel, panels, style) for panel in panels]
-    width = max(_PANEL_WIDTH * 2 // 3, *(picture.shape[1] for picture in pictures))
-    titles = [textwrap.wrap(panel.title, width // _TITLE_LETTER) for panel in panels]
-    captions = [textwrap.wrap(panel.caption, width // _CAPTION_LETTER) for panel in panels]
+    widest = max(picture.shape[1] for picture in pictures)
+    columns = min(columns or (2 if len(panels) == 4 else 3), len(panels))
+    if wanted := inches(page.width):
+        whole = round(wanted * PRINT_DOTS_PER_INCH)
+        columns = max(1, min(columns, int(whole / (_NARROWEST_PANEL * page.font_size))))
+        width = (whole - _MARGIN) // columns - _MARGIN
+        shrink = width / widest
+    else:
+        width, shrink = max(_PANEL_WIDTH * 2 // 3, widest), 1
+        whole = columns * (width + _MARGIN) + _MARGIN
+    heights = [round(shrink * len(picture)) for picture in pictures]
+
+    def wrapped(text: str, size: float) -> list[str]:
+        return textwrap.wrap(text, letters_across(width / PRINT_DOTS_PER_INCH, page, size))
+
+    titles = [wrapped(panel.title, 9) for panel in panels]
+    captions = [wrapped(panel.caption * page.notes, 7) for panel in panels]
+    title_line, caption_line = (round(_LINE * lettering(page, size)["size"]) for size in (9, 7))
     tops, bottom = [], 0
     for start in range(0, len(panels), columns):
         row = slice(start, start + columns)
-        tops.append(bottom + _MARGIN + _TITLE_LINE * max(map(len, titles[row])))
-        bottom = tops[-1] + max(map(len, pictures[row]))
-        bottom += _CAPTION_LINE * max(map(len, captions[row])) + _MARGIN // 3
-    figure = blank_figure(columns * (width + _MARGIN) + _MARGIN, bottom + _MARGIN * 2 // 3)
+        tops.append(bottom + _MARGIN + title_line * max(map(len, titles[row])))
+        bottom = tops[-1] + max(heights[row])
+        bottom += caption_line * max(map(len, captions[row])) + _MARGIN // 3
+    dots_per_inch = whole / wanted if wanted else PRINT_DOTS_PER_INCH
+    figure = blank_figure(whole, bottom + _MARGIN * 2 // 3, dots_per_inch)
     for index, picture in enumerate(pictures):
         left, top = _MARGIN + index % columns * (width + _MARGIN), tops[index // columns]
-        _place(figure, picture, left, top)
+        _place(figure, picture, left, top, round(shrink * picture.shape[1]))
         title, caption = "\n".join(titles[index]), "\n".join(captions[index])
-        write_text(figure, title, left, top - 10, size=9, color=INK, va="bottom")
-        below = top + len(picture) + 12
-        write_text(figure, caption, left, below, size=7, color=FAINT_INK, va="top")
+        write_text(figure, title, left, top - 10, color=INK, va="bottom", **lettering(page, 9))
+        below = top + heights[index] + 12
+        write_text(figure, caption, left, below, color=FAINT_INK, va="top", **lettering(page, 7))
     return figure
 
 
@@ -163,9 +180,9 @@ def _panel_picture(panel: Panel, sheet: Sequence[Panel], style: GridStyle | None
     return grid_picture(panel.components, shape, style, min(scale, 24), columns)
 
 
-def _place(figure: Figure, picture: Array, left: int, top: int) -> None:
-    """Put a picture on a figure pixel for pixel, counting from the top left corner."""
-    height, width = picture.shape[:2]
+def _place(figure: Figure, picture: Array, left: int, top: int, width: int) -> None:
+    """Put a picture on a figure, at pixels counted from the top left corner."""
+    height = round(len(picture) * width / picture.shape[1])
     bottom = figure.bbox.height - top - height
     # A hair less, as matplotlib 3.10 rounds up, and would repeat a row or column.
     box = Bbox.from_bounds(left, bottom, width, height).padded(-1e-3)

@@ -12,7 +12,8 @@ from bipviewer.runs.atomic import atomic_write
 
 FilePath = str | os.PathLike[str]
 
-PICTURE_SUFFIXES = (".png", ".svg", ".pdf")
+PIXEL_SUFFIXES = (".png", ".tif", ".tiff")
+PICTURE_SUFFIXES = (".png", ".svg", ".pdf", ".eps", ".tif", ".tiff")
 CHART_SUFFIXES = (*PICTURE_SUFFIXES, ".csv")
 ANIMATION_SUFFIXES = (".gif", ".webp")
 ARRAY_SUFFIXES = (".npz", ".mat")
@@ -30,6 +31,12 @@ def checked_suffix(path: FilePath, allowed: Sequence[str]) -> str:
 def table_beside(path: FilePath) -> Path:
     """Return where the numbers of the plot at `path` go."""
     return Path(path) if Path(path).suffix.lower() == ".csv" else Path(path).with_suffix(".csv")
+
+
+def means_beside(path: FilePath) -> Path:
+    """Return where the numbers of a sweep's plot go, which must not replace the sweep's table."""
+    path = Path(path)
+    return path if path.suffix.lower() == ".csv" else path.with_name(f"{path.stem}-means.csv")
 
 
 def feature_file(folder: FilePath, index: int) -> Path:

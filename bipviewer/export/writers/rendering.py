@@ -1,5 +1,6 @@
 """What every matplotlib figure here shares: plain text, and the way into a file or an array."""
 
+import difflib
 import functools
 import io
 import threading
@@ -7,20 +8,30 @@ from typing import IO, Any
 
 import matplotlib
 import numpy as np
+from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 from matplotlib.font_manager import fontManager
+from matplotlib.lines import Line2D
 from PIL import Image
+from PIL.PngImagePlugin import PngInfo
 
 from bipviewer.core.arrays import Array
 from bipviewer.core.errors import InputError
 from bipviewer.data.formats.own_figures import MARK
-from bipviewer.export.writers.files import PICTURE_SUFFIXES, FilePath, checked_suffix
+from bipviewer.export.writers.files import (
+    PICTURE_SUFFIXES,
+    PIXEL_SUFFIXES,
+    FilePath,
+    checked_suffix,
+)
+from bipviewer.export.writers.page import PrintStyle
 from bipviewer.runs.atomic import atomic_write
 
 MAX_PIXELS = 80_000_000
 PRINT_DOTS_PER_INCH = 300
 INK = "#1A1A1A"
 FAINT_INK = "#595959"
+_LETTER_WIDTH = 0.6  # on average, as a share of the font's size
 
 # matplotlib's own font comes first. The others have the scripts that it lacks.
 _FAMILIES = (
@@ -32,19 +43,45 @@ _FAMILIES = (
     "Malgun Gothic",
     "Nirmala UI",
 )
-# Journals refuse Type 3 fonts. With a fixed salt and no date, one figure gives one file.
-_SETTINGS: Any = {"pdf.fonttype": 42, "svg.hashsalt": "bipviewer", "savefig.bbox": "standard"}
+# Journals refuse Type 3 fonts, and their editors want text that they can edit.
+_TEXT_AS_TEXT: Any = {"pdf.fonttype": 42, "ps.fonttype": 42, "svg.fonttype": "none"}
+# With a fixed salt and no date, one figure gives one file.
+_SETTINGS: Any = {"svg.hashsalt": "bipviewer", "savefig.bbox": "standard"}
 _METADATA: Any = {"png": {"Software": MARK}, "svg": {"Date": None}, "pdf": {"CreationDate": None}}
 # matplotlib's settings are global, so one thread borrows them at a time.
-_LOCK = threading.Lock()
+_LOCK = threading.RLock()
+
+
+class PrintFigure(Figure):
+    """A figure that keeps its text as text, whoever saves it."""
+
+    def savefig(self, *args: Any, **kwargs: Any) -> None:
+        """Save as any figure does, with TrueType fonts in PDF and EPS, and real text in SVG."""
+        with _LOCK, matplotlib.rc_context(_TEXT_AS_TEXT):
+            super().savefig(*args, **kwargs)
 
 
 @functools.cache
-def plain_text() -> dict[str, Any]:
+def plain_text(font: str = "") -> dict[str, Any]:
     """Return the properties with which matplotlib shows any text as it was typed."""
-    installed = set(fontManager.get_font_names())
-    families = [family for family in _FAMILIES if family in installed]
+    installed = {name.casefold(): name for name in fontManager.get_font_names()}
+    if font and font.casefold() not in installed:
+        alike = difflib.get_close_matches(font.casefold(), installed, 5, cutoff=0)
+        names = ", ".join(installed[name] for name in alike)
+        raise InputError(f"The font {font!r} is not installed. Among those that are: {names}.")
+    wanted = (family.casefold() for family in (font, *_FAMILIES))
+    families = [installed[family] for family in dict.fromkeys(wanted) if family in installed]
     return {"parse_math": False, "usetex": False, "fontfamily": families}
+
+
+def lettering(style: PrintStyle, size: float) -> dict[str, Any]:
+    """Return `plain_text` in the style's font. `size` is in points, at the usual font size."""
+    return plain_text(style.font.strip()) | {"size": size * style.font_size / 8}
+
+
+def letters_across(inches: float, style: PrintStyle, size: float) -> int:
+    """Return how many letters of `lettering` fit a line."""
+    return max(8, int(inches * 72 / (_LETTER_WIDTH * size * style.font_size / 8)))
 
 
 def check_size(n_pixels: int) -> None:
@@ -52,39 +89,65 @@ def check_size(n_pixels: int) -> None:
     if n_pixels > MAX_PIXELS:
         raise InputError(
             f"That picture would have {n_pixels / 1e6:,.0f} million pixels, and the limit is "
-            f"{MAX_PIXELS / 1e6:.0f} million. Lower the scale."
+            f"{MAX_PIXELS / 1e6:.0f} million. Lower the scale, the size or the resolution."
         )
 
 
-def blank_figure(width: int, height: int) -> Figure:
+def blank_figure(width: int, height: int, dots_per_inch: float = PRINT_DOTS_PER_INCH) -> Figure:
     """Return a figure of exactly this many pixels, to be laid out by hand."""
     check_size(width * height)
     # A hair more, as matplotlib rounds down on its way back from inches to pixels.
-    wide, high = ((side + 1e-6) / PRINT_DOTS_PER_INCH for side in (width, height))
-    figure = Figure((wide, high), PRINT_DOTS_PER_INCH)
+    wide, high = ((side + 1e-6) / dots_per_inch for side in (width, height))
+    figure = PrintFigure((wide, high), dots_per_inch)
     figure.set_layout_engine("none")  # whatever the user's matplotlibrc says
     return figure
 
 
 def write_text(figure: Figure, text: str, x: int, y: int, **look: Any) -> None:
     """Put plain text on a figure, at pixels counted from the top left corner."""
-    figure.text(x / figure.bbox.width, 1 - y / figure.bbox.height, text, **look | plain_text())
+    figure.text(x / figure.bbox.width, 1 - y / figure.bbox.height, text, **plain_text() | look)
 
 
 def save_figure(figure: Figure, path: FilePath) -> None:
-    """Write a figure atomically, as PNG, SVG or PDF by the suffix of `path`."""
+    """Write a figure atomically, in the format that the suffix of `path` names."""
     kind = checked_suffix(path, PICTURE_SUFFIXES).removeprefix(".")
+    if kind in ("png", "tif", "tiff"):
+        check_size(int(figure.bbox.width * figure.bbox.height))
+    if kind in ("tif", "tiff"):
+        save_pixels(figure_picture(figure), path, figure.dpi)
+        return
+    if kind == "eps":
+        _make_opaque(figure)
     with atomic_write(path) as file:
         _render(figure, file, kind)
 
 
-def figure_picture(figure: Figure) -> Array:
+def save_pixels(picture: Array, path: FilePath, dots_per_inch: float) -> None:
+    """Write 8-bit RGB without loss, as PNG or TIFF."""
+    notes = PngInfo()
+    notes.add_text("Software", MARK)
+    png: dict[str, Any] = {"format": "PNG", "pnginfo": notes}
+    tiff: dict[str, Any] = {"format": "TIFF", "software": MARK, "compression": "tiff_lzw"}
+    form = png if checked_suffix(path, PIXEL_SUFFIXES) == ".png" else tiff
+    with atomic_write(path) as file:
+        Image.fromarray(picture).save(file, dpi=(dots_per_inch,) * 2, **form)
+
+
+def _make_opaque(figure: Figure) -> None:
+    """PostScript has no transparency, so give each line the colour that it has over white."""
+    for line in figure.findobj(Line2D):
+        if (alpha := line.get_alpha()) is not None:
+            line.set(color=1 - alpha * (1 - np.array(to_rgb(line.get_color()))), alpha=None)
+
+
+def figure_picture(figure: Figure, dots_per_inch: float | None = None) -> Array:
     """Return a figure as 8-bit RGB, H×W×3."""
     buffer = io.BytesIO()
-    _render(figure, buffer, "png")
+    _render(figure, buffer, "png", dots_per_inch)
     return np.asarray(Image.open(buffer).convert("RGB"))
 
 
-def _render(figure: Figure, file: IO[bytes], kind: str) -> None:
+def _render(figure: Figure, file: IO[bytes], kind: str, dots_per_inch: float | None = None) -> None:
     with _LOCK, matplotlib.rc_context(_SETTINGS):
-        figure.savefig(file, format=kind, dpi="figure", facecolor="white", metadata=_METADATA[kind])
+        dpi, metadata = dots_per_inch or "figure", _METADATA.get(kind)
+        figure.savefig(file, format=kind, dpi=dpi, facecolor="white", metadata=metadata)

@@ -5,9 +5,13 @@ from pathlib import Path
 
 from PySide6.QtCore import QSettings
 
+from bipviewer.core.arrays import Array
 from bipviewer.export.tiles.colouring import GridStyle
+from bipviewer.runs.snapshot import Snapshot
 
+TEXT_SCALES = (1.0, 1.25, 1.5, 2.0)
 GRID_ORDERS = ("index", "usage", "size", "orientation", "frequency")
+CURVE_KNOBS = {"overlap": "α", "n_components": "M", "sparsity": "λ", "": ""}
 
 
 @dataclass(frozen=True)
@@ -20,6 +24,16 @@ class ViewOptions:
     cutoff_multiple: float = 1  # one of `CUTOFF_MULTIPLES`
     report_cutoffs: bool = False  # RBMs are counted at a tenth of the cut-off
     learning_curve: str = "method"  # its own curve, if it has one; or "error" or "objective"
+    curves_over: str = "overlap"  # one of `CURVE_KNOBS`
+    repeats: int = 1  # the seeds of each point of a curve
+    log_size: bool = False
+    unwhiten: bool = False  # grids show features with the whitening undone
+
+
+def shown_features(features: Array, run: Snapshot, view: ViewOptions) -> Array:
+    """Return features of `run` as grids draw them. Undoing the whitening needs its record."""
+    fitted = run.data.fitted
+    return fitted.unwhitened(features) if view.unwhiten and fitted else features
 
 
 _RECENT_FILES = 8
@@ -35,6 +49,11 @@ class Preferences(QSettings):
     def theme(self) -> str:
         """Return one of `THEME_CHOICES`."""
         return str(self.value("theme", "system"))
+
+    def text_scale(self) -> float:
+        """Return how far text is enlarged."""
+        scale = self.value("text_scale", 1.0, float)
+        return scale if isinstance(scale, float) and scale in TEXT_SCALES else 1.0
 
     def recent_files(self) -> list[str]:
         """Return the sessions and data opened lately, newest first."""

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
@@ -13,12 +14,15 @@ from bipviewer.core.arrays import Array
 from bipviewer.core.errors import InputError
 from bipviewer.core.knobs import KnobValue, check_knobs
 from bipviewer.data.dataset import Dataset
-from bipviewer.runs.snapshot import Snapshot
+from bipviewer.runs.snapshot import Reading, Snapshot
 from bipviewer.runs.timeline import Timeline
 from bipviewer.runs.trainer import Failure, Job, Refusal, Trainer
 
 if TYPE_CHECKING:
     from bipviewer.runs.run import Run
+
+SLOW_PACES = (1, 2, 5, 10, 20)  # steps a second
+_MOST_READINGS = 2000
 
 
 @dataclass(eq=False, kw_only=True)
@@ -39,6 +43,9 @@ class RunEntry:
     timeline: Timeline = field(default_factory=Timeline)
     rewound: Snapshot | None = None
     order: Array | None = None  # feature indices in grid order; None for their own order
+    # Taken after single steps, for the learning curve alone.
+    readings: deque[Reading] = field(default_factory=lambda: deque(maxlen=_MOST_READINGS))
+    stepped_in: int = 0  # the driver's frame of its last step in slow motion
     numbered_by: Snapshot | None = None  # whose numbers `order` and the picked feature go by
 
     @property
@@ -68,6 +75,14 @@ class RunEntry:
         if self.paused:
             return "Paused"
         return "Settled" if self.snapshot.status == "settled" else "Training"
+
+    def with_every_reading(self, snapshot: Snapshot) -> Snapshot:
+        """Return `snapshot`, for a plot, with the readings of single steps in its history."""
+        if not self.readings:
+            return snapshot
+        every = {each.step: each for each in (*self.readings, *snapshot.history)}
+        history = tuple(every[step] for step in sorted(every) if step <= snapshot.step)
+        return dataclasses.replace(snapshot, history=history)
 
     def acceptable(self, changes: Mapping[str, KnobValue]) -> dict[str, KnobValue]:
         """Return those of `changes` that the run's method has, and whose value it takes."""
@@ -99,10 +114,10 @@ class RunEntry:
             self.job.cancel()
         self.job = self.snapshot = self.rewound = self.order = None
         self.failure, self.refusal, self.timeline = "", "", Timeline()
+        self.readings.clear()
 
 
 _FRAME_MILLISECONDS = 25
-_FRAMES_PER_SLOW_STEP = 4
 
 
 class RunDriver(QObject):
@@ -114,6 +129,7 @@ class RunDriver(QObject):
     def __init__(self, entries: Sequence[RunEntry], parent: QObject) -> None:
         super().__init__(parent)
         self.slow_motion = False
+        self.slow_pace = 10
         self._entries = entries
         self._trainer = Trainer()
         self._frame = 0
@@ -159,6 +175,8 @@ class RunDriver(QObject):
     def _collect_from(self, entry: RunEntry) -> None:
         if (job := entry.job) is None:
             return
+        while job.readings:
+            entry.readings.append(job.readings.popleft())
         if news := job.collect():
             entry.receive(news)
             self.updated.emit(entry)
@@ -168,7 +186,9 @@ class RunDriver(QObject):
             return
         if entry.snapshot and entry.knobs != entry.snapshot.knobs:
             self._take_back(entry, entry.snapshot.knobs)
-        if self._crawls(entry) and self._frame % _FRAMES_PER_SLOW_STEP == 0:
+        waited = (self._frame - entry.stepped_in) * _FRAME_MILLISECONDS
+        if self._crawls(entry) and waited * self.slow_pace >= 1000:
+            entry.stepped_in = self._frame
             job.step()
 
     def _take_back(self, entry: RunEntry, knobs: Mapping[str, KnobValue]) -> None:

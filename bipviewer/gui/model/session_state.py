@@ -14,9 +14,10 @@ from bipviewer.core.quantities import BITS_PANELS
 from bipviewer.data.dataset import Dataset
 from bipviewer.export.plotting.chart import COLOURS
 from bipviewer.export.tiles.colouring import GridStyle
-from bipviewer.gui.model.preferences import GRID_ORDERS, ViewOptions
+from bipviewer.gui.model.preferences import CURVE_KNOBS, GRID_ORDERS, ViewOptions
 from bipviewer.gui.model.workspace import MAX_RUNS, Workspace
 from bipviewer.runs.sessions.session import Session, load_session
+from bipviewer.runs.sweeps.curves import REPEATS, Basis
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,9 @@ def capture(workspace: Workspace) -> Session:
         options=workspace.view,
     )
     snapshots = tuple(entry.snapshot for entry in entries if entry.snapshot)
-    return Session(snapshots, dataclasses.asdict(view))
+    bases = {Basis.of(run, knob) for run in snapshots for knob in CURVE_KNOBS}
+    curves = tuple(curve for basis, curve in workspace.tracer.known.items() if basis in bases)
+    return Session(snapshots, dataclasses.asdict(view), curves)
 
 
 def read(path: str, progress: Progress) -> OpenedSession:
@@ -73,6 +76,7 @@ def restore(workspace: Workspace, opened: OpenedSession) -> None:
         # The command line saves no view, and a script may have added or dropped runs.
         view = _View([False] * len(snapshots), [""] * len(snapshots))
     workspace.clear()
+    workspace.tracer.remember(opened.session.curves)
     workspace.set_dataset(opened.dataset)
     for snapshot, paused, colour in zip(snapshots, view.paused, view.colours, strict=True):
         workspace.add_snapshot(snapshot, paused, colour)
@@ -98,7 +102,9 @@ def _read_view(saved: Mapping[str, Any], n_runs: int) -> _View:
         and options.grid_order in GRID_ORDERS
         and options.bits_panel in BITS_PANELS
         and options.cutoff_multiple in CUTOFF_MULTIPLES
-        and isinstance(options.report_cutoffs, bool)
+        and options.curves_over in CURVE_KNOBS
+        and REPEATS.check(options.repeats)
+        and {type(options.report_cutoffs), type(options.log_size), type(options.unwhiten)} == {bool}
     ):
         raise ValueError("The view does not fit the runs.")
     return view

@@ -12,12 +12,14 @@ from bipviewer.core.arrays import Array
 from bipviewer.core.knobs import KnobValue, check_knobs, knobs_of
 from bipviewer.core.progress import Progress
 from bipviewer.data.dataset import Dataset
-from bipviewer.export.plotting.chart import COLOURS
+from bipviewer.export.plotting.chart import COLOURS, free_colour
 from bipviewer.gui.model.feature_identity import GONE, follow_features, follow_order
 from bipviewer.gui.model.preferences import ViewOptions
 from bipviewer.gui.model.run_entry import RunDriver, RunEntry
 from bipviewer.gui.model.tasks import Task, Tasks
-from bipviewer.runs.snapshot import Snapshot
+from bipviewer.gui.model.tracer import Tracer
+from bipviewer.runs.snapshot import Snapshot, differing_knobs
+from bipviewer.runs.sweeps.curves import TradeOff, plan_curves
 
 MAX_RUNS = len(COLOURS)
 
@@ -58,6 +60,14 @@ class Workspace(QObject):
         # Before any view connects, so that none sees new features under old numbers.
         for signal in (self.run_updated, self.runs_changed, self.knobs_changed):
             signal.connect(self._renumber)
+        self.tracer = Tracer(self._curves_and_data, self._is_busy, self)
+        for signal in (
+            self.run_updated,
+            self.runs_changed,
+            self.selection_changed,
+            self.view_changed,
+        ):
+            signal.connect(self.tracer.reconsider)
 
     @property
     def loading(self) -> Task | None:
@@ -127,10 +137,9 @@ class Workspace(QObject):
             self.complain(f"There is room for {MAX_RUNS} runs. Remove one to add another.")
             return None
         cls = core.LEARNERS[method]
-        taken = {entry.colour for entry in self.runs}
         entry = RunEntry(
             name=self._free_name(name or cls.title),
-            colour=colour or next(free for free in COLOURS if free not in taken),
+            colour=colour or free_colour(method, [entry.colour for entry in self.runs]),
             method=method,
             knobs={name: knob.default for name, knob in knobs_of(cls).items()},
             seed=(self.selected.seed if self.selected else 0) if seed is None else seed,
@@ -229,12 +238,33 @@ class Workspace(QObject):
             self.dataset.form_matching(entry.shown.data) if entry.shown and self.dataset else None
         )
 
+    def curves(self) -> list[TradeOff]:
+        """Return the curves of the runs that compare with the selected one, as far as they are."""
+        if not (self.view.curves_over and self.selected and (first := self.selected.snapshot)):
+            return []
+        others = (entry.snapshot for entry in self.runs if entry is not self.selected)
+        runs = [first, *(run for run in others if run and run.data.matches(first.data))]
+        known = self.tracer.known.values()
+        return plan_curves(runs, self.view.curves_over, self.view.repeats, known=known)
+
+    def differing_knobs(self) -> list[str]:
+        """Return the names of the knobs that set some runs apart, with the main ones first."""
+        return differing_knobs([(entry.method, entry.knobs) for entry in self.runs])
+
     def close(self) -> None:
         """Stop all background work, and wait for it."""
         for task in self.tasks.active:
             task.cancel()
         self._driver.close()
+        self.tracer.close()
         self.tasks.close()
+
+    def _curves_and_data(self) -> tuple[list[TradeOff], Dataset | None]:
+        return self.curves(), self.dataset_of(self.selected) if self.selected else None
+
+    def _is_busy(self) -> bool:
+        jobs = (entry.job for entry in tuple(self.runs))
+        return bool(self.tasks.active) or any(job and job.busy for job in jobs)
 
     def _renumber(self) -> None:
         """Keep the picked feature and the grids' orders on the same features as before."""
@@ -326,10 +356,14 @@ class Steering:
             entry.job.step()
 
     def set_slow_motion(self, slow: bool) -> None:
-        """Take about ten steps a second, so that an audience can follow, or run at full speed."""
+        """Take a few steps a second, so that an audience can follow, or run at full speed."""
         self._driver.slow_motion = slow
         for entry in self._workspace.runs:
             self._driver.apply_pause(entry)
+
+    def set_slow_pace(self, steps_a_second: int) -> None:
+        """Choose the speed of slow motion, one of `SLOW_PACES`."""
+        self._driver.slow_pace = steps_a_second
 
     def rewind(self, entry: RunEntry, step: int | None) -> None:
         """Show a run as it was near `step`, or with None as it is now."""

@@ -1,6 +1,6 @@
 """The toolbar above the views, and the status bar below them."""
 
-from PySide6.QtCore import QSize, Qt
+from PySide6.QtCore import QEvent, QSize, Qt
 from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QMenu, QSizePolicy, QStatusBar, QToolBar, QToolButton, QWidget
 
@@ -20,18 +20,35 @@ from bipviewer.gui.widgets.basics import (
 )
 from bipviewer.gui.widgets.theme import icon
 
+_KEYS = (
+    " kbit: the size of the features in thousands of bits, at 64 for each entry above the cut-off"
+    "  ·  active: how many features a patch uses, on average",
+    " kbit: the features' size, in thousands of bits  ·  active: features used for each patch",
+)
+
 
 class Toolbar(QToolBar):
     """Shows actions of the window's `Menus`."""
 
     def __init__(
-        self, workspace: Workspace, menus: Menus, views: QWidget, show_inspector: QAction
+        self,
+        workspace: Workspace,
+        menus: Menus,
+        views: QWidget,
+        show_knobs: QAction,
+        show_inspector: QAction,
     ) -> None:
         super().__init__("Toolbar", movable=False, iconSize=QSize(18, 18))
         self.toggleViewAction().setVisible(False)
         self._workspace = workspace
+        self.addAction(show_knobs)
+        self.addSeparator()
         self.addActions([menus.pause_action, menus.step_action, menus.reset_action])
         self.addAction(menus.slow_action)
+        pace = _drop_down(menus.pace_menu)
+        pace.setText("▾")
+        pace.setToolTip(menus.pace_menu.title())
+        self.addWidget(pace)
         self.addSeparator()
         for menu in (menus.add_menu, menus.presets_menu, menus.export_menu):
             self.addWidget(_drop_down(menu))
@@ -75,6 +92,9 @@ class TaskBar(QStatusBar):
     def __init__(self, workspace: Workspace, undo: QAction) -> None:
         super().__init__(sizeGripEnabled=False)
         self._tasks = workspace.tasks
+        self.key = LiveText("muted")  # a message covers it for a while
+        self.key.set_text(*_KEYS)
+        self.addWidget(self.key, 1)
         self.activity = LiveText("muted", Qt.AlignmentFlag.AlignRight)
         self.activity.setFixedWidth(420)
         self._bar = ProgressBar(160)
@@ -86,11 +106,18 @@ class TaskBar(QStatusBar):
         self.undo_button.setDefaultAction(undo)
         self.addPermanentWidget(self.undo_button)
         undo.enabledChanged.connect(self.undo_button.setVisible)
-        self.setFixedHeight(self.sizeHint().height())
+        self._steady_height()
         self._progress.hide()
         self.undo_button.hide()
         self._tasks.progressed.connect(self._follow)
         workspace.notified.connect(self._confirm)
+
+    def changeEvent(self, event: QEvent) -> None:
+        if event.type() == QEvent.Type.FontChange:
+            self._steady_height()
+
+    def _steady_height(self) -> None:
+        self.setFixedHeight(self.fontMetrics().height() + 12)
 
     def _confirm(self, message: str) -> None:
         self.showMessage(message, 12_000)

@@ -2,26 +2,30 @@
 
 import dataclasses
 import functools
+from collections.abc import Callable
+from typing import Any
 
 from PySide6.QtGui import QAction, QKeySequence
 from PySide6.QtWidgets import QMenu, QWidget
 
+from bipviewer.core.progress import Progress
 from bipviewer.export.kinds import (
     KINDS,
-    POPULATION_PLOTS,
     RISING_ALPHA_METHODS,
-    RUN_PLOTS,
     ExportOptions,
     Kind,
 )
 from bipviewer.export.subject import Subject
 from bipviewer.gui.dialogs.export_options import OptionsDialog
+from bipviewer.gui.dialogs.figure_dialog import FigureDialog
+from bipviewer.gui.dialogs.plot_dialog import PlotDialog
 from bipviewer.gui.model.workspace import Workspace
 from bipviewer.gui.views.export_actions import copy_runs, save_runs_interactively
 
 _GROUP_STARTS = ("training", "table", "arrays")
 # The window's view, or the menu entry, settles these. The dialog asks for the rest.
-_NOT_ASKED = ("colours", "contrast", "order", "cutoff_multiple", "report_cutoffs", "plot")
+_NOT_ASKED = ("colours", "contrast", "order", "cutoff_multiple", "report_cutoffs", "unwhiten")
+_KEYS = {"grid": "Ctrl+E", "plot": "Ctrl+Shift+E"}
 
 
 class ExportMenu(QMenu):
@@ -30,19 +34,15 @@ class ExportMenu(QMenu):
     def __init__(self, workspace: Workspace, parent: QWidget) -> None:
         super().__init__("&Export", parent)
         self._workspace, self._owner = workspace, parent
-        self._options = ExportOptions()  # as last chosen
+        self._chosen = {"plot": ExportOptions(plot="feature-bits", width="89mm")}  # last time
         self._kinds: dict[QAction, Kind] = {}
         self.setToolTipsVisible(True)
         for kind in KINDS.values():
             if kind.name in _GROUP_STARTS:
                 self.addSeparator()
-            if kind.name == "plot":
-                self._add_plots(kind)
-                continue
             action = self.addAction(f"{kind.title}…", functools.partial(self._export, kind))
             self._kinds[action] = kind
-            if kind.name == "grid":
-                action.setShortcut(QKeySequence("Ctrl+E"))
+            action.setShortcut(QKeySequence(_KEYS.get(kind.name, "")))
         self.addSeparator()
         for name, text, keys in (
             ("grid", "Copy grid", "Ctrl+Shift+C"),
@@ -53,14 +53,6 @@ class ExportMenu(QMenu):
             self._kinds[action] = KINDS[name]
         self.aboutToShow.connect(self._mark_unavailable)
         self.aboutToHide.connect(self._enable_shortcuts)
-
-    def _add_plots(self, kind: Kind) -> None:
-        plots = self.addMenu("Plot with its numbers")
-        self._kinds[plots.menuAction()] = kind
-        for group in (RUN_PLOTS, POPULATION_PLOTS):
-            plots.addSeparator()
-            for name, title in group.items():
-                plots.addAction(f"{title}…", functools.partial(self._export_plot, name))
 
     def _mark_unavailable(self) -> None:
         for action, kind in self._kinds.items():
@@ -104,38 +96,55 @@ class ExportMenu(QMenu):
             entries.index(workspace.selected),
             {index: order for index, order in orders.items() if order is not None},
             own_data_only=True,
+            curves=list(workspace.tracer.known.values()),
         )
 
-    def _shown_options(self) -> ExportOptions:
+    def _shown_options(self, kind: Kind) -> ExportOptions:
         view = self._workspace.view
         style = view.grid_style.knob_values()
         return dataclasses.replace(
-            self._options,
+            self._chosen.get(kind.name, ExportOptions()),
             cutoff_multiple=view.cutoff_multiple,
             report_cutoffs=view.report_cutoffs,
+            unwhiten=view.unwhiten,
             **style,
         )
-
-    def _export_plot(self, name: str) -> None:
-        self._options = dataclasses.replace(self._options, plot=name)
-        self._export(KINDS["plot"])
 
     def _export(self, kind: Kind) -> None:
         if not (subject := self._subject(kind)):
             return
-        window = self._owner.window()
+        window, options = self._owner.window(), self._shown_options(kind)
 
         def proceed(options: ExportOptions) -> None:
-            self._options = options
-            save_runs_interactively(self._workspace, kind, subject, options, window)
+            # A figure's page is not that of a grid, so each kind remembers its own.
+            self._chosen[kind.name] = options
+            now = dataclasses.replace(subject, curves=list(self._workspace.tracer.known.values()))
+            save_runs_interactively(self._workspace, kind, now, options, window)
 
-        if names := [name for name in kind.knobs if name not in _NOT_ASKED]:
-            dialog = OptionsDialog(kind, subject, self._shown_options(), names, window)
-            dialog.chosen.connect(proceed)
-            dialog.open()
+        names = [name for name in kind.knobs if name not in _NOT_ASKED]
+        dialog: OptionsDialog | FigureDialog
+        if kind.name == "plot":
+            dialog = PlotDialog(self._workspace, subject, options, window)
+        elif kind.name == "sheet":
+            drawer = functools.partial(_sheet_drawing, subject)
+            dialog = FigureDialog(self._workspace.tasks, drawer, options, {}, names, window)
+        elif names:
+            dialog = OptionsDialog(kind, subject, options, names, window)
         else:
-            proceed(self._shown_options())
+            proceed(options)
+            return
+        dialog.chosen.connect(proceed)
+        dialog.open()
 
     def _copy(self, kind: Kind) -> None:
         if subject := self._subject(kind):
-            copy_runs(self._workspace, kind, subject, self._shown_options())
+            copy_runs(self._workspace, kind, subject, self._shown_options(kind))
+
+
+def _sheet_drawing(subject: Subject, options: ExportOptions) -> Callable[[Progress], Any]:
+    def draw(progress: Progress) -> Any:
+        from bipviewer.export.drawings import sheet_of
+
+        return sheet_of(subject, options)
+
+    return draw

@@ -3,7 +3,15 @@
 from pathlib import Path
 
 from PySide6.QtCore import QByteArray, QSize
-from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QGuiApplication, QShowEvent
+from PySide6.QtGui import (
+    QAction,
+    QCloseEvent,
+    QDragEnterEvent,
+    QDropEvent,
+    QGuiApplication,
+    QKeySequence,
+    QShowEvent,
+)
 from PySide6.QtWidgets import QMainWindow
 
 from bipviewer.gui.model.preferences import Preferences
@@ -25,7 +33,8 @@ from bipviewer.gui.views.stability.stability_view import StabilityView
 from bipviewer.gui.widgets.banner import Banner
 from bipviewer.gui.widgets.basics import Segments, column, holder, row
 from bipviewer.gui.widgets.keyboard import Keyboard
-from bipviewer.gui.widgets.theme import application_icon, apply_theme
+from bipviewer.gui.widgets.spotlight import Spotlight
+from bipviewer.gui.widgets.theme import application_icon, apply_theme, icon
 
 
 class MainWindow(QMainWindow):
@@ -53,12 +62,20 @@ class MainWindow(QMainWindow):
             preferences=self.preferences,
             views=self.views,
             undo=self.undo.action,
-            panel_toggles=(self.inspector.action, self.features.figures_action),
+            panel_toggles=(
+                self.knobs_action,
+                self.inspector.action,
+                self.features.figures_action,
+                self.spotlight.action,
+            ),
             show_guide=self.show_guide,
             choose_theme=self.choose_theme,
+            choose_text_scale=self.choose_text_scale,
         )
         self.menus = Menus(self, workspace, targets)
-        self.toolbar = Toolbar(workspace, self.menus, self.views, self.inspector.action)
+        self.toolbar = Toolbar(
+            workspace, self.menus, self.views, self.knobs_action, self.inspector.action
+        )
         self.addToolBar(self.toolbar)
         self.setStatusBar(TaskBar(workspace, self.undo.action))
         workspace.complained.connect(self.problems.say)
@@ -85,6 +102,11 @@ class MainWindow(QMainWindow):
         self.preferences.setValue("theme", choice)
         self._apply_theme()
 
+    def choose_text_scale(self, scale: float) -> None:
+        """Enlarge all text, now and for later launches."""
+        self.preferences.setValue("text_scale", scale)
+        self._apply_theme()
+
     def close_without_asking(self) -> None:
         """Close, whatever is unsaved."""
         self._may_close = True
@@ -92,6 +114,7 @@ class MainWindow(QMainWindow):
 
     def showEvent(self, event: QShowEvent) -> None:
         self.windowHandle().installEventFilter(self._keyboard)
+        self.windowHandle().installEventFilter(self.spotlight)
 
     def closeEvent(self, event: QCloseEvent) -> None:
         if self.files.unsaved and not self._may_close:
@@ -113,6 +136,10 @@ class MainWindow(QMainWindow):
     def _lay_out_views(self) -> None:
         workspace = self.workspace
         self.knobs = KnobPanel(workspace)
+        self.knobs_action = QAction(icon("knobs"), "Knobs", self, checkable=True, checked=True)
+        self.knobs_action.setShortcut(QKeySequence("Ctrl+K"))
+        self.knobs_action.setIconVisibleInMenu(False)
+        self.knobs_action.toggled.connect(self._show_knobs)
         self.guide = Guide(workspace, self.knobs)
         workspace.rename_requested.connect(self._show_features)  # before the card hears of it
         self.features = FeaturesPage(workspace)
@@ -132,7 +159,18 @@ class MainWindow(QMainWindow):
         body = row(self.knobs, middle, self.inspector, spacing=8)
         body.setStretchFactor(middle, 1)
         body.setContentsMargins(8, 2, 8, 0)
-        self.setCentralWidget(holder(body))
+        self.setCentralWidget(centre := holder(body))
+        self.spotlight = Spotlight(self.views.stack, centre)
+        self.spotlight.enlarged.connect(self._clear_the_stage)
+
+    def _clear_the_stage(self) -> None:
+        self.guide.hide()
+        if self.inspector.action.isChecked():
+            self.inspector.action.trigger()
+
+    def _show_knobs(self) -> None:
+        # Pictures has controls of its own.
+        self.knobs.setVisible(self.knobs_action.isChecked() and self.views.current != "Pictures")
 
     def _become_ready(self) -> None:
         self.set_ready(True)
@@ -142,7 +180,8 @@ class MainWindow(QMainWindow):
         self.views.turn_to("Features")
 
     def _make_room(self, view: str) -> None:
-        self.knobs.setVisible(view != "Pictures")  # which has controls of its own
+        self._show_knobs()
+        self.spotlight.restore()
         if view != "Features":
             self.guide.hide()
             self.inspector.action.setChecked(False)
@@ -152,4 +191,4 @@ class MainWindow(QMainWindow):
         self.setWindowTitle(f"{'• ' * self.files.unsaved}{name}bipviewer")
 
     def _apply_theme(self) -> None:
-        apply_theme(self.preferences.theme())
+        apply_theme(self.preferences.theme(), self.preferences.text_scale())

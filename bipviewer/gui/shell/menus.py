@@ -1,5 +1,6 @@
 """The menu bar."""
 
+import bisect
 import dataclasses
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -14,14 +15,15 @@ from bipviewer.core.knobs import knobs_of
 from bipviewer.experiments.registry import EXPERIMENTS
 from bipviewer.export.tiles.colouring import GridStyle
 from bipviewer.gui.dialogs.about import show_about
-from bipviewer.gui.model.preferences import GRID_ORDERS, Preferences
+from bipviewer.gui.model.preferences import GRID_ORDERS, TEXT_SCALES, Preferences
+from bipviewer.gui.model.run_entry import SLOW_PACES
 from bipviewer.gui.model.workspace import Workspace
 from bipviewer.gui.shell.export_menu import ExportMenu
 from bipviewer.gui.shell.opening import Opener
 from bipviewer.gui.shell.session_files import SessionFiles
 from bipviewer.gui.views.run_actions import add_run_actions
 from bipviewer.gui.widgets.basics import Segments, menu_text, tooltip
-from bipviewer.gui.widgets.theme import THEME_CHOICES, icon
+from bipviewer.gui.widgets.theme import THEME_CHOICES, icon, text_scale
 from bipviewer.runs.presets import PRESETS
 
 
@@ -65,6 +67,7 @@ class ExperimentsMenu(QMenu):
 
 
 Standard = QKeySequence.StandardKey
+_PACES = {f"{pace} step{'s' * (pace > 1)} a second": pace for pace in SLOW_PACES}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -79,6 +82,7 @@ class MenuTargets:
     panel_toggles: Sequence[QAction]
     show_guide: Callable[[], None]
     choose_theme: Callable[[str], None]
+    choose_text_scale: Callable[[float], None]
 
 
 class Menus(QObject):
@@ -135,6 +139,8 @@ class Menus(QObject):
             "Ctrl+T",
         )
         self.slow_action.setCheckable(True)
+        self.pace_menu, self._pace = menu.addMenu("Speed of slow motion"), "10 steps a second"
+        _add_choices(self.pace_menu, _PACES, lambda: self._pace, self._choose_pace)
         for action, name in (
             (self.pause_action, "pause"),
             (self.step_action, "step"),
@@ -148,6 +154,12 @@ class Menus(QObject):
         menu.addSeparator()
         _add(menu, "Select the next run", self._select_next, "Ctrl+Tab")
         add_run_actions(menu, workspace, lambda: workspace.selected, shortcuts=True)
+
+    def _choose_pace(self, pace: str) -> None:
+        self._pace = pace
+        self._workspace.steering.set_slow_pace(_PACES[pace])
+        if not self.slow_action.isChecked():
+            self.slow_action.trigger()
 
     def _view_menu(self, menu: QMenu) -> None:
         targets, workspace = self._targets, self._workspace
@@ -170,10 +182,31 @@ class Menus(QObject):
             lambda: workspace.view.grid_order,
             lambda order: workspace.set_view(grid_order=order),
         )
+        unwhiten = _add(
+            menu, "Undo the whitening", lambda: workspace.set_view(unwhiten=unwhiten.isChecked())
+        )
+        unwhiten.setCheckable(True)
+        menu.aboutToShow.connect(lambda: unwhiten.setChecked(workspace.view.unwhiten))
+        menu.addSeparator()
+        scales = {f"{scale:.0%}": scale for scale in TEXT_SCALES}
+        sizes = menu.addMenu("Text size")
+        _add_choices(
+            sizes,
+            scales,
+            lambda: f"{text_scale():.0%}",
+            lambda size: targets.choose_text_scale(scales[size]),
+        )
+        sizes.addSeparator()
+        _add(sizes, "Larger", lambda: self._step_text(1), Standard.ZoomIn)
+        _add(sizes, "Smaller", lambda: self._step_text(-1), Standard.ZoomOut)
         _add_choices(
             menu.addMenu("Theme"), THEME_CHOICES, targets.preferences.theme, targets.choose_theme
         )
         _add(menu, "Full screen", self._toggle_full_screen, "F11")
+
+    def _step_text(self, way: int) -> None:
+        place = bisect.bisect_left(TEXT_SCALES, text_scale()) + way
+        self._targets.choose_text_scale(TEXT_SCALES[min(max(place, 0), len(TEXT_SCALES) - 1)])
 
     def _presets(self) -> QMenu:
         menu = QMenu("&Presets", self._window, toolTipsVisible=True)

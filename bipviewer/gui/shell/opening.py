@@ -123,6 +123,8 @@ class Opener(QObject):
         for index, recipe in enumerate(preset.runs):
             name = preset.names.get(index, "")
             workspace.add_run(recipe.method, recipe.knobs, name=name, seed=recipe.seed)
+        if workspace.view.curves_over or preset.curves_over != OPENING.curves_over:
+            workspace.set_view(curves_over=preset.curves_over)  # "No curves" is left as it is
         workspace.select(workspace.runs[preset.selected])
         self._files.set_file(None)
 

@@ -2,10 +2,11 @@
 
 import html
 import textwrap
+from collections.abc import Callable
 
 import numpy as np
-from PySide6.QtCore import QEvent, QPointF, Qt
-from PySide6.QtGui import QContextMenuEvent, QMouseEvent, QResizeEvent
+from PySide6.QtCore import QEvent, QPointF, QRectF, Qt
+from PySide6.QtGui import QContextMenuEvent, QMouseEvent, QPainter, QResizeEvent, QWheelEvent
 from PySide6.QtWidgets import QMenu, QToolTip, QWidget
 
 from bipviewer.gui.views.export_actions import copy_chart, save_chart_interactively
@@ -16,47 +17,72 @@ import pyqtgraph as pg
 
 from bipviewer.core.arrays import Array
 from bipviewer.export.plotting.chart import Chart
+from bipviewer.export.writers.page import Limits
 from bipviewer.gui.model.workspace import Workspace
 from bipviewer.gui.widgets.basics import tooltip
-from bipviewer.gui.widgets.chart_items import ChartItems, new_item, on_axis, strokes_of
-from bipviewer.gui.widgets.theme import current_theme
+from bipviewer.gui.widgets.chart_captions import (
+    Caption,
+    lay_out_captions,
+    paint_captions,
+    paint_diagonal,
+)
+from bipviewer.gui.widgets.chart_items import ChartItems, on_axis, strokes_of
+from bipviewer.gui.widgets.feature_grid import tooltip_with_picture
+from bipviewer.gui.widgets.theme import current_theme, text_scale
 
 _HOVER_PIXELS = 12
 _MOST_LOG_TICKS = 7
 _X_AXIS_HEIGHT = 32
+_ZOOM_STEP = 1.25
+_ZOOM_SHARES = (1e-4, 4)  # of the range that holds every point
+
+
+Range = tuple[float, float]  # on an axis, so in exponents if that is logarithmic
 
 
 class ChartView(pg.PlotWidget):
     """Draws axes and series; whoever holds it shows the chart's title and note.
 
     A redraw takes some milliseconds, so give it a new chart a few times a second at most.
+    If it is `zoomable`, the wheel zooms and a drag then pans.
     """
 
     point_clicked = pg.QtCore.Signal(int, int)  # the index of the series, and of its point
+    zoomed = pg.QtCore.Signal()
 
     def __init__(
-        self, workspace: Workspace, parent: QWidget | None = None, *, legend: bool = False
+        self,
+        workspace: Workspace,
+        parent: QWidget | None = None,
+        *,
+        legend: bool = False,
+        zoomable: bool = False,
     ) -> None:
         self.chart = Chart("", "", "")
         self._ready = False
         super().__init__(parent, enableMenu=False)
-        self._workspace = workspace
-        self._limits = (0.0, 1.0), (0.0, 1.0)
+        self._workspace, self._has_legend, self._is_zoomable = workspace, legend, zoomable
+        # Gives a point's picture, for its tooltip.
+        self.picture_of: Callable[[int, int], Array | None] = lambda series, point: None
+        self.zoom: tuple[Range, Range] | None = None  # the user's, in place of the chart's ranges
+        self._limits = self._whole = (0.0, 1.0), (0.0, 1.0)
+        self._grip: QPointF | None = None
+        self._captions: list[Caption] | None = None
         self._items = ChartItems(self.plotItem.vb)
-        self._legend = self.plotItem.addLegend(offset=(-6, 2), verSpacing=-6) if legend else None
         # Never shown, but without a parent it would outlive the window.
         self.plotItem.ctrlMenu.setParent(self, Qt.WindowType.Popup)
         self.plotItem.hideButtons()
         self.plotItem.disableAutoRange()
         self.plotItem.setMouseEnabled(False, False)
         self.plotItem.layout.setContentsMargins(2, 8, 12, 2)
+        self.plotItem.vb.sigResized.connect(self._show_range)
         for side in ("left", "bottom"):
             self.plotItem.getAxis(side).enableAutoSIPrefix(False)
             self.plotItem.getAxis(side).setStyle(maxTickLevel=0, maxTextLevel=0, tickLength=4)
             self.plotItem.getAxis(side).setTickDensity(1.6)
         self.setMinimumSize(160, 110)
         self._ready = True
-        self._number_axes()
+        self._show_range()
         self._dress()
 
     def set_chart(self, chart: Chart) -> None:
@@ -64,27 +90,57 @@ class ChartView(pg.PlotWidget):
         earlier, self.chart = self.chart, chart
         if (chart.x_label, chart.y_label) != (earlier.x_label, earlier.y_label):
             self._label_axes()
-        if chart.equal_scales != earlier.equal_scales:
-            self.plotItem.setAspectLocked(chart.equal_scales)
         self.setAccessibleName(chart.title)
         strokes = strokes_of(chart)
         self._items.show(strokes)
-        if _names(chart) != _names(earlier):
-            self._write_legend()
-        limits = (
-            _limits([stroke.x for stroke in strokes], self._limits[0]),
-            _limits([stroke.y for stroke in strokes], self._limits[1]),
+        self._whole = (
+            _limits([stroke.x for stroke in strokes], self._whole[0]),
+            _limits([stroke.y for stroke in strokes], self._whole[1]),
         )
-        if limits != self._limits or _scales(chart) != _scales(earlier):
-            self._limits = limits
-            self._number_axes()
-            self.plotItem.vb.setRange(xRange=limits[0], yRange=limits[1], padding=0)
+        limits = (
+            _within(self._whole[0], chart.x_limits, chart.log_x),
+            _within(self._whole[1], chart.y_limits, chart.log_y),
+        )
+        moved, self._limits = limits != self._limits, limits
+        if _scales(chart) != _scales(earlier):
+            self.set_zoom(None)
+        elif moved:
+            self._show_range()
+        self._recaption()
+
+    def set_zoom(self, zoom: tuple[Range, Range] | None) -> None:
+        """Show these ranges of x and y, or with None the chart's own."""
+        self.zoom = zoom
+        self._show_range()
+        self.zoomed.emit()
+
+    def show_all(self) -> None:
+        """Zoom so that every point shows, whatever limits the chart has."""
+        self.set_zoom(self._whole)
+
+    def captions(self) -> list[Caption]:
+        """Return the legend and the points' labels, in pixels from the top left of the axes."""
+        if self._captions is None:
+            has_words = self._has_legend or any(len(s.point_labels) for s in self.chart.series)
+            place = self._to_pixels, self._frame(), self.fontMetrics(), self._has_legend
+            self._captions = lay_out_captions(self.chart, *place) if has_words else []
+        return self._captions
+
+    def drawForeground(self, painter: QPainter, area: QRectF) -> None:
+        axes = self.plotItem.vb.sceneBoundingRect()
+        painter.translate(axes.topLeft())
+        painter.setFont(self.font())
+        if self.chart.diagonal and self.chart.series:
+            (left, right), (bottom, top) = self.plotItem.vb.viewRange()
+            ends = np.array([[max(left, bottom)] * 2, [min(right, top)] * 2])
+            paint_diagonal(painter, self._to_pixels(ends), axes.height())
+        paint_captions(painter, self.captions())
 
     def changeEvent(self, event: QEvent) -> None:
         super().changeEvent(event)
         # One switch of theme can send this event many times.
-        restyled = event.type() == QEvent.Type.StyleChange and self._ready
-        if restyled and current_theme() is not self._theme:
+        restyled = event.type() in (QEvent.Type.StyleChange, QEvent.Type.FontChange) and self._ready
+        if restyled and (current_theme(), self.font()) != self._look:
             self._dress()
 
     def resizeEvent(self, event: QResizeEvent) -> None:
@@ -92,25 +148,47 @@ class ChartView(pg.PlotWidget):
         if self._ready:
             self._label_axes()
 
+    def wheelEvent(self, event: QWheelEvent) -> None:
+        if not self._is_zoomable:
+            event.ignore()
+            return
+        cursor = self._on_axes(event.position())[:, None]
+        ranges = np.array(self.plotItem.vb.viewRange())
+        wanted = cursor + (ranges - cursor) * _ZOOM_STEP ** (-event.angleDelta().y() / 120)
+        shares = np.ptp(wanted, axis=1) / np.ptp(self._whole, axis=1)
+        if _ZOOM_SHARES[0] < shares.min() < _ZOOM_SHARES[1]:
+            self.set_zoom(_as_ranges(wanted))
+
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
-        if found := self._point_near(event.position()):
-            series, index = self.chart.series[found[0]], found[1]
-            name = series.notes[index] if index < len(series.notes) else series.label
-            text = (
-                f"{name}\n{self.chart.x_label}: {series.x[index]:.4g}"
-                f"\n{self.chart.y_label}: {series.y[index]:.4g}"
-            )
-            QToolTip.showText(event.globalPosition().toPoint(), tooltip(text), self)
+        if self._grip and self.zoom:
+            shift = self._on_axes(self._grip) - self._on_axes(event.position())
+            self._grip = event.position()
+            self.set_zoom(_as_ranges(np.array(self.zoom) + shift[:, None]))
+        elif found := self._point_near(event.position()):
+            QToolTip.showText(event.globalPosition().toPoint(), self.tooltip_of(*found), self)
         else:
             QToolTip.hideText()
 
+    def tooltip_of(self, number: int, index: int) -> str:
+        """Return the markup that tells of one point of a series."""
+        series, picture = self.chart.series[number], self.picture_of(number, index)
+        name = series.notes[index] if index < len(series.notes) else series.label
+        text = (
+            f"{name}\n{self.chart.x_label}: {series.x[index]:.4g}"
+            f"\n{self.chart.y_label}: {series.y[index]:.4g}"
+        )
+        return tooltip(text) if picture is None else tooltip_with_picture(text, picture)
+
     def mousePressEvent(self, event: QMouseEvent) -> None:
-        found = self._point_near(event.position())
-        if found and event.button() == Qt.MouseButton.LeftButton:
+        if event.button() != Qt.MouseButton.LeftButton:
+            return
+        if found := self._point_near(event.position()):
             self.point_clicked.emit(*found)
+        else:
+            self._grip = event.position()
 
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
-        """Keep pyqtgraph from a release whose press it has not seen."""
+        self._grip = None  # and keep pyqtgraph from a release whose press it has not seen
 
     def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
         self.mousePressEvent(event)
@@ -121,35 +199,64 @@ class ChartView(pg.PlotWidget):
         menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         menu.addAction("Copy plot", lambda: copy_chart(workspace, chart))
         menu.addAction("Save plot…", lambda: save_chart_interactively(workspace, chart, self))
+        if self._is_zoomable:
+            menu.addAction("Show every point", self.show_all)
+            menu.addAction("Reset the zoom", lambda: self.set_zoom(None))
         menu.popup(event.globalPos())
 
-    def _number_axes(self) -> None:
-        """Choose the ticks. An empty chart has none, since its range is that of an earlier one."""
+    def _show_range(self) -> None:
+        if not self._ready:
+            return
+        ranges = np.array(self.zoom or self._limits)
+        if self.chart.equal_scales:
+            spans = np.ptp(ranges, axis=1)
+            extra = (spans / self._frame()).max() * self._frame() - spans
+            # An axis that is told where to begin grows at its other end.
+            is_held = self.chart.x_limits[0] is not None and not self.zoom
+            ranges = ranges + np.outer(extra, (0, 1) if is_held else (-0.5, 0.5))
+        # An empty chart has no ticks, since its range is that of an earlier one.
         logs = self.chart.log_x, self.chart.log_y
-        for side, log, limits in zip(("bottom", "left"), logs, self._limits, strict=True):
-            ticks = [_log_ticks(*limits)] if log and self.chart.series else None
+        for side, log, ends in zip(("bottom", "left"), logs, ranges, strict=True):
+            ticks = [_log_ticks(*ends)] if log and self.chart.series else None
             self.plotItem.getAxis(side).setTicks(ticks if self.chart.series else [])
+        self.plotItem.vb.setRange(xRange=ranges[0], yRange=ranges[1], padding=0)
+        self._recaption()
 
-    def _write_legend(self) -> None:
-        if self._legend is not None:
-            self._legend.clear()
-            for name, colour in _names(self.chart).items():
-                self._legend.addItem(new_item(colour, "current"), html.escape(name))
+    def _recaption(self) -> None:
+        if self._captions or self._has_legend or self.chart.diagonal:
+            self.viewport().update()
+        self._captions = None
+
+    def _frame(self) -> Array:
+        return np.maximum([self.plotItem.vb.width(), self.plotItem.vb.height()], 1)
+
+    def _to_pixels(self, points: Array) -> Array:
+        """Return rows of x and y as pixels from the bottom left of the axes."""
+        x, y = on_axis(points[:, 0], self.chart.log_x), on_axis(points[:, 1], self.chart.log_y)
+        low, high = np.transpose(self.plotItem.vb.viewRange())
+        return (np.column_stack([x, y]) - low) / (high - low) * self._frame()
+
+    def _on_axes(self, position: QPointF) -> Array:
+        point = self.plotItem.vb.mapSceneToView(self.mapToScene(position.toPoint()))
+        return np.array([point.x(), point.y()])
 
     def _dress(self) -> None:
-        theme = self._theme = current_theme()
+        theme, _ = self._look = current_theme(), self.font()
         self.setBackground(theme.card)
         for side in ("left", "bottom"):
-            self.plotItem.getAxis(side).setPen(theme.border)
-            self.plotItem.getAxis(side).setTextPen(theme.muted)
-        if self._legend is not None:
-            self._legend.setLabelTextColor(theme.text)
+            axis = self.plotItem.getAxis(side)
+            axis.setPen(theme.border)
+            axis.setTextPen(theme.muted)
+            axis.setTickFont(self.font())
+            axis.label.setFont(self.font())
         self._label_axes()
-        self._write_legend()
+        self._items.show([])  # for items in the new look
+        self._items.show(strokes_of(self.chart))
+        self._recaption()
 
     def _label_axes(self) -> None:
         text = self.chart.y_label
-        share = (self.height() - _X_AXIS_HEIGHT) / max(
+        share = (self.height() - _X_AXIS_HEIGHT * text_scale()) / max(
             self.fontMetrics().horizontalAdvance(text), 1
         )
         lines = textwrap.wrap(text, max(12, int(share * len(text))), break_long_words=False)
@@ -159,27 +266,32 @@ class ChartView(pg.PlotWidget):
 
     def _point_near(self, position: QPointF) -> tuple[int, int] | None:
         view = self.plotItem.vb
-        cursor = view.mapSceneToView(self.mapToScene(position.toPoint()))
+        cursor = self._on_axes(position)
         pixel_width, pixel_height = view.viewPixelSize()
         found, nearest = None, float(_HOVER_PIXELS)
         for number, series in enumerate(self.chart.series):
             if series.kind == "trail" or not len(series.x):
                 continue
             x, y = on_axis(series.x, self.chart.log_x), on_axis(series.y, self.chart.log_y)
-            distances = np.hypot((x - cursor.x()) / pixel_width, (y - cursor.y()) / pixel_height)
+            distances = np.hypot((x - cursor[0]) / pixel_width, (y - cursor[1]) / pixel_height)
             index = int(np.argmin(np.nan_to_num(distances, nan=np.inf)))
             if distances[index] <= nearest:
                 found, nearest = (number, index), distances[index]
         return found
 
 
-def _scales(chart: Chart) -> tuple[bool, bool, bool]:
-    return chart.log_x, chart.log_y, bool(chart.series)
+def _scales(chart: Chart) -> object:
+    """Return what a zoom loses its meaning with."""
+    return chart.x_label, chart.y_label, chart.log_x, chart.log_y, bool(chart.series)
 
 
-def _names(chart: Chart) -> dict[str, str]:
-    """Return the colour of each name in the legend."""
-    return {series.label: series.colour for series in chart.series if series.label}
+def _as_ranges(ends: Array) -> tuple[Range, Range]:
+    return (ends[0, 0], ends[0, 1]), (ends[1, 0], ends[1, 1])
+
+
+def _within(whole: Range, limits: Limits, log: bool) -> Range:
+    low, high = np.nan_to_num(on_axis(np.array(limits, float), log) - whole) + whole
+    return float(low), float(high)
 
 
 def _limits(parts: list[Array], held: tuple[float, float]) -> tuple[float, float]:

@@ -31,7 +31,7 @@ def save_chart_interactively(workspace: Workspace, chart: Chart, parent: QWidget
         progress(0.5, "Drawing the plot")
         return export.save_chart(chart, path)
 
-    _ask_and_write(workspace, parent.window(), KINDS["plot"], chart.title or "plot", work)
+    ask_and_write(workspace, parent.window(), KINDS["plot"], chart.title or "plot", work)
 
 
 def save_runs_interactively(
@@ -46,7 +46,7 @@ def save_runs_interactively(
 
     name = options.plot if kind.name == "plot" else kind.name
     name = name if kind.many_runs else f"{subject.run.name[:30]} {name}"
-    _ask_and_write(workspace, parent, kind, name, work)
+    ask_and_write(workspace, parent, kind, name, work)
 
 
 def copy_chart(workspace: Workspace, chart: Chart) -> None:
@@ -82,13 +82,15 @@ def _naming_data(workspace: Workspace, chart: Chart) -> Chart:
     return chart if chart.footer else with_sources(chart, sources)
 
 
-def _ask_and_write(
+def ask_and_write(
     workspace: Workspace,
     parent: QWidget,
     kind: Kind,
     name: str,
     work: Callable[[Path, Progress], list[Path]],
 ) -> None:
+    """Ask where `kind` should go, suggesting `name`, and do the `work` in the background."""
+
     def confirm(files: list[Path]) -> None:
         names = " and ".join(file.name for file in files) if kind.suffixes else ""
         workspace.notify(f"Saved {names or f'{len(files)} pictures'} in {files[0].parent}.")
@@ -112,6 +114,8 @@ _FORMATS = {
     ".png": "PNG picture",
     ".svg": "SVG drawing",
     ".pdf": "PDF document",
+    ".eps": "EPS drawing",
+    ".tif": "TIFF picture",
     ".csv": "CSV table",
     ".gif": "GIF animation",
     ".webp": "WebP animation",
@@ -125,7 +129,9 @@ def ask_destination(
 ) -> None:
     """Open a dialog that suggests the name `stem`. Call `chosen` unless the user backs out."""
     title = f"Export: {kind.title}"
-    suffixes = {f"{_FORMATS[suffix]} (*{suffix})": suffix for suffix in kind.suffixes}
+    suffixes = {
+        f"{_FORMATS[suffix]} (*{suffix})": suffix for suffix in kind.suffixes if suffix in _FORMATS
+    }
 
     def proceed(name: str) -> None:
         path = typed = Path(name)

@@ -5,7 +5,7 @@ from bipviewer.gui.views.knob_panel import KnobPanel
 from bipviewer.gui.widgets.banner import Banner
 
 # What to say, and the knob to put the keyboard on. The trade-off comes before λ and M, since
-# its rings compare only while those two stay as they are.
+# moving those starts its curve afresh.
 _STEPS = (
     (
         "Each tile is a learned feature. Drag Overlap α: BIP's features shrink as it rises, "
@@ -13,8 +13,8 @@ _STEPS = (
         "overlap",
     ),
     (
-        "In Bits against error, lower left is better. Let BIP settle at a few values of α: "
-        "the rings it leaves trace what localizing costs.",
+        "In Bits against error, lower left is better. BIP's curve shows what localizing costs. "
+        "Rest on a point to see its features, or click it to go there.",
         "overlap",
     ),
     (

@@ -17,11 +17,9 @@ from bipviewer.gui.widgets.basics import (
     scrolling,
 )
 from bipviewer.gui.widgets.knob_controls import KnobForm
-from bipviewer.gui.widgets.theme import dot_icon, icon
+from bipviewer.gui.widgets.theme import dot_icon, fix_width, icon
 from bipviewer.runs.recipe import SEED
-
-# The knobs that the tool is about come first, whatever order a learner declares them in.
-_LEADING = ("overlap", "sparsity", "n_components")
+from bipviewer.runs.snapshot import MAIN_KNOBS
 
 
 class KnobPanel(QWidget):
@@ -50,7 +48,7 @@ class KnobPanel(QWidget):
             spacing=12,
         )
         self.setLayout(column(card(column(scrolling(holder(content)), margin=1))))
-        self.setFixedWidth(256)
+        fix_width(self, 256)
         for signal in (workspace.selection_changed, workspace.runs_changed):
             signal.connect(self._show_selected)
         workspace.knobs_changed.connect(self._show_values)
@@ -83,7 +81,7 @@ class KnobPanel(QWidget):
         if not self._method:
             return
         knobs = knobs_of(core.LEARNERS[self._method])
-        names = dict.fromkeys([*(name for name in _LEADING if name in knobs), *knobs])
+        names = dict.fromkeys([*(name for name in MAIN_KNOBS if name in knobs), *knobs])
         self.form = KnobForm([*(knobs[name] for name in names), SEED])
         self.form.advanced_toggle.setChecked(unfolded)
         self.form.changed.connect(self._move)

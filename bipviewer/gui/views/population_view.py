@@ -8,11 +8,21 @@ from collections.abc import Sequence
 import numpy as np
 from PySide6.QtCore import QEvent, Qt, QTimer, Signal
 from PySide6.QtGui import QResizeEvent
-from PySide6.QtWidgets import QFrame, QGridLayout, QPushButton, QSizePolicy, QToolButton, QWidget
+from PySide6.QtWidgets import (
+    QBoxLayout,
+    QComboBox,
+    QFrame,
+    QGridLayout,
+    QPushButton,
+    QSizePolicy,
+    QToolButton,
+    QWidget,
+)
 
 from bipviewer.core.analysis.geometry import NOT_PICTURES
+from bipviewer.core.knobs import knobs_of
 from bipviewer.core.progress import Progress
-from bipviewer.export.charts.analysis_charts import population_charts
+from bipviewer.export.charts.analysis_charts import cells_overlay, fit_charts, population_charts
 from bipviewer.export.kinds import KINDS, ExportOptions
 from bipviewer.export.plotting.chart import Chart, Series
 from bipviewer.export.subject import Subject
@@ -28,10 +38,14 @@ from bipviewer.gui.widgets.basics import (
     column,
     label,
     menu_text,
+    named,
     row,
     say,
+    text_button,
     tooltip,
 )
+from bipviewer.gui.widgets.prompts import choose_files
+from bipviewer.gui.widgets.spotlight import enlarge_button
 from bipviewer.gui.widgets.theme import current_theme, dot_icon
 from bipviewer.gui.widgets.tile_panel import Tile, TilePanel, heat
 
@@ -44,6 +58,7 @@ _PLACES = {
     "tiling": (1, 0),
     "usage": (1, 2),
 }
+_FITS = {"Envelope": "envelope", "Bandwidths": "bandwidth", "Phase": "phase"}
 
 
 class _Panel(QFrame):
@@ -53,7 +68,9 @@ class _Panel(QFrame):
         super().__init__()
         self.setProperty("role", "card")
         self.note, self._plot = label(role="muted", wrap=True), plot
-        layout = column(ElidedLabel(title, "title"), plot, self.note, STRETCH, margin=8, spacing=2)
+        self.header = row(ElidedLabel(title, "title"), enlarge_button(self), spacing=2)
+        self.header.setStretch(0, 1)
+        layout = column(self.header, plot, self.note, STRETCH, margin=8, spacing=2)
         layout.setStretch(1, 1000)
         self.setLayout(layout)
         self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
@@ -74,6 +91,7 @@ class PopulationView(QWidget):
         super().__init__(parent)
         self._workspace = workspace
         self.measured: _Measured = {}
+        self._cells: Series | None = None
         self._undrawn: dict[str, Chart] = {}
         self._drawing = QTimer(self, singleShot=True, interval=1)
         self._drawing.timeout.connect(self._draw_one)
@@ -99,17 +117,46 @@ class PopulationView(QWidget):
             self._redraw()
 
     def _build_panels(self) -> QGridLayout:
-        self.plots = {name: ChartView(self._workspace) for name in _PLACES}
+        self.plots = {name: ChartView(self._workspace, zoomable=True) for name in _PLACES}
         self.maps = TilePanel("Overlap maps", 2, filling=True)
         self.panels = {"overlap": _Panel("Overlap at each pixel", self.maps)}
         grid = QGridLayout()
         grid.setSpacing(8)
         grid.addWidget(self.panels["overlap"], 1, 1)
         for name, chart in population_charts([]).items():
-            self.panels[name] = _Panel(chart.title, self.plots[name])
+            title = "Gabor" if name == "envelope" else chart.title  # its choice says the rest
+            self.panels[name] = _Panel(title, self.plots[name])
             self.plots[name].point_clicked.connect(functools.partial(self._pick, name))
             grid.addWidget(self.panels[name], *_PLACES[name])
+        self._add_choice_of_fits(self.panels["envelope"].header)
         return grid
+
+    def _add_choice_of_fits(self, header: QBoxLayout) -> None:
+        self.fits = named(QComboBox(), "Plot of the Gabor fits")
+        self.fits.addItems(list(_FITS))
+        self.fits.currentIndexChanged.connect(self._redraw)
+        self.cells_button = text_button("Cells…")
+        self.cells_button.setToolTip(tooltip(knobs_of(ExportOptions)["overlay"].help))
+        self.cells_button.clicked.connect(self._toggle_cells)
+        for control in (self.fits, self.cells_button):
+            header.insertWidget(header.count() - 1, control)
+
+    def overlay_cells(self, path: str) -> None:
+        """Draw a user's table of cells on the envelope plot."""
+        self._workspace.tasks.start(lambda _: cells_overlay(path), self._take_cells, owner=self)
+
+    def _toggle_cells(self) -> None:
+        if self._cells:
+            self._take_cells(None)
+        else:
+            tables = "Tables (*.csv *.tsv *.txt)"
+            choose_files(self, "Table of cells", lambda paths: self.overlay_cells(paths[0]), tables)
+
+    def _take_cells(self, cells: Series | None) -> None:
+        self._cells = cells
+        self.cells_button.setText("Hide cells" if cells else "Cells…")
+        self.fits.setCurrentIndex(0)
+        self._redraw()
 
     def _lay_out(self, has_pixels: bool) -> None:
         """Give all panels the same room or, for word counts, give it all to usage."""
@@ -157,7 +204,10 @@ class PopulationView(QWidget):
         if self.isVisible():
             runs = self._switched_on()
             populations = [self.measured[run] for run in runs]
-            self._undrawn = population_charts(populations, [run.colour for run in runs])
+            colours = [run.colour for run in runs]
+            self._undrawn = population_charts(populations, colours, self._cells)
+            if (fits := _FITS[self.fits.currentText()]) != "envelope":
+                self._undrawn["envelope"] = fit_charts(populations, colours)[fits]
             self._drawing.start()
             self._draw_maps(runs)
 

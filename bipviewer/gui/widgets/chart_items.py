@@ -13,6 +13,7 @@ import pyqtgraph as pg
 
 from bipviewer.core.arrays import Array
 from bipviewer.export.plotting.chart import Chart, Numbers, Series, bin_edges, drawable
+from bipviewer.gui.widgets.theme import current_theme, text_scale
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,18 +68,24 @@ def on_axis(values: Numbers, log: bool) -> Array:
 
 def new_item(colour: str, kind: str) -> pg.PlotCurveItem | pg.ScatterPlotItem:
     """Return an empty item in the style of `kind`."""
+    scale = text_scale()
     if kind == "bars":
-        return pg.PlotCurveItem(pen=pg.mkPen(colour), connect="pairs")
+        return pg.PlotCurveItem(pen=pg.mkPen(colour, width=1.5 * scale), connect="pairs")
     if kind in ("line", "trail"):
-        pen = pg.mkPen(colour, width=2) if kind == "line" else pg.mkPen(_veiled(colour, 150))
+        # A projector loses thinner lines.
+        pen = (
+            pg.mkPen(colour, width=3 * scale) if kind == "line" else pg.mkPen(_veiled(colour, 150))
+        )
         return pg.PlotCurveItem(pen=pen, connect="finite", antialias=True)
-    size = {"points": 8, "dots": 6, "current": 12, "joined": 7, "ticks": 9}[kind]
-    hollow = kind == "points"
+    size = {"points": 8, "dots": 6, "current": 15, "joined": 9, "moving": 8, "ticks": 10}[kind]
+    card = current_theme().card
+    fills = {"points": None, "moving": card, "dots": _veiled(colour, 170)}
+    rims = {"points": colour, "moving": colour, "current": card}
     return pg.ScatterPlotItem(
-        size=size,
+        size=size * scale,
         symbol="d" if kind == "ticks" else "o",
-        pen=pg.mkPen(colour, width=1.6) if hollow else None,
-        brush=None if hollow else _veiled(colour, 170 if kind == "dots" else 255),
+        pen=pg.mkPen(rims[kind], width=1.8 * scale) if kind in rims else None,
+        brush=fills.get(kind, colour),
         antialias=True,
     )
 
@@ -98,7 +105,10 @@ def _parts(series: Series) -> Iterator[tuple[str, Array, Array]]:
         return
     if series.kind == "joined":
         yield "line", x, y
-    yield series.kind, x, y
+    moving = np.asarray(series.moving, bool) if any(series.moving) else np.zeros(len(x), bool)
+    yield series.kind, x[~moving], y[~moving]
+    if moving.any():
+        yield "moving", x[moving], y[moving]
     if series.x_spread is not None:
         yield "bars", _ends(x, series.x_spread), np.repeat(y, 2)
     if series.y_spread is not None:

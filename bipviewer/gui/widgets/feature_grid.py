@@ -4,11 +4,12 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from PySide6.QtCore import QEvent, QPointF, QRectF, Qt, Signal
+from PySide6.QtCore import QBuffer, QEvent, QPointF, QRectF, Qt, Signal
 from PySide6.QtGui import QColor, QImage, QKeyEvent, QMouseEvent, QPainter, QPaintEvent, QPen
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from bipviewer.core.arrays import Array
+from bipviewer.gui.widgets.basics import tooltip
 from bipviewer.gui.widgets.theme import current_theme
 
 _LOUPE_SIDE = 112
@@ -22,6 +23,14 @@ def rgb_image(pixels: Array) -> QImage:
     height, width, _ = pixels.shape
     borrowed = QImage(pixels.data, width, height, 3 * width, QImage.Format.Format_RGB888)
     return borrowed.convertToFormat(QImage.Format.Format_RGB32)
+
+
+def tooltip_with_picture(text: str, pixels: Array) -> str:
+    """Return a `tooltip` with a picture, H×W×3 bytes, under its text."""
+    file = QBuffer()
+    rgb_image(pixels).save(file, "PNG")  # type: ignore[call-overload]
+    encoded = bytes(file.data().toBase64().data()).decode()
+    return tooltip(text).replace("</qt>", f'<br><img src="data:image/png;base64,{encoded}"></qt>')
 
 
 @dataclass(frozen=True)

@@ -27,6 +27,7 @@ from bipviewer.gui.widgets.basics import (
     text_button,
     tooltip,
 )
+from bipviewer.gui.widgets.theme import fix_width
 
 _HANDLE_WIDTH = 16
 
@@ -105,7 +106,7 @@ class KnobControl(QWidget):
             choice.currentTextChanged.connect(self._accept)
             return choice
         text = QLineEdit(alignment=Qt.AlignmentFlag.AlignRight)
-        text.setFixedWidth(100 if self.knob.kind is str else 66)
+        fix_width(text, 100 if self.knob.kind is str else 66)
         text.editingFinished.connect(self._read_typed)
         return text
 

@@ -5,9 +5,9 @@ from importlib.resources import files
 from pathlib import Path
 
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QColor, QGuiApplication, QIcon, QPainter, QPalette, QPixmap
+from PySide6.QtGui import QColor, QFontMetrics, QGuiApplication, QIcon, QPainter, QPalette, QPixmap
 from PySide6.QtSvg import QSvgRenderer
-from PySide6.QtWidgets import QApplication
+from PySide6.QtWidgets import QApplication, QWidget
 
 THEME_CHOICES = ("system", "light", "dark")
 _DISABLED = "#858d99"
@@ -46,6 +46,8 @@ QFrame[role="info"] {{ background: {accent_wash}; border-radius: 8px; }}
 QFrame[role="problem"] {{ background: {danger_wash}; border-radius: 8px; }}
 QLabel[role="title"] {{ font-weight: 600; }}
 QLabel[role="muted"] {{ color: {muted}; }}
+QLabel[role="subject"] {{ color: {muted}; font-size: {subject}px; }}
+QLabel[role="score"] {{ font-weight: 600; font-size: {score}px; }}
 QLabel[role="error"] {{ color: {danger}; }}
 QLabel[role="warning"] {{ color: {warning}; }}
 QMenuBar {{ background: {window}; }}
@@ -134,20 +136,44 @@ def current_theme() -> Theme:
     return DARK if QGuiApplication.palette().window().color().lightness() < 128 else LIGHT
 
 
-def apply_theme(choice: str) -> None:
-    """Dress the application in one of `THEME_CHOICES`."""
+def text_scale() -> float:
+    """Return how far text is enlarged. When that changes, every widget gets a `StyleChange` too."""
+    app = QApplication.instance()
+    return (app and app.property("textScale")) or 1.0
+
+
+def usual_width(text: str) -> int:
+    """Return the pixels that `text` takes before it is enlarged."""
+    return QFontMetrics(QApplication.font()).horizontalAdvance(text)
+
+
+def fix_width(widget: QWidget, pixels: int) -> None:
+    """Give `widget` a width that follows the size of the text."""
+    widget.setProperty("usualWidth", pixels)
+    widget.setFixedWidth(round(pixels * text_scale()))
+
+
+def apply_theme(choice: str, scale: float = 1.0) -> None:
+    """Dress the application in one of `THEME_CHOICES`, with its text enlarged by `scale`."""
     app = QApplication.instance()
     assert isinstance(app, QApplication)
     system_is_dark = app.styleHints().colorScheme() == Qt.ColorScheme.Dark
     theme = DARK if choice == "dark" or (choice == "system" and system_is_dark) else LIGHT
     shared = {"ticked": LIGHT.accent, "light_button": LIGHT.hover, "disabled": _DISABLED}
-    style_sheet = _STYLE_SHEET.format(**vars(theme), **shared, pictures=_PICTURES)
+    sizes = {"subject": round(15 * scale), "score": round(19 * scale)}
+    style_sheet = _STYLE_SHEET.format(**vars(theme), **shared, **sizes, pictures=_PICTURES)
+    if scale != 1:
+        style_sheet += f"QWidget {{ font-size: {scale * app.font().pointSizeF():.1f}pt; }}"
     if app.styleSheet() == style_sheet:
         return
     if not app.styleSheet():
         app.setStyle("Fusion")
+    app.setProperty("textScale", scale)
     app.setPalette(_palette(theme))
     app.setStyleSheet(style_sheet)
+    for widget in app.allWidgets():
+        if pixels := widget.property("usualWidth"):
+            fix_width(widget, pixels)
 
 
 def _palette(theme: Theme) -> QPalette:
@@ -175,6 +201,8 @@ _PATHS = {
     "step": "M6 5 15 12 6 19ZM19 5V19",
     "reset": "M5 9.5A7.5 7.5 0 1 1 5.2 15M4.5 4.5V9.5H9.5",
     "close": "M7 7 17 17M17 7 7 17",
+    "enlarge": "M14 5H19V10M19 5 13.5 10.5M10 19H5V14M5 19 10.5 13.5",
+    "knobs": "M4 5H20V19H4ZM9.5 5V19",
     "more": "M5 12h.5M12 12h.5M19 12h.5",
     "link": "M10 7.5H7.5a4.5 4.5 0 0 0 0 9H10M14 7.5h2.5a4.5 4.5 0 0 1 0 9H14M8.5 12h7",
     "inspector": "M4 5H20V19H4ZM14.5 5V19",

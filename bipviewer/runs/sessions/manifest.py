@@ -171,12 +171,17 @@ def _check_agreement(snapshot: Snapshot) -> None:
         raise ValueError("The record of the run contradicts itself.")
 
 
-def _at_scale(measures: Measures, cutoff_scale: float) -> Measures:
-    """Check stored measures. Runs count at their method's scale, which format 1 does not record."""
+def check_counts(measures: Measures) -> None:
+    """Raise `ValueError` for stored measures that a plot could not look its counts up in."""
     common = filter(None, (measures.common_entries, measures.common_entries_in_use))
     lengths = set(map(len, (measures.entries, measures.entries_in_use, *common)))
     if lengths != {len(CUTOFF_MULTIPLES)} or measures.cutoff_scale <= 0:
         raise ValueError("There must be a count for each cut-off.")
+
+
+def _at_scale(measures: Measures, cutoff_scale: float) -> Measures:
+    """Check stored measures. Runs count at their method's scale, which format 1 does not record."""
+    check_counts(measures)
     return dataclasses.replace(measures, cutoff_scale=cutoff_scale)
 
 

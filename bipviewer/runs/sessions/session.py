@@ -14,8 +14,10 @@ from bipviewer import __version__
 from bipviewer.core.arrays import Array
 from bipviewer.core.errors import InputError
 from bipviewer.runs.atomic import atomic_write
+from bipviewer.runs.sessions.curves import curve_arrays, describe_curve, restore_curve
 from bipviewer.runs.sessions.manifest import describe_run, preprocessing_arrays, restore_run
 from bipviewer.runs.snapshot import Snapshot
+from bipviewer.runs.sweeps.curves import TradeOff
 
 FORMAT_VERSION = 2
 MAX_UNPACKED_BYTES = 4 * 2**30
@@ -29,6 +31,7 @@ class Session:
 
     snapshots: tuple[Snapshot, ...]
     view: Mapping[str, Any] = field(default_factory=dict)
+    curves: tuple[TradeOff, ...] = ()
 
 
 def save_session(
@@ -49,11 +52,14 @@ def save_session(
         arrays |= preprocessing_arrays(snapshot)
         if snapshot.recipe.initial_components is not None:
             arrays[f"run{index}/initial_components"] = snapshot.recipe.initial_components
+    for index, curve in enumerate(session.curves):
+        arrays |= {f"curve{index}/{name}": array for name, array in curve_arrays(curve).items()}
     manifest = {
         "format_version": FORMAT_VERSION,
         "written_by": __version__,
         "runs": [describe_run(snapshot) for snapshot in session.snapshots],
         "view": dict(session.view),
+        "curves": [describe_curve(curve) for curve in session.curves],
     }
     arrays[_MANIFEST] = np.array(json.dumps(manifest))
     _check_size(sum(array.nbytes + _HEADER_BYTES for array in arrays.values()))
@@ -105,7 +111,11 @@ def _session_in(archive: Mapping[str, Array]) -> Session:
         )
         for index, entry in enumerate(manifest["runs"])
     )
-    return Session(snapshots, dict(manifest["view"]))
+    curves = tuple(
+        restore_curve(entry, _arrays_under(archive, f"curve{index}/"))
+        for index, entry in enumerate(manifest.get("curves", ()))
+    )
+    return Session(snapshots, dict(manifest["view"]), curves)
 
 
 def _check_size(n_bytes: int) -> None:

@@ -60,10 +60,8 @@ def run_tasks(
     """Yield a result for each task, as they finish. Failures are not kept, so a rerun retries them.
 
     `load(task.data, progress)` runs here, once for each data set. With `strict`, a store that
-    holds results of other settings or data is refused; without, they are passed over.
+    holds these settings' results on other data is refused; without, they are passed over.
     """
-    if store and strict:
-        store.refuse_other_settings(task.settings() for task in tasks)
     ledger: _Ledger[TaskT] = _Ledger(len(tasks), store, progress)
     try:
         for data, group in _by_data(tasks, store):

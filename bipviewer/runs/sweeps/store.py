@@ -27,10 +27,12 @@ class Store:
     """A folder of figures. They are found only by the same settings, data and version.
 
     Those of another revision of the numerics are not found either, and a new result replaces them.
+    What the folder lacks is looked for in its `neighbours`, and copied from there.
     """
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, neighbours: Iterable[Path] = ()) -> None:
         self._folder = folder
+        self._neighbours = [Store(each) for each in neighbours if each != folder]
 
     def save(
         self, settings: Settings, fingerprint: str, figures: Mapping[str, Any], revision: int = 1
@@ -44,6 +46,15 @@ class Store:
         self, settings: Settings, fingerprint: str, revision: int = 1
     ) -> dict[str, Any] | None:
         """Return what `save` kept, or None if that is missing, damaged or out of date."""
+        if own := self._read(settings, fingerprint, revision):
+            return own
+        for neighbour in self._neighbours:
+            if found := neighbour._read(settings, fingerprint, revision):
+                self.save(settings, fingerprint, found, revision)
+                return found
+        return None
+
+    def _read(self, settings: Settings, fingerprint: str, revision: int) -> dict[str, Any] | None:
         path = self._path(settings, fingerprint)
         with contextlib.suppress(OSError):
             os.utime(path)  # so that `prune` sees it as used
@@ -65,15 +76,13 @@ class Store:
         """Return whether an earlier sweep finished these settings, on any data."""
         return _digest(settings) in self._earlier_digests
 
-    def refuse_other_settings(self, planned: Iterable[Settings]) -> None:
-        """Raise `InputError` if the folder holds a cell that is not `planned`."""
-        if self._earlier_digests - set(map(_digest, planned)):
-            raise self._refusal("other settings, or of another version")
-
     def refuse_other_data(self, settings: Settings, fingerprint: str) -> None:
         """Raise `InputError` if these settings have finished on other data only."""
         if self.had(settings) and not self._path(settings, fingerprint).exists():
-            raise self._refusal("other data")
+            raise InputError(
+                f"{self._folder} holds results of other data. "
+                "Save this sweep under another name, or delete that folder."
+            )
 
     @cached_property
     def _earlier_digests(self) -> set[str]:
@@ -82,12 +91,6 @@ class Store:
 
     def _path(self, settings: Settings, fingerprint: str) -> Path:
         return self._folder / f"{_digest(settings)}-{fingerprint}.cell"
-
-    def _refusal(self, kind: str) -> InputError:
-        return InputError(
-            f"{self._folder} holds results of {kind}. "
-            "Save this sweep under another name, or delete that folder."
-        )
 
 
 def make_folder(folder: Path) -> None:

@@ -135,9 +135,9 @@ class Sweep:
     ) -> Generator[Result[Cell], None, None]:
         """Yield each cell's result as it finishes. A cell that fails does not end the sweep.
 
-        Finished cells are kept in the folder `store`, from which this sweep, or a larger one,
-        resumes. To stop at once, raise `Cancelled` from `progress` or close the iterator.
-        `on_skipped` is told once of each file that could not be read.
+        Finished cells are kept in the folder `store`. No cell is trained that is found there,
+        or in a folder NAME.cells beside it. To stop at once, raise `Cancelled` from `progress`
+        or close the iterator. `on_skipped` is told once of each file that could not be read.
         """
         cells, tell = self.cells(), functools.cache(on_skipped)
 
@@ -148,7 +148,8 @@ class Sweep:
             return dataset
 
         with Workers(jobs, scheduler) as workers:
-            kept = None if store is None else Store(Path(store))
+            folder = None if store is None else Path(store)
+            kept = Store(folder, sorted(folder.parent.glob("*.cells"))) if folder else None
             yield from run_cells(cells, load, workers, kept, progress, strict=True)
 
     def _axes(self) -> dict[str, dict[str, list[KnobValue]]]:

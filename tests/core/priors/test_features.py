@@ -73,3 +73,28 @@ def test_a_smooth_prior_smooths(small_patches):
 def test_the_reports_optimizer_refuses_a_prior_that_it_would_ignore(small_patches):
     with pytest.raises(InputError, match="Use the online one"):
         with_prior(BIP, smoothness(1))(optimizer="report").fit(small_patches.train)
+
+
+@pytest.mark.parametrize(
+    ("prior", "cause"),
+    [
+        (lambda B: Prices(gradient=B * np.nan, curvature=1), "NaN"),
+        (lambda B: Prices(gradient=B), "needs a curvature"),
+        (lambda B: Prices(gradient=B, curvature=np.ones(64)), "one finite number"),
+        (lambda B: Prices(entries=-1.0), "0 or more"),
+        (lambda B: Prices(entries=-np.abs(B)), "0 or more"),
+        (lambda B: np.multiply(B, 2, out=B), "read-only"),
+    ],
+)
+def test_a_mistaken_prior_is_refused(prior, cause, small_patches):
+    with pytest.raises(ValueError, match=cause):
+        with_prior(SparseCoding, prior)(n_components=6, max_steps=2).fit(small_patches.train)
+
+
+@pytest.mark.parametrize("values", [np.square, np.sum])
+def test_a_penalty_gives_one_number_a_row(values, small_patches, monkeypatch):
+    learner, X = SparseCoding(n_components=6, max_steps=2), small_patches.train
+    codes = learner.fit_transform(X)
+    monkeypatch.setattr(type(learner.code_penalty()), "values", lambda _, codes: values(codes))
+    with pytest.raises(InputError, match="one number for each row"):
+        learner.objective(X, codes)

@@ -39,6 +39,7 @@ from bipviewer.gui.widgets.basics import (
 )
 from bipviewer.gui.widgets.knob_controls import KnobForm
 from bipviewer.gui.widgets.prompts import choose_files, choose_folder
+from bipviewer.gui.widgets.theme import fix_width
 
 _PATTERNS = " ".join(f"*{suffix}" for suffix in PICTURE_SUFFIXES + ARRAY_SUFFIXES)
 _FILTERS = f"Pictures and arrays ({_PATTERNS} *idx*);;All files (*)"
@@ -152,7 +153,7 @@ class DataDialog(QDialog):
         self.chooser = SourceChooser()
         self.form = KnobForm(knobs_of(DataSettings).values(), settings.knob_values())
         side = card(column(scrolling(holder(column(self.form, None, margin=12))), margin=1))
-        side.setFixedWidth(270)
+        fix_width(side, 270)
         self.preview = Preview(self._workspace.tasks)
         self.question = Question()
         self.problem = label(role="error", wrap=True)

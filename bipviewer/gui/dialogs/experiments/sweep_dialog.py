@@ -1,6 +1,8 @@
 """The sweep dialog: lists on the left, and results streaming in on the right."""
 
 import contextlib
+import dataclasses
+from collections.abc import Sequence
 from pathlib import Path
 
 from PySide6.QtCore import QSize
@@ -9,8 +11,11 @@ from PySide6.QtWidgets import QDialog, QPlainTextEdit, QPushButton, QWidget
 from bipviewer.core.errors import InputError
 from bipviewer.core.progress import Progress
 from bipviewer.export.charts.sweep_charts import Line, sweep_rows
+from bipviewer.export.kinds import ExportOptions
+from bipviewer.export.tables.sweep_table import read_sweep
 from bipviewer.export.writers.files import checked_suffix, write_csv
 from bipviewer.gui.dialogs.experiments.job_bar import JobBar
+from bipviewer.gui.dialogs.experiments.sweep_figure import SweepFigureDialog
 from bipviewer.gui.dialogs.experiments.sweep_form import SweepForm
 from bipviewer.gui.dialogs.experiments.sweep_plot import SweepPlot
 from bipviewer.gui.dialogs.experiments.sweep_record import CellOpener, SweepRecord
@@ -19,7 +24,8 @@ from bipviewer.gui.model.tasks import LatestTask
 from bipviewer.gui.model.workspace import Workspace
 from bipviewer.gui.widgets.banner import Banner
 from bipviewer.gui.widgets.basics import Throttle, card, column, row
-from bipviewer.gui.widgets.prompts import choose_target
+from bipviewer.gui.widgets.prompts import choose_files, choose_target
+from bipviewer.runs.sweeps.jobs import Result
 from bipviewer.runs.sweeps.sweep import Cell
 
 _REDRAW_MILLISECONDS = 300
@@ -45,7 +51,13 @@ class SweepDialog(QDialog):
         self.remarks.setVisible(False)
         self.save_button = QPushButton("Save table…", autoDefault=False)
         self.save_button.setEnabled(False)
-        self.job = JobBar(workspace.tasks, self, self.save_button)
+        self.figure_button = QPushButton("Export figure…", autoDefault=False)
+        self.figure_button.setEnabled(False)
+        self.table_button = QPushButton("Plot a saved table…", autoDefault=False)
+        self._figure_options = ExportOptions(plot="feature-bits", width="89mm")
+        self.job = JobBar(
+            workspace.tasks, self, self.table_button, self.figure_button, self.save_button
+        )
         self._opener = CellOpener(workspace, self, self.news, self.job.problem)
         self._grouping = LatestTask(workspace.tasks, self, self.job.problem.say)
         self._throttle = Throttle(self, self._regroup, _REDRAW_MILLISECONDS)
@@ -55,6 +67,8 @@ class SweepDialog(QDialog):
         self.form.changed.connect(self._name_start_button)
         self.plot.cell_chosen.connect(self._open)
         self.save_button.clicked.connect(self._ask_for_table)
+        self.figure_button.clicked.connect(self._export_shown)
+        self.table_button.clicked.connect(self._ask_for_saved_table)
         self.finished.connect(self._opener.cancel)
         workspace.tasks.progressed.connect(self._look_for_results)
 
@@ -71,6 +85,32 @@ class SweepDialog(QDialog):
         self._workspace.tasks.start(
             write, lambda _: self.news.say(message), owner=self, failed=self.job.problem.say
         )
+
+    def plot_tables(self, paths: Sequence[str]) -> None:
+        """Make a figure of the tables of earlier sweeps, without training."""
+        self._workspace.tasks.start(
+            lambda _: read_sweep(paths),
+            self._export,
+            owner=self,
+            title="Reading",
+            failed=self.job.problem.say,
+        )
+
+    def _ask_for_saved_table(self) -> None:
+        choose_files(self, "Plot a sweep's table", self.plot_tables, "Tables (*.csv *.tsv *.txt)")
+
+    def _export_shown(self) -> None:
+        assert self.record
+        shown = {cell for line in self.plot.shown for point in line.points for cell in point.cells}
+        found = {result.cell: result for result in self.record.results.copy()}
+        self._export([found[cell] for cell in self.record.cells if cell in shown])
+
+    def _export(self, results: Sequence[Result[Cell]]) -> None:
+        as_report = self.plot.report_cutoffs.isChecked()
+        options = dataclasses.replace(self._figure_options, report_cutoffs=as_report)
+        dialog = SweepFigureDialog(self._workspace, results, options, self)
+        dialog.chosen.connect(lambda chosen: setattr(self, "_figure_options", chosen))
+        dialog.open()
 
     def _lay_out(self) -> None:
         # News goes beside the plot, so that a point stays under the cursor that has clicked it.
@@ -131,6 +171,7 @@ class SweepDialog(QDialog):
             self.remarks.setFixedHeight(rows * self.fontMetrics().height() + 12)
         self.remarks.setVisible(bool(remarks))
         self.save_button.setEnabled(bool(self.plot.shown or remarks))
+        self.figure_button.setEnabled(bool(self.plot.shown))
 
     def _open(self, cell: Cell) -> None:
         assert self.record

@@ -10,7 +10,7 @@ from bipviewer.core.errors import InputError
 from bipviewer.core.progress import Progress
 from bipviewer.data.dataset import Dataset
 from bipviewer.data.settings import DataSettings
-from bipviewer.export.charts.sweep_charts import Line, cell_name, sweep_lines
+from bipviewer.export.charts.sweep_charts import Line, cell_name, sweep_lines, sweep_remarks
 from bipviewer.gui.dialogs.experiments.sweep_form import data_caption
 from bipviewer.gui.model.tasks import Task
 from bipviewer.gui.model.workspace import MAX_RUNS, Workspace
@@ -21,8 +21,6 @@ from bipviewer.runs.sweeps.jobs import Result
 from bipviewer.runs.sweeps.pools import Workers
 from bipviewer.runs.sweeps.store import Store
 from bipviewer.runs.sweeps.sweep import Cell, Sweep, run_cells
-
-_NAMED_FAILURES = 50
 
 
 @dataclass(eq=False)
@@ -46,18 +44,7 @@ class SweepRecord:
     def findings(self) -> tuple[list[Line], list[str]]:
         """Return the lines to plot, and a sentence for each troubled cell and unmet N."""
         results = self.results.copy()
-        failed = [result for result in results if result.failure]
-        sentences = [
-            f"{cell_name(result.cell, self.cells)} failed. {result.failure}"
-            for result in failed[:_NAMED_FAILURES]
-        ]
-        if unnamed := len(failed) - len(sentences):
-            sentences.append(f"{unnamed:,} more failed; the table gives the reasons.")
-        ailing = [result for result in results if result.figures.get("health")]
-        for result in ailing[:_NAMED_FAILURES]:
-            sentences.append(f"{cell_name(result.cell, self.cells)}: {result.figures['health']}")
-        if unnamed := len(ailing[_NAMED_FAILURES:]):
-            sentences.append(f"{unnamed:,} more are in poor health; the table says why.")
+        sentences = sweep_remarks(self.cells, results)
         return sweep_lines(self.cells, results), [*dict.fromkeys(self._shortfalls), *sentences]
 
     def tally(self) -> str:

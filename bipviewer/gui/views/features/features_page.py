@@ -2,8 +2,8 @@
 
 import math
 
-from PySide6.QtCore import QSignalBlocker, QSize, Qt
-from PySide6.QtGui import QAction, QKeySequence, QResizeEvent
+from PySide6.QtCore import QEvent, QSignalBlocker, QSize, Qt
+from PySide6.QtGui import QAction, QKeySequence
 from PySide6.QtWidgets import QSizePolicy, QSplitter, QWidget
 
 from bipviewer.gui.model.run_entry import RunEntry
@@ -22,6 +22,7 @@ from bipviewer.gui.widgets.basics import (
     tooltip,
 )
 from bipviewer.gui.widgets.knob_controls import Slider
+from bipviewer.gui.widgets.theme import fix_width, usual_width
 
 _GAP = 8
 _CARD_TRIM = QSize(20, 56)  # what a card needs around its grid
@@ -39,7 +40,7 @@ class CardBoard(QWidget):
         self.message.setAlignment(Qt.AlignmentFlag.AlignCenter)
         self._empty = card(column(self.message, margin=20))
         self._empty.setParent(self)
-        self.setMinimumSize(420, 240)
+        self.setMinimumSize(420, 200)
         workspace.runs_changed.connect(self._match_runs)
         workspace.tasks.progressed.connect(self._explain_emptiness)
         workspace.run_updated.connect(self._refresh_one)
@@ -49,18 +50,23 @@ class CardBoard(QWidget):
             workspace.selection_changed,
             workspace.feature_picked,
             workspace.view_changed,
+            workspace.knobs_changed,
         ):
             signal.connect(self._refresh_all)
 
-    def resizeEvent(self, event: QResizeEvent) -> None:
-        self._reflow()
+    def event(self, event: QEvent) -> bool:
+        if event.type() in (QEvent.Type.Resize, QEvent.Type.LayoutRequest):
+            self._reflow()
+        return super().event(event)
 
     def _match_runs(self) -> None:
         old, self.cards = self.cards, {}
         for entry in self._workspace.runs:
-            self.cards[entry] = old.pop(entry) if entry in old else RunCard(self._workspace, entry)
-            self.cards[entry].setParent(self)
-            self.cards[entry].show()
+            if entry not in old:
+                old[entry] = RunCard(self._workspace, entry)
+                old[entry].setParent(self)
+                old[entry].show()
+            self.cards[entry] = old.pop(entry)
         for removed in old.values():
             removed.hide()
             removed.deleteLater()
@@ -87,7 +93,8 @@ class CardBoard(QWidget):
         width, height = self._card_size(columns)
         for place, each in enumerate(self.cards.values()):
             row, across = divmod(place, columns)
-            each.setGeometry(across * (width + _GAP), row * (height + _GAP), width, height)
+            if each.parent() is self:  # and not in the spotlight
+                each.setGeometry(across * (width + _GAP), row * (height + _GAP), width, height)
 
     def _card_size(self, columns: int) -> tuple[int, int]:
         rows = math.ceil(len(self.cards) / columns)
@@ -135,7 +142,7 @@ class TimelineBar(QWidget):
         )
         self.slider.valueChanged.connect(self._rewind)
         self._step = LiveText("muted")
-        self._step.setFixedWidth(self.fontMetrics().horizontalAdvance("step 00,000 of 00,000"))
+        fix_width(self._step, usual_width("step 00,000 of 00,000"))
         self.setLayout(row(label("Rewind", "muted"), self.slider, self._step, spacing=10))
         workspace.run_updated.connect(self._follow)
         workspace.selection_changed.connect(self._show_selected)
@@ -178,7 +185,7 @@ class FeaturesPage(QSplitter):
         self.timeline = TimelineBar(workspace)
         self.bits, self.learning = BitsPlot(workspace), LearningPlot(workspace)
         plots = row(self.bits, self.learning, spacing=8)
-        for plot, share in ((self.bits, 4), (self.learning, 3)):
+        for plot, share in ((self.bits, 5), (self.learning, 3)):
             plots.setStretchFactor(plot, share)
             plot.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Expanding)
         self.figures = Segments(
@@ -193,4 +200,4 @@ class FeaturesPage(QSplitter):
         self.figures_action.setShortcut(QKeySequence("Ctrl+B"))
         self.figures_action.toggled.connect(below.setVisible)
         self.setChildrenCollapsible(False)
-        self.setSizes([6300, 3700])
+        self.setSizes([5400, 4600])

@@ -1,5 +1,7 @@
 """One run on the board: its name, state, features and figures."""
 
+from dataclasses import replace
+
 from PySide6.QtCore import QRect, QRectF, Qt
 from PySide6.QtGui import (
     QColor,
@@ -12,12 +14,14 @@ from PySide6.QtGui import (
 )
 from PySide6.QtWidgets import QLabel, QMenu, QToolButton, QWidget
 
+from bipviewer import core
 from bipviewer.core.errors import in_words
+from bipviewer.core.knobs import knobs_of
 from bipviewer.core.priors.schedules import is_scheduled
 from bipviewer.core.quantities import QUANTITIES
-from bipviewer.export.tables.summaries import knobs_caption
+from bipviewer.export.tables.summaries import joined
 from bipviewer.export.tiles.colouring import atom_tiles
-from bipviewer.gui.model.preferences import ViewOptions
+from bipviewer.gui.model.preferences import ViewOptions, shown_features
 from bipviewer.gui.model.run_entry import RunEntry
 from bipviewer.gui.model.workspace import Workspace
 from bipviewer.gui.views.run_actions import add_run_actions
@@ -33,8 +37,9 @@ from bipviewer.gui.widgets.basics import (
 )
 from bipviewer.gui.widgets.feature_grid import FeatureGrid
 from bipviewer.gui.widgets.keyboard import NameEditor
-from bipviewer.gui.widgets.theme import current_theme, dot_icon, icon
-from bipviewer.runs.snapshot import Snapshot
+from bipviewer.gui.widgets.spotlight import KEEPS_DOUBLE_CLICKS, enlarge_button
+from bipviewer.gui.widgets.theme import current_theme, dot_icon, fix_width, icon, usual_width
+from bipviewer.runs.snapshot import Snapshot, caption
 
 _FIGURES_HELP = " ".join(
     f"{QUANTITIES[name].label}: {QUANTITIES[name].meaning}"
@@ -52,9 +57,10 @@ class RunCard(QWidget):
         self.grid = FeatureGrid()
         self.grid.picked.connect(self._pick)
         self.title, self.caption = ElidedLabel(role="title"), LiveText("muted")
+        self.knobs = LiveText()  # those that differ between the runs
         self.figures = LiveText(help=_FIGURES_HELP)
         self.state = LiveText("muted", Qt.AlignmentFlag.AlignRight)
-        self.state.setFixedWidth(self.fontMetrics().horizontalAdvance("Rewound") + 4)
+        fix_width(self.state, usual_width("Rewound") + 4)
         self.problem = label(role="error", wrap=True)
         self.health = label(role="warning", wrap=True)
         self.name_editor = NameEditor(self.title)
@@ -64,9 +70,11 @@ class RunCard(QWidget):
         self.pause_button = icon_button(icon("pause"), "Pause this run", self._toggle_pause)
         self._shows_paused = False
         dot = QLabel(pixmap=dot_icon(entry.colour).pixmap(16))
-        header = row(dot, self.title, self.name_editor, self.caption, spacing=5)
+        header = row(dot, self.title, self.name_editor, self.knobs, self.caption, spacing=5)
         header.setStretchFactor(self.caption, 1)
-        header.addLayout(row(self.pause_button, self._menu_button(), spacing=0))
+        buttons = self.pause_button, enlarge_button(self), self._menu_button()
+        header.addLayout(row(*buttons, spacing=0))
+        self.title.setProperty(KEEPS_DOUBLE_CLICKS, True)
         footer = row(self.figures, self.state)
         self.setLayout(column(header, self.grid, self.problem, self.health, footer, spacing=3))
         self.setContentsMargins(10, 5, 10, 6)
@@ -85,12 +93,15 @@ class RunCard(QWidget):
             self.pause_button.setIcon(icon("play" if entry.paused else "pause"))
             self.pause_button.setToolTip("Resume this run" if entry.paused else "Pause this run")
             self.pause_button.setAccessibleName(self.pause_button.toolTip())
-        self.caption.set_text(self._caption(snapshot))
+        self._show_knobs(snapshot)
         self.figures.set_text(*_figures(snapshot, self._workspace.view))
         selected = self._workspace.selected is entry
+        self.setProperty("selected", selected)
         self.grid.marked = self._workspace.picked_feature if selected else None
-        atoms, style = snapshot.atoms if snapshot else None, self._workspace.view.grid_style
-        tiles = atom_tiles(atoms, style) if atoms else None
+        atoms, view = snapshot.atoms if snapshot else None, self._workspace.view
+        if snapshot and atoms:
+            atoms = replace(atoms, rows=shown_features(atoms.rows, snapshot, view))
+        tiles = atom_tiles(atoms, view.grid_style) if atoms else None
         self.grid.placeholder = atoms.space.obstacle("tiles") if atoms else ""
         self.grid.set_tiles(tiles, entry.shown_order)
 
@@ -111,6 +122,7 @@ class RunCard(QWidget):
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         self._show_health()
+        self._show_knobs(self.entry.shown)
 
     def paintEvent(self, event: QPaintEvent) -> None:
         theme, selected = current_theme(), self._workspace.selected is self.entry
@@ -143,19 +155,33 @@ class RunCard(QWidget):
         button.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)
         return button
 
-    def _caption(self, snapshot: Snapshot | None) -> str:
-        knobs = self.entry.rewound.knobs if self.entry.rewound else self.entry.knobs
-        parts = [
-            _progress_note(snapshot) if snapshot else "",
-            knobs_caption(self.entry.method, knobs, None),  # the note gives a schedule's α
-            f"seed {self.entry.seed}" * bool(self.entry.seed),
-        ]
+    def _show_knobs(self, snapshot: Snapshot | None) -> None:
+        """Give the knobs that differ their room first. The name and the rest make do."""
+        entry, declared = self.entry, knobs_of(core.LEARNERS[self.entry.method])
+        knobs = entry.rewound.knobs if entry.rewound else entry.knobs
+        leading = dict.fromkeys(["overlap", *self._workspace.differing_knobs()])
+        names = [name for name in leading if name in knobs]
+        words = [declared[name].describe(knobs[name]) for name in names]
+        if is_scheduled(knobs):  # the note gives the α in force
+            words[0] = f"α from {knobs['overlap']:g}"
+        seeds_differ = len({each.seed for each in self._workspace.runs}) > 1
+        text = ", ".join([*words, *[f"seed {entry.seed}"] * bool(seeds_differ or entry.seed)])
+        self.knobs.set_text(text)
+        width = min(self.knobs.fontMetrics().horizontalAdvance(text) + 2, self.width() // 2)
+        if width != self.knobs.maximumWidth():
+            self.knobs.setFixedWidth(width)
+        self.caption.set_text(self._remarks(snapshot, caption(entry.method, knobs, without=names)))
+
+    def _remarks(self, snapshot: Snapshot | None, other_knobs: str) -> str:
+        parts = [_progress_note(snapshot) if snapshot else "", other_knobs]
+        if snapshot and self._workspace.view.unwhiten and "whitened" in snapshot.data.preprocessing:
+            parts.insert(0, "whitening undone" if snapshot.data.fitted else "still whitened")
         dataset = self._workspace.dataset
         if snapshot and self._workspace.dataset_of(self.entry) is None:
             parts.insert(0, f"data: {snapshot.data.title}")  # the toolbar does not name it
         elif snapshot and dataset and not snapshot.data.matches(dataset.info):
             parts.append(f"input: {snapshot.data.preprocessing}")
-        return " · ".join(filter(None, parts))
+        return joined(*parts)
 
     def _rename(self, name: str) -> None:
         self._workspace.rename(self.entry, name)
@@ -190,8 +216,8 @@ def _figures(snapshot: Snapshot | None, view: ViewOptions) -> list[str]:
         size += f" at cut-off {bits.cutoff:.2g}"
     # Beside a classifier's mistakes, "error" would be taken for those.
     name = "test reconstruction error" if snapshot.misclassified else "test error"
-    whole = f"{name} {error} · {size} · {measures.active_codes:.1f} active"
-    unused = f" · {measures.unused_features} unused" * bool(measures.unused_features)
+    whole = joined(f"{name} {error}", size, f"{measures.active_codes:.1f} active")
+    unused = f" · {measures.unused_features} unused" if measures.unused_features else ""
     if snapshot.misclassified:
         return [whole + unused, whole, f"{name} {error}", f"test reconstruction {error}"]
     return [

@@ -1,39 +1,77 @@
 """The two live plots under the cards."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from PySide6.QtCore import QSignalBlocker
-from PySide6.QtWidgets import QComboBox, QFrame
+from PySide6.QtGui import QHideEvent, QShowEvent
+from PySide6.QtWidgets import QComboBox, QFrame, QMenu, QToolButton, QWidgetAction
 
-from bipviewer import core
+from bipviewer.core.arrays import Array
 from bipviewer.core.measures import CUTOFF_MULTIPLES, default_cutoff
 from bipviewer.core.quantities import BITS_PANELS, CUTOFF_PANELS, QUANTITIES
+from bipviewer.export.charts.curve_charts import (
+    Counting,
+    comparison,
+    drift,
+    framed,
+    traced_values,
+    trade_off_chart,
+)
 from bipviewer.export.charts.run_charts import bits_chart, learning_chart, method_chart
 from bipviewer.export.plotting.chart import Chart
+from bipviewer.export.tables.summaries import joined
+from bipviewer.export.tiles.colouring import mosaic
+from bipviewer.gui.model.preferences import CURVE_KNOBS, shown_features
+from bipviewer.gui.model.run_entry import RunEntry
 from bipviewer.gui.model.workspace import Workspace
 from bipviewer.gui.views.chart_view import ChartView
-from bipviewer.gui.widgets.basics import ElidedLabel, Throttle, column, named, row, tooltip
+from bipviewer.gui.widgets.basics import (
+    STRETCH,
+    ElidedLabel,
+    Throttle,
+    column,
+    holder,
+    icon_button,
+    named,
+    row,
+    text_button,
+    tooltip,
+)
+from bipviewer.gui.widgets.spotlight import enlarge_button
+from bipviewer.gui.widgets.theme import icon
+from bipviewer.runs.sweeps.curves import REPEATS, SHOWN_FEATURES, TradeOff, Value, curve_of
 
-_RBM_CUTOFFS = {False: "for all", True: "RBM ÷10 (report)"}
+_RBM_CUTOFFS = {False: "One cut-off for all", True: "A tenth for RBMs, as in the report"}
+_MOST_LABELLED_CURVES = 2
+_PREVIEW_SIDE = 42
 
 
-def current_bits_chart(workspace: Workspace) -> Chart:
+def current_bits_chart(workspace: Workspace, curves: Sequence[TradeOff]) -> Chart:
     """Return bits against error as the window shows it."""
+    options = _compared(workspace) | vars(_counting(workspace))
+    if workspace.view.curves_over:
+        chart = trade_off_chart(curves=curves, live=True, **options)
+    else:
+        chart = bits_chart(**options)
+    labelled = [each for each in chart.series if len(each.point_labels)][:_MOST_LABELLED_CURVES]
+    series = [each if each in labelled else replace(each, point_labels=()) for each in chart.series]
+    return framed(replace(chart, series=series, log_x=workspace.view.log_size))
+
+
+def _counting(workspace: Workspace) -> Counting:
     view = workspace.view
-    return bits_chart(
-        **_compared(workspace),
-        panel=view.bits_panel,
-        cutoff_multiple=view.cutoff_multiple,
-        report_cutoffs=view.report_cutoffs,
-    )
+    return Counting(view.bits_panel, view.cutoff_multiple, view.report_cutoffs)
 
 
 def current_learning_chart(workspace: Workspace) -> Chart:
     """Return the learning curve as the window shows it."""
     entry, choice = workspace.selected, workspace.view.learning_curve
     own = choice == "method" and entry and entry.shown and method_chart(entry.shown, entry.colour)
-    return own or learning_chart(**_compared(workspace), objective=choice == "objective")
+    runs = [entry.with_every_reading(run) for entry, run in workspace.shown_runs()]
+    compared: dict[str, Any] = _compared(workspace) | {"snapshots": runs}
+    return own or learning_chart(**compared, objective=choice == "objective")
 
 
 def _compared(workspace: Workspace) -> dict[str, Any]:
@@ -49,20 +87,33 @@ def _compared(workspace: Workspace) -> dict[str, Any]:
 class _RunPlot(QFrame):
     """A titled chart of the runs, with choices that live in the workspace's view options."""
 
-    def __init__(self, workspace: Workspace, title: str, interval: int) -> None:
+    def __init__(
+        self, workspace: Workspace, title: str, interval: int, legend: bool = False
+    ) -> None:
         super().__init__()
         self.setProperty("role", "card")
         self._workspace = workspace
-        self.view = ChartView(workspace)
+        self.view = ChartView(workspace, legend=legend, zoomable=True)
         self.note = ElidedLabel(role="muted")
         heading = ElidedLabel(title, "title")
-        self._header = row(heading)
-        self._header.setStretchFactor(heading, 1)
-        self.setLayout(column(self._header, self.view, self.note, spacing=0))
+        self.zoom_button = text_button("")
+        self.zoom_button.setProperty("role", "link")
+        self.zoom_button.clicked.connect(self._toggle_zoom)
+        self.view.zoomed.connect(self._offer_zoom)
+        self._choices = row(spacing=4)
+        header = row(heading, self.zoom_button, self._choices, enlarge_button(self), spacing=4)
+        header.setStretchFactor(heading, 1)
+        self._footer = column(self.note, spacing=0)
+        self.setLayout(column(header, self.view, self._footer, spacing=0))
         self.setContentsMargins(10, 6, 6, 4)
         self.note.hide()
         throttle = Throttle(self, self.redraw, interval)
-        for signal in (workspace.run_updated, workspace.runs_changed, workspace.selection_changed):
+        for signal in (
+            workspace.run_updated,
+            workspace.runs_changed,
+            workspace.selection_changed,
+            workspace.tracer.changed,
+        ):
             signal.connect(throttle.request)
         workspace.view_changed.connect(self.redraw)
 
@@ -70,62 +121,165 @@ class _RunPlot(QFrame):
         """Bring the chart and its choices up to date."""
         raise NotImplementedError
 
-    def _add_choice(self, option: str, name: str, help: str) -> QComboBox:
+    def _choice(self, option: str, name: str, help: str) -> QComboBox:
         box = named(QComboBox(), name)
         box.setToolTip(tooltip(help))
         box.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToContents)
         box.currentIndexChanged.connect(
             lambda: self._workspace.set_view(**{option: box.currentData()})
         )
-        self._header.addWidget(box)
         return box
 
-    def _show(self, chart: Chart) -> None:
+    def _show(self, chart: Chart, note: str = "") -> None:
         self.view.set_chart(chart)
-        self.note.setText(chart.note)
-        self.note.setToolTip(tooltip(chart.note))
-        self.note.setVisible(bool(chart.note))
+        self.note.setText(note or chart.note)
+        self.note.setToolTip(tooltip(note or chart.note))
+        self.note.setVisible(bool(note or chart.note))
+        self._offer_zoom()
+
+    def _offer_zoom(self) -> None:
+        is_framed = self.view.chart.x_limits != (None, None)
+        self.zoom_button.setText("Reset zoom" if self.view.zoom else "Show all")
+        self.zoom_button.setVisible(bool(self.view.zoom) or is_framed)
+
+    def _toggle_zoom(self) -> None:
+        if self.view.zoom:
+            self.view.set_zoom(None)
+        else:
+            self.view.show_all()
 
 
 class BitsPlot(_RunPlot):
-    """Size against error: a point and a trail for each run."""
+    """Size against error: each run's dot beside its curve or, without curves, on its trail."""
 
     def __init__(self, workspace: Workspace) -> None:
-        super().__init__(workspace, "Bits against error", 230)
-        self.cutoff = self._add_choice(
-            "cutoff_multiple",
-            "Cut-off",
-            "Only feature entries above the cut-off count as bits.",
+        super().__init__(workspace, "Bits against error", 230, legend=True)
+        self._curves: list[TradeOff] = []
+        self.curves_over = self._choice(
+            "curves_over",
+            "Knob of the curves",
+            "Each point is a fresh run, trained while the others rest. Hollow ones are still "
+            "moving. Click a point to go there, or rest on it to see its features.",
         )
-        self.report_cutoffs = self._add_choice(
-            "report_cutoffs",
-            "Cut-off of RBMs",
-            "The report counts RBMs at a tenth of the cut-off. Their bits then do not compare "
-            "with those of other methods.",
-        )
-        self.panel = self._add_choice(
+        self.panel = self._choice(
             "bits_panel",
             "Measure of size",
             "The report's three counts, or the coded size: the bytes of the quantized features, "
             "against the error with those features.",
         )
+        self.log_button = named(text_button("log", checkable=True), "Logarithmic size")
+        self.log_button.setToolTip("A logarithmic axis of size")
+        self.log_button.clicked.connect(lambda on: workspace.set_view(log_size=on))
+        for control in (self.curves_over, self.panel, self.log_button, self._more_button()):
+            self._choices.addWidget(control)
+        self.finding = ElidedLabel()
+        self.restart_button = text_button("Restart it")
+        self.restart_button.setProperty("role", "link")
+        self.restart_button.clicked.connect(self._restart)
+        self._footer.insertLayout(0, row(self.finding, self.restart_button, STRETCH))
+        self.view.point_clicked.connect(self._go_to)
+        self.view.picture_of = self._features_at
         self.redraw()
 
     def redraw(self) -> None:
+        self._offer_choices()
+        workspace = self._workspace
+        self._curves = workspace.curves()
+        chart = current_bits_chart(workspace, self._curves)
+        remark = finding = ""
+        if run := workspace.selected.shown if workspace.selected else None:
+            counting, others = _counting(workspace), [each for _, each in workspace.shown_runs()]
+            remark = drift(run, self._curves, counting)
+            finding = remark or comparison(run, others, self._curves, counting)
+        # Its line stays, so that the plot does not jump whenever a run wakes.
+        self.finding.setText(finding or self._state_of_curves() or " ")
+        self.finding.setToolTip(tooltip(finding) if finding else "")
+        self.restart_button.setVisible(bool(remark))
+        view = workspace.view
+        is_recounted = view.cutoff_multiple != 1 or view.report_cutoffs
+        cutoff = self.cutoff.currentText() * (is_recounted and view.bits_panel in CUTOFF_PANELS)
+        self._show(chart, joined(cutoff, chart.note))
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self._workspace.tracer.set_watched(True)
+
+    def hideEvent(self, event: QHideEvent) -> None:
+        self._workspace.tracer.set_watched(False)
+
+    def _more_button(self) -> QToolButton:
+        self.repeats = self._choice("repeats", "Seeds", REPEATS.help)
+        self.cutoff = self._choice(
+            "cutoff_multiple", "Cut-off", "Only feature entries above the cut-off count as bits."
+        )
+        self.report_cutoffs = self._choice(
+            "report_cutoffs",
+            "Cut-off of RBMs",
+            "The report counts RBMs at a tenth of the cut-off. Their bits then do not compare "
+            "with those of other methods.",
+        )
+        button = icon_button(icon("more"), "Seeds and cut-off")
+        menu, choices = QMenu(button), QWidgetAction(button)
+        choices.setDefaultWidget(
+            holder(column(self.repeats, self.cutoff, self.report_cutoffs, margin=6))
+        )
+        menu.addAction(choices)
+        button.setMenu(menu)
+        button.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)
+        return button
+
+    def _offer_choices(self) -> None:
         view = self._workspace.view
+        knobs = {name: f"Curves over {symbol}" for name, symbol in CURVE_KNOBS.items()}
+        _offer(self.curves_over, knobs | {"": "No curves"}, view.curves_over)
         sizes = {panel: QUANTITIES[size].label for panel, (size, _) in BITS_PANELS.items()}
         _offer(self.panel, sizes, view.bits_panel)
+        seeds = {n: f"{n} seeds, with error bars" for n in sorted({1, 3, 5, view.repeats})}
+        _offer(self.repeats, seeds | {1: "One seed a point"}, view.repeats)
+        self.log_button.setChecked(view.log_size)
         compared = _compared(self._workspace)
         runs, reference = compared["snapshots"], compared["reference"]
         cutoff = default_cutoff(runs[reference].components.shape[1]) if runs else 0.1
         cutoffs = {multiple: f"Cut-off {multiple * cutoff:.2g}" for multiple in CUTOFF_MULTIPLES}
         _offer(self.cutoff, cutoffs, view.cutoff_multiple)
         _offer(self.report_cutoffs, _RBM_CUTOFFS, view.report_cutoffs)
-        counts_bits = view.bits_panel in CUTOFF_PANELS
-        has_rbm = any(core.LEARNERS[run.method].feature_cutoff_scale != 1 for run in runs)
-        self.cutoff.setVisible(counts_bits)
-        self.report_cutoffs.setVisible(counts_bits and (has_rbm or view.report_cutoffs))
-        self._show(current_bits_chart(self._workspace))
+        for box in (self.cutoff, self.report_cutoffs):
+            box.setEnabled(view.bits_panel in CUTOFF_PANELS)
+
+    def _state_of_curves(self) -> str:
+        if not (lacking := sum(len(curve.lacking()) for curve in self._curves)):
+            return ""
+        if self._workspace.dataset is None:
+            return "The curves need the runs' data."
+        return f"Tracing the curves whenever the runs rest: {lacking} to go"
+
+    def _point(self, series: int, index: int) -> tuple[RunEntry | None, TradeOff | None, Value]:
+        """Return a point's run and, if it lies on a curve, that curve and its value."""
+        drawn = self.view.chart.series[series]
+        entry = next((each for each in self._workspace.runs if each.name == drawn.label), None)
+        run = entry.shown if entry and drawn.kind == "joined" else None
+        curve = curve_of(run, self._curves) if run else None
+        return (entry, curve, traced_values(curve)[index]) if curve else (entry, None, None)
+
+    def _go_to(self, series: int, index: int) -> None:
+        entry, curve, value = self._point(series, index)
+        if entry:
+            self._workspace.select(entry)
+            if curve and value is not None:
+                self._workspace.steering.set_knob(entry, curve.basis.knob, value)
+
+    def _features_at(self, series: int, index: int) -> Array | None:
+        entry, curve, value = self._point(series, index)
+        if not (entry and (run := entry.shown) and run.atoms.space.allows("tiles")):
+            return None
+        features = curve.at(value)[0].features if curve else run.components[:SHOWN_FEATURES]
+        assert features is not None
+        style, shape = self._workspace.view.grid_style, run.atoms.space.shape
+        features = shown_features(features, run, self._workspace.view)
+        return mosaic(features, shape, style, max(1, _PREVIEW_SIDE // max(shape[:2])), columns=8)
+
+    def _restart(self) -> None:
+        if entry := self._workspace.selected:
+            self._workspace.steering.reset(entry)
 
 
 class LearningPlot(_RunPlot):
@@ -134,9 +288,8 @@ class LearningPlot(_RunPlot):
     def __init__(self, workspace: Workspace) -> None:
         # Another interval than the other plot's, so that the two seldom share a frame.
         super().__init__(workspace, "Learning curve", 290)
-        self.curve = self._add_choice(
-            "learning_curve", "Curve", "Diamonds mark where a knob moved."
-        )
+        self.curve = self._choice("learning_curve", "Curve", "Diamonds mark where a knob moved.")
+        self._choices.addWidget(self.curve)
         self.redraw()
 
     def redraw(self) -> None:

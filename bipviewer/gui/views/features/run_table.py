@@ -1,11 +1,15 @@
 """The figures of all runs, in a table that sorts."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
 
 from PySide6.QtCore import QSortFilterProxyModel, Qt
 from PySide6.QtGui import QStandardItemModel
 from PySide6.QtWidgets import QHeaderView, QTableView
 
+from bipviewer import core
+from bipviewer.core.knobs import knobs_of
 from bipviewer.core.quantities import QUANTITIES
 from bipviewer.gui.model.run_entry import RunEntry
 from bipviewer.gui.model.workspace import Workspace
@@ -15,7 +19,16 @@ from bipviewer.gui.widgets.theme import dot_icon
 _Role = Qt.ItemDataRole
 _SORT_KEY = _Role.UserRole
 _LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
-_COLUMNS = {name: each for name, each in QUANTITIES.items() if name != "coded_error"}
+_FIGURES = [name for name in QUANTITIES if name != "coded_error"]
+_UNLIKE = " It is given for the runs that have the selected run's penalty and input."
+
+
+@dataclass(frozen=True)
+class _Column:
+    heading: str
+    meaning: str
+    cells: Sequence[tuple[str, str | float]]  # the text and the sort key of each run
+    is_text: bool = False
 
 
 class RunTable(QTableView):
@@ -26,7 +39,6 @@ class RunTable(QTableView):
         self.setAccessibleName("Figures of all runs")
         self._workspace = workspace
         self._rows = QStandardItemModel(0, 0, self)
-        self._name_columns()
         self._sorted = QSortFilterProxyModel(self)
         self._sorted.setSourceModel(self._rows)
         self._sorted.setSortRole(_SORT_KEY)
@@ -42,28 +54,32 @@ class RunTable(QTableView):
         self.verticalHeader().setDefaultSectionSize(self.fontMetrics().height() + 6)
         self.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
         self.horizontalHeader().setStretchLastSection(True)
+        self.horizontalHeader().setMinimumSectionSize(40)
         self.horizontalHeader().setHighlightSections(False)
         self.selectionModel().selectionChanged.connect(self._select)
         self._is_redrawing = False
         throttle = Throttle(self, self.redraw, 300)
         workspace.run_updated.connect(throttle.request)
-        for signal in (workspace.runs_changed, workspace.selection_changed, workspace.view_changed):
+        for signal in (
+            workspace.runs_changed,
+            workspace.selection_changed,
+            workspace.view_changed,
+            workspace.knobs_changed,
+        ):
             signal.connect(self.redraw)
 
     def redraw(self) -> None:
         """Bring every cell up to date."""
         self._is_redrawing = True  # rows that go or move take the selection with them
         self._rows.setRowCount(len(self._workspace.runs))
+        columns = list(self._columns())
+        self._rows.setColumnCount(len(columns))
+        for place, each in enumerate(columns):
+            self._fill(place, each)
         for index, entry in enumerate(self._workspace.runs):
-            # Set in place, since PySide never frees an item that another has replaced.
-            for place, (text, sort_key) in enumerate(self._cells(entry)):
-                cell = self._rows.index(index, place)
-                self._rows.setData(cell, text)
-                self._rows.setData(cell, sort_key, _SORT_KEY)
-                if place == 0:
-                    self._rows.setData(cell, dot_icon(entry.colour), _Role.DecorationRole)
-                elif place <= len(_COLUMNS):
-                    self._rows.setData(cell, Qt.AlignmentFlag.AlignCenter, _Role.TextAlignmentRole)
+            self._rows.setData(
+                self._rows.index(index, 0), dot_icon(entry.colour), _Role.DecorationRole
+            )
         if (selected := self._workspace.selected) in self._workspace.runs:
             first_cell = self._rows.index(self._workspace.runs.index(selected), 0)
             row = self._sorted.mapFromSource(first_cell).row()
@@ -71,33 +87,61 @@ class RunTable(QTableView):
                 self.selectRow(row)
         self._is_redrawing = False
 
-    def _name_columns(self) -> None:
-        headings = (quantity.heading for quantity in _COLUMNS.values())
-        self._rows.setHorizontalHeaderLabels(["Run", *headings, "Input"])
-        across = Qt.Orientation.Horizontal
-        for place, quantity in enumerate(_COLUMNS.values(), 1):
-            self._rows.setHeaderData(place, across, tooltip(quantity.meaning), _Role.ToolTipRole)
-        for place in (0, len(_COLUMNS) + 1):
-            self._rows.setHeaderData(place, across, _LEFT, _Role.TextAlignmentRole)
+    def _fill(self, place: int, column: _Column) -> None:
+        """Set it in place, since PySide never frees an item that another has replaced."""
+        alignment = _LEFT if column.is_text else Qt.AlignmentFlag.AlignCenter
+        for role, value in (
+            (_Role.DisplayRole, column.heading),
+            (_Role.ToolTipRole, tooltip(column.meaning)),
+            (_Role.TextAlignmentRole, alignment),
+        ):
+            self._rows.setHeaderData(place, Qt.Orientation.Horizontal, value, role)
+        for index, (text, sort_key) in enumerate(column.cells):
+            cell = self._rows.index(index, place)
+            self._rows.setData(cell, text)
+            self._rows.setData(cell, sort_key, _SORT_KEY)
+            self._rows.setData(cell, alignment, _Role.TextAlignmentRole)
 
-    def _cells(self, entry: RunEntry) -> Iterator[tuple[str, str | float]]:
-        """Yield the text and the sort key of each column."""
-        figures = entry.shown.figures() if entry.shown else {}
-        if entry.shown and (measures := entry.shown.measures):
-            view = self._workspace.view
-            figures |= measures.figures_at(view.cutoff_multiple, view.report_cutoffs)
+    def _columns(self) -> Iterator[_Column]:
+        """Yield the names, the knobs that differ, the figures, and the input if that differs."""
+        entries = self._workspace.runs
+        yield _Column("Run", "Its name.", [(e.name, e.name.casefold()) for e in entries], True)
+        declared = {n: k for e in entries for n, k in knobs_of(core.LEARNERS[e.method]).items()}
+        differing = dict.fromkeys(["overlap", *self._workspace.differing_knobs()])
+        # M is among the figures, as the number of features that there are.
+        for knob in (declared[n] for n in differing if n in declared and n != "n_components"):
+            values = [(each.rewound or each).knobs.get(knob.name) for each in entries]
+            blank = "" if knob.kind is str else -1
+            cells = [("", blank) if v is None else (knob.format(v), v) for v in values]
+            yield _Column(knob.symbol or knob.label, knob.help, cells)
+        rows = [self._figures(entry) for entry in entries]
+        for name in _FIGURES:
+            quantity, values = QUANTITIES[name], [row.get(name) for row in rows]
+            is_plain = {"cutoff": len(set(values) - {None}) < 2, "unused_features": not any(values)}
+            if is_plain.get(name):
+                continue
+            cells = [
+                ("–", 0.0) if v is None else (quantity.number(float(v)), float(v)) for v in values
+            ]
+            meaning = quantity.meaning + _UNLIKE * (name == "objective")
+            yield _Column(quantity.heading, meaning, cells)
+        inputs = [f"{row['preprocessing']} ({row['data']})" if row else "" for row in rows]
+        if len(set(inputs) - {""}) > 1 or self._workspace.dataset is None:
+            yield _Column("Input", "What it learns from.", [(each, each) for each in inputs], True)
+
+    def _figures(self, entry: RunEntry) -> dict[str, Any]:
+        if (run := entry.shown) is None:
+            return {}
+        figures, view, selected = run.figures(), self._workspace.view, self._workspace.selected
+        if run.measures:
+            figures |= run.measures.figures_at(view.cutoff_multiple, view.report_cutoffs)
             # Only some readings have the coded size, and the cell should not blink between them.
-            every = (*(past.measures for past in entry.shown.history), measures)
+            every = (*(past.measures for past in run.history), run.measures)
             sizes = (each.coded_bytes for each in reversed(every) if each.coded_bytes)
             figures["coded_bytes"] = next(sizes, None)
-        yield entry.name, entry.name.casefold()
-        for name, quantity in _COLUMNS.items():
-            value = figures.get(name)
-            yield "" if value is None else quantity.number(value), float(value or 0)
-        # The preprocessing comes first, as it is what differs, and the column may be cut short.
-        data = entry.shown.data if entry.shown else None
-        source = f"{data.preprocessing} ({data.name})" if data else ""
-        yield source, source
+        if not (selected and selected.shown and run.shares_objective_with(selected.shown)):
+            figures["objective"] = None
+        return figures
 
     def _select(self) -> None:
         if not self._is_redrawing and (rows := self.selectionModel().selectedRows()):

@@ -119,6 +119,7 @@ _FIT = {
     "σ": "The envelope's standard deviation across × along the stripes, in pixels.",
     "nx": "The envelope's width across the stripes, in periods.",
     "ny": "The envelope's length along the stripes, in periods.",
+    "Band": "The full widths of its tuning at half amplitude: in octaves, and in degrees.",
 }
 _FORM = {
     "Extent": "The root-mean-square distance of the feature's energy from its centre.",
@@ -157,6 +158,9 @@ class FormSection(QWidget):
             f"{gabor.width:.1f} × {gabor.length:.1f}",
             f"{gabor.nx:.2f}",
             f"{gabor.ny:.2f}",
+            f"{gabor.frequency_bandwidth:.1f}, {gabor.orientation_bandwidth:.0f}°".replace(
+                "inf", "∞"
+            ),
         )
         self.fit_facts.set_values(
             f"{gabor.quality:.0%}", *(p if gabor.is_good else "–" for p in parameters)

@@ -9,7 +9,7 @@ from bipviewer.gui.model.workspace import Workspace
 from bipviewer.gui.views.inspectors.feature_inspector import FeatureInspector
 from bipviewer.gui.views.inspectors.patch_inspector import PatchInspector
 from bipviewer.gui.widgets.basics import STRETCH, Segments, column, icon_button, row
-from bipviewer.gui.widgets.theme import icon
+from bipviewer.gui.widgets.theme import fix_width, icon
 
 
 class InspectorPanel(QFrame):
@@ -18,7 +18,7 @@ class InspectorPanel(QFrame):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__()
         self.setProperty("role", "card")
-        self.setFixedWidth(304)
+        fix_width(self, 304)
         self._workspace = workspace
         self.tabs: Segments | None = None
         self.action = QAction(icon("inspector"), "Inspector", self, checkable=True)

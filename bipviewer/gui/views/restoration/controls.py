@@ -48,6 +48,8 @@ class Controls(QWidget):
         super().__init__(parent)
         self._runs: list[RunEntry] = []
         self.pictures, self.features = _choice("Picture"), _choice("Features")
+        self.rivals = _choice("Features to compare with")
+        self._learns_by_choice = False
         self.open_button = QPushButton("Open…")
         self.tasks = QButtonGroup(self)
         for index, task in enumerate(TASKS):
@@ -74,7 +76,8 @@ class Controls(QWidget):
             signal.connect(self.changed)
         for control in (self.noise, self.sigma, self.missing, self.n_active):
             control.changed.connect(self.changed)
-        self.features.currentIndexChanged.connect(self.changed)
+        self.features.currentIndexChanged.connect(self._take_choice)
+        self.rivals.currentIndexChanged.connect(self.changed)
 
     @property
     def task(self) -> str:
@@ -87,6 +90,12 @@ class Controls(QWidget):
         index = self.features.currentIndex()
         return self._runs[index - 1] if index > 0 else None
 
+    @property
+    def rival(self) -> RunEntry | None:
+        """The run whose result takes the damaged picture's place, if there is one."""
+        index = self.rivals.currentIndex()
+        return self._runs[index - 1] if index > 0 else None
+
     def request(self) -> Request:
         """Return what the controls say. The view adds what is painted."""
         return Request(
@@ -96,6 +105,7 @@ class Controls(QWidget):
             missing_percent=int(self.missing.value),
             n_active=int(self.n_active.value),
             run=self.run.shown if self.run else None,
+            rival=self.rival.shown if self.rival else None,
         )
 
     def set_damage(self, wanted: bool) -> None:
@@ -104,17 +114,26 @@ class Controls(QWidget):
             if not (wanted and control.value):
                 control.set_value(control.knob.default if wanted else control.knob.kind(0))
 
-    def list_runs(self, runs: list[RunEntry]) -> None:
-        """Offer these runs' features, and keep the choice if its run is still there."""
-        chosen, self._runs = self.run, list(runs)
-        with QSignalBlocker(self.features):
-            self.features.clear()
-            self.features.addItem("Learn them from this picture")
-            for entry in runs:
-                self.features.addItem(dot_icon(entry.colour), entry.name)
-            self.features.setCurrentIndex(runs.index(chosen) + 1 if chosen in runs else 0)
-        if chosen is not self.run:
+    def list_runs(self, runs: list[RunEntry], usual: RunEntry | None) -> None:
+        """Offer these runs' features. A choice stays while its run does, and `usual` fills in."""
+        chosen, rival, self._runs = self.run, self.rival, list(runs)
+        wanted = chosen if chosen in runs or self._learns_by_choice else usual
+        for box, first, named, current in (
+            (self.features, "Learn them from this picture", "{}", wanted),
+            (self.rivals, "Compare with another run…", "Against {}", rival),
+        ):
+            with QSignalBlocker(box):
+                box.clear()
+                box.addItem(first)
+                for entry in runs:
+                    box.addItem(dot_icon(entry.colour), named.format(entry.name))
+                box.setCurrentIndex(runs.index(current) + 1 if current in runs else 0)
+        if (chosen, rival) != (self.run, self.rival):
             self.changed.emit()
+
+    def _take_choice(self) -> None:
+        self._learns_by_choice = self.run is None
+        self.changed.emit()
 
     def show_features(self, features: Array | None) -> None:
         """Show as many of the result's M×h×w×C features as can be made out, or none."""
@@ -142,7 +161,12 @@ class Controls(QWidget):
                 label("Task", "title"), row(*self.tasks.buttons(), spacing=4), self._explanation
             ),
             column(*self._pages.values()),
-            column(row(label("Features", "title"), STRETCH, self._count), self.features, self.grid),
+            column(
+                row(label("Features", "title"), STRETCH, self._count),
+                self.features,
+                self.rivals,
+                self.grid,
+            ),
         )
         layout = column(*sections, spacing=14)
         layout.setStretch(len(sections) - 1, 1)

@@ -21,6 +21,7 @@ from bipviewer.gui.views.restoration.inputs import Inputs
 from bipviewer.gui.views.restoration.stage import Stage
 from bipviewer.gui.widgets.basics import card, column, row, scrolling
 from bipviewer.gui.widgets.prompts import choose_target
+from bipviewer.gui.widgets.theme import fix_width
 from bipviewer.runs.snapshot import Snapshot
 
 # A slider's drag restarts the work only when it pauses this long.
@@ -35,7 +36,7 @@ class RestorationView(QWidget):
         super().__init__(parent, acceptDrops=True)
         self._workspace = workspace
         self.result: work.Side | None = None
-        self._used_run: Snapshot | None = None
+        self._used: dict[RunEntry | None, Snapshot | None] = {}  # by the result
         self._rebuilt: tuple[work.Side, Array | None] | None = None  # with the features learned
         self._task: Task | None = None
         self._stale = False
@@ -45,9 +46,9 @@ class RestorationView(QWidget):
         self.save_button = QPushButton("Save the result…")
         self.save_button.setEnabled(False)
         panel = card(column(scrolling(self.controls), self.save_button, margin=12))
-        panel.setFixedWidth(_PANEL_WIDTH)
+        fix_width(panel, _PANEL_WIDTH)
         self.setLayout(row(panel, self.stage, spacing=8))
-        self.controls.list_runs(workspace.runs)
+        self._list_runs()
         self._connect()
 
     def save_result(self, name: str) -> None:
@@ -83,6 +84,7 @@ class RestorationView(QWidget):
         self.stage.comparison.stroke_finished.connect(self.inputs.add_stroke)
         self._timer.timeout.connect(self._restart)
         workspace.runs_changed.connect(self._list_runs)
+        workspace.selection_changed.connect(self._list_runs)
         workspace.run_updated.connect(self._follow_run)
         workspace.tasks.progressed.connect(self._show_progress)
 
@@ -95,15 +97,18 @@ class RestorationView(QWidget):
         self.stage.comparison.brush = float(self.controls.brush.value) if painting else 0
 
     def _list_runs(self) -> None:
-        self.controls.list_runs(self._workspace.runs)
+        workspace = self._workspace
+        space = workspace.dataset.info.space if workspace.dataset else None
+        suits = space is not None and min(space.shape[:2]) > 1
+        self.controls.list_runs(workspace.runs, workspace.selected if suits else None)
 
     def _follow_run(self, entry: RunEntry) -> None:
         """Take the chosen run's features when they first exist, and when they come to rest."""
-        if entry is self.controls.run and entry.shown:
-            used = self._used_run
+        if entry in (self.controls.run, self.controls.rival) and entry.shown:
+            used = self._used.get(entry)
             moved = used and not np.array_equal(used.components, entry.shown.components)
             if used is None or (moved and entry.state != "Training"):
-                self._used_run = entry.shown
+                self._used[entry] = entry.shown
                 self._invalidate()
 
     def _invalidate(self) -> None:
@@ -123,7 +128,7 @@ class RestorationView(QWidget):
         request = dataclasses.replace(
             self.controls.request(), strokes=inputs.strokes, loaded_mask=inputs.loaded_mask
         )
-        self._used_run = request.run
+        self._used = {self.controls.run: request.run, self.controls.rival: request.rival}
         if self._rebuilt and request.task == work.RECONSTRUCT and self.controls.run is None:
             # Only the count has moved: there is nothing to learn, and no need to clear the result.
             before, learned = self._rebuilt
@@ -145,16 +150,18 @@ class RestorationView(QWidget):
 
     def _restore(self, source: work.Source, request: work.Request, before: work.Side) -> None:
         restore = partial(work.restore, source, request, before)
-        self._start(restore, partial(self._take_after, request, before))
+        self._start(restore, partial(self._take_after, source, request, before))
 
-    def _take_after(self, request: work.Request, before: work.Side, after: work.Side) -> None:
+    def _take_after(
+        self, source: work.Source, request: work.Request, before: work.Side, after: work.Side
+    ) -> None:
         self.result, run = after, request.run
         if request.task == work.RECONSTRUCT and run is None:
             self._rebuilt = before, after.features
         self.controls.show_features(after.features)
+        self.stage.show_before(after.rival or before)
         self.stage.show_after(after)
-        origin = f"{run.name} at step {run.step:,}" if run else "this picture"
-        self.stage.show_idle(f"Features from {origin}")
+        self.stage.show_idle(work.origin(source, request))
         self.save_button.setEnabled(True)
 
     def _start(

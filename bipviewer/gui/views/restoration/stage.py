@@ -202,9 +202,7 @@ class Heading(QWidget):
 
     def __init__(self, alignment: Qt.AlignmentFlag) -> None:
         super().__init__()
-        self.title, self.figures = ElidedLabel(" ", "muted"), ElidedLabel(" ")
-        self.title.setStyleSheet("font-size: 15px")
-        self.figures.setStyleSheet("font-size: 19px; font-weight: 600")
+        self.title, self.figures = ElidedLabel(" ", "subject"), ElidedLabel(" ", "score")
         for each in (self.title, self.figures):
             each.setAlignment(alignment)
         self.setLayout(column(self.title, self.figures, spacing=0))

@@ -1,6 +1,6 @@
 """What the view does off the window's thread: open a picture, damage it, and restore it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -48,6 +48,7 @@ class Request:
     loaded_mask: Array | None = None
     n_active: int
     run: Snapshot | None  # None: learn features on the spot
+    rival: Snapshot | None = None  # whose result is shown beside it
     learned: Array | None = None  # what learning on the spot would give, if that is known
 
 
@@ -61,6 +62,7 @@ class Side:
     figures: str = ""
     mask: Array | None = None  # of a picture to inpaint
     features: Array | None = None  # that made a result, M×h×w×C
+    rival: "Side | None" = None  # the same task, done with other features
 
 
 def open_source(path: Path) -> Source:
@@ -99,6 +101,26 @@ def damage(source: Source, request: Request, progress: Progress) -> Side:
 
 def restore(source: Source, request: Request, before: Side, progress: Progress) -> Side:
     """Return the task's result, with its scores where the clean picture is known."""
+    if request.rival is None:
+        return _restored(source, request, before, progress)
+    other = replace(request, run=request.rival)
+    own = _restored(source, request, before, part_of(progress, 0, 0.5))
+    rival = _restored(source, other, before, part_of(progress, 0.5, 1))
+    name = request.run.name if request.run else "Learned from this picture"
+    rival = replace(rival, title=f"{request.rival.name}: {rival.title}")
+    return replace(own, title=f"{name}: {own.title}", rival=rival)
+
+
+def origin(source: Source, request: Request) -> str:
+    """Return where the features come from, and whether they were trained on this picture."""
+    own = f"{request.run.name} at step {request.run.step:,}" if request.run else "this picture"
+    runs = (run for run in (request.run, request.rival) if run)
+    if seen := " and ".join(dict.fromkeys(r.name for r in runs if r.source.includes(source.path))):
+        return f"Features from {own}. This picture is in the training data of {seen}."
+    return f"Features from {own}"
+
+
+def _restored(source: Source, request: Request, before: Side, progress: Progress) -> Side:
     used = [picture_features(request.run) if request.run else request.learned]
     stage = part_of(progress, 0, 0.95)
     shared: dict[str, Any] = {"features": used[0], "progress": stage, "on_learned": used.append}

@@ -25,6 +25,7 @@ from bipviewer.gui.widgets.basics import (
     row,
 )
 from bipviewer.gui.widgets.knob_controls import KnobControl, KnobForm
+from bipviewer.gui.widgets.spotlight import enlarge_button
 from bipviewer.gui.widgets.theme import current_theme
 from bipviewer.gui.widgets.tile_panel import Tile, TilePanel, shared_scale_tiles, show_dot
 
@@ -77,7 +78,7 @@ class CodeCard(QFrame):
         dot = label()
         show_dot(dot, colour)
         layout = column(
-            row(dot, label(title, "title"), self.caption),
+            row(dot, label(title, "title"), self.caption, enlarge_button(self)),
             self.moved,
             self.bars,
             self.traces,
@@ -130,7 +131,7 @@ class StabilityView(QWidget):
         self.another = QPushButton("Another input")
         self.heading = ElidedLabel(role="title")
         self.pictures = TilePanel("The input", 3, filling=True)
-        self.changes = ChartView(workspace)
+        self.changes = ChartView(workspace, legend=True)
         self.cards = [CodeCard(workspace, *kind) for kind in _KINDS]
         self.message = label(role="muted", wrap=True)
         self.message.setAlignment(Qt.AlignmentFlag.AlignCenter)
@@ -149,10 +150,13 @@ class StabilityView(QWidget):
 
     def _lay_out(self) -> None:
         about = label("How stable are the codes?", "title"), ElidedLabel(_HINT, "muted")
+        changes = card()
+        header = row(label(_CHANGES_TITLE, "title"), STRETCH, enlarge_button(changes))
+        changes.setLayout(column(header, self.changes, margin=10))
         top = row(
             card(column(*about, self.form, STRETCH, self.another, margin=10)),
             card(column(self.heading, self.pictures, self.amount, margin=10)),
-            card(column(label(_CHANGES_TITLE, "title"), self.changes, margin=10)),
+            changes,
             spacing=8,
         )
         bottom = row(*self.cards, spacing=8)

@@ -1,0 +1,62 @@
+"""Places for the labels of points, for the window and for print alike."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from bipviewer.core.arrays import Array
+from bipviewer.export.plotting.chart import Chart, points_of
+
+# Where a label may lie, best first, with y upwards. Most curves here fall to the right.
+_SIDES = np.array([(1, 1), (0, 1), (1, 0), (-1, -1), (0, -1), (-1, 0), (1, -1), (-1, 1)])
+_SAMPLES_A_SEGMENT = 24
+
+
+def place_labels(
+    anchors: Array, sizes: Array, ink: Array, frame: Array, gap: float
+) -> list[Array | None]:
+    """Return the centre of each label, or None where it has no room. Earlier ones choose first.
+
+    All is in one unit, such as pixels. `anchors`, `sizes` and the points of `ink` are rows of x
+    and y. A label stays within the width and height of `frame`, and off the ink and other labels.
+    """
+    placed: list[Array | None] = []
+    for anchor, size in zip(anchors, sizes, strict=True):
+        others = [pair for pair in zip(placed, sizes, strict=False) if pair[0] is not None]
+        reach = size / 2
+        gaps = gap / np.linalg.norm(_SIDES, axis=1, keepdims=True)
+        free = (
+            centre
+            for far in (1, 2)
+            for centre in anchor + _SIDES * (reach + far * gaps)
+            if (reach <= centre).all()
+            and (centre + reach <= frame).all()
+            and not (np.abs(ink - centre) < reach + gap / 3).all(axis=1).any()
+            and not any((np.abs(at - centre) < reach + other / 2).all() for at, other in others)
+        )
+        is_shown = (anchor >= 0).all() and (anchor <= frame).all()
+        placed.append(next(free, None) if is_shown else None)
+    return placed
+
+
+def ink_of(strokes: Iterable[tuple[Array, bool]]) -> Array:
+    """Return points that stand for strokes: rows of x and y, each with whether they are joined."""
+    shares = np.linspace(0, 1, _SAMPLES_A_SEGMENT)[:, None, None]
+    parts = [np.empty((0, 2))]
+    for points, joined in strokes:
+        parts.append(points)
+        if joined:
+            parts.append((points[:-1] + shares * np.diff(points, axis=0)).reshape(-1, 2))
+    return np.concatenate(parts)
+
+
+def strokes_in(chart: Chart) -> Iterator[tuple[Array, bool]]:
+    """Yield what labels should keep off, as `ink_of` takes it, but in the chart's own units."""
+    for series in chart.series:
+        if series.kind == "trail":
+            continue
+        points = points_of(series, chart)
+        yield points, series.kind == "joined"
+        for axis, spreads in enumerate((series.x_spread, series.y_spread)):
+            for point, spread in zip(points, () if spreads is None else spreads, strict=False):
+                yield point + np.outer((-spread, spread), np.eye(2)[axis]), True

@@ -1,0 +1,120 @@
+"""A sweep's table read back, to plot it again without training."""
+
+import dataclasses
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from bipviewer import core
+from bipviewer.core.errors import InputError
+from bipviewer.core.knobs import Knob, KnobValue, knobs_of
+from bipviewer.data.formats.tables import TableRow, read_table
+from bipviewer.data.settings import DataSettings
+from bipviewer.export.writers.files import FilePath
+from bipviewer.runs.recipe import SEED
+from bipviewer.runs.sweeps.jobs import Result
+from bipviewer.runs.sweeps.lists import parse_list
+from bipviewer.runs.sweeps.sweep import Cell
+
+_NEEDED = ("method", "seed", "relative_error", "feature_bits")
+_WHOLE = ("feature_bits", "total_bits", "common_feature_bits", "common_total_bits")
+_SIZES = ("relative_error", "active_codes", "coded_bytes", "coded_error")
+_CUTOFFS = ("cutoff", "common_cutoff")
+
+
+def read_sweep(
+    paths: FilePath | Sequence[FilePath], where: Mapping[str, Iterable[KnobValue]] | None = None
+) -> list[Result[Cell]]:
+    """Return the cells of one or more tables of `sweep_rows`, with the figures that plots use.
+
+    `where` keeps those with one of the listed values, as in ``{"n_components": [100, 200]}``.
+    It takes `method`, `seed`, `n_patches` and any knob. A method without that knob stays.
+    """
+    listed = [paths] if isinstance(paths, str) or not isinstance(paths, Sequence) else paths
+    found: dict[Cell, Result[Cell]] = {}
+    for row in (row for path in listed for row in read_table(path, _NEEDED)):
+        result = _result(row)
+        earlier = found.setdefault(result.cell, result)
+        if earlier.failure:
+            found[result.cell] = result
+        elif not result.failure and earlier.figures != result.figures:
+            raise InputError(
+                f"{row.place} repeats an earlier cell with other figures. "
+                "Sweeps of other data or other lengths need figures of their own."
+            )
+    results = only(list(found.values()), where or {})
+    if all(result.failure for result in results):
+        raise InputError(f"{', '.join(map(str, listed))} has no finished cell to plot.")
+    if len({result.figures["data"] for result in results if not result.failure} - {""}) > 1:
+        raise InputError("These cells learned from different data, so they do not compare.")
+    return results
+
+
+def only(
+    results: Sequence[Result[Cell]], where: Mapping[str, Iterable[KnobValue]]
+) -> list[Result[Cell]]:
+    """Return the results that `where` keeps, as in `read_sweep`."""
+    kept = list(results)
+    for name, wanted in where.items():
+        kept = _kept(kept, name, [wanted] if isinstance(wanted, KnobValue) else list(wanted))
+    return kept
+
+
+def parse_conditions(texts: Iterable[str]) -> dict[str, list[KnobValue]]:
+    """Return the `where` that texts such as "method=bip M=100,200" stand for."""
+    where: dict[str, list[KnobValue]] = {}
+    for condition in (part for text in texts for part in re.split(r"\s+(?=\S+\s*=)", text.strip())):
+        word, _, values = condition.partition("=")
+        knob = next((each for each in _settings().values() if each.answers_to(word.strip())), None)
+        if knob and values.strip():
+            where.setdefault(knob.name, []).extend(parse_list(knob, values))
+        elif condition:
+            raise InputError(f"Give a setting and its values, as in M=100, not {condition!r}.")
+    return where
+
+
+def _settings() -> dict[str, Knob]:
+    knobs = {name: k for cls in core.LEARNERS.values() for name, k in knobs_of(cls).items()}
+    method = Knob("Method", "", choices=tuple(core.LEARNERS), name="method", default="")
+    return {"method": method, "seed": SEED, "n_patches": _patches(), **knobs}
+
+
+def _patches() -> Knob:
+    return knobs_of(DataSettings)["n_patches"]
+
+
+def _kept(results: list[Result[Cell]], name: str, wanted: list[KnobValue]) -> list[Result[Cell]]:
+    def value(cell: Cell) -> Any:
+        own = {"method": cell.method, "seed": cell.seed, "n_patches": cell.data.n_patches}
+        return {**cell.knobs, **own}.get(name)
+
+    present = sorted({value(result.cell) for result in results} - {None})
+    for missing in (each for each in wanted if each not in present):
+        there = f" It has {', '.join(map(str, present))}." if present else ""
+        raise InputError(f"The table has no cell with {name} = {missing}.{there}")
+    return [result for result in results if value(result.cell) in (*wanted, None)]
+
+
+def _result(row: TableRow) -> Result[Cell]:
+    if (method := row.cells.get("method", "").lower()) not in core.LEARNERS:
+        raise InputError(f"{row.place}: there is no method {method!r}.")
+    declared = knobs_of(core.LEARNERS[method])
+    given = {name: row.value(knob) for name, knob in declared.items()}
+    cell = Cell(
+        method=method,
+        knobs={name: declared[name].default if v is None else v for name, v in given.items()},
+        data=dataclasses.replace(
+            DataSettings(), n_patches=int(row.value(_patches()) or _patches().default)
+        ),
+        seed=int(row.value(SEED) or 0),
+    )
+    if failure := row.cells.get("failure"):
+        return Result(cell, failure=failure, resumed=True)
+    numbers = {name: row.number(name, int) for name in _WHOLE}
+    numbers |= {name: row.number(name) for name in (*_SIZES, *_CUTOFFS)}
+    for name in (name for name in (*_SIZES, *_WHOLE[:2]) if numbers[name] is None):
+        raise InputError(f"{row.place} has no {name}.")
+    figures = {name: number for name, number in numbers.items() if number is not None}
+    # `write_csv` puts an apostrophe before text that a spreadsheet would run.
+    texts = {n: row.cells.get(n, "").removeprefix("'") for n in ("data", "input", "health")}
+    return Result(cell, figures | texts, resumed=True)

@@ -1,0 +1,122 @@
+"""Fills the trade-off curves in, one fresh run at a time, whenever nothing else is at work."""
+
+import dataclasses
+import time
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING
+
+from PySide6.QtCore import QObject, QTimer, Signal
+
+from bipviewer.core.progress import Progress
+from bipviewer.data.dataset import Dataset
+from bipviewer.gui.model.tasks import Task, Tasks
+from bipviewer.runs.sweeps.curves import Basis, Outcome, TradeOff
+from bipviewer.runs.trainer import lower_priority
+
+if TYPE_CHECKING:
+    from bipviewer.runs.sweeps.tracing import Errand
+
+_MOST_CURVES = 48
+_PLANNING_MILLISECONDS = 200
+_WAITING_SECONDS = 0.02
+_NICENESS = 15
+
+
+class Tracer(QObject):
+    """`plan` gives the wanted curves and their data. `is_busy` is also called on another thread."""
+
+    changed = Signal()  # a curve has a new point
+
+    def __init__(
+        self,
+        plan: Callable[[], tuple[list[TradeOff], Dataset | None]],
+        is_busy: Callable[[], bool],
+        parent: QObject,
+    ) -> None:
+        super().__init__(parent)
+        self.known: dict[Basis, TradeOff] = {}  # those wanted longest ago come first
+        self._plan, self._is_busy = plan, is_busy
+        self._is_watched = False
+        self._tasks = Tasks(self)  # its own, so that no view waits for a curve
+        self._under_way: tuple[Errand, Task] | None = None
+        self._timer = QTimer(self, singleShot=True, interval=_PLANNING_MILLISECONDS)
+        self._timer.timeout.connect(self._carry_on)
+
+    @property
+    def idle(self) -> bool:
+        """Whether nothing will happen until the runs or the view change."""
+        return not (self._timer.isActive() or self._tasks.active)
+
+    def set_watched(self, watched: bool) -> None:
+        """Trace only while the curves are on the screen."""
+        self._is_watched = watched
+        self.reconsider()
+
+    def reconsider(self) -> None:
+        """Look again, shortly, at what the curves lack."""
+        if not self._timer.isActive():
+            self._timer.start()
+
+    def remember(self, curves: Iterable[TradeOff]) -> None:
+        """Keep the outcomes of `curves`, for whenever a run has their basis."""
+        for curve in (each for each in curves if each.outcomes):
+            self.known.pop(curve.basis, None)
+            self.known[curve.basis] = curve
+        for basis in list(self.known)[:-_MOST_CURVES]:
+            del self.known[basis]
+
+    def close(self) -> None:
+        """Stop, and wait for the thread."""
+        self._is_watched = False
+        self._timer.stop()
+        self._tasks.close()
+
+    def _carry_on(self) -> None:
+        curves, dataset = self._plan()
+        self.remember(map(_without_strays, curves))
+        wanted = []
+        if curves and dataset and self._is_watched:
+            from bipviewer.runs.sweeps.tracing import errands  # slow, until there are runs
+
+            wanted = errands(curves, coarse_first=True)
+        if self._under_way:
+            errand, task = self._under_way
+            # A long run gives way to the short ones of a new curve.
+            urgent = [each for each in wanted if each.steps] or wanted
+            if errand.key in (each.key for each in urgent):
+                return
+            task.cancel()
+            self._under_way = None
+        if wanted and dataset and self._is_busy():
+            self.reconsider()
+        elif wanted and dataset:
+            self._start(wanted[0], dataset)
+
+    def _start(self, errand: "Errand", dataset: Dataset) -> None:
+        def work(progress: Progress) -> Outcome:
+            def giving_way(fraction: float, activity: str) -> None:
+                progress(fraction, activity)
+                while self._is_busy():
+                    time.sleep(_WAITING_SECONDS)
+                    progress(fraction, activity)
+
+            lower_priority(_NICENESS)
+            return errand.cell(dataset.info.settings).outcome(dataset, giving_way)
+
+        def take(outcome: Outcome) -> None:
+            curve = self.known.get(errand.curve.basis, errand.curve)
+            self.remember([curve.having(errand.value, errand.repeat, outcome)])
+            self._under_way = None
+            self._carry_on()
+            self.changed.emit()
+
+        def fail(message: str) -> None:
+            take(Outcome(0, False, None, trouble=message))
+
+        self._under_way = errand, self._tasks.start(work, take, failed=fail)
+
+
+def _without_strays(curve: TradeOff) -> TradeOff:
+    """Drop the points at which a run has merely rested for a while, or they would pile up."""
+    kept = {key: outcome for key, outcome in curve.outcomes.items() if key[0] in curve.values}
+    return dataclasses.replace(curve, outcomes=kept)

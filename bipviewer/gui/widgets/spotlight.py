@@ -1,0 +1,134 @@
+"""One card or plot over all the others, by a double click or a key."""
+
+from PySide6.QtCore import QEvent, QObject, Qt, Signal
+from PySide6.QtGui import QAction, QCursor, QKeySequence, QMouseEvent
+from PySide6.QtWidgets import (
+    QAbstractButton,
+    QAbstractSlider,
+    QApplication,
+    QComboBox,
+    QLineEdit,
+    QToolButton,
+    QWidget,
+)
+
+from bipviewer.gui.widgets.basics import column, icon_button
+from bipviewer.gui.widgets.theme import icon
+
+_ENLARGEABLE = "enlargeable"
+KEEPS_DOUBLE_CLICKS = "keepsDoubleClicks"  # a property of widgets with a use of their own for them
+_CONTROLS = QAbstractButton | QAbstractSlider | QComboBox | QLineEdit
+
+
+def enlarge_button(panel: QWidget) -> QToolButton:
+    """Let `panel` be enlarged, and return a button that does it and undoes it."""
+    panel.setProperty(_ENLARGEABLE, True)
+
+    def toggle() -> None:
+        if spotlight := panel.window().findChild(Spotlight):
+            spotlight.toggle(panel)
+
+    return icon_button(icon("enlarge"), "Enlarge, or go back (double click)", toggle)
+
+
+class Spotlight(QWidget):
+    """Lies over `views` and borrows a panel from them. It filters the events of their window."""
+
+    enlarged = Signal()
+
+    def __init__(self, views: QWidget, parent: QWidget) -> None:
+        super().__init__(parent, autoFillBackground=True)
+        self._views = views
+        self.panel: QWidget | None = None
+        self._stand_in = QWidget(self)
+        self._stand_in.hide()
+        self._pressed: QWidget | None = None
+        self._pressed_at = 0
+        self.setLayout(column())
+        self.hide()
+        self.action = QAction("Enlarge the card or plot, or go back", self)
+        self.action.setShortcut(QKeySequence("Ctrl+M"))
+        self.action.triggered.connect(self._toggle_by_key)
+        self._escape = QAction(self, shortcut=QKeySequence("Esc"))
+        self._escape.triggered.connect(self.restore)
+        self.addAction(self._escape)
+        views.installEventFilter(self)
+
+    def toggle(self, panel: QWidget) -> None:
+        """Enlarge `panel`, or put it back if it is enlarged."""
+        was_enlarged = panel is self.panel
+        self.restore()
+        if was_enlarged or (home := panel.parentWidget()) is None:
+            return
+        self.panel = panel
+        self._stand_in.setParent(home)
+        self._stand_in.setSizePolicy(panel.sizePolicy())
+        if layout := home.layout():
+            layout.replaceWidget(panel, self._stand_in)
+        own = self.layout()
+        assert own is not None
+        own.addWidget(panel)
+        panel.destroyed.connect(self._uncover)
+        self._views.setEnabled(False)  # or Tab would reach what is hidden
+        self.setGeometry(self._views.geometry())
+        for each in (panel, self):
+            each.show()
+        self.raise_()
+        self.enlarged.emit()
+
+    def restore(self) -> None:
+        """Put the enlarged panel back, if there is one."""
+        if (panel := self.panel) and (home := self._stand_in.parentWidget()):
+            panel.destroyed.disconnect(self._uncover)
+            panel.setParent(home)
+            if layout := home.layout():
+                layout.replaceWidget(self._stand_in, panel)
+            panel.show()
+            panel.updateGeometry()
+            self._uncover()
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        if watched is self._views:
+            if event.type() in (QEvent.Type.Move, QEvent.Type.Resize):
+                self.setGeometry(self._views.geometry())
+        elif isinstance(event, QMouseEvent) and event.button() == Qt.MouseButton.LeftButton:
+            return self._watch_clicks(event)
+        return False
+
+    def _watch_clicks(self, event: QMouseEvent) -> bool:
+        """Go by where the first click fell, since that may open the inspector and move the rest."""
+        if event.type() == QEvent.Type.MouseButtonPress:
+            if event.timestamp() - self._pressed_at > QApplication.doubleClickInterval():
+                under = self.window().childAt(event.position().toPoint())
+                self._pressed = _panel_around(under, by_mouse=True)
+                self._pressed_at = event.timestamp()
+        elif event.type() == QEvent.Type.MouseButtonDblClick:
+            pressed, self._pressed, self._pressed_at = self._pressed, None, 0
+            if pressed in self.window().findChildren(QWidget):  # it may have gone since
+                self.toggle(pressed)
+                return True
+        return False
+
+    def _toggle_by_key(self) -> None:
+        window = self.window()
+        pointed = _panel_around(window.childAt(window.mapFromGlobal(QCursor.pos())))
+        shown = (each for each in window.findChildren(QWidget) if each.isVisible())
+        panels = [each for each in shown if each.property(_ENLARGEABLE)]
+        usual = (each for each in panels if each.property("selected"))
+        focused = _panel_around(window.focusWidget())
+        if panel := self.panel or pointed or focused or next(usual, panels[0] if panels else None):
+            self.toggle(panel)
+
+    def _uncover(self) -> None:
+        self.panel = None
+        self._stand_in.setParent(self)
+        self._views.setEnabled(True)
+        self.hide()
+
+
+def _panel_around(widget: QWidget | None, by_mouse: bool = False) -> QWidget | None:
+    while widget and not widget.property(_ENLARGEABLE):
+        if by_mouse and (isinstance(widget, _CONTROLS) or widget.property(KEEPS_DOUBLE_CLICKS)):
+            return None
+        widget = widget.parentWidget()
+    return widget

@@ -1,0 +1,59 @@
+"""A trade-off curve as the JSON of a saved session, and back. Its features are stored beside."""
+
+import dataclasses
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+
+from bipviewer.core.arrays import Array
+from bipviewer.core.measures import Measures
+from bipviewer.runs.sessions.manifest import check_counts
+from bipviewer.runs.sweeps.curves import Basis, Outcome, TradeOff, Value
+
+
+@dataclass(frozen=True)
+class _OutcomeRecord:
+    value: Value
+    repeat: int
+    steps: int
+    settled: bool
+    measures: Measures | None
+    trouble: str
+
+
+@dataclass(frozen=True)
+class _CurveRecord:
+    basis: Basis
+    values: tuple[Value, ...]
+    repeats: int
+    outcomes: tuple[_OutcomeRecord, ...]
+
+
+def describe_curve(curve: TradeOff) -> dict[str, Any]:
+    """Return all of `curve` that is not an array, as JSON values."""
+    outcomes = tuple(
+        _OutcomeRecord(*key, each.steps, each.settled, each.measures, each.trouble)
+        for key, each in curve.outcomes.items()
+    )
+    return dataclasses.asdict(_CurveRecord(curve.basis, curve.values, curve.repeats, outcomes))
+
+
+def curve_arrays(curve: TradeOff) -> dict[str, Array]:
+    """Return the features of its outcomes, by name."""
+    features = (outcome.features for outcome in curve.outcomes.values())
+    return {f"features{index}": rows for index, rows in enumerate(features) if rows is not None}
+
+
+def restore_curve(stored: object, arrays: Mapping[str, Array]) -> TradeOff:
+    """Undo `describe_curve`. An entry that it cannot have written raises some exception."""
+    record, outcomes = msgspec.convert(stored, _CurveRecord), {}
+    for index, each in enumerate(record.outcomes):
+        if each.measures:
+            check_counts(each.measures)
+        features = arrays[f"features{index}"] if each.measures else None
+        outcomes[each.value, each.repeat] = Outcome(
+            each.steps, each.settled, each.measures, features, each.trouble
+        )
+    return TradeOff(record.basis, record.values, record.repeats, outcomes)
