@@ -75,7 +75,10 @@ def test_nor_do_they_matter_to_the_other_knobs(method, knobs, scale):
 def test_an_offset_does_not_matter_to_a_method_with_a_mean(method, data, size, offset, dtype):
     assert LEARNERS[method].ignores_offsets == (method in HAVE_A_MEAN)
     if method in HAVE_A_MEAN:
-        X = rows_for(method, data).astype(dtype)
+        # Eighths, in 2ᵏ rows, shift without rounding, as does their mean. An RBM's sampling would
+        # grow any rounding into the difference between two seeds.
+        X = np.round(8 * rows_for(method, data)).astype(dtype) / 8
+        X = X[: 1024 if len(X) > 1024 else 64]
         plain, shifted = (
             learner_for(method, n_components=size, max_steps=45).fit(X + each)
             for each in (0, offset)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from bipviewer.core.preprocessing import RowTransform, cut_patches, whiten_picture
+from bipviewer.core.preprocessing import RowTransform, cut_patches, unwhiten_patches, whiten_picture
 
 
 def test_whitening_weighs_each_frequency_by_the_filter():
@@ -35,3 +35,12 @@ def test_contrast_normalization_evens_out_lengths():
     rows = (rng.standard_normal((50, 30)) * rng.uniform(1, 5, (50, 1))).astype(np.float32)
     RowTransform.fit_in_place(rows, remove_mean=False, normalize_contrast=True, zca=False)
     assert np.mean(rows**2, axis=1) == pytest.approx(1, abs=0.15)
+
+
+def test_undoing_the_whitening_gives_a_shape_back():
+    y, x = np.mgrid[-48:48, -48:48]
+    picture = (x * np.exp(-(x**2 + y**2) / 30))[..., None].astype(np.float32)
+    patch, whitened = picture[32:64, 32:64], whiten_picture(picture)[32:64, 32:64]
+    undone = unwhiten_patches(whitened[None])
+    likeness = [np.corrcoef(patch.ravel(), each.ravel())[0, 1] for each in (whitened, undone)]
+    assert likeness[0] < 0.97 < 0.999 < likeness[1]

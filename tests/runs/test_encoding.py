@@ -205,3 +205,14 @@ def test_a_file_is_read_as_a_viewer_shows_it(train_and_forget, tmp_path, mode, n
     assert np.allclose(saved.encode_picture(tmp_path / name, 9), expected, atol=1e-3)
     with pytest.raises(InputError, match=f"mode {mode}"):
         saved.encode_picture(image)
+
+
+def test_undoing_zca_gives_back_the_samples_from_before_it(tmp_path):
+    Image.fromarray(PICTURE).save(path := tmp_path / "data.png")
+    plain, white = (
+        load_dataset(path, DataSettings(patch_size=6, n_patches=300, whitening=each))
+        for each in ("none", "zca")
+    )
+    centred = plain.train - plain.train.mean(axis=0)
+    expected = centred / np.linalg.norm(centred, axis=1, keepdims=True)
+    assert np.allclose(white.info.fitted.unwhitened(white.train), expected, atol=1e-3)

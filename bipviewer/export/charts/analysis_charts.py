@@ -75,7 +75,7 @@ def fit_charts(
         counts = np.histogram(_fitted(run, "symmetry")[0], edges)[0]
         shares = 100 * counts / (counts.sum() or 1)
         phases.append(Series(run.name, colour, (edges[:-1] + edges[1:]) / 2, shares, "steps"))
-    phase_labels = "Phase (degrees): 0 is a bar, 90 an edge", "Fits (%)"
+    phase_labels = "Phase (0° bar, 90° edge)", "Fits (%)"
     return {
         "bandwidth": Chart("Bandwidths", *labels, dots, note=(note + more).strip()),
         "phase": Chart("Phase", *phase_labels, phases, note=note),

@@ -74,7 +74,7 @@ def trade_off_chart(
     comparable = [run for run in snapshots if run.data.matches(snapshots[reference].data)]
     drawn: dict[TradeOff, Series] = {}
     lines, kept, troubled = [], [], []
-    # The reference comes first, so that it lends its colour to a shared curve, and is labelled.
+    # The reference comes first, so that it lends its colour to a shared curve.
     pairs = zip(comparable, dots, strict=True)
     for run, dot in sorted(pairs, key=lambda pair: pair[0] is not snapshots[reference]):
         curve = curve_of(run, curves)
@@ -85,9 +85,13 @@ def trade_off_chart(
             troubled += _troubled(run, curve)
         if live or not has_points:
             kept.append(dot)
+
+    def place(series: Series) -> int:
+        return [dot.label for dot in dots].index(series.label)
+
     return replace(
         plain,
-        series=[*drawn.values(), *sorted(kept, key=dots.index)],
+        series=[*sorted(drawn.values(), key=place), *sorted(kept, key=place)],
         note=joined(
             plain.note, bool(troubled) * f"In poor health or failed: {', '.join(troubled)}"
         ),
@@ -178,7 +182,7 @@ def drift(run: Snapshot, curves: Sequence[TradeOff], counting: Counting) -> str:
     for change, same, words in zip(changes, (_SAME_SIZE, _SAME_ERROR), wordings, strict=True):
         if same < abs(change) < np.inf:
             found = f"{abs(change):.0%} {words[int(change > 0)]} than a fresh run"
-            return f"{run.name} has {found}: it remembers how its knobs were moved."
+            return f"{run.name} remembers being dragged: {found}"
     return ""
 
 

@@ -96,7 +96,7 @@ def line_series(line: Line, panel: str) -> Series:
     labels = [knob.format(value) for knob, value in along]
     columns: dict[str, list[Any]] = {"repeats": [len(point.figures) for point in points]}
     if along:
-        labels[0] = along[0][0].describe(along[0][1])
+        labels[-1] = along[-1][0].describe(along[-1][1])
         columns[along[0][0].name] = [value for _, value in along]
     return Series(
         line.label,

@@ -11,13 +11,20 @@ from matplotlib.legend import Legend
 from matplotlib.lines import Line2D
 from matplotlib.transforms import ScaledTranslation
 
-from bipviewer.export.plotting.chart import COLOURS, Chart, SeriesKind
+from bipviewer.export.plotting.chart import COLOURS, Chart, Series, SeriesKind
 from bipviewer.export.writers.page import PrintStyle
 from bipviewer.export.writers.rendering import FAINT_INK, INK, lettering, letters_across
 
 # Each colour has its own shape and dashes, so that a page in black and white loses nothing.
 _SHAPES = "os^DvP<X"
 _DASHES = ("-", "--", "-.", ":", (0, (7, 1.5)), (0, (4, 1, 1, 1, 1, 1)), (0, (2, 1)), (0, (1, 3)))
+
+
+def series_look(series: Series) -> dict[str, Any]:
+    """Return `look_of` a series. A curve of one point is a ring, which shows on another's point."""
+    if series.kind == "joined" and len(series.x) == 1:
+        return look_of("points", series.colour) | {"markersize": 7, "zorder": 3}
+    return look_of(series.kind, series.colour)
 
 
 def look_of(kind: SeriesKind, colour: str) -> dict[str, Any]:
@@ -42,7 +49,8 @@ _MARK_LETTERS = 8
 
 def legend_below(axes: Axes, chart: Chart, inches: float, style: PrintStyle) -> Legend | None:
     """Give one panel, that is `inches` wide, its own legend, if it has anything to name."""
-    under_x_label = ScaledTranslation(0, -0.05 * style.font_size, axes.figure.dpi_scale_trans)
+    below = style.font_size * (0.05 + 0.017 * axes.get_xlabel().count("\n"))
+    under_x_label = ScaledTranslation(0, -below, axes.figure.dpi_scale_trans)
     place = {"bbox_to_anchor": (0.5, 0), "bbox_transform": axes.transAxes + under_x_label}
     return _draw(axes, [chart], inches, style, loc="upper center", borderaxespad=0, **place)
 
@@ -68,9 +76,7 @@ def _entries(charts: Sequence[Chart]) -> dict[str, list[dict[str, Any]]]:
     """Return the marks of each label, then those that the charts' keys explain."""
     entries: dict[str, list[dict[str, Any]]] = {}
     for series in (series for chart in charts for series in chart.series if series.label):
-        marks, look = entries.setdefault(series.label, []), look_of(series.kind, series.colour)
-        if series.kind == "joined" and len(series.x) == 1:
-            look["linestyle"] = ""
+        marks, look = entries.setdefault(series.label, []), series_look(series)
         if not marks or (look not in marks and series.kind != "ticks"):
             marks.append(look)
     for chart in charts:

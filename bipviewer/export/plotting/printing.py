@@ -25,7 +25,7 @@ from bipviewer.export.plotting.legends import (
     can_share,
     legend_below,
     legend_lines,
-    look_of,
+    series_look,
     shared_legend,
 )
 from bipviewer.export.writers.files import (
@@ -164,7 +164,9 @@ def _draw_axes(axes: Axes, chart: Chart, room: tuple[float, float], style: Print
             if low >= high:
                 raise InputError(f"The {name} limit leaves no point of the plot within it.")
             shown = np.array([low, high]) if log else shown
-        most = min(6, max(2, round(length * 20 / style.font_size)))
+        most = min(
+            6, max(2, round((min(room) if chart.diagonal else length) * 20 / style.font_size))
+        )
         _place_ticks(getattr(axes, f"{name}axis"), shown, log, most)
     if chart.diagonal:
         axes.axline((0, 0), slope=1, color=FAINT_INK, linewidth=0.6, linestyle="--", zorder=1)
@@ -182,14 +184,14 @@ def _draw_axes(axes: Axes, chart: Chart, room: tuple[float, float], style: Print
 
 def _draw_series(axes: Axes, series: Series, chart: Chart) -> None:
     x, y = drawable(series.x, chart.log_x), drawable(series.y, chart.log_y)
-    if series.x_spread is not None or series.y_spread is not None:
+    if any(spread is not None and np.any(spread) for spread in (series.x_spread, series.y_spread)):
         look: dict[str, Any] = {"ecolor": series.colour, "elinewidth": 0.7, "capsize": 1.5}
         axes.errorbar(x, y, series.y_spread, series.x_spread, fmt="none", **look)
     if series.kind == "steps" and len(x) > 1:
         edges = np.exp(bin_edges(np.log(x))) if chart.log_x else bin_edges(x)
         x, y = np.repeat(edges, 2), np.pad(np.repeat(y, 2), 1, constant_values=0)
         y = drawable(y, chart.log_y)
-    look = look_of(series.kind, series.colour)
+    look = series_look(series)
     if len(x) == 1:
         look.setdefault("marker", ".")  # a line through one point would not show
     axes.plot(x, y, label=series.label, **look)
@@ -245,7 +247,8 @@ def charts_figure(
         for chart in charts
     )
     below = (lines + shared * legend_lines(charts, width, style)) * _LINE_INCHES * scale
-    panel_height = width / columns * _PANEL_INCHES[1] / _PANEL_INCHES[0]
+    is_square = any(chart.diagonal for chart in charts)
+    panel_height = width / columns * (1 if is_square else _PANEL_INCHES[1] / _PANEL_INCHES[0])
     height = inches(style.height) or rows * max(panel_height, 1.5 * scale) + below
     room = width / columns, (height - below) / rows
     if min(room) < (_LEAST_AXES_INCHES + 2 * _AXIS_INCHES) * scale:

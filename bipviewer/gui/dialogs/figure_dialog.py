@@ -27,7 +27,7 @@ Drawer = Callable[[ExportOptions], Callable[[Progress], "Figure"]]
 
 _PREVIEW_PIXELS = 1500  # along the longer side
 _MM_AN_INCH = 25.4
-_EXAMPLES = {"x_limits": "20:300", "y_limits": "15:25", "values": "round ones", "overlay": "none"}
+_EXAMPLES = {"x_limits": "low:high", "y_limits": "low:high", "overlay": "none"}
 
 
 class Preview(QWidget):
@@ -120,7 +120,7 @@ class FigureDialog(QDialog):
     def _lay_out(self) -> None:
         heading = [label("Panels", "title")] if self.panels else []
         boxes = column(*heading, *self.panels.values(), spacing=3)
-        self._side = column(self.form, boxes, STRETCH, margin=10, spacing=12)
+        self._side = column(boxes, self.form, STRETCH, margin=10, spacing=12)
         side = card(column(scrolling(holder(self._side)), margin=1))
         fix_width(side, 290)
         cancel = QPushButton("Cancel", autoDefault=False)

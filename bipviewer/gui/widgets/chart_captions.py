@@ -47,7 +47,9 @@ def lay_out_captions(
     captions = []
     if entries:
         size = np.array([line + max(map(metrics.horizontalAdvance, entries)) + 4, line])
-        centres = _legend_places(len(entries), size, frame, ink)
+        marks = ink_of((to_pixels(points), False) for points, _ in strokes_in(chart))
+        # To hide a point is worse than to hide a stretch of line.
+        centres = _legend_places(len(entries), size, frame, np.vstack([ink, marks.repeat(50, 0)]))
         captions = [
             caption(t, at, size, entries[t]) for t, at in zip(entries, centres, strict=True)
         ]

@@ -1,11 +1,12 @@
 """One card or plot over all the others, by a double click or a key."""
 
+from collections import deque
+
 from PySide6.QtCore import QEvent, QObject, Qt, Signal
 from PySide6.QtGui import QAction, QCursor, QKeySequence, QMouseEvent
 from PySide6.QtWidgets import (
     QAbstractButton,
     QAbstractSlider,
-    QApplication,
     QComboBox,
     QLineEdit,
     QToolButton,
@@ -42,8 +43,7 @@ class Spotlight(QWidget):
         self.panel: QWidget | None = None
         self._stand_in = QWidget(self)
         self._stand_in.hide()
-        self._pressed: QWidget | None = None
-        self._pressed_at = 0
+        self._pressed: deque[QWidget | None] = deque([None], maxlen=2)  # by the last two clicks
         self.setLayout(column())
         self.hide()
         self.action = QAction("Enlarge the card or plot, or go back", self)
@@ -98,13 +98,11 @@ class Spotlight(QWidget):
     def _watch_clicks(self, event: QMouseEvent) -> bool:
         """Go by where the first click fell, since that may open the inspector and move the rest."""
         if event.type() == QEvent.Type.MouseButtonPress:
-            if event.timestamp() - self._pressed_at > QApplication.doubleClickInterval():
-                under = self.window().childAt(event.position().toPoint())
-                self._pressed = _panel_around(under, by_mouse=True)
-                self._pressed_at = event.timestamp()
+            under = self.window().childAt(event.position().toPoint())
+            self._pressed.append(_panel_around(under, by_mouse=True))
         elif event.type() == QEvent.Type.MouseButtonDblClick:
-            pressed, self._pressed, self._pressed_at = self._pressed, None, 0
-            if pressed in self.window().findChildren(QWidget):  # it may have gone since
+            pressed = self._pressed[0]
+            if pressed and pressed in self.window().findChildren(QWidget):  # it may have gone since
                 self.toggle(pressed)
                 return True
         return False

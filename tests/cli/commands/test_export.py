@@ -166,3 +166,17 @@ def test_word_counts_from_python_export_their_top_words(tmp_path, monkeypatch, r
     assert main(["export", "run.npz", "top.csv", "--words", "--top-words", "1"]) == 0
     assert sorted(column("top.csv", "word")) == ["cat", "dog"]
     assert refusal("run.npz", "a.gif").endswith("arrays in memory, which no file records.")
+
+
+def test_a_curve_for_a_paper_from_one_command(tmp_path, capsys):
+    run, figure = str(tmp_path / "short.npz"), tmp_path / "f.svg"
+    small = ["--patch-size", "5", "--patches", "300", "-M", "6", "--steps", "1"]
+    assert main(["train", *small, "--out", run]) == 0
+    flags = ["--plot", "feature-bits", "--trace", "overlap", "--width", "89mm"]
+    assert main(["export", run, str(figure), *flags, "--values", "0.01,1", "--jobs", "0"]) == 0
+    drawing = figure.read_text("utf-8")
+    assert all(text in drawing for text in ('width="252.28', ">α = 1<", ">0.01<", "of 3 seeds<"))
+    rows = list(csv.DictReader(figure.with_suffix(".csv").read_text("utf-8-sig").splitlines()))
+    assert [(row["overlap"], row["settled"]) for row in rows] == [("0.01", "True"), ("1.0", "True")]
+    assert float(rows[0]["x"]) > float(rows[1]["x"])
+    assert float(rows[0]["y_spread"]) > 0

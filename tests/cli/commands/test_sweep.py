@@ -16,7 +16,7 @@ def table(path):
     return list(csv.DictReader(path.read_text(encoding="utf-8-sig").splitlines()))
 
 
-def test_a_sweep_survives_a_bad_cell_resumes_and_refuses_other_settings(tmp_path, capsys):
+def test_a_sweep_survives_a_bad_cell_and_reuses_finished_ones(tmp_path, capsys):
     command = [*SMALL, "--methods", "bip,rbm", "--alpha", "0.01,0.1", "--patches", "300"]
     command += ["--learning-rate", "10", "--sigma", "0.01"]
     assert main(command) == 0
@@ -30,9 +30,13 @@ def test_a_sweep_survives_a_bad_cell_resumes_and_refuses_other_settings(tmp_path
     assert "0 trained, 2 resumed, 1 failed" in capsys.readouterr().out
     assert (tmp_path / "plot.svg").stat().st_size
 
-    assert main([*command, "--lambda", "1"]) == 2
-    assert "other settings" in capsys.readouterr().err
-    assert table(tmp_path / "sweep.csv") == rows
+    assert table(tmp_path / "plot-means.csv")[0]["repeats"] == "1"
+
+    for out in ("sweep.csv", "other.csv"):
+        assert main([*command, "--alpha", "0.1,0.2", "--out", out]) == 0
+        assert table(tmp_path / out)[0] == rows[1]
+    first, second = capsys.readouterr().out.splitlines()
+    assert ("1 trained, 1 resumed" in first, "0 trained, 2 resumed" in second) == (True, True)
 
 
 @pytest.mark.parametrize(

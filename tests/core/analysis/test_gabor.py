@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from bipviewer.core import InputError
+from bipviewer.core import InputError, analysis
 from bipviewer.core.analysis import fit_gabors
 from bipviewer.core.kernels.gabor import draw_gabor
 from bipviewer.core.progress import Cancelled
@@ -158,3 +158,21 @@ def test_fitting_can_be_cancelled():
 
     with pytest.raises(Cancelled):
         fit_gabors(np.eye(16), (4, 4, 1), cancel)
+
+
+def test_bandwidths_are_those_of_the_spectrum():
+    gabor = analysis.Gabor(
+        x=64, y=64, orientation=90, frequency=0.1, width=6, length=14, phase=-150
+    )
+    spectrum = np.abs(np.fft.fft2(gabor.draw((128, 128, 1)).reshape(128, 128), (2000, 2000)))
+    passed = np.flatnonzero(spectrum[0, :1000] >= spectrum.max() / 2)
+    assert gabor.frequency_bandwidth == pytest.approx(np.log2(passed[-1] / passed[0]), rel=0.02)
+    reach = np.flatnonzero(spectrum[:1000, 200] >= spectrum.max() / 2)[-1] + 0.5
+    assert gabor.orientation_bandwidth == pytest.approx(2 * np.degrees(reach / 200), rel=0.03)
+    assert gabor.symmetry == 30
+    assert (
+        analysis.Gabor(
+            x=0, y=0, orientation=0, frequency=0.1, width=1, length=1
+        ).frequency_bandwidth
+        > 1e9
+    )

@@ -28,7 +28,7 @@ def test_a_picture_has_its_numbers_beside_it(tmp_path):
 
 def test_csv_alone_and_an_unknown_format(tmp_path):
     save_chart(CHART, tmp_path / "a.CSV")
-    with pytest.raises(InputError, match=r"\.png, \.svg, \.pdf or \.csv"):
+    with pytest.raises(InputError, match=r"\.png, \.svg, \.pdf, \.eps, \.tif, \.tiff or \.csv"):
         save_chart(CHART, tmp_path / "a.jpg")
     assert [path.name for path in tmp_path.iterdir()] == ["a.CSV"]
 

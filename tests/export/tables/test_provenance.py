@@ -174,7 +174,7 @@ def test_a_sweep_compares_at_one_cutoff_and_leaves_out_cells_without_it(tmp_path
         sizes = [1000 * series.x[0] for series in chart.series]
         assert sizes == pytest.approx([bits_above(pca, CUTOFF), bits_above(rbm, cutoff)])
         assert chart.footer.startswith(f"Test samples of {pca.data.title}")
-        assert chart.footer.endswith(f" {cutoff:.2g}")
+        assert chart.footer.endswith(f" {cutoff:.2g} · one seed a point")
 
     rows = export.sweep_rows(cells, results)
     assert [row["cutoff"] for row in rows] == pytest.approx([CUTOFF, CUTOFF / 10])

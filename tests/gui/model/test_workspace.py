@@ -111,7 +111,7 @@ def test_the_bits_plot_follows_its_choices(trained_workspace, qtbot):
         assert newest_x() == 64 * np.sum(np.abs(snapshot.components) > cutoff) / 1000
     plot.panel.setCurrentText("Coded size")
     assert newest_x() == snapshot.measures.coded_bytes / 1000
-    assert plot.cutoff.isHidden()
+    assert not plot.cutoff.isEnabled()
 
 
 def test_boosting_shows_where_it_stopped(workspace, qtbot, at_rest):
@@ -132,7 +132,7 @@ def test_the_table_sorts_by_number(trained_workspace, qtbot):
         (Qt.SortOrder.AscendingOrder, "BIP"),
         (Qt.SortOrder.DescendingOrder, "Plain"),
     ):
-        table.sortByColumn(5, order)
+        table.sortByColumn(6, order)
         assert table.model().index(0, 0).data() == first
     assert table.selectionModel().selectedRows()[0].data() == "BIP"
     qtbot.keyClick(table, Qt.Key.Key_Up)

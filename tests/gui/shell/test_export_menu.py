@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QApplication, QFileDialog, QLineEdit, QMessageBox,
 
 from bipviewer.export import Chart, GridStyle, Series, grid_picture
 from bipviewer.gui.dialogs.export_options import OptionsDialog
+from bipviewer.gui.dialogs.figure_dialog import FigureDialog
 from bipviewer.gui.shell.export_menu import ExportMenu
 from bipviewer.gui.views.export_actions import copy_chart, save_chart_interactively
 from bipviewer.gui.widgets.feature_grid import rgb_image
@@ -115,8 +116,9 @@ def test_a_folder_of_features(user, tmp_path):
 
 
 def test_a_plot_from_the_menu_follows_the_cutoff(user, workspace, tmp_path):
-    workspace.set_view(cutoff_multiple=0)
-    user.entry("Feature bits").trigger()
+    workspace.set_view(cutoff_multiple=0, curves_over="")
+    user.entry("Plots").trigger()
+    user.dialog(FigureDialog).export_button.click()
     user.name_file(tmp_path / "a.csv")
     user.outcome()
     every_entry = 12 * 64 * 64 / 1000
@@ -150,11 +152,35 @@ def test_an_animation_can_be_cancelled(user, workspace, wait, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-def test_a_failure_is_shown_in_place(user, workspace, tmp_path):
+def test_the_figure_dialog_previews_what_it_writes(user, tmp_path, wait):
+    user.entry("Plots").trigger()
+    dialog = user.dialog(FigureDialog)
+    assert dialog.remark.text() == "Runs that the export will train for the curves: 7."
+    dialog.curves_over.setCurrentText("No curves")
+    dialog.panels["learning"].click()
+    for name, text in (("width", "18.3cm"), ("height", "6")):
+        dialog.form.controls[name].editor.setText(text)
+        dialog.form.controls[name].editor.editingFinished.emit()
+    assert "with its unit" in dialog.problem.text()
+    assert not dialog.export_button.isEnabled()
+    dialog.form.controls["height"].editor.setText("61mm")
+    dialog.form.controls["height"].editor.editingFinished.emit()
+    wait(lambda: dialog.status.text() == "183 × 61 mm")
+    assert dialog.preview.image.width() / dialog.preview.image.height() == pytest.approx(3, 0.01)
+    dialog.export_button.click()
+    user.name_file(tmp_path / "a.svg")
+    assert user.outcome().startswith("Saved a.svg and a.csv")
+    drawing = (tmp_path / "a.svg").read_text("utf-8")
+    assert 'width="518.74' in drawing
+    assert ">(b) Learning curve" in drawing
+
+
+def test_a_failure_is_shown_in_place(user, workspace, wait):
     workspace.remove(workspace.runs[0])  # PCA has a curve of its own, and BIP has none
-    user.entry("The method's own").trigger()
-    user.name_file(tmp_path / "a.png")
-    assert "particular to its method" in user.outcome()
+    user.entry("Plots").trigger()
+    dialog = user.dialog(FigureDialog)
+    dialog.panels["method"].click()
+    wait(lambda: "particular to its method" in dialog.problem.text())
 
 
 def test_the_clipboard(user, workspace):

@@ -102,9 +102,11 @@ def test_the_legend_has_each_series_colour(workspace, qtbot):
     qtbot.addWidget(view)
     view.set_chart(Chart("", "x", "y", [Series(c, c, [0, 1], [0, 1]) for c in ("red", "blue")]))
     image = view.grab().toImage()
-    for sample, name in view.plotItem.legend.items:
-        middle = view.mapFromScene(sample.mapToScene(QPointF(10, 10)))
-        assert image.pixelColor(middle) == QColor(name.text)
+    assert [each.text for each in view.captions()] == ["red", "blue"]
+    for each in view.captions():
+        dot = QPointF(each.area.left() + each.area.height() / 2, each.area.center().y())
+        middle = view.mapFromScene(view.plotItem.vb.mapToScene(dot))
+        assert image.pixelColor(middle) == QColor(each.text)
 
 
 @pytest.mark.parametrize(

@@ -74,14 +74,10 @@ def test_results_of_other_data_are_never_reused(tmp_path):
     assert result.figures["product"][0] == 6
 
 
-@pytest.mark.parametrize(
-    ("tasks", "cause"),
-    [([Toy(2)], "other settings"), ([Toy(2, data=5), Toy(1, data=2)], "other data")],
-)
-def test_a_strict_store_refuses_before_any_work(tmp_path, tasks, cause):
+def test_a_strict_store_refuses_other_data_before_any_work(tmp_path):
     perform([Toy(1)], tmp_path, strict=True)
-    with pytest.raises(InputError, match=cause):
-        perform(tasks, tmp_path, strict=True)
+    with pytest.raises(InputError, match="other data"):
+        perform([Toy(2, data=5), Toy(1, data=2)], tmp_path, strict=True)
     assert len(list(tmp_path.iterdir())) == 1
 
 

@@ -1,6 +1,6 @@
 """The two live plots under the cards."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -48,14 +48,16 @@ _MOST_LABELLED_CURVES = 2
 _PREVIEW_SIDE = 42
 
 
-def current_bits_chart(workspace: Workspace, curves: Sequence[TradeOff]) -> Chart:
+def current_bits_chart(workspace: Workspace) -> Chart:
     """Return bits against error as the window shows it."""
     options = _compared(workspace) | vars(_counting(workspace))
     if workspace.view.curves_over:
-        chart = trade_off_chart(curves=curves, live=True, **options)
+        chart = trade_off_chart(curves=workspace.curves(), live=True, **options)
     else:
         chart = bits_chart(**options)
-    labelled = [each for each in chart.series if len(each.point_labels)][:_MOST_LABELLED_CURVES]
+    labelled = [each for each in chart.series if len(each.point_labels)]
+    if len(labelled) > _MOST_LABELLED_CURVES and (selected := workspace.selected):
+        labelled = [each for each in labelled if each.label == selected.name]
     series = [each if each in labelled else replace(each, point_labels=()) for each in chart.series]
     return framed(replace(chart, series=series, log_x=workspace.view.log_size))
 
@@ -185,7 +187,7 @@ class BitsPlot(_RunPlot):
         self._offer_choices()
         workspace = self._workspace
         self._curves = workspace.curves()
-        chart = current_bits_chart(workspace, self._curves)
+        chart = current_bits_chart(workspace)
         remark = finding = ""
         if run := workspace.selected.shown if workspace.selected else None:
             counting, others = _counting(workspace), [each for _, each in workspace.shown_runs()]

@@ -115,10 +115,11 @@ class RunTable(QTableView):
             cells = [("", blank) if v is None else (knob.format(v), v) for v in values]
             yield _Column(knob.symbol or knob.label, knob.help, cells)
         rows = [self._figures(entry) for entry in entries]
+        view = self._workspace.view
+        has_usual_cutoff = view.cutoff_multiple == 1 and not view.report_cutoffs
         for name in _FIGURES:
             quantity, values = QUANTITIES[name], [row.get(name) for row in rows]
-            is_plain = {"cutoff": len(set(values) - {None}) < 2, "unused_features": not any(values)}
-            if is_plain.get(name):
+            if {"cutoff": has_usual_cutoff, "unused_features": not any(values)}.get(name):
                 continue
             cells = [
                 ("–", 0.0) if v is None else (quantity.number(float(v)), float(v)) for v in values

@@ -11,9 +11,11 @@ from PySide6.QtWidgets import QFileDialog, QMessageBox
 
 from bipviewer.core.errors import InputError
 from bipviewer.data import DataSettings, load_dataset
+from bipviewer.export import sweep_rows, write_csv
 from bipviewer.gui.dialogs.experiments import sweep_plot, sweep_record
+from bipviewer.gui.dialogs.experiments.sweep_figure import SweepFigureDialog
 from bipviewer.gui.model.workspace import MAX_RUNS
-from bipviewer.runs import Cell, Run
+from bipviewer.runs import Cell, Run, Sweep
 from bipviewer.runs.sweeps.pools import Workers
 
 SMALL = {"overlap": "0.1", "n_components": "6, 10", "seeds": "0-1", "steps": "2"}
@@ -270,3 +272,22 @@ def test_closing_mid_sweep_leaves_nothing(closed, launch, workspace, monkeypatch
     finish()
     assert all(process.exitcode is not None for process in processes)
     assert not [each for each in threading.enumerate() if each.name.startswith(("task", "sweep"))]
+
+
+def test_a_saved_table_is_plotted_again_in_part(launch, workspace, small_patches, tmp_path, wait):
+    sweep = Sweep(knobs={"n_components": [4, 6]}, steps=1, settings=small_patches.info.settings)
+    write_csv(sweep_rows(sweep.cells(), sweep.run(jobs=0)), tmp_path / "table.csv")
+    dialog = launch("sweep")
+    dialog.plot_tables([tmp_path / "table.csv"])
+    wait(lambda: dialog.findChild(SweepFigureDialog))
+    figure = dialog.findChild(SweepFigureDialog)
+    figure.where.setText("method=bip M=6")
+    figure.where.editingFinished.emit()
+    wait(lambda: figure.status.text().startswith("89 ×"))
+    figure.export_button.click()
+    (chooser,) = dialog.findChildren(QFileDialog)
+    chooser.fileSelected.emit(str(tmp_path / "table.pdf"))
+    chooser.close()
+    wait((tmp_path / "table-means.csv").exists)
+    rows = csv.DictReader((tmp_path / "table-means.csv").read_text("utf-8-sig").splitlines())
+    assert [row["series"] for row in rows] == ["BIP"]

@@ -8,9 +8,11 @@ from skimage import data
 from skimage.metrics import peak_signal_noise_ratio as psnr
 
 from bipviewer.core import reconstruct
+from bipviewer.data import DataSettings, load_dataset
 from bipviewer.gui.views.restoration.restoration_view import RestorationView
 from bipviewer.gui.views.restoration.stage import Comparison
 from bipviewer.gui.views.restoration.work import TASKS
+from bipviewer.runs import Run
 
 CLEAN = data.camera()[80:144, 200:264] * np.uint16(257)
 LEFT = Qt.MouseButton.LeftButton
@@ -142,3 +144,24 @@ def test_a_new_count_reconstructs_as_if_from_the_start(view, wait):
     wait(lambda: view.result)
     assert (view.result.picture[..., 0] == reconstruct(CLEAN, 1)).all()
     assert view.controls.grid.tiles.shape[1:] == (8, 8, 3)
+
+
+def test_it_starts_with_the_selected_run_and_compares_two(view, workspace, wait, tmp_path):
+    own = load_dataset(tmp_path / "<b>mine.png", DataSettings(patch_size=6, n_patches=300))
+    workspace.set_dataset(own)
+    runs = [Run(method, own, {"n_components": 9}).train(5, warn=False) for method in ("pca", "bip")]
+    choose(view, "Reconstruct")
+    entries = [workspace.add_snapshot(run, paused=True) for run in runs]
+    assert view.controls.run is entries[0]  # and a choice stays while its run does
+    view.controls.rivals.setCurrentIndex(2)
+    wait(lambda: view.result and view.result.rival)
+    for side, run in zip((view.result, view.result.rival), runs, strict=True):
+        features = run.components.reshape(9, 6, 6, 1)
+        expected = reconstruct(CLEAN[..., None], view.controls.n_active.value, features=features)
+        assert np.array_equal(side.picture, expected)
+    assert view.stage.left.title.text().startswith("BIP: ")
+    assert view.stage.status.text().endswith("is in the training data of PCA and BIP.")
+    Image.fromarray(CLEAN.T).save(tmp_path / "other.png")
+    view.inputs.open_picture(tmp_path / "other.png")
+    wait(lambda: view.result and view.inputs.source.path.name == "other.png")
+    assert "training data" not in view.stage.status.text()

@@ -1,0 +1,102 @@
+import csv
+
+import numpy as np
+import pytest
+
+from bipviewer.cli.main import main
+from bipviewer.core import InputError
+from bipviewer.data import DataSettings
+from bipviewer.export import read_sweep, sweep_chart, sweep_lines, sweep_rows, write_csv
+from bipviewer.runs import Sweep
+
+# As the first release wrote it.
+RELEASED = """\
+method,n_components,overlap,sparsity,n_patches,seed,n_learned,steps,objective,relative_error,\
+feature_bits,active_codes,total_bits,coded_bytes,coded_error,n_train,input,cpu_seconds,failure
+bip,6,0.1,2.0,300,0,6,2,20.5,0.25,1280,2.5,161280,60.5,0.26,300,whitened,0.1,
+bip,6,0.1,2.0,300,1,6,2,20.5,0.35,2560,2.5,162560,60.5,0.36,300,whitened,0.1,
+bip,6,0.1,2.0,300,2,,,,,,,,,,,,,It diverged.
+"""
+
+
+@pytest.fixture(scope="module")
+def results():
+    knobs = {"overlap": [0.01, 0.5], "n_components": [4, 6], "positive_codes": [True]}
+    settings = DataSettings(patch_size=5, n_patches=300)
+    return list(Sweep(knobs=knobs, seeds=[0, 1], steps=2, settings=settings).run(jobs=0))
+
+
+@pytest.fixture
+def table(results, tmp_path):
+    write_csv(sweep_rows([each.cell for each in results], results), tmp_path / "sweep.csv")
+    return tmp_path / "sweep.csv"
+
+
+def plotted(results):
+    chart = sweep_chart(sweep_lines([each.cell for each in results], results))
+    series = [(s.label, s.x, s.y, s.x_spread, s.y_spread, s.point_labels) for s in chart.series]
+    return series, chart.footer
+
+
+@pytest.mark.parametrize(
+    ("delimiter", "encoding"), [(",", "utf-8"), (";", "cp1252"), ("\t", "utf-16")]
+)
+def test_a_table_plots_as_its_sweep_did_however_it_was_saved(results, table, delimiter, encoding):
+    rows = list(csv.reader(table.read_text("utf-8-sig").splitlines()))
+    with table.open("w", encoding=encoding, errors="replace", newline="") as file:
+        point = "," if delimiter == ";" else "."
+        cells = ([cell.replace(".", point) for cell in row] for row in rows)
+        csv.writer(file, delimiter=delimiter).writerows([["Café"], [], *cells, [""] * 3])
+    assert plotted(read_sweep(table)) == plotted(results)
+    assert plotted(results)[1].endswith("mean ± SD of 2 seeds")
+
+
+def test_a_table_of_the_first_release_plots(tmp_path):
+    (tmp_path / "old.csv").write_text(RELEASED)
+    ((_, x, y, x_spread, _, _),), footer = plotted(read_sweep(tmp_path / "old.csv"))
+    assert [*x, *y, *x_spread] == pytest.approx([1.92, 30, 1.28 / np.sqrt(2)])
+    assert "2 seeds" in footer
+
+
+def test_the_command_plots_a_part_with_its_means_beside_it(results, table, capsys):
+    before = table.read_bytes()
+    out = table.with_suffix(".pdf")
+    flags = ["--plot", "feature-bits", "--where", "alpha=0.5", "--where", "M=6", "--width", "89mm"]
+    assert main(["export", str(table), str(out), *flags]) == 0
+    assert capsys.readouterr().out.split() == [str(out), str(table.with_name("sweep-means.csv"))]
+    rows = list(
+        csv.DictReader(table.with_name("sweep-means.csv").read_text("utf-8-sig").splitlines())
+    )
+    errors = [
+        100 * each.figures["relative_error"]
+        for each in results
+        if (each.cell.knobs.get("overlap"), each.cell.knobs["n_components"]) == (0.5, 6)
+    ]
+    assert [(row["series"], row["repeats"]) for row in rows] == [
+        ("Sparse coding", "2"),
+        ("BIP", "2"),
+    ]
+    assert float(rows[1]["y"]) == pytest.approx(np.mean(errors))
+    assert float(rows[1]["y_spread"]) == pytest.approx(np.std(errors, ddof=1))
+    assert main(["export", str(table), str(table)]) == 2
+    assert table.read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    ("text", "where", "cause"),
+    [
+        ("a,b\n1,2\n", {}, "no line with the headings"),
+        (RELEASED.replace("0.35", "35%"), {}, "line 3.*relative_error.*35%"),
+        (RELEASED.replace("0.35", ""), {}, "line 3 has no relative_error"),
+        (RELEASED.replace("0.35", "0,35").replace("0.1,\n", "0.1,x\n"), {}, "more cells"),
+        (RELEASED.replace("300,1,", "300,0,"), {}, "line 3 repeats an earlier cell"),
+        (RELEASED.replace("bip", "dip"), {}, "no method 'dip'"),
+        (RELEASED, {"n_components": [7]}, "no cell with n_components = 7. It has 6"),
+        (RELEASED, {"seed": [2]}, "no finished cell"),
+    ],
+    ids=range(8),
+)
+def test_a_table_that_would_mislead_is_refused(tmp_path, text, where, cause):
+    (tmp_path / "t.csv").write_text(text)
+    with pytest.raises(InputError, match=cause):
+        read_sweep(tmp_path / "t.csv", where)

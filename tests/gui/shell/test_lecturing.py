@@ -1,0 +1,116 @@
+import numpy as np
+import pytest
+from PySide6.QtCore import Qt
+from PySide6.QtTest import QTest
+
+from bipviewer.gui.views.features.run_plots import current_learning_chart
+from bipviewer.gui.widgets.theme import text_scale
+from bipviewer.runs import Run
+from bipviewer.runs.presets import PRESETS
+
+
+@pytest.fixture
+def paused(window, at_rest):
+    window.workspace.set_view(curves_over="")
+    window.menus.pause_action.trigger()
+    at_rest(window.workspace)
+    return window
+
+
+def double_click(window, widget):
+    place = widget.mapTo(window, widget.rect().center())
+    QTest.mouseDClick(window.windowHandle(), Qt.MouseButton.LeftButton, pos=place)
+
+
+def test_a_double_click_enlarges_a_card_which_stays_through_a_reset(paused, wait):
+    window, entry = paused, paused.workspace.runs[-1]
+    card = window.features.board.cards[entry]
+    double_click(window, card.grid)
+    assert window.spotlight.panel is card
+    wait(lambda: card.size() == window.views.stack.size())
+    assert window.inspector.isHidden()
+    window.menus.reset_action.trigger()
+    window.knobs_action.trigger()
+    wait(lambda: card.width() > 0.95 * window.width())
+    double_click(window, card.figures)
+    other = window.features.board.cards[window.workspace.runs[0]]
+    wait(lambda: card.size() == other.size())
+    assert (card.parent(), card.isVisible(), card.isEnabled()) == (other.parent(), True, True)
+
+
+def test_a_plot_goes_back_to_its_place_and_a_removed_card_frees_the_window(paused, wait):
+    window, plot = paused, paused.features.bits
+    before = plot.geometry()
+    window.spotlight.toggle(plot)
+    wait(lambda: plot.size() == window.views.stack.size())
+    window.spotlight.action.trigger()
+    wait(lambda: plot.geometry() == before)
+    window.spotlight.toggle(window.features.board.cards[window.workspace.selected])
+    window.workspace.remove(window.workspace.selected)
+    wait(window.spotlight.isHidden)
+    assert window.views.stack.isEnabled()
+
+
+def test_larger_text_gets_wider_panels_and_is_remembered(paused, wait):
+    window, title = paused, paused.features.bits.finding
+    height, width = title.fontMetrics().height(), window.knobs.width()
+    window.choose_text_scale(1.5)
+    wait(lambda: title.fontMetrics().height() >= 1.35 * height)
+    assert (window.knobs.width(), window.preferences.text_scale()) == (1.5 * width, text_scale())
+    window.choose_text_scale(1.0)
+    wait(lambda: title.fontMetrics().height() == height)
+
+
+def test_the_learning_curve_has_every_slow_step_and_the_run_is_unchanged(workspace, wait, at_rest):
+    workspace.steering.set_slow_pace(20)
+    workspace.steering.set_slow_motion(True)
+    entry = workspace.add_run("bip", {"n_components": 6})
+    wait(lambda: entry.snapshot and entry.snapshot.step >= 4)
+    workspace.steering.set_paused(entry, True)
+    at_rest(workspace)
+    line, step = current_learning_chart(workspace).series[0], entry.snapshot.step
+    assert line.x == list(range(step + 1))
+    plain = Run("bip", workspace.dataset, {"n_components": 6})
+    assert line.y[0] == 100 * plain.reading().validation_error
+    assert plain.train(step, warn=False).history == entry.snapshot.history
+
+
+def test_figure_3_has_curves_over_m_and_methods_keep_their_colours(paused):
+    workspace = paused.workspace
+    before = {entry.method: entry.colour for entry in workspace.runs}
+    paused.opener.apply_preset(PRESETS["The report's Figure 3"])
+    after = {entry.method: entry.colour for entry in workspace.runs}
+    assert (workspace.view.curves_over, len(set(after.values()))) == ("n_components", 6)
+    assert before.items() <= after.items()
+
+
+def test_cards_and_table_lead_with_the_knobs_that_differ(paused, wait, at_rest):
+    window, (sc, bip) = paused, paused.workspace.runs
+    cards = window.features.board.cards
+    window.features.figures.turn_to("Table")
+    table = window.features.figures.pages["Table"]
+
+    def columns():
+        table.redraw()
+        model, across = table.model(), Qt.Orientation.Horizontal
+        return {
+            model.headerData(place, across): [model.index(row, place).data() for row in (0, 1)]
+            for place in range(model.columnCount())
+        }
+
+    assert "–" not in columns()["Test objective"]
+    window.workspace.steering.set_knob(bip, "sparsity", 4.0)
+    at_rest(window.workspace)
+    assert (cards[sc].knobs.text, cards[bip].knobs.text) == ("λ = 2", "α = 0.01, λ = 4")
+    cells = columns()
+    assert (list(cells)[:3], cells["λ"]) == (["Run", "α", "λ"], ["2", "4"])
+    assert cells["Test objective"] == ["–", f"{bip.snapshot.measures.objective:.2f}"]
+    wait(lambda: table.horizontalScrollBar().maximum() == 0)
+
+
+def test_grids_can_have_the_whitening_undone(paused):
+    card = paused.features.board.cards[paused.workspace.selected]
+    before = card.grid.tiles
+    paused.workspace.set_view(unwhiten=True)
+    assert card.caption.text.startswith("whitening undone")
+    assert not np.array_equal(card.grid.tiles, before)
