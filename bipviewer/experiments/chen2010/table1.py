@@ -166,7 +166,9 @@ def _encoded(pictures: LabelledImages, learner: Learner | None, progress: Progre
         rows.append(
             (learner.encode_quickly(patches) if learner else patches).reshape(len(images), -1)
         )
-    dataset = Dataset.from_arrays(np.concatenate(rows), rows[0][:0], rows[0][:0])
+    dataset = Dataset.from_arrays(
+        np.concatenate(rows), rows[0][:0], rows[0][:0], name=pictures.name
+    )
     digest = dataset.info.fingerprint + fingerprint(pictures.labels)
     info = dataclasses.replace(dataset.info, fingerprint=digest)
     return dataclasses.replace(dataset, info=info, labels=pictures.labels)
