@@ -13,7 +13,7 @@ from bipviewer.core.quantities import BITS_PANELS
 from bipviewer.export.charts.analysis_charts import cells_overlay, fit_charts, population_charts
 from bipviewer.export.charts.curve_charts import trade_off_chart
 from bipviewer.export.charts.run_charts import bits_chart, learning_chart, method_chart
-from bipviewer.export.charts.sweep_charts import sweep_chart, sweep_lines
+from bipviewer.export.charts.sweep_charts import fixed_knobs, sweep_chart, sweep_lines
 from bipviewer.export.kinds import POPULATION_PLOTS, RUN_PLOTS, ExportOptions
 from bipviewer.export.plotting.chart import Chart, Series
 from bipviewer.export.plotting.printing import charts_figure
@@ -180,5 +180,9 @@ def sweep_charts_of(results: Sequence[Result[Cell]], options: ExportOptions) -> 
         raise InputError(f"A sweep has the plots bits, {', '.join(BITS_PANELS)}; not {others[0]}.")
     if options.cutoff_multiple != 1:
         raise InputError("A sweep has its bits at the usual cut-off only.")
-    lines = sweep_lines([result.cell for result in results], results)
+    cells = [result.cell for result in results]
+    lines = [
+        replace(line, label=joined(line.label, fixed_knobs(line, cells)))
+        for line in sweep_lines(cells, results)
+    ]
     return [sweep_chart(lines, p, report_cutoffs=options.report_cutoffs) for p in options.panels]

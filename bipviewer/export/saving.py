@@ -2,7 +2,8 @@
 
 import dataclasses
 import functools
-from collections.abc import Sequence
+import os
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -33,6 +34,7 @@ from bipviewer.export.subject import Subject
 from bipviewer.export.tables.array_export import save_arrays, save_codes
 from bipviewer.export.tables.population import feature_rows
 from bipviewer.export.tables.summaries import run_row, told_apart, word_rows
+from bipviewer.export.tables.sweep_table import is_sweep_table
 from bipviewer.export.tiles.colouring import grid_layout
 from bipviewer.export.tiles.grids import save_features, save_picture
 from bipviewer.export.writers.files import (
@@ -83,9 +85,8 @@ def save(
         raise InputError("There is no run to export.")
     if len(runs) > 1 and not chosen.many_runs:
         raise InputError(f"The export {chosen.name!r} takes one run, not {len(runs)}.")
-    check_knobs(ExportOptions, options)
     subject = Subject(runs, dataset, curves=curves, jobs=jobs)
-    return write(chosen, subject, path, ExportOptions(**options), progress)
+    return write(chosen, subject, path, _checked(options), progress)
 
 
 def save_sweep_plot(results: Sequence[Result[Cell]], path: FilePath, **options: Any) -> list[Path]:
@@ -93,8 +94,7 @@ def save_sweep_plot(results: Sequence[Result[Cell]], path: FilePath, **options: 
 
     `options` are those of `save`, such as `plot` and `width`. Return the files.
     """
-    check_knobs(ExportOptions, options)
-    chosen = ExportOptions(**options)
+    chosen = _checked(options)
     check_target(SWEEP_PLOT, path, ())
     charts, written = sweep_charts_of(results, chosen), [Path(path)]
     if checked_suffix(path, CHART_SUFFIXES) != ".csv":
@@ -163,8 +163,21 @@ def check_target(kind: Kind, path: FilePath, sources: Sequence[str]) -> None:
         check_writable(file)
         if is_session(file):
             raise InputError(f"{file} is a saved session. Export under another name.")
+        if file != Path(path) and is_sweep_table(file):
+            raise InputError(f"The plot's numbers would replace the sweep in {file}. Rename one.")
         if file.exists() and any(file.samefile(source) for source in data):
-            raise InputError(f"{file} is the data of these runs. Export under another name.")
+            raise InputError(f"{file} is data that this export reads. Export under another name.")
+
+
+def _checked(options: dict[str, Any]) -> ExportOptions:
+    """Return the options, for which Python has lists and paths where a flag has text."""
+    for name, gap in (("plot", ","), ("values", "; "), ("x_limits", ":"), ("y_limits", ":")):
+        if isinstance(given := options.get(name), Iterable) and not isinstance(given, str):
+            options[name] = gap.join("" if each is None else str(each) for each in given)
+    if isinstance(options.get("overlay"), os.PathLike):
+        options["overlay"] = os.fspath(options["overlay"])
+    check_knobs(ExportOptions, options)
+    return ExportOptions(**options)
 
 
 def _snapshots(runs: Any) -> Sequence[Snapshot]:

@@ -14,6 +14,7 @@ from bipviewer.core.knobs import Knob, KnobValue
 
 MAX_TABLE_BYTES = 64 * 2**20
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_SUMMARIES = ("total", "sum", "mean", "average", "median", "sd")
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,11 @@ class TableRow:
     place: str  # the file and the line
     cells: Mapping[str, str]
     has_decimal_commas: bool
+
+    @property
+    def is_summary(self) -> bool:
+        """Whether it sums the other rows up, as a spreadsheet's last rows may."""
+        return any(text.lower().rstrip(":") in _SUMMARIES for text in self.cells.values())
 
     def value(self, knob: Knob) -> KnobValue | None:
         """Return the cell that is named and typed like `knob`, or None if it is empty."""

@@ -84,7 +84,7 @@ def fit_charts(
 
 def cells_overlay(path: FilePath) -> Series:
     """Return a user's table of cells, with the columns nx and ny, for the envelope plot."""
-    rows = read_table(path, ("nx", "ny"))
+    rows = [row for row in read_table(path, ("nx", "ny")) if not row.is_summary]
     shapes = np.array([(row.number("nx"), row.number("ny")) for row in rows], float).reshape(-1, 2)
     if np.isnan(shapes).any(axis=1).all():
         raise InputError(f"{path} has no row with both nx and ny.")
@@ -104,13 +104,15 @@ def _envelope_chart(runs: _Runs, note: str, cells: Series | None) -> Chart:
     """As in Ringach (2002). Cells above the diagonal are longer than they are wide."""
     dots = [*_dots(runs, lambda run: _fitted(run, "nx", "ny")), *filter(None, [cells])]
     largest = np.nanmax(np.concatenate([[0.5], *(np.r_[each.x, each.y] for each in dots)]))
+    if cells and (lacking := np.count_nonzero(np.isnan(np.add(cells.x, cells.y)))):
+        note = f"{note or _flawed_fits(runs)} Rows of {cells.label} without nx or ny: {lacking}."
     limits = 0, float(np.ceil(10.5 * largest) / 10)
     return Chart(
         "Gabor envelope",
         "Width nx (periods)",
         "Length ny (periods)",
         dots,
-        note=note or _flawed_fits(runs),
+        note=note.strip() or _flawed_fits(runs),
         equal_scales=True,
         x_limits=limits,
         y_limits=limits,

@@ -1,6 +1,6 @@
 """Runs with their trade-off curves, and what those say in words."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
@@ -157,16 +157,17 @@ def comparison(
     lower_ceiling = min(own[:, 1].max(), theirs[:, 1].max())
     if not 0 < higher_floor <= lower_ceiling * (1 + _SAME_ERROR):
         return ""
-    price = "at no more error"
+    rival, price = baseline.name, "at no more error"
     if error > their_error:
         price = f"with {error / their_error - 1:.0%} more error".replace(" 0%", " under 1%")
     if len(theirs) > 2 and curve_of(run, curves) is not curve_of(baseline, curves):
-        their_size, price = _size_at(theirs[1:], error), "at the same error"
+        their_size = _size_at(theirs[1:], error)
+        rival, price = f"the curve of {rival}", "at the same error"
     if not (size > 0 and their_size > 0):  # or NaN: their curve does not reach this error
         return ""
     change = size / their_size - 1
     words = _FEWER[counting.panel][int(change > 0)]
-    return f"{run.name}: {abs(change):.0%} {words} than {baseline.name}, {price}"
+    return f"{run.name}: {abs(change):.0%} {words} than {rival}, {price}"
 
 
 def drift(run: Snapshot, curves: Sequence[TradeOff], counting: Counting) -> str:
@@ -182,7 +183,7 @@ def drift(run: Snapshot, curves: Sequence[TradeOff], counting: Counting) -> str:
     for change, same, words in zip(changes, (_SAME_SIZE, _SAME_ERROR), wordings, strict=True):
         if same < abs(change) < np.inf:
             found = f"{abs(change):.0%} {words[int(change > 0)]} than a fresh run"
-            return f"{run.name} remembers being dragged: {found}"
+            return f"{run.name} remembers its earlier knobs: {found}"
     return ""
 
 
@@ -216,6 +217,8 @@ def _line(run: Snapshot, curve: TradeOff, colour: str, counting: Counting) -> Li
     for value in traced_values(curve):
         outcomes = curve.at(value)
         along = (knob, value) if knob and value is not None else None
+        if knob and knob.name == "n_components":  # PCA and boosting can end with fewer
+            along = knob, round(np.mean([each.size for each in outcomes]))
         remarks = (
             along[0].describe(along[1]) if along else "a fresh run",
             "" if outcomes[0].settled else "still moving",
@@ -235,9 +238,14 @@ def _series(line: Line, curve: TradeOff, panel: str) -> Series:
     }
     return replace(
         series,
+        point_labels=[text * (text != after) for text, after in _with_next(series.point_labels)],
         moving=[not point[0].settled for point in points],
         point_columns={**series.point_columns, **more},
     )
+
+
+def _with_next(labels: Sequence[str]) -> Iterator[tuple[str, str]]:
+    return zip(labels, [*(each.rpartition(" ")[2] for each in labels[1:]), ""], strict=False)
 
 
 def _troubled(run: Snapshot, curve: TradeOff) -> list[str]:

@@ -15,6 +15,7 @@ from bipviewer.export.charts.run_charts import uncounted_note
 from bipviewer.export.kinds import RUN_PLOTS
 from bipviewer.export.plotting.chart import Chart, Series, free_colour
 from bipviewer.export.tables.summaries import cutoff_caption, joined, samples_caption
+from bipviewer.runs.snapshot import caption
 
 if TYPE_CHECKING:
     from bipviewer.runs.sweeps.jobs import Result
@@ -160,6 +161,7 @@ def sweep_rows(cells: "Sequence[Cell]", results: "Iterable[Result[Cell]]") -> li
             "n_learned" if name == "n_components" else name: value
             for name, value in found[cell].figures.items()
         }
+        | {"length": "settled" if cell.steps is None else cell.steps}
         | {"failure": found[cell].failure}
         for cell in cells
         if cell in found
@@ -179,6 +181,15 @@ def sweep_remarks(cells: "Sequence[Cell]", results: "Sequence[Result[Cell]]") ->
         if unnamed := len(troubled[_NAMED_CELLS:]):
             sentences.append(f"{unnamed:,} {rest}")
     return sentences
+
+
+def fixed_knobs(line: Line, cells: "Sequence[Cell]") -> str:
+    """Return α and the knobs off their defaults, where all `cells` of the line's method agree."""
+    if not line.points:
+        return ""
+    first = line.points[0].cells[0]
+    varied = _varied([cell for cell in cells if cell.method == first.method])
+    return caption(first.method, first.knobs, without=varied)
 
 
 def cell_name(cell: "Cell", cells: "Sequence[Cell]") -> str:

@@ -44,6 +44,7 @@ from bipviewer.export.writers.rendering import (
     lettering,
     letters_across,
     save_figure,
+    wrapped,
 )
 
 # A journal's column is about 3.5 inches wide, and its page takes two.
@@ -115,7 +116,7 @@ def _text_inches(panel_inches: float, style: PrintStyle) -> float:
 
 def _note_lines(chart: Chart, width: float, style: PrintStyle) -> list[str]:
     letters = letters_across(width, style, 7)
-    return [*textwrap.wrap(chart.footer, letters), *textwrap.wrap(chart.note, letters)]
+    return [*wrapped(chart.footer, letters), *wrapped(chart.note, letters)]
 
 
 def _label_points(axes: Axes, chart: Chart, style: PrintStyle) -> None:
@@ -161,8 +162,8 @@ def _draw_axes(axes: Axes, chart: Chart, room: tuple[float, float], style: Print
         if limits != (None, None):
             axes.set(**{f"{name}lim": limits})
             low, high = getattr(axes, f"get_{name}lim")()
-            if low >= high:
-                raise InputError(f"The {name} limit leaves no point of the plot within it.")
+            if low >= high or (shown.size and not ((low <= shown) & (shown <= high)).any()):
+                raise InputError(f"The range of {name} leaves no point of a panel within it.")
             shown = np.array([low, high]) if log else shown
         most = min(
             6, max(2, round((min(room) if chart.diagonal else length) * 20 / style.font_size))

@@ -1,8 +1,10 @@
 """A sweep's table read back, to plot it again without training."""
 
+import contextlib
 import dataclasses
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from bipviewer import core
@@ -20,6 +22,13 @@ _NEEDED = ("method", "seed", "relative_error", "feature_bits")
 _WHOLE = ("feature_bits", "total_bits", "common_feature_bits", "common_total_bits")
 _SIZES = ("relative_error", "active_codes", "coded_bytes", "coded_error")
 _CUTOFFS = ("cutoff", "common_cutoff")
+_TEXTS = ("data", "fingerprint", "input", "length", "health")
+_ALIKE = {
+    "data": "their data",
+    "common_cutoff": "the size of their patches",
+    "fingerprint": "their data or its settings",
+    "length": "how long they trained",
+}
 
 
 def read_sweep(
@@ -45,9 +54,19 @@ def read_sweep(
     results = only(list(found.values()), where or {})
     if all(result.failure for result in results):
         raise InputError(f"{', '.join(map(str, listed))} has no finished cell to plot.")
-    if len({result.figures["data"] for result in results if not result.failure} - {""}) > 1:
-        raise InputError("These cells learned from different data, so they do not compare.")
+    _refuse_mixtures([result for result in results if not result.failure])
     return results
+
+
+def _refuse_mixtures(results: Sequence[Result[Cell]]) -> None:
+    """Refuse cells that one sweep cannot have made, as far as their columns tell."""
+    seen: dict[tuple[str, int], Any] = {}
+    for result in results:
+        for name, what in _ALIKE.items():
+            # Each number of patches is a data set of its own.
+            key = name, result.cell.data.n_patches if name == "fingerprint" else 0
+            if (value := result.figures.get(name)) and seen.setdefault(key, value) != value:
+                raise InputError(f"These cells differ in {what}, so they cannot share a curve.")
 
 
 def only(
@@ -71,6 +90,13 @@ def parse_conditions(texts: Iterable[str]) -> dict[str, list[KnobValue]]:
         elif condition:
             raise InputError(f"Give a setting and its values, as in M=100, not {condition!r}.")
     return where
+
+
+def is_sweep_table(path: FilePath) -> bool:
+    """Return whether the file begins as `sweep_rows` does."""
+    with contextlib.suppress(OSError), Path(path).open("rb") as file:
+        return b"method,n_components,overlap,sparsity,n_patches," in file.read(60)
+    return False
 
 
 def _settings() -> dict[str, Knob]:
@@ -116,5 +142,5 @@ def _result(row: TableRow) -> Result[Cell]:
         raise InputError(f"{row.place} has no {name}.")
     figures = {name: number for name, number in numbers.items() if number is not None}
     # `write_csv` puts an apostrophe before text that a spreadsheet would run.
-    texts = {n: row.cells.get(n, "").removeprefix("'") for n in ("data", "input", "health")}
+    texts = {n: row.cells.get(n, "").removeprefix("'") for n in _TEXTS}
     return Result(cell, figures | texts, resumed=True)

@@ -1,6 +1,5 @@
 """Features side by side with square pixels: one grid, or a labelled sheet of grids."""
 
-import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -40,6 +39,7 @@ from bipviewer.export.writers.rendering import (
     letters_across,
     save_figure,
     save_pixels,
+    wrapped,
     write_text,
 )
 
@@ -147,11 +147,11 @@ def sheet_figure(
         whole = columns * (width + _MARGIN) + _MARGIN
     heights = [round(shrink * len(picture)) for picture in pictures]
 
-    def wrapped(text: str, size: float) -> list[str]:
-        return textwrap.wrap(text, letters_across(width / PRINT_DOTS_PER_INCH, page, size))
+    def lines(text: str, size: float) -> list[str]:
+        return wrapped(text, letters_across(width / PRINT_DOTS_PER_INCH, page, size))
 
-    titles = [wrapped(panel.title, 9) for panel in panels]
-    captions = [wrapped(panel.caption * page.notes, 7) for panel in panels]
+    titles = [lines(panel.title, 9) for panel in panels]
+    captions = [lines(panel.caption * page.notes, 7) for panel in panels]
     title_line, caption_line = (round(_LINE * lettering(page, size)["size"]) for size in (9, 7))
     tops, bottom = [], 0
     for start in range(0, len(panels), columns):

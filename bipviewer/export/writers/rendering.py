@@ -3,6 +3,8 @@
 import difflib
 import functools
 import io
+import re
+import textwrap
 import threading
 from typing import IO, Any
 
@@ -77,6 +79,12 @@ def plain_text(font: str = "") -> dict[str, Any]:
 def lettering(style: PrintStyle, size: float) -> dict[str, Any]:
     """Return `plain_text` in the style's font. `size` is in points, at the usual font size."""
     return plain_text(style.font.strip()) | {"size": size * style.font_size / 8}
+
+
+def wrapped(text: str, letters: int) -> list[str]:
+    """Return `text` in lines, which never part a symbol from its value."""
+    glued = re.sub(r" ([=±]) ", "\N{NBSP}\\1\N{NBSP}", text)
+    return [line.replace("\N{NBSP}", " ") for line in textwrap.wrap(glued, letters)]
 
 
 def letters_across(inches: float, style: PrintStyle, size: float) -> int:

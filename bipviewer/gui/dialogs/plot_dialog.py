@@ -6,6 +6,7 @@ from typing import Any
 
 from PySide6.QtWidgets import QComboBox, QWidget
 
+from bipviewer.core.errors import InputError
 from bipviewer.core.knobs import knobs_of
 from bipviewer.core.progress import Progress
 from bipviewer.core.quantities import BITS_PANELS
@@ -60,6 +61,8 @@ class PlotDialog(FigureDialog):
         known = list(self._workspace.tracer.known.values())
         subject = dataclasses.replace(self._subject, curves=known)
         lacking = sum(len(curve.lacking()) for curve in subject.planned_curves(options))
+        if lacking and subject.data_for(subject.run) is None:
+            raise InputError("These curves need the runs' data. See File → Locate data.")
         say(
             self.remark,
             bool(lacking) * f"Runs that the export will train for the curves: {lacking}.",

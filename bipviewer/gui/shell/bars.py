@@ -114,6 +114,7 @@ class TaskBar(QStatusBar):
 
     def changeEvent(self, event: QEvent) -> None:
         if event.type() == QEvent.Type.FontChange:
+            self.clearMessage()  # or the key would come back on top of it
             self._steady_height()
 
     def _steady_height(self) -> None:

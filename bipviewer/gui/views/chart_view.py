@@ -28,11 +28,13 @@ from bipviewer.gui.widgets.chart_captions import (
 )
 from bipviewer.gui.widgets.chart_items import ChartItems, on_axis, strokes_of
 from bipviewer.gui.widgets.feature_grid import tooltip_with_picture
+from bipviewer.gui.widgets.spotlight import KEEPS_DOUBLE_CLICKS
 from bipviewer.gui.widgets.theme import current_theme, text_scale
 
 _HOVER_PIXELS = 12
 _MOST_LOG_TICKS = 7
 _X_AXIS_HEIGHT = 32
+_ENLARGED_HEIGHT = 480
 _ZOOM_STEP = 1.25
 _ZOOM_SHARES = (1e-4, 4)  # of the range that holds every point
 
@@ -121,8 +123,10 @@ class ChartView(pg.PlotWidget):
     def captions(self) -> list[Caption]:
         """Return the legend and the points' labels, in pixels from the top left of the axes."""
         if self._captions is None:
-            has_words = self._has_legend or any(len(s.point_labels) for s in self.chart.series)
-            place = self._to_pixels, self._frame(), self.fontMetrics(), self._has_legend
+            # An enlarged plot hides the cards that otherwise name its lines.
+            legend = self._has_legend or (self._is_zoomable and self.height() > _ENLARGED_HEIGHT)
+            has_words = legend or any(len(each.point_labels) for each in self.chart.series)
+            place = self._to_pixels, self._frame(), self.fontMetrics(), legend
             self._captions = lay_out_captions(self.chart, *place) if has_words else []
         return self._captions
 
@@ -160,11 +164,13 @@ class ChartView(pg.PlotWidget):
             self.set_zoom(_as_ranges(wanted))
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        found = self._point_near(event.position())
+        self.setProperty(KEEPS_DOUBLE_CLICKS, bool(found))  # its first click acts on the point
         if self._grip and self.zoom:
             shift = self._on_axes(self._grip) - self._on_axes(event.position())
             self._grip = event.position()
             self.set_zoom(_as_ranges(np.array(self.zoom) + shift[:, None]))
-        elif found := self._point_near(event.position()):
+        elif found:
             QToolTip.showText(event.globalPosition().toPoint(), self.tooltip_of(*found), self)
         else:
             QToolTip.hideText()

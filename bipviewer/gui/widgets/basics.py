@@ -44,8 +44,9 @@ def label(text: str = "", role: str = "", *, wrap: bool = False) -> QLabel:
 class ElidedLabel(QLabel):
     """One line of plain text that gives way with an ellipsis, and never widens its parent."""
 
-    def __init__(self, text: str = "", role: str = "") -> None:
+    def __init__(self, text: str = "", role: str = "", *, whole_words: bool = False) -> None:
         super().__init__(text, textFormat=Qt.TextFormat.PlainText)
+        self._whole_words = whole_words  # it then shrinks to its first word, or to nothing
         self.setProperty("role", role)
 
     def minimumSizeHint(self) -> QSize:
@@ -56,6 +57,9 @@ class ElidedLabel(QLabel):
         text = self.fontMetrics().elidedText(
             self.text(), Qt.TextElideMode.ElideRight, area.width() + 1
         )
+        if self._whole_words and text != self.text():
+            first = self.text().partition(" ")[0]
+            text = first if text.startswith(first) else ""
         with QPainter(self) as painter:
             painter.drawText(area, self.alignment(), text)
 

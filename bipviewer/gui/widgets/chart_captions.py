@@ -64,7 +64,7 @@ def lay_out_captions(
         captions += [
             caption(text, place, size)
             for text, place, size in zip(texts, places, sizes, strict=True)
-            if place is not None
+            if text and place is not None
         ]
     return captions
 

@@ -10,6 +10,7 @@ from PySide6.QtSvg import QSvgRenderer
 from PySide6.QtWidgets import QApplication, QWidget
 
 THEME_CHOICES = ("system", "light", "dark")
+_TOOLBAR_SCALE = 1.2
 _DISABLED = "#858d99"
 _PICTURES = Path(__file__).parent.as_posix()
 
@@ -164,6 +165,9 @@ def apply_theme(choice: str, scale: float = 1.0) -> None:
     style_sheet = _STYLE_SHEET.format(**vars(theme), **shared, **sizes, pictures=_PICTURES)
     if scale != 1:
         style_sheet += f"QWidget {{ font-size: {scale * app.font().pointSizeF():.1f}pt; }}"
+        # The toolbar is for the lecturer, and must keep all of its buttons.
+        size = min(scale, _TOOLBAR_SCALE) * app.font().pointSizeF()
+        style_sheet += f"QToolBar QWidget {{ font-size: {size:.1f}pt; }}"
     if app.styleSheet() == style_sheet:
         return
     if not app.styleSheet():

@@ -21,6 +21,7 @@ class _OutcomeRecord:
     settled: bool
     measures: Measures | None
     trouble: str
+    size: int
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ class _CurveRecord:
 def describe_curve(curve: TradeOff) -> dict[str, Any]:
     """Return all of `curve` that is not an array, as JSON values."""
     outcomes = tuple(
-        _OutcomeRecord(*key, each.steps, each.settled, each.measures, each.trouble)
+        _OutcomeRecord(*key, each.steps, each.settled, each.measures, each.trouble, each.size)
         for key, each in curve.outcomes.items()
     )
     return dataclasses.asdict(_CurveRecord(curve.basis, curve.values, curve.repeats, outcomes))
@@ -54,6 +55,6 @@ def restore_curve(stored: object, arrays: Mapping[str, Array]) -> TradeOff:
             check_counts(each.measures)
         features = arrays[f"features{index}"] if each.measures else None
         outcomes[each.value, each.repeat] = Outcome(
-            each.steps, each.settled, each.measures, features, each.trouble
+            each.steps, each.settled, each.measures, features, each.trouble, each.size
         )
     return TradeOff(record.basis, record.values, record.repeats, outcomes)

@@ -42,13 +42,16 @@ class Outcome:
     measures: Measures | None
     features: Array | None = None  # the first few, to show
     trouble: str = ""  # its poor health or, without `measures`, why it failed
+    size: int = 0  # how many features it has
 
     @classmethod
     def of(cls, run: Snapshot) -> "Outcome":
         """Return the outcome of a run that has been measured."""
         features = run.components[:SHOWN_FEATURES].copy()
         settled = run.status == "settled"
-        return cls(run.step, settled, run.measures, features, in_words(run.health))
+        return cls(
+            run.step, settled, run.measures, features, in_words(run.health), len(run.components)
+        )
 
 
 @dataclass(frozen=True)

@@ -178,13 +178,13 @@ def run_cells(
     strict: bool = False,
 ) -> Iterator[Result[Cell]]:
     """Like `run_tasks`, but cells that were kept bear the name that their data has now."""
-    names: dict[DataSettings, str] = {}
+    origins: dict[DataSettings, dict[str, str]] = {}
 
     def noting(data: DataSettings, progress: Progress) -> Dataset:
         dataset = load(data, progress)
-        names[data] = dataset.info.name
+        origins[data] = {"data": dataset.info.name, "fingerprint": dataset.info.fingerprint}
         return dataset
 
     for result in run_tasks(cells, noting, workers, store, progress, strict=strict):
-        figures = {**result.figures, "data": names[result.cell.data]}
+        figures = {**result.figures, **origins[result.cell.data]}
         yield result if result.failure else dataclasses.replace(result, figures=figures)

@@ -85,10 +85,10 @@ class Errand:
 
 
 def errands(curves: Sequence[TradeOff], coarse_first: bool = False) -> list[Errand]:
-    """Return what `curves` lack. They take turns, and a further seed waits for all the first."""
+    """Return what `curves` lack. The first leads, the others take turns, and seeds go in order."""
     each_curves = ([Errand(curve, *key) for key in curve.lacking()] for curve in curves)
     in_turns = filter(None, itertools.chain(*itertools.zip_longest(*each_curves)))
-    refining = sorted(in_turns, key=lambda errand: errand.repeat)
+    refining = sorted(in_turns, key=lambda each: (each.repeat, each.curve is not curves[0]))
     coarse = [
         dataclasses.replace(errand, steps=COARSE_STEPS)
         for errand in refining
@@ -157,9 +157,9 @@ def _filled_in(
 def _outcome(figures: Mapping[str, Any], failure: str) -> Outcome:
     if failure:
         return Outcome(0, False, None, trouble=failure)
-    measures = msgspec.json.decode(figures["measures"], type=Measures)
-    steps, settled = figures["steps"], figures["settled"]
-    return Outcome(steps, settled, measures, figures["features"], figures["trouble"])
+    kept = {each.name: figures[each.name] for each in dataclasses.fields(Outcome)}
+    kept["measures"] = msgspec.json.decode(kept["measures"], type=Measures)
+    return Outcome(**kept)
 
 
 def _report_trouble(curve: TradeOff) -> None:

@@ -85,7 +85,7 @@ def test_a_baselines_curve_is_read_at_the_same_error_and_never_beyond_its_ends(p
     sc = placed("sc", 256, 10)
     curves = [curve(sc, {2: [(128, 20)], 4: [(256, 10)]}, "n_components")]
     words = comparison(placed("bip", 96, 15), [sc], curves, BITS)
-    assert words == "BIP: 50% fewer feature bits than Sparse coding, at the same error"
+    assert words == "BIP: 50% fewer feature bits than the curve of Sparse coding, at the same error"
     assert comparison(placed("bip", 96, 20.1), [sc], curves, BITS) == ""
 
 
@@ -108,7 +108,7 @@ def test_a_dragged_run_that_left_its_curve_says_so(placed, kbit, error, words):
     recipe = dataclasses.replace(run.recipe, edits=(Edit(0, {"overlap": 0.01}),))
     dragged = dataclasses.replace(run, recipe=recipe)
     assert drift(dragged, curves, BITS) == (
-        words and f"BIP remembers being dragged: {words} than a fresh run"
+        words and f"BIP remembers its earlier knobs: {words} than a fresh run"
     )
     assert drift(dragged, [curve(run, ALONG_ALPHA, settled=False)], BITS) == ""
 

@@ -6,8 +6,8 @@ import pytest
 from bipviewer.cli.main import main
 from bipviewer.core import InputError
 from bipviewer.data import DataSettings
-from bipviewer.export import read_sweep, sweep_chart, sweep_lines, sweep_rows, write_csv
-from bipviewer.runs import Sweep
+from bipviewer.export import read_sweep, save, sweep_chart, sweep_lines, sweep_rows, write_csv
+from bipviewer.runs import Run, Sweep
 
 # As the first release wrote it.
 RELEASED = """\
@@ -73,8 +73,8 @@ def test_the_command_plots_a_part_with_its_means_beside_it(results, table, capsy
         if (each.cell.knobs.get("overlap"), each.cell.knobs["n_components"]) == (0.5, 6)
     ]
     assert [(row["series"], row["repeats"]) for row in rows] == [
-        ("Sparse coding", "2"),
-        ("BIP", "2"),
+        ("Sparse coding · M = 6, positive codes: on", "2"),
+        ("BIP · α = 0.5, M = 6, positive codes: on", "2"),
     ]
     assert float(rows[1]["y"]) == pytest.approx(np.mean(errors))
     assert float(rows[1]["y_spread"]) == pytest.approx(np.std(errors, ddof=1))
@@ -100,3 +100,29 @@ def test_a_table_that_would_mislead_is_refused(tmp_path, text, where, cause):
     (tmp_path / "t.csv").write_text(text)
     with pytest.raises(InputError, match=cause):
         read_sweep(tmp_path / "t.csv", where)
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [
+        ({"steps": 3}, "how long they trained"),
+        ({"settings": DataSettings(patch_size=6, n_patches=300)}, "size of their patches"),
+        ({"settings": DataSettings(patch_size=5, n_patches=300, whitening="zca")}, "settings"),
+    ],
+    ids=range(3),
+)
+def test_tables_of_unlike_sweeps_share_no_curve(table, tmp_path, changes, cause):
+    def other(**changes):
+        settings = DataSettings(patch_size=5, n_patches=300)
+        sweep = Sweep(knobs={"n_components": [5]}, **{"steps": 2, "settings": settings} | changes)
+        write_csv(sweep_rows(sweep.cells(), sweep.run(jobs=0)), tmp_path / "other.csv")
+        return read_sweep([table, tmp_path / "other.csv"])
+
+    assert len(other()) == 14
+    with pytest.raises(InputError, match=cause):
+        other(**changes)
+
+
+def test_the_numbers_of_another_plot_do_not_replace_a_table(table, small_patches):
+    with pytest.raises(InputError, match="would replace the sweep"):
+        save(Run("pca", small_patches).snapshot(), table.with_suffix(".pdf"), plot="learning")

@@ -113,6 +113,7 @@ def test_limits_and_parts_are_as_asked():
         ({"x_limits": "20-300"}, "with a colon"),
         ({"x_limits": "0:300", "log_x": True}, "cannot reach to 0"),
         ({"y_limits": "500:"}, "leaves no point"),
+        ({"x_limits": (5000, 6000)}, "leaves no point"),
         ({"font": "Helvetikka"}, "not installed"),
         ({"width": "30mm", "font_size": 30}, "no room"),
         ({"width": "40in", "dpi": 1200}, "million pixels"),
@@ -129,11 +130,12 @@ def test_what_cannot_be_printed_is_refused(runs, tmp_path, options, cause):
 
 def test_the_envelope_plot_is_ringachs_with_a_users_cells(runs, tmp_path):
     cells = tmp_path / "cells.csv"
-    cells.write_text("Macaque V1\n\nCell;NX;NY\nä;0,25;4,5\nb;;1\n", "cp1252")
-    export.save(runs, tmp_path / "f.svg", plot="envelope", overlay=str(cells))
+    cells.write_text("Macaque V1\n\nCell;NX;NY\nä;0,25;4,5\nb;;1\nTotal;0,25;5,5\n", "cp1252")
+    export.save(runs, tmp_path / "f.svg", plot=["envelope"], overlay=cells)
     rows = csv.DictReader((tmp_path / "f.csv").read_text("utf-8-sig").splitlines())
     own = [(row["x"], row["y"]) for row in rows if row["series"] == "cells.csv"]
     assert own == [("0.25", "4.5"), ("", "1.0")]
+    assert "nx or ny: 1." in (tmp_path / "f.svg").read_text("utf-8")
     with pytest.raises(InputError, match="Export under another name"):
         export.save(runs, tmp_path / "cells.svg", plot="envelope", overlay=str(cells))
 

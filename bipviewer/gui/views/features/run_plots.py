@@ -28,12 +28,12 @@ from bipviewer.gui.model.run_entry import RunEntry
 from bipviewer.gui.model.workspace import Workspace
 from bipviewer.gui.views.chart_view import ChartView
 from bipviewer.gui.widgets.basics import (
-    STRETCH,
     ElidedLabel,
     Throttle,
     column,
     holder,
     icon_button,
+    label,
     named,
     row,
     text_button,
@@ -97,7 +97,7 @@ class _RunPlot(QFrame):
         self._workspace = workspace
         self.view = ChartView(workspace, legend=legend, zoomable=True)
         self.note = ElidedLabel(role="muted")
-        heading = ElidedLabel(title, "title")
+        heading = ElidedLabel(title, "title", whole_words=True)
         self.zoom_button = text_button("")
         self.zoom_button.setProperty("role", "link")
         self.zoom_button.clicked.connect(self._toggle_zoom)
@@ -174,11 +174,13 @@ class BitsPlot(_RunPlot):
         self.log_button.clicked.connect(lambda on: workspace.set_view(log_size=on))
         for control in (self.curves_over, self.panel, self.log_button, self._more_button()):
             self._choices.addWidget(control)
-        self.finding = ElidedLabel()
+        self.finding = label(wrap=True)
         self.restart_button = text_button("Restart it")
         self.restart_button.setProperty("role", "link")
         self.restart_button.clicked.connect(self._restart)
-        self._footer.insertLayout(0, row(self.finding, self.restart_button, STRETCH))
+        finding = row(self.finding, self.restart_button)
+        finding.setStretch(0, 1)
+        self._footer.insertLayout(0, finding)
         self.view.point_clicked.connect(self._go_to)
         self.view.picture_of = self._features_at
         self.redraw()
@@ -195,7 +197,6 @@ class BitsPlot(_RunPlot):
             finding = remark or comparison(run, others, self._curves, counting)
         # Its line stays, so that the plot does not jump whenever a run wakes.
         self.finding.setText(finding or self._state_of_curves() or " ")
-        self.finding.setToolTip(tooltip(finding) if finding else "")
         self.restart_button.setVisible(bool(remark))
         view = workspace.view
         is_recounted = view.cutoff_multiple != 1 or view.report_cutoffs

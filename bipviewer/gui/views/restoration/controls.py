@@ -49,7 +49,7 @@ class Controls(QWidget):
         self._runs: list[RunEntry] = []
         self.pictures, self.features = _choice("Picture"), _choice("Features")
         self.rivals = _choice("Features to compare with")
-        self._learns_by_choice = False
+        self._is_users_choice = False
         self.open_button = QPushButton("Open…")
         self.tasks = QButtonGroup(self)
         for index, task in enumerate(TASKS):
@@ -115,9 +115,10 @@ class Controls(QWidget):
                 control.set_value(control.knob.default if wanted else control.knob.kind(0))
 
     def list_runs(self, runs: list[RunEntry], usual: RunEntry | None) -> None:
-        """Offer these runs' features. A choice stays while its run does, and `usual` fills in."""
+        """Offer these runs' features. `usual` is chosen, unless the user has chosen."""
         chosen, rival, self._runs = self.run, self.rival, list(runs)
-        wanted = chosen if chosen in runs or self._learns_by_choice else usual
+        self._is_users_choice &= chosen is None or chosen in runs
+        wanted = chosen if self._is_users_choice else usual
         for box, first, named, current in (
             (self.features, "Learn them from this picture", "{}", wanted),
             (self.rivals, "Compare with another run…", "Against {}", rival),
@@ -132,7 +133,7 @@ class Controls(QWidget):
             self.changed.emit()
 
     def _take_choice(self) -> None:
-        self._learns_by_choice = self.run is None
+        self._is_users_choice = True
         self.changed.emit()
 
     def show_features(self, features: Array | None) -> None:

@@ -290,4 +290,4 @@ def test_a_saved_table_is_plotted_again_in_part(launch, workspace, small_patches
     chooser.close()
     wait((tmp_path / "table-means.csv").exists)
     rows = csv.DictReader((tmp_path / "table-means.csv").read_text("utf-8-sig").splitlines())
-    assert [row["series"] for row in rows] == ["BIP"]
+    assert [row["series"] for row in rows] == ["BIP · α = 0.01, M = 6"]

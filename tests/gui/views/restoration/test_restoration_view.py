@@ -152,7 +152,8 @@ def test_it_starts_with_the_selected_run_and_compares_two(view, workspace, wait,
     runs = [Run(method, own, {"n_components": 9}).train(5, warn=False) for method in ("pca", "bip")]
     choose(view, "Reconstruct")
     entries = [workspace.add_snapshot(run, paused=True) for run in runs]
-    assert view.controls.run is entries[0]  # and a choice stays while its run does
+    assert view.controls.run is entries[1]
+    view.controls.features.setCurrentIndex(1)
     view.controls.rivals.setCurrentIndex(2)
     wait(lambda: view.result and view.result.rival)
     for side, run in zip((view.result, view.result.rival), runs, strict=True):

@@ -92,7 +92,7 @@ def test_a_run_off_its_curve_offers_a_restart(workspace, plot, traced):
     measures = dataclasses.replace(bip.snapshot.measures, relative_error=0.99)
     bip.snapshot = dataclasses.replace(bip.snapshot, measures=measures)
     plot.redraw()
-    assert "remembers being dragged" in plot.finding.text()
+    assert "remembers its earlier knobs" in plot.finding.text()
     plot.restart_button.click()
     curve = traced()
     assert plot.restart_button.isHidden()
