@@ -70,8 +70,7 @@ def test_planted_features_are_recovered(method, seed):
         likeness = np.linalg.norm(features @ np.linalg.svd(found)[2][: len(found)].T, axis=1)
     else:
         likeness = np.abs(features @ unit_rows(found).T).max(axis=1)
-    # Local NMF's published updates never reseed a feature, and can stall with parts merged.
-    assert np.sum(likeness <= 0.9) <= (FEW // 4 if method == "lnmf" else 0)
+    assert likeness.min() > 0.9
 
 
 PEERS = {
@@ -84,7 +83,7 @@ PEERS = {
 }
 
 
-@cases([("digits", FEW)], data=DATA, size=(FEW, 40))
+@cases([("faces", FEW)], data=DATA, size=(FEW, 40))
 def test_its_features_are_as_good_as_scikit_learns(method, data, size):
     X = rows_for(method, data)
     ours = learner_for(method, n_components=size, max_steps=300).fit(X)

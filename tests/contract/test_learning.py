@@ -5,7 +5,14 @@ import copy
 import numpy as np
 import pytest
 
-from bipviewer.core import LEARNERS, DivergenceError, knobs_of, measure, overlap_penalty
+from bipviewer.core import (
+    LEARNERS,
+    DivergenceError,
+    TrainingData,
+    knobs_of,
+    measure,
+    overlap_penalty,
+)
 from bipviewer.core.solvers.features import DATA_WEIGHT
 from tests.contract.cases import (
     DATA,
@@ -34,6 +41,7 @@ FORMS = {
 }
 # A setting of each knob that is hard on random features, but leaves plenty to learn.
 HARD = {"sparsity": 3, "overlap": 5, "sigma": 1.5}  # times the default
+BITS_AN_ENTRY = 64
 
 
 def has_learned(learner, X):
@@ -126,7 +134,8 @@ def test_no_step_stands_out_from_its_neighbours(method, data, size, seed):
     figures = []
     for _ in range(70):
         found = measure(stepped(learner, X, 1), X[:100], coded=False)
-        figures.append((found.feature_bits, found.relative_error + 0.02))
+        # Flat features have no entry above the cut-off, and a ratio to nothing means nothing.
+        figures.append((max(found.feature_bits, BITS_AN_ENTRY * size), found.relative_error + 0.02))
     figures = np.array(figures)
     for gap in (1, 5):
         before, now, after = figures[: -2 * gap], figures[gap:-gap], figures[2 * gap :]
@@ -168,3 +177,26 @@ def test_starting_features_are_not_cut_off_in_silence(method):
     learner = learner_for(method, initial_components=X[: FEW + 5], max_steps=0)
     with pytest.warns(UserWarning, match=f"first {FEW} of the {FEW + 5} starting features"):
         learner.fit(X)
+
+
+@pytest.mark.parametrize("method", ["rbm", "srbm"])
+def test_lowering_sigma_silences_no_unit(method):
+    X = rows_for(method, "bars")
+    learner = stepped(learner_for(method, sigma=4.0), X, 60)
+    before = learner.encode(X).mean(axis=0)
+    learner.set_params(sigma=1.0).apply_knobs(TrainingData(X))
+    np.testing.assert_allclose(learner.encode(X).mean(axis=0), before, rtol=0.5)
+
+
+def test_a_sparse_rbm_wakes_its_silent_units():
+    X = rows_for("srbm", "digits")
+    learner = stepped(learner_for("srbm", n_updates=2000), X, 20)
+    learner.hidden_biases_[:3] = -1000
+    assert stepped(learner, X, 60).encode(X).mean(axis=0).min() > 0.005
+
+
+def test_fewer_local_parts_still_cover_every_pixel():
+    X = rows_for("lnmf", "bars")
+    learner = stepped(learner_for("lnmf", n_components=MANY), X, 60)
+    learner.set_params(n_components=FEW).apply_knobs(TrainingData(X))
+    assert learner.components_.max(axis=0).min() > 0.1

@@ -62,7 +62,8 @@ def greedy_descent(
                 codes[sample, moved], slack[sample] = target, enough
                 break
             beyond = code + relaxation * (target - code)
-            if code != 0 and beyond * target > 0:  # never across zero, where the penalty bends
+            # Never across zero, where the penalty bends. A product of tiny codes would underflow.
+            if code != 0 and beyond * np.sign(target) > 0:
                 target = beyond
             codes[sample, moved], change = target, target - code
 

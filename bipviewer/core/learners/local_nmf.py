@@ -6,9 +6,10 @@ from typing import ClassVar
 
 import numpy as np
 
-from bipviewer.core.arrays import Array, most_used, unit_rows
+from bipviewer.core.arrays import Array, unit_rows
 from bipviewer.core.learners.nmf import NonNegativeLearner
 from bipviewer.core.learners.state import learned
+from bipviewer.core.optimizers.regrouping import merge_parts, regroup_parts
 from bipviewer.core.priors.codes import NonNegativeCodes
 from bipviewer.core.training import Batch, TrainingData
 
@@ -20,9 +21,17 @@ _MOST_UPDATES_A_STEP = 8
 # Nearly flat features take a while to part, and meanwhile the error looks settled.
 _UPDATES_TO_PART = 3000
 _FIRST_ROUGHNESS = 0.1
+# An update is taken in part: by this many times the features' mean cosine, or at least this share.
+_SHARE_BY_LIKENESS, _LEAST_SHARE = 3, 0.15
+_STEPS_BETWEEN_REGROUPINGS = 10
 # An entry that reached zero could never be multiplied back.
 _SMALLEST_ENTRY = 1e-6
 _TINY = np.finfo(np.float32).tiny
+
+
+def _mean_cosine(features: Array) -> float:
+    count, total = len(features), features.sum(axis=0)
+    return float(total @ total - count) / (count * (count - 1)) if count > 1 else 1.0
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -37,6 +46,7 @@ class LocalNMF(NonNegativeLearner):
     title: ClassVar[str] = "Local NMF"
     summary: ClassVar[str] = "NMF whose features avoid each other, so they become small parts."
     formula: ClassVar[str] = "D(x ‖ cB) + λ₁·Σ bⱼ·bₗ − λ₂·‖c‖²,  c ≥ 0,  B ≥ 0"
+    revision: ClassVar[int] = 2
     check_interval: ClassVar[int] = 25
 
     updates_since_edit_: int = learned(int)
@@ -66,8 +76,8 @@ class LocalNMF(NonNegativeLearner):
         self.updates_since_edit_ = 0
         missing = self.n_components - len(self.components_)
         if missing < 0:
-            usage = self.components_ @ data.train.mean(axis=0)
-            self.components_ = self.components_[most_used(usage, self.n_components)]
+            rows = data.weighted_batch(_BATCH_SIZE, self.rng_).rows
+            self.components_ = merge_parts(self.components_, rows, self.n_components)
         elif missing > 0:
             added = self._new_features(missing, data.train.shape[1])
             self.components_ = np.vstack([self.components_, added])
@@ -77,6 +87,10 @@ class LocalNMF(NonNegativeLearner):
         for _ in range(np.clip(affordable, 1, _MOST_UPDATES_A_STEP)):
             self._update(data.weighted_batch(_BATCH_SIZE, self.rng_))
             self.updates_since_edit_ += 1
+        has_parted = _SHARE_BY_LIKENESS * _mean_cosine(self.components_) < 1
+        if has_parted and self.n_steps_ % _STEPS_BETWEEN_REGROUPINGS == 0:
+            batch = data.weighted_batch(_BATCH_SIZE, self.rng_)
+            self.components_ = regroup_parts(self.components_, batch)
 
     def _update(self, batch: Batch) -> None:
         """With R = X ⊘ CB, take C ← √(C ⊙ RBᵀ) to near its fixed point, then B ← B ⊙ CᵀR."""
@@ -89,4 +103,7 @@ class LocalNMF(NonNegativeLearner):
         codes = np.sqrt(batch.rows @ features.T)
         for _ in range(_CODE_ITERATIONS):
             codes = np.sqrt(codes * (ratios(codes) @ features.T))
-        self.components_ = unit_rows(features * ((codes.T * batch.weights) @ ratios(codes)))
+        updated = unit_rows(features * ((codes.T * batch.weights) @ ratios(codes)))
+        # Once the features have parted, whole updates toss pixels about with each batch.
+        share = max(_LEAST_SHARE, min(1, _SHARE_BY_LIKENESS * _mean_cosine(self.components_)))
+        self.components_ = unit_rows(self.components_ + share * (updated - self.components_))

@@ -1,6 +1,6 @@
 """Non-negative matrix factorization (Chen et al. 2010, §2)."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar, Literal
 
 import numpy as np
@@ -9,8 +9,10 @@ from bipviewer.core.arrays import Array, unit_rows
 from bipviewer.core.learners.base import Learner
 from bipviewer.core.learners.common_knobs import N_COMPONENTS
 from bipviewer.core.learners.dictionary import DictionaryLearner
+from bipviewer.core.optimizers.lesson import Lesson
 from bipviewer.core.priors.codes import CodePenalty, NonNegativeCodes
 from bipviewer.core.priors.features import FeaturePrior, non_negative_prior
+from bipviewer.core.training import TrainingData
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -48,6 +50,11 @@ class NMF(NonNegativeLearner, DictionaryLearner):
     def feature_priors(self) -> list[FeaturePrior]:
         """Return B ≥ 0."""
         return [non_negative_prior]
+
+    def _lesson(self, data: TrainingData) -> Lesson:
+        # Where every batch is all of a few rows, their older codes would only hold it back.
+        few = len(data.train) <= min(self.batch_size, self._enough_rows - 1)
+        return replace(super()._lesson(data), remembers_batches=not few)
 
     def _new_features(self, count: int, n_dimensions: int) -> Array:
         """Deal the pixels out at random. Dense features tend to stay wholes, and fit worse."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
+from scipy.special import expit, logit
 
 from bipviewer.core.arrays import (
     Array,
@@ -67,8 +68,10 @@ N_UPDATES = Knob(
 
 _UPDATES_A_STEP = 10
 _PROBE_SAMPLES = 1000
+_BISECTIONS = 12
 _FIRST_LENGTH = 0.1
 _FIRST_ACTIVITY = 0.05
+_LEAST_ACTIVITY = 1e-3
 # Saturated units keep a runaway finite for long, so it is caught by its error instead: this
 # many times that of having no features at all.
 _RUNAWAY_ERROR = 20
@@ -194,13 +197,28 @@ class GaussianRBM(Learner):
             self.components_ = np.vstack([self.components_, _FIRST_LENGTH * self._spread * added])
             self.hidden_biases_ = np.append(self.hidden_biases_, self._first_biases(missing))
         if "sigma" in names:
-            # A lower σ can silence a young unit for good, since a unit learns only while it is on.
-            peaks = ((rows - self.mean_) @ self.components_.T).max(axis=0)
-            lowest = self._first_biases(len(peaks)) - peaks
-            self.hidden_biases_ = np.maximum(self.hidden_biases_, lowest, dtype=np.float32)
+            # A unit learns only while it is on, so a lower σ could silence it for good.
+            before = self._activities(rows, self.applied_knobs_["sigma"])
+            kept_activities = before.clip(_LEAST_ACTIVITY, 1 - _LEAST_ACTIVITY)
+            self.hidden_biases_ = self._biases_for(kept_activities, rows)
         # At the end of its schedule the rate is too low to follow an edit.
         self.schedule_position_ = 0
         self._lose_momentum()
+
+    def _activities(self, rows: Array, sigma: float) -> Array:
+        """Return the share of `rows` for which each unit is on, were σ `sigma`."""
+        drives = (rows - self.mean_) @ self.components_.T + self.hidden_biases_
+        return expit(drives / sigma**2).mean(axis=0, dtype=np.float64)
+
+    def _biases_for(self, activities: Array | float, rows: Array) -> Array:
+        """Return the biases under which the units are on for these shares of `rows`."""
+        drives = ((rows - self.mean_) @ self.components_.T).astype(np.float64) / self.sigma**2
+        low, high = logit(activities) - drives.max(axis=0), logit(activities) - drives.min(axis=0)
+        for _ in range(_BISECTIONS):
+            middle = (low + high) / 2
+            too_active = expit(drives + middle).mean(axis=0) > activities
+            low, high = np.where(too_active, low, middle), np.where(too_active, middle, high)
+        return (self.sigma**2 * middle).astype(np.float32)
 
     def _step(self, data: TrainingData) -> None:
         if self.learning_rate * self.variance_ / len(self.mean_) > _WIDEST_SWING * self.sigma**2:

@@ -8,6 +8,7 @@ import numpy as np
 from bipviewer.core.arrays import Array
 from bipviewer.core.knobs import Knob
 from bipviewer.core.learners.rbm import LEARNING_RATE, N_UPDATES, SIGMA, WEIGHT_DECAY, GaussianRBM
+from bipviewer.core.training import TrainingData
 
 ACTIVITY_WEIGHT = Knob(
     "Sparsity weight",
@@ -25,6 +26,11 @@ TARGET_ACTIVITY = Knob(
     slider=(0.005, 0.5),
     log=True,
 )
+
+_STEPS_BETWEEN_WAKINGS = 10
+_LAST_WAKING = 0.75  # of the updates, which leaves a unit time to learn
+_SILENT_SHARE = 0.05  # of the target activity
+_PROBE_SAMPLES = 2000
 
 
 def activity_penalty(activities: Array, target: float) -> float:
@@ -58,6 +64,18 @@ class SparseRBM(GaussianRBM):
     n_updates: int = N_UPDATES.field(4000)
     activity_weight: float = ACTIVITY_WEIGHT.field(50.0)
     target_activity: float = TARGET_ACTIVITY.field(0.02)
+
+    def _step(self, data: TrainingData) -> None:
+        super()._step(data)
+        if self.n_steps_ % _STEPS_BETWEEN_WAKINGS == 0 and self.share_done() < _LAST_WAKING:
+            self._wake_silent_units(data.train[:: 1 + len(data.train) // _PROBE_SAMPLES])
+
+    def _wake_silent_units(self, rows: Array) -> None:
+        """Return them to their target: the penalty cannot, as its gradient vanishes with them."""
+        silent = self._activities(rows, self.sigma) < _SILENT_SHARE * self.target_activity
+        if silent.any() and self.activity_weight:
+            target = min(self.target_activity, 0.5)
+            self.hidden_biases_[silent] = self._biases_for(target, rows)[silent]
 
     def _prior_pull(self, hidden: Array) -> Array:
         gradient = activity_gradient(hidden, self.target_activity, self.sigma)

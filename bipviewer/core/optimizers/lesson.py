@@ -16,6 +16,7 @@ class Lesson:
     draw: Callable[[], Batch]
     penalty: CodePenalty
     priors: Sequence[FeaturePrior]
+    remembers_batches: bool = True  # or learns from the newest alone
 
     def prices(self, features: Array) -> Prices:
         """Return what `features` pay under the priors."""

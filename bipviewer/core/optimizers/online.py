@@ -17,6 +17,8 @@ EVERY_FEATURE = slice(None)
 _REVIVING_AGES = range(20, 301, 10)
 # And at these, where most features are idle.
 _RESCUING_AGES = (3, 6, 10, 15)
+# Below this share of the rows' energy, an error is float32's, and newcomers would pay by chance.
+_ROUNDING_ERROR = 1e-10
 _NO_PLACES = np.zeros(0, int)
 
 
@@ -71,15 +73,16 @@ class OnlineOptimizer:
         state.statistics_age_ += 1
         reviving = state.statistics_age_ in (*_RESCUING_AGES, *_REVIVING_AGES)
         residuals = batch.rows - codes @ features if reviving else None
-        self._blend(batch, codes, lesson.penalty.cutoff)
+        weight = statistics_weight(state.statistics_age_) if lesson.remembers_batches else 1
+        self._blend(batch, codes, weight, lesson.penalty.cutoff)
         # Without any code the priors alone would make dots of all features, and nothing be gained.
         if codes.any():
             statistics = state.code_moments_, state.cross_moments_
             lesson.prices(features).improve(features, *statistics, state.unit_)
         return _NO_PLACES if residuals is None else self._revive(batch, residuals, lesson)
 
-    def _blend(self, batch: Batch, codes: Array, cutoff: float) -> None:
-        state, weight = self.state, statistics_weight(self.state.statistics_age_)
+    def _blend(self, batch: Batch, codes: Array, weight: float, cutoff: float) -> None:
+        state = self.state
         rows, codes = in_units(batch.rows, state.unit_), in_units(codes, state.unit_)
         A, E, usage = state.code_moments_, state.cross_moments_, state.usage_[self.block]
         if not cutoff:
@@ -99,7 +102,8 @@ class OnlineOptimizer:
         dots = lesson.prices(features).shrink_features & (np.count_nonzero(features, axis=1) == 1)
         idle = idle_features(usage, state.code_moments_.diagonal(), error, dots)
         fewest = len(features) / 2 if state.statistics_age_ in _RESCUING_AGES else 0
-        if len(idle) <= fewest or not error:
+        energy = float(batch.weights @ squared_lengths(batch.rows)) / square
+        if len(idle) <= fewest or error <= _ROUNDING_ERROR * energy:
             return _NO_PLACES
         new = try_newcomers(features, idle, batch.rows, residuals, lesson, state.unit_)
         places = new.places

@@ -13,6 +13,8 @@ DATA_WEIGHT = 10
 _BLOCK_SIZE = 32
 # Any higher price makes the same dots, and could overflow float32.
 _HIGHEST_PRICE = 1e30
+# Codes with less than this share of the strongest one's energy are rounding, and point anywhere.
+_ROUNDING_ENERGY = 1e-9
 
 
 def update_features(
@@ -54,7 +56,9 @@ def update_non_negative_features(
 ) -> None:
     """Like `update_features`, under B ≥ 0. A feature that nothing pulls on stays as it is."""
     thresholds = np.broadcast_to(entry_penalty / (2 * DATA_WEIGHT), components.shape)
-    for j, moments in enumerate(code_moments):
+    energies = code_moments.diagonal()
+    for j in np.flatnonzero(energies > _ROUNDING_ENERGY * energies.max()):
+        moments = code_moments[j]
         pull = cross_moments[j] - moments @ components + moments[j] * components[j]
         others = components.sum(axis=0) - components[j] if overlap else 0
         pull = np.maximum(pull - thresholds[j] - overlap / DATA_WEIGHT * others, 0)
