@@ -130,6 +130,9 @@ def slider_latency(window):
 
 def idling(window):
     settle(window.workspace)
+    start = now()
+    run_until(lambda: window.workspace.tracer.idle)
+    print(f"The curves are done {now() - start:.0f} s after the runs")
     run_for(1)
     start = time.process_time()
     run_for(5, interval=1000)
