@@ -55,6 +55,6 @@ def _checksum(values: Array) -> int:
     """Sum the bits of each row, and take a few rows whole. A hash would slow every run's start."""
     if values.ndim != 2 or values.dtype != np.float32:
         return zlib.crc32(_array_digest(values).encode())
-    sums = values.view(np.uint32).sum(axis=1, dtype=np.uint64)
+    sums = values.view(np.uint32).sum(axis=1, dtype=np.uint32)
     spread = values[:: 1 + len(values) // _SPREAD_ROWS]
     return zlib.crc32(sums.tobytes() + spread.tobytes())

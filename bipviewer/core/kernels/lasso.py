@@ -24,8 +24,8 @@ def greedy_descent(
 ) -> None:
     """Minimize ½·cGcᵀ − c·z + upper·Σc₊ − lower·Σc₋ for each row z of `correlations`.
 
-    `coupling` is G with a zero diagonal. `codes` starts at zero and receives the result, and
-    `correlations` is used up. Each move takes the coordinate that would move most. An active
+    `coupling` is G with a zero diagonal. `codes` receives the result.
+    Each move takes the coordinate that would move most. An active
     code moves `relaxation` times as far as its minimizer, which descends for factors under 2.
     `slack` receives how far each row's codes may still have to move.
     """
@@ -40,32 +40,37 @@ def greedy_descent(
     indices = np.empty(n_components, np.int32)
     for j in range(n_components):
         indices[j] = j
+    # The row at hand is copied, since these arrays are aligned as the vector units like them.
+    pulls, row = np.empty(n_components, np.float32), np.empty(n_components, np.float32)
 
     for sample in range(n_samples):
+        for j in range(n_components):
+            pulls[j], row[j] = correlations[sample, j], 0
         moved, change, enough = np.uint32(0), np.float32(0), tolerance
         for move in range(max_moves):
             best = np.int32(0)
             for j in range(n_components):
-                z = correlations[sample, j] - change * coupling[moved, j]
-                correlations[sample, j] = z
-                step = (z - min(max(z, lower), upper)) * inverse_diagonal[j] - codes[sample, j]
+                z = pulls[j] - change * coupling[moved, j]
+                pulls[j] = z
+                step = (z - min(max(z, lower), upper)) * inverse_diagonal[j] - row[j]
                 score = np.int32(np.float32(step).view(np.int32) & score_mask)
                 best = max(best, np.int32(score | indices[j]))
             moved = np.uint32(best & index_mask)
-            z = correlations[sample, moved]
+            z, code = pulls[moved], row[moved]
             target = (z - min(max(z, lower), upper)) * inverse_diagonal[moved]
-            code = codes[sample, moved]
             if move == 0:
                 enough = max(tolerance, _ROUNDING * abs(z))
                 slack[sample] = np.inf
             if abs(target - code) <= enough:
-                codes[sample, moved], slack[sample] = target, enough
+                row[moved], slack[sample] = target, enough
                 break
             beyond = code + relaxation * (target - code)
             # Never across zero, where the penalty bends. A product of tiny codes would underflow.
             if code != 0 and beyond * np.sign(target) > 0:
                 target = beyond
-            codes[sample, moved], change = target, target - code
+            row[moved], change = target, target - code
+        for j in range(n_components):
+            codes[sample, j] = row[j]
 
 
 # Keeps the factor regular when a feature enters that the active ones already span. The solution

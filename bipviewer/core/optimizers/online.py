@@ -17,6 +17,8 @@ EVERY_FEATURE = slice(None)
 _REVIVING_AGES = range(20, 301, 10)
 # And at these, where most features are idle.
 _RESCUING_AGES = (3, 6, 10, 15)
+# A trial costs four steps, so until this age a few dots are not worth one.
+_PATIENT_AGE, _FEW_DOTS = 100, 0.06
 # Below this share of the rows' energy, an error is float32's, and newcomers would pay by chance.
 _ROUNDING_ERROR = 1e-10
 _NO_PLACES = np.zeros(0, int)
@@ -76,7 +78,7 @@ class OnlineOptimizer:
         weight = statistics_weight(state.statistics_age_) if lesson.remembers_batches else 1
         self._blend(batch, codes, weight, lesson.penalty.cutoff)
         # Without any code the priors alone would make dots of all features, and nothing be gained.
-        if codes.any():
+        if codes[:1].any() or codes.any():
             statistics = state.code_moments_, state.cross_moments_
             lesson.prices(features).improve(features, *statistics, state.unit_)
         return _NO_PLACES if residuals is None else self._revive(batch, residuals, lesson)
@@ -102,8 +104,11 @@ class OnlineOptimizer:
         dots = lesson.prices(features).shrink_features & (np.count_nonzero(features, axis=1) == 1)
         idle = idle_features(usage, state.code_moments_.diagonal(), error, dots)
         fewest = len(features) / 2 if state.statistics_age_ in _RESCUING_AGES else 0
-        energy = float(batch.weights @ squared_lengths(batch.rows)) / square
-        if len(idle) <= fewest or error <= _ROUNDING_ERROR * energy:
+        if state.statistics_age_ < _PATIENT_AGE and dots[idle].all():
+            fewest = max(fewest, _FEW_DOTS * len(features))
+        if len(idle) <= fewest:
+            return _NO_PLACES
+        if error <= _ROUNDING_ERROR * float(batch.weights @ squared_lengths(batch.rows)) / square:
             return _NO_PLACES
         new = try_newcomers(features, idle, batch.rows, residuals, lesson, state.unit_)
         places = new.places

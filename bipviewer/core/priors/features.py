@@ -52,7 +52,7 @@ class Prices:
     @property
     def shrink_features(self) -> bool:
         """Whether a feature that the data does not pull on would become a dot."""
-        return self.overlap > 0 or bool(np.any(self.entries))
+        return self.overlap > 0 or bool(np.count_nonzero(self.entries))
 
     def of_features(self, chosen: Array, shape: tuple[int, ...]) -> "Prices":
         """Return the prices of the `chosen` rows among features of this `shape`."""
@@ -77,7 +77,7 @@ class Prices:
         """Give each feature its minimizer in place, given CᵀC/n and CᵀX/n of the data / `unit`."""
         square = np.float64(unit) ** 2
         overlap, entries = self.overlap / square, self.entries / square
-        if is_pulled := bool(self.curvature or np.any(self.gradient)):
+        if is_pulled := bool(self.curvature or np.count_nonzero(self.gradient)):
             pull = (self.curvature * features - self.gradient) / (2 * DATA_WEIGHT * square)
             cross_moments = (cross_moments + pull).astype(np.float32)
         problem = features, code_moments, cross_moments, overlap
@@ -110,7 +110,8 @@ def total_prices(priors: Iterable[FeaturePrior], features: Array) -> Prices:
     """Return what `features` pay under all the `priors`."""
     frozen = features.view()
     frozen.flags.writeable = False
-    return sum((_checked(prior(frozen)) for prior in priors), Prices())
+    prices = [_checked(prior(frozen)) for prior in priors] or [Prices()]
+    return sum(prices[1:], prices[0])
 
 
 def _checked(prices: Prices) -> Prices:

@@ -37,13 +37,12 @@ def update_features(
         movable = code_moments.diagonal() > 0
     load = np.abs(components).sum(axis=0)
     threshold = np.minimum(entry_penalty / (2 * DATA_WEIGHT), _HIGHEST_PRICE, dtype=np.float64)
-    thresholds = np.broadcast_to(threshold.astype(np.float32), components.shape)
+    thresholds = np.full(components.shape, threshold, np.float32)
     rate = np.float32(min(overlap / DATA_WEIGHT, _HIGHEST_PRICE))
     for start in range(0, len(components), _BLOCK_SIZE):
         block = slice(start, start + _BLOCK_SIZE)
         pulls = cross_moments[block] - code_moments[block] @ components
-        own = thresholds[block].copy()  # contiguous, so that the kernel's loops vectorize
-        update_block(components, start, pulls, code_moments, load, rate, own, movable)
+        update_block(components, start, pulls, code_moments, load, rate, thresholds[block], movable)
 
 
 def update_non_negative_features(

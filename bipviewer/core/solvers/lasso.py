@@ -74,7 +74,7 @@ def _descend(
     diagonal = coupling.diagonal()
     inverse_diagonal = np.divide(1, diagonal, out=np.zeros_like(diagonal), where=diagonal > 0)
     np.fill_diagonal(coupling, 0)
-    codes, slack = np.zeros(correlations.shape, np.float32), np.empty(len(correlations))
+    codes, slack = np.empty(correlations.shape, np.float32), np.empty(len(correlations))
     greedy_descent(
         coupling,
         inverse_diagonal,
