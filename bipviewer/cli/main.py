@@ -2,6 +2,7 @@
 
 import argparse
 import difflib
+import glob
 import importlib
 import io
 import os
@@ -11,6 +12,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from bipviewer import __version__
+from bipviewer.cli.signals import Stopped, handling_signals, stop_now
 from bipviewer.core.errors import InputError, describe
 
 # Each is a module in `commands`, with `add_arguments` and `run`, and is imported when used.
@@ -26,6 +28,8 @@ COMMANDS = {
     "inpaint": "fill in the masked pixels of a picture",
 }
 
+_TEXT_FLAGS = ("name", "title", "font")
+_LISTS_OF_FILES = ("data", "pictures", "sessions")
 _BLAS_THREAD_VARIABLES = ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 
 
@@ -47,7 +51,11 @@ def main(argv: Sequence[str] | None = None) -> int:
         command = importlib.import_module(f"bipviewer.cli.commands.{name}")
         parser = _parser_for(name)
         command.add_arguments(parser)
-        status = command.run(parser.parse_intermixed_args(words)) or 0
+        arguments = parser.parse_intermixed_args(words)
+        _check_text(arguments)
+        _expand_patterns(arguments)
+        with handling_signals(stop_now):
+            status = command.run(arguments) or 0
         print(end="", flush=True)
         return status
     except BrokenPipeError:
@@ -57,8 +65,30 @@ def main(argv: Sequence[str] | None = None) -> int:
     except (InputError, OSError, MemoryError) as error:
         print(f"bipviewer: {describe(error)}", file=sys.stderr)
         return 2
-    except KeyboardInterrupt:
-        return 130
+    except KeyboardInterrupt as stop:
+        return stop.status if isinstance(stop, Stopped) else 130
+
+
+def _check_text(arguments: argparse.Namespace) -> None:
+    for name in _TEXT_FLAGS:
+        text = str(getattr(arguments, name, "") or "")
+        if text.encode(errors="replace").decode() != text:
+            raise InputError(f"--{name} holds bytes that are not text. Give it as UTF-8.")
+
+
+def _expand_patterns(arguments: argparse.Namespace) -> None:
+    """Do what no shell of Windows does. A pattern that finds nothing stays, to be named."""
+    for name in _LISTS_OF_FILES:
+        if isinstance(words := getattr(arguments, name, None), list):
+            setattr(arguments, name, [path for word in words for path in _matching(word)])
+
+
+def _matching(word: str) -> list[str]:
+    if not {"*", "?"} & set(word) or os.path.lexists(word):
+        return [word]
+    # Brackets are common in names, and are no part of Windows's patterns.
+    pattern = str(Path(word).expanduser()).replace("[", "[[]")
+    return sorted(glob.glob(pattern)) or [word]  # noqa: PTH207
 
 
 def _split_command(words: list[str]) -> tuple[str, list[str]]:

@@ -2,7 +2,6 @@
 
 import argparse
 from collections.abc import Sequence
-from pathlib import Path
 
 from bipviewer.cli.options import add_knob_flags, knobs_given
 from bipviewer.core.errors import InputError
@@ -11,7 +10,7 @@ from bipviewer.core.progress import Progress
 from bipviewer.data.dataset import Dataset
 from bipviewer.data.settings import DictionarySettings
 from bipviewer.export.writers.files import checked_suffix
-from bipviewer.runs.atomic import check_writable
+from bipviewer.runs.atomic import check_writable, real_path
 from bipviewer.runs.sessions.session import is_session, load_session
 from bipviewer.runs.snapshot import Snapshot
 
@@ -72,8 +71,8 @@ def data_of(run: Snapshot, sources: Sequence[str], flag: str, progress: Progress
 
 def check_session_target(path: str, inputs: Sequence[str]) -> None:
     """Refuse, before any long work, a path that is unfit or that would replace an input."""
-    target = Path(path).resolve()
-    is_input = any(target.is_relative_to(Path(each).resolve()) for each in inputs)
+    target = real_path(path)
+    is_input = any(target.is_relative_to(real_path(each)) for each in inputs)
     if is_input and target.exists() and not is_session(target):
         raise InputError(f"{path} is the data itself. Choose another name for --out.")
     checked_suffix(path, [".npz"])

@@ -1,6 +1,7 @@
 """What can be wrong with a file, its size included, in words that name it and the cause."""
 
 import contextlib
+import re
 from collections.abc import Iterator, Sequence
 
 from bipviewer.core.errors import InputError
@@ -50,11 +51,27 @@ def reading(file: object) -> Iterator[None]:
     with naming(file):
         try:
             yield
-        except (FileError, MemoryError, ImportError):
+        except (FileError, MemoryError, ModuleNotFoundError):
             raise
         except Exception as cause:  # decoders raise every kind of error on damaged input
-            reason = getattr(cause, "strerror", None) if getattr(cause, "filename", None) else None
-            raise FileError(reason.lower() if reason else "it is cut short or damaged") from cause
+            raise FileError(_reason(cause)) from cause
+
+
+# How decoders say that they understand a file, and cannot do what it asks.
+_UNSUPPORTED = re.compile(
+    r"unsupported|not supported|not implemented|cannot handle|could not import|requires the"
+    r"|not a known|is encrypted|no decod",
+    re.IGNORECASE,
+)
+
+
+def _reason(cause: Exception) -> str:
+    if isinstance(cause, OSError) and cause.filename and cause.strerror:
+        return cause.strerror.lower()
+    if isinstance(cause, NotImplementedError) or _UNSUPPORTED.search(str(cause)):
+        detail = " ".join(str(cause).split()).rstrip(".")[:120]
+        return f"it is stored in a way that bipviewer does not read ({detail}). Save it in another"
+    return "it is cut short or damaged"
 
 
 def by(shape: Sequence[int]) -> str:

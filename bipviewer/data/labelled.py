@@ -13,6 +13,7 @@ from bipviewer.data.catalogue.listing import Catalogue, Skipped, catalogue_of, r
 from bipviewer.data.faults import FileError, check_total
 from bipviewer.data.formats.pixels import check_finite
 from bipviewer.data.paths import Sources, check_sources, title_of
+from bipviewer.data.sampling.outliers import marked_pictures
 from bipviewer.data.settings import DataSettings
 
 
@@ -60,6 +61,9 @@ def load_labelled(
         images[number], is_read[number] = image, True
     if not is_read.any():
         raise skipped.refusal("No picture is usable.")
+    rows = images if is_read.all() else images[is_read]
+    marked = marked_pictures([rows], numbers[is_read], catalogue, skipped)
+    images[marked], is_read[marked] = 0, False
     images /= peak(images)
     is_test = catalogue.official_test()
     return LabelledImages(

@@ -31,8 +31,26 @@ def load_dataset(
     """
     if not isinstance(settings, DataSettings | None):
         raise InputError("Give the settings as DataSettings, such as DataSettings(patch_size=8).")
-    names, settings, skipped = check_sources(sources), settings or DataSettings(), Skipped()
+    return _load(sources, settings or DataSettings(), progress, as_first_read=False)
+
+
+def load_as_first_read(sources: Sources, settings: DataSettings, progress: Progress) -> Dataset:
+    """Load the data as runs of format 1 saw it, so that they can train on.
+
+    They had one frame of an animation, no text labels from MAT files, classes in the order of
+    their stored spelling, and the pictures with marks of missing data.
+    """
+    return _load(sources, settings, progress, as_first_read=True)
+
+
+def _load(
+    sources: Sources, settings: DataSettings, progress: Progress, as_first_read: bool
+) -> Dataset:
+    names, skipped = check_sources(sources), Skipped()
     catalogue = catalogue_of(names, settings.layout, skipped, part_of(progress, 0, 0.15))
+    if as_first_read:
+        catalogue = catalogue.as_first_read()
+        skipped.remarks.append("The data is read as when the run began. A new run reads it better.")
     plan = plan_for(catalogue, settings)
     catalogue = _fitting(catalogue, plan, skipped)
     sampler = Sampler(catalogue, plan, settings, skipped)

@@ -20,6 +20,10 @@ PICTURE_SUFFIXES = (
     *VAN_HATEREN_SUFFIXES,
 )
 ARRAY_SUFFIXES = (".npy", ".npz", ".mat")
+FORMATS_READ = (
+    "bipviewer reads PNG, JPEG, TIFF, BMP, GIF, WebP, HEIC, AVIF, PBM, PGM, PPM and van Hateren's "
+    "pictures, and arrays as .npy, .npz, .mat or IDX"
+)
 
 _IDX_NAME = re.compile(r"([-._]idx\d?[-._]u?(byte|short|int|float|double)|\.idx\d?)(\.gz)?$", re.I)
 _SYSTEM_FOLDERS = ("__MACOSX", "@eaDir", "$RECYCLE.BIN")

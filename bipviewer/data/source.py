@@ -79,10 +79,17 @@ class FileSource(Source):
     """Files, folders or a built-in set."""
 
     def load(self, places: Sequence[str] = (), progress: Progress = ignore_progress) -> Dataset:
-        from bipviewer.data.loading import load_dataset  # slow to import
+        from bipviewer.data.loading import load_as_first_read, load_dataset  # slow to import
 
-        dataset = load_dataset(places or self.info.sources, self.info.settings, progress)
-        self.own_form(dataset)
+        where = places or self.info.sources, self.info.settings, progress
+        dataset = load_dataset(*where)
+        try:
+            self.own_form(dataset)
+        except InputError as mismatch:
+            try:
+                self.own_form(dataset := load_as_first_read(*where))
+            except InputError:
+                raise mismatch from None
         return dataset
 
     def preprocessing(self, progress: Progress = ignore_progress) -> Preprocessing:

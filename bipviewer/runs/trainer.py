@@ -7,6 +7,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Mapping
+from concurrent.futures import Future
 from dataclasses import dataclass
 from queue import SimpleQueue
 from typing import TYPE_CHECKING
@@ -51,6 +52,7 @@ class Job:
         self._slot: deque[Snapshot | Failure] = deque(maxlen=1)
         self._refusals: deque[Refusal] = deque()
         self.readings: deque[Reading] = deque(maxlen=_MOST_READINGS)  # one after each `step`
+        self._promises: deque[Future[Snapshot | None]] = deque()
         self._ready = ready
         self._lock = threading.Lock()
         self._scheduled = False
@@ -73,6 +75,15 @@ class Job:
         self.set_paused(True)
         self._send(self._step_and_read)
 
+    def promise(self) -> "Future[Snapshot | None]":
+        """Return the run as it will be after the commands so far, even if it is cancelled since.
+
+        The result is None if the run cannot start or be measured.
+        """
+        self._promises.append(promised := Future[Snapshot | None]())
+        self._send(self._keep_promise)
+        return promised
+
     def cancel(self) -> None:
         """Drop the run for good."""
         self._cancelled = True
@@ -87,6 +98,14 @@ class Job:
     def busy(self) -> bool:
         """Whether more news may come without a further command."""
         return self._scheduled or bool(self._slot or self._refusals)
+
+    def _keep_promise(self, run: "Run") -> None:
+        snapshot = None
+        try:
+            snapshot = run.snapshot()
+        finally:
+            if self._promises:
+                self._promises.popleft().set_result(snapshot)
 
     def _step_and_read(self, run: "Run") -> None:
         if not run.step:
@@ -113,13 +132,16 @@ class Job:
 
     def _take_turn(self) -> None:
         try:
-            again = not self._cancelled and self._work()
+            again = (not self._cancelled or bool(self._promises)) and self._work()
         except Exception as error:
             self._commands.clear()
+            while self._promises:
+                self._promises.popleft().set_result(None)
             self._slot.append(Failure(describe(error)))
             again = False
         with self._lock:
-            self._scheduled = not self._cancelled and (again or bool(self._commands))
+            has_work = not self._cancelled and (again or bool(self._commands))
+            self._scheduled = has_work or bool(self._promises)
             if self._scheduled:
                 self._ready.put(self)
 

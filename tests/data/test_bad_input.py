@@ -4,6 +4,7 @@ import struct
 import tracemalloc
 import zipfile
 import zlib
+from pathlib import Path
 
 import h5py
 import numpy as np
@@ -122,8 +123,8 @@ def test_faulty_files_are_named_and_the_rest_loads(tmp_path, write, load, scenes
 
 @pytest.mark.parametrize("name", [*FORMATS, "a.heic", "a.mat", "a73.mat"])
 def test_a_file_that_is_cut_short_is_refused(tmp_path, write, load, grey, name):
-    path = write(tmp_path / name, grey, x=grey)
-    content = path.read_bytes()
+    path, heic = tmp_path / name, Path(__file__).parent / "formats/samples/astronaut.heic"
+    content = (heic if name == "a.heic" else write(path, grey, x=grey)).read_bytes()
     for length in (1, 10, 130, len(content) // 2, len(content) * 9 // 10):
         path.write_bytes(content[:length])
         with pytest.raises(InputError, match=name):

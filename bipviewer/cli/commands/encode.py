@@ -82,6 +82,7 @@ def _stacks(pictures: Sequence[str], layout: Layout, progress: Progress) -> list
     for picture in pictures:
         skipped = Skipped()
         stacks += catalogue_of(check_sources(picture), layout, skipped, progress).stacks
+        skipped.remarks.clear()  # labels play no part here
         if skipped.sentences():
             raise skipped.refusal("")
     return stacks

@@ -1,12 +1,13 @@
 """`bipviewer inpaint`."""
 
 import argparse
-from functools import partial
+from typing import Any
 
 from bipviewer import core
 from bipviewer.cli.commands.restoring import Restoration, add_shared_arguments
 from bipviewer.cli.options import warn
-from bipviewer.data.formats.whole_pictures import MASK_MARKS, read_mask
+from bipviewer.core.arrays import Array
+from bipviewer.data.formats.whole_pictures import MASK_MARKS, read_masks
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,7 +23,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     """Inpaint, save and report."""
     restoration = Restoration(arguments)
-    mask = read_mask(arguments.mask, arguments.missing)
-    restoration.finish(partial(core.inpaint, mask=mask), {"missing": float(mask.mean())})
-    if not mask.any():
+    masks = read_masks(arguments.mask, len(restoration.pages), arguments.missing)
+
+    def inpaint(number: int, **shared: Any) -> tuple[Array, dict[str, float]]:
+        result = core.inpaint(restoration.pages[number].values, masks[number], **shared)
+        return result, {"missing": float(masks[number].mean())}
+
+    restoration.finish(inpaint)
+    if not any(mask.any() for mask in masks):
         warn("The mask marks no pixel, so the picture is unchanged.")

@@ -1,11 +1,12 @@
 """`bipviewer reconstruct`."""
 
 import argparse
-from functools import partial
+from typing import Any
 
 from bipviewer import core
 from bipviewer.cli.commands.restoring import Restoration, add_shared_arguments
 from bipviewer.cli.options import add_knob_flag, knobs_given
+from bipviewer.core.arrays import Array
 from bipviewer.core.restoration.settings import N_ACTIVE
 
 
@@ -20,4 +21,9 @@ def run(arguments: argparse.Namespace) -> None:
     """Reconstruct, save and report."""
     given = knobs_given(arguments, [N_ACTIVE])
     given.setdefault(N_ACTIVE.name, N_ACTIVE.default)
-    Restoration(arguments).finish(partial(core.reconstruct, **given), given)
+    restoration = Restoration(arguments)
+
+    def reconstruct(number: int, **shared: Any) -> tuple[Array, dict[str, float]]:
+        return core.reconstruct(restoration.pages[number].values, **given, **shared), given
+
+    restoration.finish(reconstruct)

@@ -4,23 +4,30 @@ import argparse
 import json
 import math
 from collections.abc import Callable
+from statistics import fmean
 
-from bipviewer.cli.options import add_knob_flag, knobs_given
+from bipviewer.cli.options import add_knob_flag, knobs_given, relaying_warnings, warn
 from bipviewer.cli.saved_runs import add_features_flags, dictionary_settings, run_in
 from bipviewer.cli.terminal import progress_bar
 from bipviewer.core.arrays import Array
 from bipviewer.core.errors import InputError
+from bipviewer.core.progress import Progress, part_of
 from bipviewer.core.restoration.depth import colours_of, likely_white
+from bipviewer.data.faults import naming
 from bipviewer.data.formats.dictionaries import read_dictionary
-from bipviewer.data.formats.whole_pictures import read_whole_picture
-from bipviewer.export.writers.picture_writer import check_picture_target, write_picture
+from bipviewer.data.formats.pages import Page, naming_page
+from bipviewer.data.formats.pixels import check_finite, white_level
+from bipviewer.data.formats.whole_pictures import read_whole_pages
+from bipviewer.export.writers.picture_writer import check_pages_target, write_pages
 from bipviewer.runs.recipe import SEED
 from bipviewer.runs.snapshot import picture_features
 
 
 def add_shared_arguments(parser: argparse.ArgumentParser) -> None:
     """Declare OUT, and the flags of all three commands."""
-    parser.add_argument("out", metavar="OUT", help="the result, at the same size and bit depth")
+    parser.add_argument(
+        "out", metavar="OUT", help="the result, with the same pages, size and bit depth"
+    )
     parser.add_argument("--clean", metavar="FILE", help="the clean picture, for PSNR and SSIM")
     parser.add_argument("--json", action="store_true", help="print the figures as one JSON object")
     add_knob_flag(parser, SEED)
@@ -33,53 +40,91 @@ def add_shared_arguments(parser: argparse.ArgumentParser) -> None:
     add_features_flags(features)
 
 
+# Restores one page, given its number and the arguments that all tasks share, and gives figures.
+Task = Callable[..., tuple[Array, dict[str, float]]]
+
+
 class Restoration:
     """The files of one command, read and checked before the long work."""
 
     def __init__(self, arguments: argparse.Namespace) -> None:
         self._arguments = arguments
         self._seed = knobs_given(arguments, [SEED]).get("seed", 0)
-        self.picture = read_whole_picture(arguments.picture)
-        check_picture_target(self.picture, arguments.out)
+        self.pages = read_whole_pages(arguments.picture)
+        check_pages_target(self.pages, arguments.out)
         self._features = _read_features(arguments)
         self._clean = self._read_clean(arguments.clean) if arguments.clean else None
 
-    def finish(
-        self, restore: Callable[..., Array], figures: dict[str, float], white: float | None = None
-    ) -> None:
-        """Call `restore` on the picture, write the result, and print the figures."""
-        with progress_bar() as progress:
-            result = restore(
-                self.picture, features=self._features, random_state=self._seed, progress=progress
-            )
-            write_picture(result, self._arguments.out)
-            if self._clean is not None:
-                from bipviewer.core.restoration.scores import score  # slow to import
+    def finish(self, restore: Task, white: float | None = None) -> None:
+        """Call `restore` for each page, write the result, and print the mean figures."""
+        results, figures, count = [], [], len(self.pages)
+        with relaying_warnings(), progress_bar() as progress:
+            for number, page in enumerate(self.pages):
+                stage = part_of(progress, number / count, (number + 1) / count)
+                with naming_page(number, count):
+                    values, found = restore(
+                        number, features=self._features, random_state=self._seed, progress=stage
+                    )
+                results.append(page.with_values(values))
+                figures.append(found | self._scores(number, results[-1], white, stage))
+            losses = write_pages(results, self._arguments.out)
+        means = {name: fmean(each[name] for each in figures) for name in figures[0]}
+        self._report(figures[0] if count == 1 else means | {"pages": count})
+        for loss in losses:
+            warn(f"{self._arguments.out}: {loss}")
 
-                scores = score(self._clean, result, white or likely_white(self._clean), progress)
-                figures = figures | scores._asdict()
+    def _scores(
+        self, number: int, result: Page, white: float | None, progress: Progress
+    ) -> dict[str, float]:
+        if self._clean is None:
+            return {}
+        from bipviewer.core.restoration.scores import score  # slow to import
+
+        clean = self._clean[number]
+        white = white or result.white or likely_white(clean)
+        return score(clean, result.values, white, part_of(progress, 1, 1))._asdict()
+
+    def _report(self, figures: dict[str, float]) -> None:
         if self._arguments.json:
             print(json.dumps({k: v if math.isfinite(v) else None for k, v in figures.items()}))
         else:
             shown = ", ".join(_CAPTIONS[name].format(value) for name, value in figures.items())
             print(f"{self._arguments.out}: {shown}")
 
-    def _read_clean(self, path: str) -> Array:
-        clean = read_whole_picture(path)
-        if _form(clean) != _form(self.picture):
+    def _read_clean(self, path: str) -> list[Array]:
+        """Return the clean pages, with the same white as those to restore."""
+        clean = read_whole_pages(path)
+        if len(clean) != len(self.pages):
             raise InputError(
-                f"The clean picture {path} is {_form(clean)}, but the picture to restore is "
-                f"{_form(self.picture)}."
+                f"The clean picture {path} has {len(clean)} pages, but the picture to restore has "
+                f"{len(self.pages)}."
             )
-        return clean
+        for ours, theirs in zip(clean, self.pages, strict=True):
+            if _form(ours.values) != _form(theirs.values):
+                raise InputError(
+                    f"The clean picture {path} is {_form(ours.values)}, but the picture to "
+                    f"restore is {_form(theirs.values)}."
+                )
+            with naming(path):
+                check_finite(ours.values)
+        return [
+            ours.values if ours.white == theirs.white else ours.values * _ratio(theirs, ours)
+            for ours, theirs in zip(clean, self.pages, strict=True)
+        ]
+
+
+def _ratio(page: Page, other: Page) -> float:
+    top = white_level(page.values.dtype)
+    return (page.white or top) / (other.white or top)
 
 
 _CAPTIONS = {
     "sigma": "σ = {:.1f} of 255",
     "missing": "{:.1%} of the pixels filled in",
-    "n_active": "{} features a patch",
+    "n_active": "{:g} features a patch",
     "psnr": "PSNR {:.2f} dB",
     "ssim": "SSIM {:.3f}",
+    "pages": "on average over {:,} pages",
 }
 
 

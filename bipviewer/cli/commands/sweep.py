@@ -23,7 +23,7 @@ from bipviewer.export.charts.sweep_charts import cell_name, sweep_rows
 from bipviewer.export.kinds import ExportOptions
 from bipviewer.export.saving import save_sweep_plot
 from bipviewer.export.writers.files import PICTURE_SUFFIXES, checked_suffix, means_beside, write_csv
-from bipviewer.runs.atomic import check_writable
+from bipviewer.runs.atomic import check_writable, real_path
 from bipviewer.runs.recipe import SEED
 from bipviewer.runs.sweeps.lists import parse_list
 from bipviewer.runs.sweeps.sweep import STEPS, Sweep
@@ -74,7 +74,7 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.plot:
         checked_suffix(arguments.plot, PICTURE_SUFFIXES)
         check_writable(arguments.plot)
-        if means_beside(arguments.plot).resolve() == out.resolve():
+        if real_path(means_beside(arguments.plot)) == real_path(out):
             raise InputError(f"The plot's numbers would replace {out}. Choose another name.")
     elif arguments.report_cutoffs:
         warn("--report-cutoffs has no effect without --plot: the table has both counts.")

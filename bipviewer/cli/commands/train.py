@@ -3,6 +3,7 @@
 import argparse
 import json
 
+from bipviewer.cli.keeping import Keeper
 from bipviewer.cli.options import (
     add_data_flags,
     add_knob_flag,
@@ -22,7 +23,7 @@ from bipviewer.cli.saved_runs import (
 )
 from bipviewer.cli.terminal import progress_bar, summary, warn_of_health
 from bipviewer.core.arrays import Array
-from bipviewer.core.errors import DivergenceError, InputError
+from bipviewer.core.errors import InputError
 from bipviewer.core.knobs import knobs_of
 from bipviewer.core.progress import Progress
 from bipviewer.core.registry import LEARNERS
@@ -33,7 +34,7 @@ from bipviewer.data.loading import load_dataset
 from bipviewer.data.settings import DataSettings
 from bipviewer.runs.recipe import SEED
 from bipviewer.runs.run import Run
-from bipviewer.runs.sessions.session import Session, is_session, load_session, save_session
+from bipviewer.runs.sessions.session import Session, is_session, load_session
 from bipviewer.runs.snapshot import Snapshot
 from bipviewer.runs.sweeps.sweep import STEPS
 
@@ -53,7 +54,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_knob_flag(parser, STEPS, "default: until the run settles")
     add_knob_flag(parser, SEED)
     parser.add_argument(
-        "--out", metavar="FILE", help="save the run, as .npz; without this, nothing is kept"
+        "--out",
+        metavar="FILE",
+        help="save the run as .npz, also each minute and on a stop; without this, nothing is kept",
     )
     parser.add_argument("--json", action="store_true", help="print the figures as one JSON object")
     add_learner_flags(parser)
@@ -87,26 +90,15 @@ def run(arguments: argparse.Namespace) -> None:
         inputs = [*arguments.data, *filter(None, [arguments.init]), *recorded]
         check_session_target(arguments.out, inputs)
 
-    def save(snapshot: Snapshot) -> None:
-        runs = (*session.snapshots[:index], snapshot, *session.snapshots[index + 1 :])
-        save_session(Session(runs, session.view), arguments.out)
-
     with progress_bar() as progress:
         if arguments.resume:
             training = _resumed_run(arguments, session.snapshots[index], progress)
         else:
             training = _new_run(arguments, progress)
-        first_step = training.step
-        try:
+        if not arguments.out:
             snapshot = training.train(steps, progress, warn=False)
-        except DivergenceError as error:
-            if not arguments.out or training.step == first_step:
-                raise
-            save(training.snapshot())
-            kept = f"{arguments.out} holds its last good state, of step {training.step:,}."
-            raise DivergenceError(f"{error} {kept}") from error
-    if arguments.out:
-        save(snapshot)
+        else:
+            snapshot = Keeper(training, session, index, arguments.out).train(steps, progress)
     print(json.dumps(snapshot.figures()) if arguments.json else summary(snapshot))
     warn_of_health(snapshot)
 

@@ -5,7 +5,7 @@ from numpy.typing import ArrayLike
 
 from bipviewer.core.arrays import Array
 from bipviewer.core.errors import InputError
-from bipviewer.core.restoration.depth import as_dtype, colours_of
+from bipviewer.core.restoration.depth import as_dtype, colours_of, usual_range
 from bipviewer.core.restoration.tiling import PatchSize, Region
 
 # The spread of a picture is read from about this many of its pixels a side.
@@ -41,6 +41,9 @@ class Canvas:
         grey = (pixels == pixels[..., :1]).all(axis=2) | self.missing
         self.pixels = pixels[..., :1] if grey.all() else pixels
         self.result = picture.copy()
+        known = pixels[~self.missing] if missing is not None else pixels
+        # Features overshoot at edges, and a result must be as fit for use as the picture was.
+        self._range = usual_range(known.min(), known.max())
 
     def check_fits(self, size: PatchSize) -> None:
         """Refuse a picture that is smaller than a patch."""
@@ -53,7 +56,8 @@ class Canvas:
 
     def paint(self, region: Region, tile: Array, where: Array | bool = True) -> None:
         """Write a tile into the result, leaving alpha as it is."""
-        np.copyto(colours_of(self.result)[region], as_dtype(tile, self.result.dtype), where=where)
+        values = as_dtype(tile.clip(*self._range), self.result.dtype)
+        np.copyto(colours_of(self.result)[region], values, where=where)
 
 
 def checked_mask(missing: ArrayLike, shape: tuple[int, ...]) -> Array:

@@ -1,6 +1,7 @@
 """Denoising: the noise is measured, and each patch takes features until only that is left."""
 
 import math
+import warnings
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -20,6 +21,7 @@ from bipviewer.core.restoration.tiling import (
     patches_at,
     sample_corners,
 )
+from bipviewer.core.strays import stray_in
 
 # σ is given as for an 8-bit picture, at any depth.
 SIGMA_SCALE = 255
@@ -28,6 +30,7 @@ _PATCH_SIZE = 6, 6
 _N_PATCHES = 40_000
 _FEWEST_PATCHES = 1000
 _MOST_CLIPPED = 0.03
+_FEWEST_UNDRAWN, _LEAST_UNDRAWN_SHARE = 100, 0.05
 # Noise alone gives about one patch in a thousand more than this multiple of its variance.
 _FLAT_ENERGY = 1.9
 _ROUNDS = 4
@@ -50,12 +53,25 @@ def estimate_sigma(picture: ArrayLike, *, white: float | None = None) -> float:
     unclipped = ((rows == rows.min()) | (rows == rows.max())).mean(axis=1) <= _MOST_CLIPPED
     if unclipped.sum() >= _FEWEST_PATCHES:
         rows = rows[unclipped]
+    # Bars, borders and labels were drawn after the noise, and have none.
+    undrawn = ~_have_even_parts(rows.reshape(-1, *_PATCH_SIZE))
+    if undrawn.sum() >= max(_FEWEST_UNDRAWN, _LEAST_UNDRAWN_SHARE * len(rows)):
+        rows = rows[undrawn]
     energies = rows.var(axis=1, ddof=1)
     variance = _noise_variance(rows)
     for _ in range(_ROUNDS):
         limit = max(_FLAT_ENERGY * variance, np.sort(energies)[:_FEWEST_PATCHES][-1])
         variance = _noise_variance(rows[energies <= limit])
     return math.sqrt(variance) * SIGMA_SCALE / (white or white_of(pixels.dtype))
+
+
+def _have_even_parts(patches: Array) -> Array:
+    """Return which patches have a row, a column or a 3×3 block of one value."""
+    across, down = np.diff(patches, axis=2) == 0, np.diff(patches, axis=1) == 0
+    threes = across[:, :, 1:] & across[:, :, :-1]
+    blocks = threes[:, 2:] & threes[:, 1:-1] & threes[:, :-2]
+    blocks &= (down[:, 1:] & down[:, :-1])[:, :, :-2]
+    return across.all(axis=2).any(axis=1) | down.all(axis=1).any(axis=1) | blocks.any(axis=(1, 2))
 
 
 def _noise_variance(rows: Array) -> float:
@@ -124,9 +140,15 @@ def denoise(
                 f"The picture's values reach {pixels.max():g}, so σ has no clear scale. "
                 "Say which value is white, with `white` or --white."
             )
+        if sigma:
+            _warn_of_unused_range(pixels, white)
+    if stray := stray_in(pixels):
+        warnings.warn(f"Check the picture: {stray}", stacklevel=2)
     white = float(WHITE.check(white))
     if sigma is None:
         sigma = estimate_sigma(pixels, white=white)
+        if not sigma and np.ptp(pixels):
+            warnings.warn("No noise was found, so the picture is unchanged. Give σ.", stacklevel=2)
     else:
         SIGMA.check(sigma)
     noise = float(sigma) * white / SIGMA_SCALE
@@ -161,3 +183,20 @@ def denoise(
     ):
         canvas.paint(region, undo_clipping(tile, noise, white) if clipped else tile)
     return canvas.result
+
+
+def _warn_of_unused_range(pixels: Array, white: float) -> None:
+    """Warn where σ, as a share of the type's `white`, is many times what was probably meant."""
+    top = max(float(pixels.max()), -float(pixels.min()))
+    if pixels.itemsize == 1 or not 0 < top < white / (16 if pixels.dtype.kind == "f" else 4):
+        return
+    if pixels.dtype.kind == "f":
+        use, meant = f"reaches only {top:.3g}", f"{top:.3g}"
+    else:
+        bits = max(8, int(top).bit_length() + int(top).bit_length() % 2)
+        use, meant = f"uses {bits} bits or fewer of {8 * pixels.itemsize}", f"{2**bits - 1}"
+    warnings.warn(
+        f"The picture {use}, but σ is taken with {white:g} as white. If it is meant for "
+        f"{meant}, add --white {meant}, or white={meant} in Python.",
+        stacklevel=3,
+    )

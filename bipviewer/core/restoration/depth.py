@@ -5,6 +5,8 @@ from numpy.typing import DTypeLike
 
 from bipviewer.core.arrays import Array
 
+_USUAL_WHITES = (1, 255, 1023, 4095, 16383, 65535)
+
 
 def white_of(dtype: DTypeLike) -> float:
     """Return the value of white: the top of an 8-bit or 16-bit range, and otherwise 1."""
@@ -15,7 +17,18 @@ def white_of(dtype: DTypeLike) -> float:
 def likely_white(picture: Array) -> float:
     """Return the type's white or, if the picture's values are mostly far beyond it, the largest."""
     colours, white = colours_of(picture), white_of(picture.dtype)
+    if colours.dtype.kind == "f" and not (is_finite := np.isfinite(colours)).all():
+        colours = colours[is_finite] if is_finite.any() else np.zeros(1)
     return float(colours.max()) if colours.mean(dtype=np.float64) > 2 * white else white
+
+
+def usual_range(low: float, high: float) -> tuple[float, float]:
+    """Return the narrowest range that pictures come in, such as 0–1 or 0–4095, around these."""
+    if -1 <= low < 0 and high <= 1:
+        return -1, 1
+    if low < 0:
+        return -np.inf, np.inf
+    return 0, next((top for top in _USUAL_WHITES if high <= top), np.inf)
 
 
 def as_dtype(values: Array, dtype: DTypeLike) -> Array:

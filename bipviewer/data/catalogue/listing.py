@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import itertools
+import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,7 +18,7 @@ from bipviewer.data.catalogue.stacks import Stack, stacks_in
 from bipviewer.data.faults import MAX_PICTURES, AmbiguityError, ClutterError, FileError, reading
 from bipviewer.data.formats.array_files import labels_beside
 from bipviewer.data.formats.own_figures import is_own_figure
-from bipviewer.data.paths import BUILT_IN, files_under
+from bipviewer.data.paths import BUILT_IN, FORMATS_READ, files_under
 from bipviewer.data.settings import Layout
 
 _TEST_FOLDERS = {"test", "testing"}
@@ -30,6 +31,7 @@ class Catalogue:
 
     stacks: tuple[Stack, ...]
     folders: tuple[tuple[str, ...], ...]
+    is_as_first_read: bool = False
 
     def __len__(self) -> int:
         return sum(stack.count for stack in self.stacks)
@@ -41,7 +43,14 @@ class Catalogue:
     def only(self, wanted: Sequence[bool]) -> "Catalogue":
         """Return the catalogue of the wanted stacks."""
         kept = np.flatnonzero(wanted)
-        return Catalogue(tuple(self.stacks[i] for i in kept), tuple(self.folders[i] for i in kept))
+        stacks, folders = tuple(self.stacks[i] for i in kept), tuple(self.folders[i] for i in kept)
+        return Catalogue(stacks, folders, self.is_as_first_read)
+
+    def as_first_read(self) -> "Catalogue":
+        """Return what a run of format 1 found in these files, so that it can train on."""
+        earlier = zip((stack.as_first_read() for stack in self.stacks), self.folders, strict=True)
+        stacks, folders = zip(*(pair for pair in earlier if pair[0]), strict=True)
+        return Catalogue(stacks, folders, is_as_first_read=True)
 
     def locate(self, numbers: Array) -> Iterator[tuple[Stack, int, list[int]]]:
         """Group ascending picture numbers: yield a stack, its first number and indices in it."""
@@ -55,7 +64,10 @@ class Catalogue:
         """Return each picture's class number, or None, and the names of the classes."""
         own = [stack.labels for stack in self.stacks if stack.labels is not None]
         if len(own) == len(self.stacks):
-            values, labels = np.unique(np.concatenate(own), return_inverse=True)
+            given = np.concatenate(own)
+            if given.dtype.kind == "U":
+                given = np.array([self._spelled(name) for name in given.tolist()])
+            values, labels = np.unique(given, return_inverse=True)
             if values.dtype.kind == "f":
                 return labels, tuple(f"{value:.12g}" for value in values)
             if values.dtype.kind == "S":
@@ -67,10 +79,22 @@ class Catalogue:
         names, labels = np.unique(folders, return_inverse=True)
         return self.per_picture(labels.tolist()), tuple(names.tolist())
 
+    def name_of(self, number: int) -> str:
+        """Return what a message calls the picture with this number."""
+        ((stack, _, (index,)),) = self.locate(np.array([number]))
+        return stack.name_of(index)
+
     def class_folders(self) -> list[str]:
         """Return the first folder in which each stack's path differs from the others', or ""."""
-        paths = [[n for n in names if n.lower() not in _SPLIT_FOLDERS] for names in self.folders]
+        paths = [
+            [self._spelled(name) for name in names if name.lower() not in _SPLIT_FOLDERS]
+            for names in self.folders
+        ]
         return [names[0] if names else "" for names in _without_shared_start(paths)]
+
+    def _spelled(self, name: str) -> str:
+        """macOS may store é as e and an accent, which would sort elsewhere."""
+        return name if self.is_as_first_read else unicodedata.normalize("NFC", name)
 
     def official_test(self) -> Array | None:
         """Return which pictures the set itself holds out for testing, if it does."""
@@ -86,6 +110,7 @@ class Skipped:
 
     def __init__(self) -> None:
         self._errors: list[FileError] = []
+        self.remarks: list[str] = []  # on what was kept, or is no picture
 
     @contextlib.contextmanager
     def noting(self, file: object) -> Iterator[None]:
@@ -103,7 +128,7 @@ class Skipped:
 
     def sentences(self) -> tuple[str, ...]:
         """Return one sentence for each fault."""
-        return tuple(dict.fromkeys(error.as_skipped for error in self._errors))
+        return tuple(dict.fromkeys([*(error.as_skipped for error in self._errors), *self.remarks]))
 
     def refusal(self, otherwise: str) -> InputError:
         """Return the error for when nothing usable is left."""
@@ -135,8 +160,11 @@ def catalogue_of(
             if not isinstance(error, ClutterError) or not (folders or _are_labels(path, files)):
                 skipped.add(error)
     if not entries:
-        raise skipped.refusal(f"There are no pictures or arrays in {', '.join(sources)}.")
-    catalogue = Catalogue(*zip(*entries, strict=True))
+        places = ", ".join(sources)
+        raise skipped.refusal(f"There are no pictures or arrays in {places}. {FORMATS_READ}.")
+    skipped.remarks += [stack.remark for stack, _ in entries if stack.remark]
+    stacks, ways = zip(*entries, strict=True)
+    catalogue = Catalogue(stacks, ways)
     if len(catalogue) > MAX_PICTURES:
         raise InputError(f"{len(catalogue):,} pictures are over the limit of {MAX_PICTURES:,}.")
     return catalogue
@@ -182,6 +210,7 @@ def read_pictures(
     skipped: Skipped,
     progress: Progress,
     on_digest: Callable[[bytes], None] | None = None,
+    doubt: Callable[[Array], str] = lambda pixels: "",
 ) -> Iterator[tuple[int, Array]]:
     """Yield the number and prepared pixels of each sound picture among ascending `numbers`."""
     done = 0
@@ -197,6 +226,8 @@ def read_pictures(
                 done += 1
                 if done % interval == 0:
                     progress(done / len(numbers), activity)
+                if doubted := doubt(pixels):
+                    skipped.remarks.append(f"Check {stack.name_of(index)}: {doubted}")
                 try:
                     prepared = prepare(pixels)
                 except FileError as error:

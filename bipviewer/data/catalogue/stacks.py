@@ -3,7 +3,7 @@
 import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -12,14 +12,15 @@ from bipviewer.core.arrays import Array
 from bipviewer.data.faults import MAX_PICTURES, ClutterError, FileError, by, reading
 from bipviewer.data.formats.array_files import (
     Variable,
+    check_start,
     choose_variable,
     labels_beside,
     variables_of,
 )
 from bipviewer.data.formats.axes import as_pictures, picture_axes
-from bipviewer.data.formats.picture_files import first_bytes, is_tiff
+from bipviewer.data.formats.matlab_text import matlab_text_labels
+from bipviewer.data.formats.picture_files import first_bytes, is_tiff, read_pictures_in, shapes_in
 from bipviewer.data.formats.pixels import Shape, checked_shape, to_picture
-from bipviewer.data.formats.raster import picture_shape, stored_pixels
 from bipviewer.data.paths import ARRAY_SUFFIXES, is_idx
 from bipviewer.data.settings import Layout
 
@@ -48,6 +49,7 @@ class Stack(ABC):
     count: int = 1
     labels: Array | None = None
     is_test: bool = False
+    remark: str = ""  # a sentence on what could not be read beside the pictures
 
     @abstractmethod
     def read(self, indices: Sequence[int], grey: bool) -> Iterator[Array]:
@@ -62,29 +64,30 @@ class Stack(ABC):
                 keep_going()
         return digest.digest()
 
+    def as_first_read(self) -> "Stack | None":
+        """Return what runs of format 1 found here. See `Catalogue.as_first_read`."""
+        return self
+
     def name_of(self, index: int) -> str:
         """Return what a message calls one picture."""
         return str(self.path) if self.count == 1 else f"picture {index + 1} of {self.path}"
 
 
-class PictureFile(Stack):
-    """A file with one picture."""
-
-    def read(self, indices: Sequence[int], grey: bool) -> Iterator[Array]:
-        yield to_picture(stored_pixels(self.path), grey).pixels
-
-
 @dataclass(frozen=True, kw_only=True, eq=False)
-class TiffPages(Stack):
-    """The pages of a TIFF file that have one shape."""
+class PictureFile(Stack):
+    """The pages or frames of a picture file that have one shape."""
 
     numbers: tuple[int, ...]
 
     def read(self, indices: Sequence[int], grey: bool) -> Iterator[Array]:
-        from bipviewer.data.formats.tiff import read_pages
+        numbers = (self.numbers[index] for index in indices)
+        return (picture.pixels for picture in read_pictures_in(self.path, numbers, grey))
 
-        for picture in read_pages(self.path, (self.numbers[index] for index in indices), grey):
-            yield picture.pixels
+    def as_first_read(self) -> "Stack | None":
+        """Return the first frame alone, unless they are a TIFF's pages."""
+        if is_tiff(self.path):
+            return self
+        return None if self.numbers[0] else replace(self, count=1, numbers=(0,))
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -107,26 +110,23 @@ class ArrayStack(Stack):
         choices = f"{self.variable.name} {self.axes} {flattened} {self.layout.transpose}"
         return super().digest(keep_going) + choices.encode()
 
+    def as_first_read(self) -> Stack:
+        """Return the stack without a MAT file's labels, if they are text."""
+        is_text = self.labels is not None and self.labels.dtype.kind == "U"
+        return replace(self, labels=None) if is_text and self.variable.is_matlab else self
+
 
 def stacks_in(path: Path, layout: Layout) -> list[Stack]:
     """Return the stacks of a file, or raise `FileError`."""
     with reading(path):
         if is_idx(path) or path.suffix.lower() in ARRAY_SUFFIXES:
-            first_bytes(path)
+            check_start(path, first_bytes(path))
             return _array_stacks(path, layout)
-        if is_tiff(path):
-            return _tiff_stacks(path)
-        return [PictureFile(path=path, shape=picture_shape(path))]
-
-
-def _tiff_stacks(path: Path) -> list[Stack]:
-    from bipviewer.data.formats.tiff import page_shapes  # slow to import, and seldom needed
-
-    pages: dict[Shape, list[int]] = {}
-    for number, shape in page_shapes(path).items():
-        pages.setdefault(shape, []).append(number)
+        pages: dict[Shape, list[int]] = {}
+        for number, shape in shapes_in(path).items():
+            pages.setdefault(shape, []).append(number)
     return [
-        TiffPages(path=path, shape=shape, count=len(numbers), numbers=tuple(numbers))
+        PictureFile(path=path, shape=shape, count=len(numbers), numbers=tuple(numbers))
         for shape, numbers in pages.items()
     ]
 
@@ -151,16 +151,25 @@ def _array_stack(variable: Variable, others: dict[str, Variable], layout: Layout
     if not 0 < count <= MAX_PICTURES:
         raise FileError(f"it holds {count:,} pictures, and the limit is 1 to {MAX_PICTURES:,}")
     named_as_test = is_idx(variable.path) and {"t10k", "test"} & {*variable.path.name.split("-")}
+    labels, remark = _labels(variable, others, count), ""
+    if labels is None and variable.is_matlab:
+        labels, remark = matlab_text_labels(variable.path, _label_names(variable), count)
     return ArrayStack(
         path=variable.path,
         shape=checked_shape(height, width, channels > 1),
         count=count,
-        labels=_labels(variable, others, count),
+        labels=labels,
+        remark=remark,
         is_test=variable.name in _TEST_PARTNERS.values() or bool(named_as_test),
         variable=variable,
         axes=axes,
         layout=layout,
     )
+
+
+def _label_names(pictures: Variable) -> list[str]:
+    usual = _LABELS.get(pictures.name, (pictures.name.replace("images", "labels"), "labels"))
+    return [name for name in usual if name != pictures.name]
 
 
 def _labels(pictures: Variable, others: dict[str, Variable], count: int) -> Array | None:
@@ -171,8 +180,7 @@ def _labels(pictures: Variable, others: dict[str, Variable], count: int) -> Arra
         except FileError as error:
             raise FileError(f"{path.name} holds its labels, but {error.args[0]}") from error
     else:
-        usual = _LABELS.get(pictures.name, (pictures.name.replace("images", "labels"), "labels"))
-        names = [name for name in usual if name in others and name != pictures.name]
+        names = [name for name in _label_names(pictures) if name in others]
         if not names:
             return None
         labels = others[names[0]].read()

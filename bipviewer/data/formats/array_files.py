@@ -13,7 +13,7 @@ import numpy as np
 
 from bipviewer.core.arrays import Array
 from bipviewer.data.faults import MAX_UNPACKED_BYTES, AmbiguityError, FileError, by
-from bipviewer.data.paths import is_idx
+from bipviewer.data.paths import FORMATS_READ, is_idx
 from bipviewer.data.settings import Layout
 
 _TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
@@ -59,6 +59,7 @@ def _read_header(file: IO[bytes] | gzip.GzipFile) -> tuple[tuple[int, ...], np.d
 _MATLAB_TYPES = {"double": "f8", "single": "f4", "logical": "?"} | {
     f"{sign}int{bits}": f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)
 }
+_STARTS = {".npy": b"\x93NUM", ".npz": b"PK"}
 _NOT_REAL = "its values are not real numbers"
 
 
@@ -106,6 +107,20 @@ class Variable:
             return np.asarray(np.lib.format.open_memmap(self.path, "r"))
         with zipfile.ZipFile(self.path) as archive, archive.open(f"{self.name}.npy") as file:
             return np.lib.format.read_array(file, allow_pickle=False)
+
+
+def check_start(path: Path, start: bytes) -> None:
+    """Refuse a file that is of another kind than its name says, which is no damage."""
+    suffix = path.suffix.lower()
+    if suffix in _STARTS and not start.startswith(_STARTS[suffix][: len(start)]):
+        raise FileError(f"it is named {suffix}, but NumPy did not write it so. {FORMATS_READ}")
+    if (
+        suffix == ".mat"
+        and not b"MATL".startswith(start)
+        and start.isascii()
+        and start.decode().isprintable()
+    ):
+        raise FileError("it is text. In MATLAB or Octave, save it with -v7")
 
 
 def variables_of(path: Path) -> dict[str, Variable]:

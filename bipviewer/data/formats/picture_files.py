@@ -1,31 +1,55 @@
 """Any picture file, told by its first bytes and read as a picture viewer shows it."""
 
 import os
+import warnings
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from bipviewer.data.faults import FileError, reading
-from bipviewer.data.formats.pixels import Picture, check_finite, to_picture
-from bipviewer.data.formats.raster import is_van_hateren, stored_pixels
+from bipviewer.data.formats.pixels import Picture, Shape, check_finite, to_picture
+from bipviewer.data.formats.raster import frame_shapes, is_van_hateren, stored_frames
 
 _TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 
 
 def read_picture(path: str | os.PathLike[str], grey: bool = False, flatten: bool = True) -> Picture:
-    """Read a picture file, or its first page, or raise `InputError`.
+    """Read a file of one picture, or raise `InputError`. Of several it gives the first, and warns.
 
-    Clear parts are laid over white. Without `flatten` they keep their stored colours, which is
-    what to write back beside `Picture.alpha`.
+    Clear parts are laid over white. Without `flatten` they keep their stored colours.
     """
-    path = Path(path)
-    with reading(path):
-        if is_tiff(path):
-            from bipviewer.data.formats.tiff import read_pages  # slow to import, and seldom needed
+    picture, count = first_picture(Path(path), grey, flatten)
+    if count > 1:
+        warnings.warn(f"Only the first of the {count:,} pages of {path} is used.", stacklevel=2)
+    return picture
 
-            (picture,) = read_pages(path, [0], grey, flatten)
-        else:
-            picture = to_picture(stored_pixels(path), grey, flatten)
+
+def first_picture(path: Path, grey: bool, flatten: bool = True) -> tuple[Picture, int]:
+    """Return a file's first page or frame, and how many it has."""
+    with reading(path):
+        numbers = list(shapes_in(path))
+        (picture,) = read_pictures_in(path, numbers[:1], grey, flatten)
         check_finite(picture.pixels)
-        return picture
+    return picture, len(numbers)
+
+
+def shapes_in(path: Path) -> dict[int, Shape]:
+    """Return the upright shape of each page or frame by its number, from the headers alone."""
+    if is_tiff(path):
+        from bipviewer.data.formats.tiff import page_shapes  # slow to import, and seldom needed
+
+        return page_shapes(path)
+    return frame_shapes(path)
+
+
+def read_pictures_in(
+    path: Path, numbers: Iterable[int], grey: bool, flatten: bool = True
+) -> Iterator[Picture]:
+    """Yield the pages or frames with these numbers."""
+    if is_tiff(path):
+        from bipviewer.data.formats.tiff import read_pages
+
+        return read_pages(path, numbers, grey, flatten)
+    return (to_picture(stored, grey, flatten) for stored in stored_frames(path, numbers))
 
 
 def first_bytes(path: Path) -> bytes:

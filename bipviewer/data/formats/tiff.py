@@ -2,37 +2,49 @@
 
 import logging
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import tifffile
 from tifffile import EXTRASAMPLE, PHOTOMETRIC
 
 from bipviewer.data.faults import FileError
+from bipviewer.data.formats.pages import Page
 from bipviewer.data.formats.pixels import (
     Picture,
     Shape,
     checked_shape,
     to_picture,
-    upright,
     white_level,
 )
-from bipviewer.data.formats.raster import stored_pixels
+from bipviewer.data.formats.raster import raster_pages, stored_frames
+from bipviewer.data.formats.tiff_storage import TiffStorage
 
 # Damage is reported once, by our own message.
 logging.getLogger("tifffile").addHandler(logging.NullHandler())
 
 _GREY = (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE)
 _ALPHA = (EXTRASAMPLE.ASSOCALPHA, EXTRASAMPLE.UNASSALPHA)
+_CONVERTED = (PHOTOMETRIC.PALETTE, PHOTOMETRIC.SEPARATED, PHOTOMETRIC.YCBCR, PHOTOMETRIC.CIELAB)
+# Tags that say what the values mean, whose they are, or where they lie on a map.
+_KEPT_TAGS = (
+    *("Orientation", "MinSampleValue", "MaxSampleValue", "SMinSampleValue", "SMaxSampleValue"),
+    *("TransferFunction", "WhitePoint", "PrimaryChromaticities", "XMP", "PageName", "Artist"),
+    *("Copyright", "IJMetadataByteCounts", "IJMetadata", "ModelPixelScaleTag", "ModelTiepointTag"),
+    *("ModelTransformationTag", "GeoKeyDirectoryTag", "GeoDoubleParamsTag", "GeoAsciiParamsTag"),
+    *("GDAL_METADATA", "GDAL_NODATA"),
+)
 
 
 def page_shapes(path: Path) -> dict[int, Shape]:
     """Return the upright shape of each page by its number, without thumbnails and masks."""
-    with tifffile.TiffFile(path) as tiff:
+    with _opened(path) as tiff:
         shapes = {
-            number: _shape(page)
+            number: _shape(page.keyframe)
             for number, page in enumerate(tiff.pages)
-            if not (page.is_reduced or page.is_mask)
+            if not (page.keyframe.is_reduced or page.keyframe.is_mask)
         }
         # tifffile stops quietly where the chain of pages breaks. A whole chain ends in zero.
         tiff.filehandle.seek(tiff.pages.next_page_offset)
@@ -51,14 +63,75 @@ def read_pages(
     path: Path, numbers: Iterable[int], grey: bool, flatten: bool = True
 ) -> Iterator[Picture]:
     """Yield the pages with these numbers."""
-    with tifffile.TiffFile(path) as tiff:
+    with _opened(path) as tiff:
         for number in numbers:
-            page = tiff.pages[number]
-            _shape(page)
-            if page.photometric in (*_GREY, PHOTOMETRIC.RGB):
-                yield _read_page(page, grey, flatten)
-            else:  # palettes, inks and the like, which Pillow turns into RGB
-                yield to_picture(stored_pixels(path, number), grey, flatten)
+            if storage := _storage(tiff.pages[number]):
+                yield to_picture(storage.shown(), grey, flatten, storage.white)
+            else:
+                (stored,) = stored_frames(path, [number])
+                yield to_picture(stored, grey, flatten)
+
+
+def tiff_pages(path: Path, numbers: Iterable[int]) -> Iterator[Page]:
+    """Yield the pages with these numbers, to be restored."""
+    with _opened(path) as tiff:
+        has_masks = any(page.keyframe.is_mask for page in tiff.pages)
+        for number in numbers:
+            page = tiff.pages[number].keyframe
+            if (storage := _storage(tiff.pages[number])) is None:
+                yield from raster_pages(path, [number])
+                continue
+            values = storage.shown()
+            is_in_inches = page.resolutionunit != tifffile.RESUNIT.NONE and min(page.resolution) > 0
+            yield Page(
+                values,
+                white=int(storage.white) if storage.white < white_level(values.dtype) else None,
+                profile=page.iccprofile,
+                dots_per_inch=page.get_resolution(tifffile.RESUNIT.INCH) if is_in_inches else None,
+                tiff=replace(storage, options=_options(page)),
+                losses=("Its pages of masks are not kept.",) * has_masks,
+            )
+
+
+def _opened(path: Path) -> tifffile.TiffFile:
+    # In ScanImage's mode, tifffile guesses where the pages are, and misses the last.
+    return tifffile.TiffFile(path, is_scanimage=False)
+
+
+def _storage(frame: tifffile.TiffPage | tifffile.TiffFrame) -> TiffStorage | None:
+    """Read a page, unless it has a palette, inks or the like, which Pillow turns into RGB."""
+    page = frame.keyframe
+    _shape(page)
+    if page.photometric in _CONVERTED:
+        return None
+    stored = frame.asarray(maxworkers=1)
+    stored = np.moveaxis(stored, page.axes.index("S"), -1) if stored.ndim > 2 else stored[..., None]
+    return TiffStorage(
+        samples=stored,
+        white=2**page.bitspersample - 1 if stored.dtype.kind == "u" else white_level(stored.dtype),
+        orientation=_orientation(page),
+        is_inverted=page.photometric == PHOTOMETRIC.MINISWHITE,
+        has_alpha=_has_alpha(page),
+        is_premultiplied=page.extrasamples[:1] == (EXTRASAMPLE.ASSOCALPHA,),
+        n_colours=1 if page.photometric in _GREY else 3,
+        options={},
+        byte_order=page.parent.byteorder,
+    )
+
+
+def _options(page: tifffile.TiffPage) -> dict[str, Any]:
+    is_packed = page.dtype.kind == "u" and page.bitspersample < 8 * page.dtype.itemsize
+    return {
+        "photometric": page.photometric,
+        "planarconfig": page.planarconfig if page.samplesperpixel > 1 else None,
+        "extrasamples": page.extrasamples or None,
+        "bitspersample": page.bitspersample if is_packed else None,
+        "description": page.description.encode() or None,
+        "resolution": page.resolution,
+        "resolutionunit": page.resolutionunit,
+        "iccprofile": page.iccprofile,
+        "extratags": [page.tags[name].astuple() for name in _KEPT_TAGS if name in page.tags],
+    }
 
 
 def _shape(page: tifffile.TiffPage) -> Shape:
@@ -67,26 +140,20 @@ def _shape(page: tifffile.TiffPage) -> Shape:
         if page.samplesperpixel > most or page.imagedepth > 1:
             planes = page.samplesperpixel * page.imagedepth
             raise FileError(f"a page has {planes} planes. Save each as a page of its own")
+    elif page.photometric not in _CONVERTED or not _suits_pillow(page):
+        kind = getattr(page.photometric, "name", page.photometric)
+        raise FileError(f"its colours are stored as {kind}, in a way that is not read. Save RGB")
+    if isinstance(page.bitspersample, tuple):
+        raise FileError("its channels differ in their bits, which is not read. Save 8 bits each")
     if page.dtype is None or page.dtype.kind not in "biuf":
         raise FileError("its pixels are not real numbers")
     colour = page.photometric not in _GREY
     return checked_shape(page.imagelength, page.imagewidth, colour, _orientation(page))
 
 
-def _read_page(page: tifffile.TiffPage, grey: bool, flatten: bool) -> Picture:
-    stored = page.asarray(maxworkers=1)
-    stored = np.moveaxis(stored, page.axes.index("S"), -1) if stored.ndim > 2 else stored[..., None]
-    white = 2**page.bitspersample - 1 if stored.dtype.kind == "u" else white_level(stored.dtype)
-    colours = stored[..., : 1 if page.photometric in _GREY else 3]
-    if page.photometric == PHOTOMETRIC.MINISWHITE:
-        colours[...] = white - colours
-    if not _has_alpha(page):
-        stored = colours
-    elif page.extrasamples[0] == EXTRASAMPLE.ASSOCALPHA:  # colours come multiplied by alpha
-        alpha = stored[..., -1:] / np.float32(white)
-        straight = colours / np.where(alpha > 0, alpha, 1)
-        colours[...] = straight if stored.dtype.kind == "f" else straight.round().clip(0, white)
-    return to_picture(upright(stored, _orientation(page)), grey, flatten, white)
+def _suits_pillow(page: tifffile.TiffPage) -> bool:
+    deepest = 16 if page.photometric == PHOTOMETRIC.SEPARATED else 8
+    return page.samplesperpixel <= 6 and np.max(page.bitspersample) <= deepest
 
 
 def _has_alpha(page: tifffile.TiffPage) -> bool:

@@ -1,41 +1,60 @@
 """Pictures and masks for restoration, which must go back into a file as they came."""
 
+import math
 import os
+from pathlib import Path
 
 import numpy as np
 
 from bipviewer.core.arrays import Array
 from bipviewer.core.errors import InputError
-from bipviewer.core.restoration.depth import as_dtype
-from bipviewer.data.formats.picture_files import read_picture
-from bipviewer.data.formats.pixels import white_level
+from bipviewer.data.faults import FileError, reading
+from bipviewer.data.formats.pages import Page
+from bipviewer.data.formats.picture_files import is_tiff, read_pictures_in, shapes_in
+from bipviewer.data.formats.pixels import Picture, check_finite
+from bipviewer.data.formats.raster import raster_pages
 
 MASK_MARKS = ("white", "black", "opaque", "transparent")
 
 # Soft brush edges and JPEG's ripples leave a mask with fewer mid-tones than this.
 _MOST_MID_TONES = 0.15
 _BLOCK = 8
+_MOST_VALUES = 2**30  # on all pages together
 
 
-def read_whole_picture(path: str | os.PathLike[str]) -> Array:
-    """Return a picture as H×W×C in its file's own type, with any alpha as the last channel."""
-    picture = read_picture(path, flatten=False)
-    dtype = np.dtype(np.uint8) if picture.dtype.kind == "b" else picture.dtype
-    planes = list(np.moveaxis(picture.pixels, 2, 0))
-    if picture.alpha is not None:
-        planes.append(picture.alpha)
-    whole = np.empty((*planes[0].shape, len(planes)), dtype)
-    for channel, plane in enumerate(planes):
-        whole[..., channel] = as_dtype(plane * white_level(dtype), dtype)
-    return whole
+def read_whole_pages(path: str | os.PathLike[str]) -> list[Page]:
+    """Return every page or frame of a picture file, with its values exactly as stored."""
+    path = Path(path)
+    with reading(path):
+        shapes = shapes_in(path)
+        if (total := sum(map(math.prod, shapes.values()))) > _MOST_VALUES:
+            raise FileError(
+                f"its pages have {total:,} values, over the limit of {_MOST_VALUES:,}. Split it"
+            )
+        if is_tiff(path):
+            from bipviewer.data.formats.tiff import tiff_pages  # slow to import
+
+            return list(tiff_pages(path, shapes))
+        return list(raster_pages(path, shapes))
 
 
-def read_mask(path: str | os.PathLike[str], marks: str | None = None) -> Array:
-    """Return which pixels a mask file marks as missing. `marks` is one of `MASK_MARKS`.
+def read_masks(path: str | os.PathLike[str], pages: int, marks: str | None = None) -> list[Array]:
+    """Return which pixels are missing on each of `pages`, from one mask for all or one for each.
 
-    By default white, or any bright colour, marks them, unless the file suggests otherwise.
+    `marks` is one of `MASK_MARKS`. By default white, or any bright colour, marks them, unless the
+    file suggests otherwise.
     """
-    picture = read_picture(path, flatten=False)
+    with reading(path):
+        shapes = shapes_in(Path(path))
+        if len(shapes) not in (1, pages):
+            raise FileError(f"this mask has {len(shapes)} pages, and the picture has {pages}")
+        pictures = list(read_pictures_in(Path(path), shapes, grey=False, flatten=False))
+        for picture in pictures:
+            check_finite(picture.pixels)
+    return [_missing(picture, path, marks) for picture in pictures] * (pages // len(shapes))
+
+
+def _missing(picture: Picture, path: str | os.PathLike[str], marks: str | None) -> Array:
     brightness = picture.pixels.max(axis=2)
     alpha = np.ones_like(brightness) if picture.alpha is None else picture.alpha
     opaque = alpha > 0.5

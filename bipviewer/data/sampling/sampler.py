@@ -17,8 +17,9 @@ from bipviewer.core.preprocessing import (
     looks_whitened,
 )
 from bipviewer.core.progress import Progress, part_of
+from bipviewer.core.strays import stray_in
 from bipviewer.data.catalogue.listing import Catalogue, Skipped, read_pictures
-from bipviewer.data.catalogue.stacks import ArrayStack, Stack, TiffPages
+from bipviewer.data.catalogue.stacks import ArrayStack, Stack
 from bipviewer.data.faults import (
     MAX_SAMPLE_VALUES,
     MAX_ZCA_VALUES,
@@ -27,9 +28,11 @@ from bipviewer.data.faults import (
     check_total,
     reading,
 )
+from bipviewer.data.formats.picture_files import is_tiff
 from bipviewer.data.formats.pixels import check_finite
 from bipviewer.data.formats.raster import is_van_hateren
 from bipviewer.data.plan import Plan
+from bipviewer.data.sampling.outliers import marked_pictures
 from bipviewer.data.sampling.splitting import (
     HELD_OUT_SAMPLES,
     has_room_for_strips,
@@ -78,8 +81,8 @@ def plan_for(catalogue: Catalogue, settings: DataSettings) -> Plan:
 
 
 def _is_white(stack: Stack) -> bool:
-    if isinstance(stack, ArrayStack | TiffPages):  # the others cannot hold negative values
-        with contextlib.suppress(FileError), reading(stack.path):  # sampling reports it
+    with contextlib.suppress(FileError), reading(stack.path):  # sampling reports it
+        if isinstance(stack, ArrayStack) or is_tiff(stack.path):  # no others hold negative values
             for pixels in stack.read(range(min(stack.count, _PICTURES_TO_JUDGE)), grey=True):
                 check_finite(pixels)
                 if pixels.min() >= 0:
@@ -142,6 +145,10 @@ class Sampler:
             part, row = places[number]
             part.plain[row], part.filtered[row] = plain.ravel(), self._plan.filtered(plain).ravel()
         parts = [part.only(self.usable[part.pictures]) for part in parts]
+        if len(numbers := np.concatenate([part.pictures for part in parts])):
+            rows = [part.plain for part in parts]
+            self.usable[marked_pictures(rows, numbers, self._catalogue, self._skipped)] = False
+            parts = [part.only(self.usable[part.pictures]) for part in parts]
         if not all(len(part.pictures) for part in parts):
             raise self._skipped.refusal(_TOO_FEW)
         return parts
@@ -233,6 +240,7 @@ class Sampler:
             self._skipped,
             progress,
             self.digest.update,
+            (lambda pixels: "") if plan.whole else stray_in,
         ):
             self.usable[number] = True
             yield number, plain

@@ -13,14 +13,12 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import SVC
 
 from bipviewer.core.arrays import Array
-from bipviewer.core.progress import Progress
 
 LOGISTIC = "Logistic regression"
 CLASSIFIERS = (LOGISTIC, "Linear SVM", "Gaussian SVM", "Nearest neighbours")
 
 _KERNELS = {"Linear SVM": linear_kernel, "Gaussian SVM": lambda a, b: rbf_kernel(a, b, gamma=0.5)}
 _LOGISTIC_ITERATIONS = 60
-_SETTINGS_TRIED = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,17 +32,13 @@ class Parts:
     def __iter__(self) -> Iterator[Array]:
         return iter((self.train, self.validation, self.test))
 
-    def first(self, count: int) -> "Parts":
-        """Return these with only the first `count` training samples."""
-        return Parts(self.train[:count], self.validation, self.test)
-
 
 def error_of(predicted: Array, labels: Array) -> float:
     """Return the percentage of wrong predictions."""
     return 100 * float(np.mean(predicted != labels))
 
 
-def held_out_error(classifier: str, rows: Parts, labels: Parts, progress: Progress) -> float:
+def held_out_error(classifier: str, rows: Parts, labels: Parts) -> float:
     """Return the test error, in per cent, of the setting that validates best."""
     mean = rows.train.mean(axis=0)
     scale = float(np.sqrt(rows.train.var(axis=0).sum())) or 1.0
@@ -53,7 +47,6 @@ def held_out_error(classifier: str, rows: Parts, labels: Parts, progress: Progre
         train, validation, test = [kernel(part, train) for part in (train, validation, test)]
     scored = []
     for index, model in enumerate(_candidates(classifier)):
-        progress(index / _SETTINGS_TRIED, f"Fitting: {classifier}")
         with warnings.catch_warnings():
             # The bound on the iterations is part of the protocol.
             warnings.simplefilter("ignore", ConvergenceWarning)

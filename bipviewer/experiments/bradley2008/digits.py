@@ -3,11 +3,13 @@
 from collections.abc import Mapping
 
 from bipviewer.core.progress import Progress, part_of
+from bipviewer.data.dataset import Dataset
 from bipviewer.data.labelled import load_labelled
 from bipviewer.experiments.bradley2008 import handwriting, handwriting_errors
-from bipviewer.experiments.bradley2008.classifiers import CLASSIFIERS, Parts, held_out_error
+from bipviewer.experiments.bradley2008.classifiers import CLASSIFIERS
 from bipviewer.experiments.bradley2008.handwriting import COLOUR_OF, KL, L1, TUNED, Coder
 from bipviewer.experiments.bradley2008.handwriting_errors import Errors, as_columns
+from bipviewer.experiments.harness.cells import run_calls
 from bipviewer.experiments.harness.results import Check, Report, Request, Table, Verdict, left_out
 
 _PUBLISHED = {L1: 3.53, KL: 2.21, TUNED: 1.30}
@@ -29,15 +31,16 @@ def run(request: Request) -> Report:
         request.data or "digits", None, part_of(progress, 0, 0.02), request.settings
     )
     split = handwriting.split_of(pictures, _QUICK_SIZES if quick else _SIZES)
-    pixels = Parts(*(handwriting.pixel_rows(pictures.images[part]) for part in split))
-    labels = Parts(*(pictures.labels[part] for part in split))
+    dataset = handwriting.labelled_dataset(
+        handwriting.pixel_rows(pictures.images), pictures.labels, split
+    )
     n_features, epochs = (_QUICK_FEATURES, _QUICK_EPOCHS) if quick else (_FEATURES, _EPOCHS)
-    coder = Coder(pixels.train, n_features, part_of(progress, 0.02, 0.04))
+    coder = Coder(dataset.train, n_features, part_of(progress, 0.02, 0.04))
     errors = handwriting_errors.errors_by_size(
-        coder, pixels, labels, epochs, part_of(progress, 0.04, 0.9)
+        request, coder, dataset, epochs, part_of(progress, 0.04, 0.9)
     )
     size = max(size for size in errors.by_size if size <= _MOST_TO_COMPARE)
-    compared = _compare(coder, errors, pixels, labels, size, part_of(progress, 0.9, 1))
+    compared = _compare(request, coder, errors, dataset, size, part_of(progress, 0.9, 1))
     is_mnist = pictures.images.shape == (70_000, 28, 28) and len(pictures.class_names) == 10
     comparable = is_mnist and pictures.is_test is not None and not quick
     caveat = "" if comparable else ". The published figures, for all of MNIST, do not apply"
@@ -94,20 +97,17 @@ def verdicts(errors: Errors, compared: Comparison, comparable: bool) -> list[Ver
 
 
 def _compare(
-    coder: Coder, errors: Errors, pixels: Parts, labels: Parts, size: int, progress: Progress
+    request: Request, coder: Coder, errors: Errors, dataset: Dataset, size: int, progress: Progress
 ) -> Comparison:
-    pixels, labels = (
-        Parts(each.train[:size], each.validation[:_VALIDATED_TO_COMPARE], each.test)
-        for each in (pixels, labels)
-    )
-    compared: dict[str, dict[str, float]] = {classifier: {} for classifier in CLASSIFIERS}
-    for index, name in enumerate(COLOUR_OF):
-        stage = part_of(progress, index / len(COLOUR_OF), index / len(COLOUR_OF))
-        tuned = errors.tuned[size] if name == TUNED else None
-        rows = handwriting_errors.described(name, coder, pixels, stage, tuned)
-        for classifier in CLASSIFIERS:
-            compared[classifier][name] = held_out_error(classifier, rows, labels, stage)
-    return compared
+    tuned = {TUNED: errors.tuned[size]}
+    calls = [
+        handwriting_errors.classifying(
+            coder, name, size, CLASSIFIERS, _VALIDATED_TO_COMPARE, tuned.get(name)
+        )
+        for name in COLOUR_OF
+    ]
+    found = dict(zip(COLOUR_OF, run_calls(request, calls, dataset, progress), strict=True))
+    return {each: {name: found[name][each] for name in found} for each in CLASSIFIERS}
 
 
 def _headline(errors: Errors) -> Table:

@@ -14,8 +14,10 @@ from bipviewer.core.solvers.kl import MEASURING_TOLERANCE, KLPrior, kl_codes
 from bipviewer.core.solvers.lasso import lasso_codes
 from bipviewer.core.solvers.losses import SquaredLoss
 from bipviewer.core.training import TrainingData
+from bipviewer.data.dataset import Dataset
 from bipviewer.data.labelled import LabelledImages
 from bipviewer.experiments.bradley2008.classifiers import Parts
+from bipviewer.experiments.harness.cells import dataset_of
 from bipviewer.export.plotting.chart import COLOURS
 
 PIXELS, L1, KL, TUNED = "Raw pixels", "L1", "KL", "KL with backpropagation"
@@ -118,7 +120,7 @@ class Coder:
         features = self.components if components is None else components
         return kl_codes(SquaredLoss(inputs, features), PRIOR, MEASURING_TOLERANCE)
 
-    def tuned(self, inputs: Array, labels: Array, epochs: int, progress: Progress) -> KLClassifier:
+    def tuned(self, inputs: Array, labels: Array, epochs: int) -> KLClassifier:
         """Return a classifier whose features are these, tuned by backpropagation."""
         classifier = KLClassifier(
             sparsity=PRIOR.sparsity,
@@ -128,13 +130,14 @@ class Coder:
             initial_components=self.components,
             random_state=0,
         )
-        return classifier.fit(inputs, labels, progress)
+        return classifier.fit(inputs, labels)
 
 
-def in_blocks(encode: Callable[[Array], Array], rows: Array, progress: Progress) -> Array:
-    """Encode `rows` a few at a time, so that the work can be followed and stopped."""
-    codes = []
-    for start in range(0, len(rows), 2000):
-        progress(start / len(rows), "Encoding")
-        codes.append(encode(rows[start : start + 2000]))
-    return np.concatenate(codes)
+def in_blocks(encode: Callable[[Array], Array], rows: Array) -> Array:
+    """Encode `rows` a few at a time, which bounds the solver's memory."""
+    return np.concatenate([encode(rows[at : at + 2000]) for at in range(0, len(rows), 2000)])
+
+
+def labelled_dataset(rows: Array, labels: Array, split: Parts) -> Dataset:
+    """Return the pictures' rows and labels in their three parts."""
+    return dataset_of([rows[part] for part in split], [labels[part] for part in split])

@@ -1,14 +1,16 @@
 """Test errors of the four descriptions of handwriting, as the training set grows."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from bipviewer.core.arrays import Array
-from bipviewer.core.progress import Progress, part_of
+from bipviewer.core.progress import Progress
+from bipviewer.data.dataset import Dataset, fingerprint
 from bipviewer.experiments.bradley2008 import handwriting
 from bipviewer.experiments.bradley2008.classifiers import LOGISTIC, Parts, error_of, held_out_error
 from bipviewer.experiments.bradley2008.handwriting import (
@@ -20,8 +22,9 @@ from bipviewer.experiments.bradley2008.handwriting import (
     TUNED,
     Coder,
 )
+from bipviewer.experiments.harness.cells import Call, run_calls
 from bipviewer.experiments.harness.protocol import FEWER, ratio
-from bipviewer.experiments.harness.results import Check, Grids, Plot, Table
+from bipviewer.experiments.harness.results import Check, Grids, Plot, Request, Table
 from bipviewer.export.plotting.chart import Chart, Series
 
 _SHARES = (0.02, 0.1, 0.3, 1)
@@ -98,38 +101,76 @@ def as_columns(errors: Mapping[str, float]) -> dict[str, float]:
     return {f"{name} (%)": round(error, 2) for name, error in errors.items()}
 
 
-def described(
-    name: str, coder: Coder, pixels: Parts, progress: Progress, tuned: Array | None = None
-) -> Parts:
-    """Return the pictures as raw pixels, L1 codes, or KL codes on plain or `tuned` features."""
-    if name == PIXELS:
-        return pixels
-    encode = coder.l1_codes if name == L1 else partial(coder.kl_codes, components=tuned)
-    return Parts(*(handwriting.in_blocks(encode, coder.inputs(part), progress) for part in pixels))
-
-
 def errors_by_size(
-    coder: Coder, pixels: Parts, labels: Parts, epochs: int, progress: Progress
+    request: Request, coder: Coder, dataset: Dataset, epochs: int, progress: Progress
 ) -> Errors:
     """Train on growing parts of the training set, and score each result on the test set."""
-    count = len(labels.train)
+    count = len(dataset.train)
     sizes = sorted({max(handwriting.FEWEST_PICTURES, round(share * count)) for share in _SHARES})
-    by_size: dict[int, dict[str, float]] = {size: {} for size in sizes}
-    ends = np.cumsum([0, *sizes]) / sum(sizes)
-    for index, name in enumerate((PIXELS, L1, KL)):
-        stage = part_of(progress, index / 10, (index + 1) / 10)
-        rows = described(name, coder, pixels, part_of(stage, 0, 0))
-        for size, start, stop in zip(sizes, ends, ends[1:], strict=False):
-            by_size[size][name] = held_out_error(
-                LOGISTIC, rows.first(size), labels.first(size), part_of(stage, start, stop)
-            )
-    inputs, test, tuned = coder.inputs(pixels.train), coder.inputs(pixels.test), {}
-    for size, start, stop in zip(sizes, ends, ends[1:], strict=False):
-        stage = part_of(part_of(progress, 0.3, 1), start, stop)
+    calls = {}
+    for size in reversed(sizes):  # the longest first, so that the workers end together
         # A small set takes few steps an epoch, so it gets more epochs.
         longer = math.ceil(epochs * (count / size) ** 0.25)
-        classifier = coder.tuned(inputs[:size], labels.train[:size], longer, part_of(stage, 0, 0.9))
-        predicted = handwriting.in_blocks(classifier.predict, test, part_of(stage, 0.9, 1))
-        by_size[size][TUNED] = error_of(predicted, labels.test)
-        tuned[size] = classifier.components_
-    return Errors(by_size, tuned)
+        calls[size, TUNED] = _call(_tuned_error, coder, size=size, epochs=longer)
+        for name in (KL, L1, PIXELS):
+            calls[size, name] = classifying(coder, name, size, [LOGISTIC])
+    found = dict(zip(calls, run_calls(request, [*calls.values()], dataset, progress), strict=True))
+    by_size = {
+        size: {name: found[size, name][TUNED if name == TUNED else LOGISTIC] for name in COLOUR_OF}
+        for size in sizes
+    }
+    return Errors(by_size, {size: found[size, TUNED]["features"] for size in sizes})
+
+
+def classifying(
+    coder: Coder,
+    name: str,
+    size: int,
+    classifiers: Sequence[str],
+    validated: int | None = None,
+    tuned: Array | None = None,
+) -> Call:
+    """Return the call that gives each classifier's error on the description called `name`."""
+    arguments = {"name": name, "size": size, "classifiers": classifiers, "validated": validated}
+    return _call(_classifier_errors, coder, tuned, **arguments)
+
+
+def _call(
+    function: Callable[..., Any], coder: Coder, tuned: Array | None = None, **arguments: Any
+) -> Call:
+    if tuned is None:
+        return Call(function, arguments, {"coder": coder}, fingerprint(coder.components))
+    bulky = {"coder": coder, "tuned": tuned}
+    return Call(function, arguments, bulky, fingerprint(coder.components, tuned))
+
+
+def _classifier_errors(
+    dataset: Dataset,
+    coder: Coder,
+    name: str,
+    size: int,
+    classifiers: Sequence[str],
+    validated: int | None,
+    tuned: Array | None = None,
+) -> dict[str, float]:
+    """Describe the pictures as raw pixels, L1 codes, or KL codes on plain or `tuned` features."""
+    rows, labels = (
+        Parts(train[:size], validation[:validated], test)
+        for train, validation, test in _pixels_and_labels(dataset)
+    )
+    if name != PIXELS:
+        encode = coder.l1_codes if name == L1 else partial(coder.kl_codes, components=tuned)
+        rows = Parts(*(handwriting.in_blocks(encode, coder.inputs(part)) for part in rows))
+    return {each: held_out_error(each, rows, labels) for each in classifiers}
+
+
+def _tuned_error(dataset: Dataset, coder: Coder, size: int, epochs: int) -> dict[str, Any]:
+    pixels, labels = _pixels_and_labels(dataset)
+    classifier = coder.tuned(coder.inputs(pixels.train[:size]), labels.train[:size], epochs)
+    predicted = handwriting.in_blocks(classifier.predict, coder.inputs(pixels.test))
+    return {TUNED: error_of(predicted, labels.test), "features": classifier.components_}
+
+
+def _pixels_and_labels(dataset: Dataset) -> tuple[Parts, Parts]:
+    labels = dataset.labels, dataset.validation_labels, dataset.test_labels
+    return Parts(dataset.train, dataset.validation, dataset.test), Parts(*map(np.asarray, labels))

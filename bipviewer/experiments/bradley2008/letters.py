@@ -12,7 +12,6 @@ from bipviewer.core.arrays import Array
 from bipviewer.core.progress import Progress, part_of
 from bipviewer.data.labelled import LabelledImages, load_labelled
 from bipviewer.experiments.bradley2008 import handwriting, handwriting_errors
-from bipviewer.experiments.bradley2008.classifiers import Parts
 from bipviewer.experiments.bradley2008.handwriting import KL, L1, PIXELS, TUNED, Coder
 from bipviewer.experiments.harness.results import Report, Request, Verdict, left_out
 
@@ -36,14 +35,12 @@ def run(request: Request) -> Report:
     else:
         letters = load_labelled(request.data, _SIDE, part_of(progress, 0, 0.03), request.settings)
     split = handwriting.split_of(letters, _QUICK_SIZES if quick else _SIZES)
-    rows = _framed_rows(letters.images)
-    pixels = Parts(*(rows[part] for part in split))
-    labels = Parts(*(letters.labels[part] for part in split))
+    dataset = handwriting.labelled_dataset(_framed_rows(letters.images), letters.labels, split)
     source, digits = _digits(request.data, part_of(progress, 0.03, 0.05))
     n_features, epochs = (64, 12) if quick else (512, 10)
     coder = Coder(digits, n_features, part_of(progress, 0.05, 0.1))
     errors = handwriting_errors.errors_by_size(
-        coder, pixels, labels, epochs, part_of(progress, 0.1, 1)
+        request, coder, dataset, epochs, part_of(progress, 0.1, 1)
     )
     return Report(
         settings={

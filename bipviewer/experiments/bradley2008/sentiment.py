@@ -11,10 +11,13 @@ from sklearn.linear_model import RidgeCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import Binarizer, normalize
 
+from bipviewer.core.arrays import Array
 from bipviewer.core.errors import InputError
 from bipviewer.core.learners.kl_supervised import KLRegressor
-from bipviewer.core.progress import Progress, part_of
+from bipviewer.data.dataset import Dataset
+from bipviewer.data.fingerprints import record_digest
 from bipviewer.data.formats.reviews import Reviews, load_reviews
+from bipviewer.experiments.harness.cells import Call, dataset_of, run_calls
 from bipviewer.experiments.harness.results import Check, Entry, Report, Request, Table, Verdict
 
 RIDGE, LDA, KL, TUNED = "Ridge on words", "LDA with ridge", "KL", "KL with backpropagation"
@@ -47,26 +50,19 @@ def run(request: Request) -> Report:
     reviews = _load(request)
     order = np.random.default_rng(0).permutation(len(reviews.texts))
     order = order[: _QUICK_REVIEWS if request.quick else _MOST_REVIEWS]
-    folds = np.array_split(order, _FOLDS)
-    del folds[_TUNING_FOLD]
     n_topics, n_words = (8, 1000) if request.quick else (32, 5000)
-    scores: dict[str, list[float]] = {RIDGE: [], LDA: [], KL: [], TUNED: []}
-    for index, test in enumerate(folds):
-        stage = part_of(request.progress, index / len(folds), (index + 1) / len(folds))
-        stage(0, "Counting words")
-        train = np.setdiff1d(order, test)
-        counter = CountVectorizer(max_features=n_words, max_df=0.25, min_df=2, dtype=np.float32)
-        try:
-            seen = counter.fit_transform(reviews.texts[each] for each in train)
-        except ValueError:
-            raise InputError(
-                f"{reviews.name} has no word that is in two reviews and in at most a quarter."
-            ) from None
-        unseen = counter.transform(reviews.texts[each] for each in test)
-        ratings = reviews.ratings[train], reviews.ratings[test]
-        found, tuned = _score_fold(seen, unseen, *ratings, n_topics, stage)
-        for name, score in found.items():
-            scores[name].append(score)
+    sizes = {"n_topics": n_topics, "n_words": n_words}
+    bulky, basis = (
+        {"reviews": reviews, "order": order},
+        record_digest([list(reviews.texts), order.tolist()]),
+    )
+    calls = [
+        Call(_score_fold, {"fold": fold, **sizes}, bulky, basis)
+        for fold in range(_FOLDS)
+        if fold != _TUNING_FOLD
+    ]
+    found = run_calls(request, calls, dataset_of([reviews.ratings[:, None]] * 3), request.progress)
+    scores = {name: [fold[name] for fold in found] for name in (RIDGE, LDA, KL, TUNED)}
     return Report(
         settings={
             "Reviews": f"{reviews.name}: {len(order):,}, in {_FOLDS} folds",
@@ -75,7 +71,7 @@ def run(request: Request) -> Report:
             "Fine-tuning": f"{_EPOCHS} epochs of Adam",
         },
         verdicts=verdicts(scores),
-        exhibits=[_score_table(scores), _word_table(tuned, counter.get_feature_names_out())],
+        exhibits=[_score_table(scores), _word_table(found[-1])],
         notes=_NOTES,
     )
 
@@ -113,23 +109,45 @@ def _load(request: Request) -> Reviews:
 
 
 def _score_fold(
-    seen: Any, unseen: Any, ratings: Any, answers: Any, n_topics: int, progress: Progress
+    _: Dataset, fold: int, n_topics: int, n_words: int, reviews: Reviews, order: Array
+) -> dict[str, Any]:
+    """Return each method's R² on one fold, and the tuned features' weights and top words."""
+    test = np.array_split(order, _FOLDS)[fold]
+    train = np.setdiff1d(order, test)
+    counter = CountVectorizer(max_features=n_words, max_df=0.25, min_df=2, dtype=np.float32)
+    try:
+        seen = counter.fit_transform(reviews.texts[each] for each in train)
+    except ValueError:
+        raise InputError(
+            f"{reviews.name} has no word that is in two reviews and in at most a quarter."
+        ) from None
+    unseen = counter.transform(reviews.texts[each] for each in test)
+    scores, model = _scores(seen, unseen, reviews.ratings[train], reviews.ratings[test], n_topics)
+    topics, words = model.components_, counter.get_feature_names_out()
+    distinctive = topics * np.log(topics / topics.mean(axis=0))
+    return {
+        **scores,
+        "weights": model.head_[:-1, 0] * model.target_scale_,
+        "words": np.array([", ".join(words[np.argsort(-row)[:_TOP_WORDS]]) for row in distinctive]),
+    }
+
+
+def _scores(
+    seen: Any, unseen: Any, ratings: Any, answers: Any, n_topics: int
 ) -> tuple[dict[str, float], KLRegressor]:
     """Return each method's R² on the `unseen` counts, and the tuned model."""
     # The reduced run has fewer topics, and so takes fewer passes too.
     topics = LatentDirichletAllocation(n_topics, max_iter=n_topics // 2, random_state=0)
     scores: dict[str, float] = {}
     for name, first in ((RIDGE, TfidfTransformer(sublinear_tf=True)), (LDA, topics)):
-        progress(0.3 * len(scores), f"Fitting: {name}")
         model = make_pipeline(first, RidgeCV(_PENALTIES))
         scores[name] = model.fit(seen, ratings).score(unseen, answers)
     seen, unseen = (normalize(Binarizer().transform(counts), "l1") for counts in (seen, unseen))
-    progress(0.7, f"Fitting: {KL}")
     model = KLRegressor(loss="counts", n_components=n_topics, n_epochs=0, random_state=0)
     model.set_params(sparsity=_SPARSITY, prior_mean=1 / n_topics)
     scores[KL] = make_pipeline(model, RidgeCV(_PENALTIES)).fit(seen, ratings).score(unseen, answers)
     model.set_params(initial_components=model.components_, n_epochs=_EPOCHS, tuning_rate=0.12)
-    scores[TUNED] = model.fit(seen, ratings, part_of(progress, 0.8, 1)).score(unseen, answers)
+    scores[TUNED] = model.fit(seen, ratings).score(unseen, answers)
     return scores, model
 
 
@@ -141,16 +159,11 @@ def _score_table(scores: Scores) -> Table:
     return Table("scores", "R² on held-out reviews, over the folds.", rows)
 
 
-def _word_table(model: KLRegressor, words: Any) -> Table:
+def _word_table(fold: Mapping[str, Any]) -> Table:
     """List each feature's most telling words, from the worst ratings to the best."""
-    topics, weights = model.components_, model.head_[:-1, 0]
-    distinctive = topics * np.log(topics / topics.mean(axis=0))
     rows: list[dict[str, Entry]] = [
-        {
-            "Weight": round(float(weights[index] * model.target_scale_), 2),
-            "Top words": ", ".join(words[np.argsort(-distinctive[index])[:_TOP_WORDS]]),
-        }
-        for index in np.argsort(weights)
+        {"Weight": round(float(fold["weights"][index]), 2), "Top words": str(fold["words"][index])}
+        for index in np.argsort(fold["weights"])
     ]
     caption = "The last fold's tuned features, by the words that most set each apart from the rest."
     return Table("features", caption, rows)

@@ -1,6 +1,6 @@
 """Bradley and Bagnell 2008: KL codes stay sparse, and move less than L1 codes with the input."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 
 import numpy as np
@@ -10,8 +10,10 @@ from bipviewer.core.analysis.stability import KL, L1, PROJECTIONS
 from bipviewer.core.arrays import Array
 from bipviewer.core.measures import relative_error
 from bipviewer.core.progress import part_of
+from bipviewer.data.dataset import Dataset, fingerprint
 from bipviewer.data.labelled import load_labelled
 from bipviewer.experiments.bradley2008 import handwriting
+from bipviewer.experiments.harness.cells import Call, dataset_of, run_calls
 from bipviewer.experiments.harness.protocol import FEWER, at_most, ratio
 from bipviewer.experiments.harness.results import (
     Check,
@@ -59,14 +61,14 @@ def run(request: Request) -> Report:
     X = pixels[split.test[:count]]
     before = {"Input": X} | encode(X)
     cases = [(kind, amount) for kind, amounts in _AMOUNTS.items() for amount in amounts]
-    changes = {}
-    for index, (kind, amount) in enumerate(cases):
-        progress(0.5 + 0.5 * index / len(cases), "Changing the pictures")
-        moved = _changed(X, pictures.images.shape[1:], kind, amount)
-        changes[kind, amount] = {
-            name: float(stability.relative_changes(before[name], after).mean())
-            for name, after in ({"Input": moved} | encode(moved)).items()
-        }
+    basis = fingerprint(features, X, np.array([prior.sparsity, *pictures.images.shape[1:]]))
+    bulky = {"shape": pictures.images.shape[1:], "encode": encode, "before": before}
+    calls = [Call(_mean_changes, {"kind": kind, "amount": by}, bulky, basis) for kind, by in cases]
+    found = run_calls(request, calls, dataset_of([X, X, X]), part_of(progress, 0.5, 1))
+    changes = {
+        case: {name: figures[name] for name in before}
+        for case, figures in zip(cases, found, strict=True)
+    }
     needed = {name: _codes_needed(before[name]) for name in (L1, KL, PROJECTIONS)}
     errors = {name: relative_error(X, before[name] @ features) for name in (L1, KL)}
     return Report(
@@ -115,6 +117,21 @@ def verdicts(changes: Changes, needed: Mapping[str, float]) -> list[Verdict]:
         Verdict("KL codes stay sparse", [sparse]),
         Verdict("L1 codes are discontinuous in the input", [jumps]),
     ]
+
+
+def _mean_changes(
+    dataset: Dataset,
+    kind: str,
+    amount: float,
+    shape: tuple[int, ...],
+    encode: Callable[[Array], dict[str, Array]],
+    before: Mapping[str, Array],
+) -> dict[str, float]:
+    moved = _changed(dataset.test, shape, kind, amount)
+    return {
+        name: float(stability.relative_changes(before[name], after).mean())
+        for name, after in ({"Input": moved} | encode(moved)).items()
+    }
 
 
 def _changed(X: Array, shape: tuple[int, ...], kind: str, amount: float) -> Array:

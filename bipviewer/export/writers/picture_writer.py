@@ -1,70 +1,180 @@
-"""Writing a whole picture at its own bit depth."""
+"""Writing restored pictures back as they came: pages, depth, transparency and profile."""
 
-from typing import BinaryIO
+import io
+import struct
+import zlib
+from collections.abc import Sequence
+from typing import Any, BinaryIO
 
-from PIL import Image
+import numpy as np
+from PIL import Image, PngImagePlugin
 
 from bipviewer.core.arrays import Array
 from bipviewer.core.errors import InputError
+from bipviewer.data.formats.pages import Page
 from bipviewer.export.writers.files import FilePath, checked_suffix
 from bipviewer.runs.atomic import atomic_write, check_writable
 
-WHOLE_PICTURE_SUFFIXES = (".png", ".tif", ".tiff", ".jpg", ".jpeg", ".webp", ".bmp")
+_TIFF, _NETPBM, _JPEG = (".tif", ".tiff"), (".pgm", ".ppm"), (".jpg", ".jpeg")
+WHOLE_PICTURE_SUFFIXES = (".png", *_TIFF, *_JPEG, ".webp", ".bmp", *_NETPBM)
 
-_JPEG = {"format": "JPEG", "quality": 95, "subsampling": 0}
-_PILLOW_OPTIONS = {
-    ".jpg": _JPEG,
-    ".jpeg": _JPEG,
+_PILLOW_OPTIONS: dict[str, dict[str, Any]] = {
+    **{suffix: {"format": "JPEG", "quality": 95, "subsampling": 0} for suffix in _JPEG},
     ".webp": {"format": "WEBP", "lossless": True, "exact": True},
     ".bmp": {"format": "BMP"},
 }
 _LONGEST_SIDE = {".jpg": 65_500, ".jpeg": 65_500, ".webp": 16_383}
+_PNG_HEADER_BYTES = 33
+_INCHES_A_METRE = 1 / 0.0254
 
 
-def check_picture_target(picture: Array, path: FilePath) -> str:
-    """Refuse a file that cannot be written or cannot hold H×W×C `picture`. Return its suffix."""
+def check_pages_target(pages: Sequence[Page], path: FilePath) -> list[str]:
+    """Refuse a file that cannot be written or cannot hold `pages`. Return what else it loses."""
     suffix = checked_suffix(path, WHOLE_PICTURE_SUFFIXES)
-    depth, lost = picture.dtype.name, ""
-    if suffix in _PILLOW_OPTIONS and picture.shape[2] in (2, 4) and suffix != ".webp":
-        lost = "transparency"
-    elif depth not in ("uint8", "uint16") and not suffix.startswith(".tif"):
-        lost = f"{depth} values"
-    elif depth == "uint16" and suffix in _PILLOW_OPTIONS:
-        lost = "16 bits"
-    elif suffix in _LONGEST_SIDE and max(picture.shape) > _LONGEST_SIDE[suffix]:
-        lost = f"{max(picture.shape):,} pixels a side"
-    if lost:
-        advice = ".png or .tif" if depth in ("uint8", "uint16") else ".tif"
+    if lost := suffix not in _TIFF and _beyond(suffix, pages):
+        fits_png = not _beyond(".png", pages)
         raise InputError(
-            f"Could not write {path}: {suffix} cannot hold this picture's {lost}. Use {advice}."
+            f"Could not write {path}: {suffix} cannot hold this picture's {lost}. "
+            f"Use {'.png or .tif' if fits_png else '.tif'}."
         )
     check_writable(path)
-    return suffix
+    return list(dict.fromkeys(loss for page in pages for loss in _losses(page, suffix)))
 
 
-def write_picture(picture: Array, path: FilePath) -> None:
-    """Write H×W×C `picture` atomically, with its type of number, and alpha if C is 2 or 4."""
-    suffix = check_picture_target(picture, path)
-    pixels = picture[..., 0] if picture.shape[2] == 1 else picture
+def write_pages(pages: Sequence[Page], path: FilePath) -> list[str]:
+    """Write a file atomically. Return a sentence for each thing that it lacks of the original."""
+    losses, suffix = check_pages_target(pages, path), checked_suffix(path, WHOLE_PICTURE_SUFFIXES)
     with atomic_write(path) as file:
-        if suffix in _PILLOW_OPTIONS:
-            Image.fromarray(pixels).save(file, **_PILLOW_OPTIONS[suffix])  # type: ignore[arg-type]
+        if suffix in _TIFF:
+            _write_tiff(pages, file)
+        elif suffix in _NETPBM:
+            _write_netpbm(pages[0], file)
         elif suffix == ".png":
-            import imagecodecs  # Pillow cannot write 16-bit colour
-
-            file.write(imagecodecs.png_encode(pixels.copy(order="C")))
+            _write_png(pages[0], file)
         else:
-            _write_tiff(pixels, picture.shape[2], file)
+            _write_by_pillow(pages[0], suffix, file)
+    return losses
 
 
-def _write_tiff(pixels: Array, channels: int, file: BinaryIO) -> None:
+def _beyond(suffix: str, pages: Sequence[Page]) -> str:
+    """Return what a format other than TIFF has no room for, if anything."""
+    values = pages[0].values
+    if len(pages) > 1:
+        return f"{len(pages):,} pages"
+    if values.shape[2] in (2, 4) and suffix not in (".png", ".webp"):
+        return "transparency"
+    if values.dtype.name not in ("uint8", "uint16"):
+        return f"{values.dtype.name} values"
+    if values.dtype.name == "uint16" and suffix in _PILLOW_OPTIONS:
+        return f"{(pages[0].white or 65535).bit_length()} bits"
+    if max(values.shape) > _LONGEST_SIDE.get(suffix, np.inf):
+        return f"{max(values.shape):,} pixels a side"
+    return ""
+
+
+def _losses(page: Page, suffix: str) -> list[str]:
+    losses, tiff = list(page.losses), page.tiff
+    if suffix in _JPEG:
+        losses.append("JPEG changes every pixel a little. A .png or .tif would not.")
+    if page.white and not _keeps_white(page, suffix):
+        top = np.iinfo(page.values.dtype).max
+        losses.append(f"Its values were rescaled, so that white is {top} and not {page.white}.")
+    if page.profile and not _keeps_profile(page, suffix):
+        losses.append(f"Its colour profile is not kept in {suffix}.")
+    chunks = dict(page.png_chunks)
+    if chunks and suffix != ".png" and not (page.profile or b"sRGB" in chunks):
+        losses.append(f"Its gamma and primary colours are not kept in {suffix}.")
+    if tiff and suffix not in _TIFF and (tiff.options["description"] or tiff.options["extratags"]):
+        losses.append(f"Its TIFF description and tags are not kept in {suffix}.")
+    if tiff and suffix not in _TIFF and tiff.samples.shape[2] > page.values.shape[2]:
+        losses.append(f"Its fourth channel is not kept in {suffix}.")
+    if tiff and suffix not in _TIFF and tiff.is_inverted:
+        losses.append("Its values were inverted, so that zero is black. It looks the same.")
+    return losses
+
+
+def _keeps_white(page: Page, suffix: str) -> bool:
+    white = page.white or 0
+    if suffix in _TIFF:
+        return white.bit_count() == white.bit_length()
+    return suffix in _NETPBM or (_is_bilevel(page) and suffix in (".png", ".bmp"))
+
+
+def _is_bilevel(page: Page) -> bool:
+    return page.white == 1 and page.values.shape[2] == 1
+
+
+def _keeps_profile(page: Page, suffix: str) -> bool:
+    is_grey_in_rgb = suffix == ".webp" and page.values.shape[2] < 3
+    return not (suffix in (".bmp", *_NETPBM) or is_grey_in_rgb)
+
+
+def _plain(values: Array) -> Array:
+    return np.ascontiguousarray(values[..., 0] if values.shape[2] == 1 else values)
+
+
+def _write_by_pillow(page: Page, suffix: str, file: BinaryIO) -> None:
+    is_bilevel = _is_bilevel(page) and suffix == ".bmp"
+    image = Image.fromarray(_plain(page.values > 0 if is_bilevel else page.at_full_range()))
+    known: dict[str, Any] = {
+        "dpi": page.dots_per_inch,
+        "icc_profile": _keeps_profile(page, suffix) and page.profile,
+    }
+    image.save(file, **_PILLOW_OPTIONS[suffix], **{name: v for name, v in known.items() if v})
+
+
+def _write_netpbm(page: Page, file: BinaryIO) -> None:
+    height, width, channels = page.values.shape
+    white = page.white or np.iinfo(page.values.dtype).max
+    file.write(f"P{5 if channels == 1 else 6}\n{width} {height}\n{white}\n".encode())
+    file.write(page.values.astype(">u2" if white > 255 else "u1").tobytes())
+
+
+def _write_png(page: Page, file: BinaryIO) -> None:
+    import imagecodecs  # Pillow cannot write 16-bit colour
+
+    values, chunks = page.at_full_range(), list(page.png_chunks)
+    if page.profile:
+        chunks.append((b"iCCP", b"ICC profile\0\0" + zlib.compress(page.profile)))
+    if page.dots_per_inch:
+        dots = (round(each * _INCHES_A_METRE) for each in page.dots_per_inch)
+        chunks.append((b"pHYs", struct.pack(">IIB", *dots, 1)))
+    if page.clear_colour is not None:
+        values = values[..., :-1]
+        chunks.append((b"tRNS", np.array(page.clear_colour, ">u2").tobytes()))
+    if _is_bilevel(page):
+        Image.fromarray(_plain(values > 0)).save(packed := io.BytesIO(), "PNG")
+        encoded = packed.getvalue()
+    else:
+        encoded = bytes(imagecodecs.png_encode(_plain(values)))
+    file.write(encoded[:_PNG_HEADER_BYTES])
+    for name, content in chunks:
+        PngImagePlugin.putchunk(file, name, content)
+    file.write(encoded[_PNG_HEADER_BYTES:])
+
+
+def _write_tiff(pages: Sequence[Page], file: BinaryIO) -> None:
     import tifffile
 
-    tifffile.imwrite(
-        file,
-        pixels,
-        photometric="rgb" if channels >= 3 else "minisblack",
-        planarconfig="contig" if channels > 1 else None,
-        extrasamples=["unassalpha"] if channels in (2, 4) else None,
-        metadata=None,
-    )
+    first = pages[0].tiff
+    # ImageJ reads a stack as one block.
+    is_block = bool(first and (first.options["description"] or b"").startswith(b"ImageJ="))
+    is_big = sum(page.values.nbytes for page in pages) > 2**32 - 2**28
+    with tifffile.TiffWriter(file, bigtiff=is_big, byteorder=first and first.byte_order) as tiff:
+        for page in pages:
+            values, options = (
+                (page.tiff.as_written(), page.tiff.options) if page.tiff else _as_tiff(page)
+            )
+            tiff.write(values, metadata=None, contiguous=is_block, **options)
+
+
+def _as_tiff(page: Page) -> tuple[Array, dict[str, Any]]:
+    channels, is_packed = page.values.shape[2], page.white and _keeps_white(page, ".tif")
+    return _plain(page.values if is_packed else page.at_full_range()), {
+        "photometric": "rgb" if channels >= 3 else "minisblack",
+        "planarconfig": "contig" if channels > 1 else None,
+        "extrasamples": ["unassalpha"] if channels in (2, 4) else None,
+        "bitspersample": page.white.bit_length() if page.white and is_packed else None,
+        "iccprofile": page.profile,
+        "resolution": page.dots_per_inch,
+    }

@@ -1,7 +1,7 @@
 """Between the workspace and a saved `Session`."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,8 +15,10 @@ from bipviewer.data.dataset import Dataset
 from bipviewer.export.plotting.chart import COLOURS
 from bipviewer.export.tiles.colouring import GridStyle
 from bipviewer.gui.model.preferences import CURVE_KNOBS, GRID_ORDERS, ViewOptions
+from bipviewer.gui.model.run_entry import RunEntry
 from bipviewer.gui.model.workspace import MAX_RUNS, Workspace
 from bipviewer.runs.sessions.session import Session, load_session
+from bipviewer.runs.snapshot import Snapshot
 from bipviewer.runs.sweeps.curves import REPEATS, Basis
 
 
@@ -41,19 +43,53 @@ class _View:
 
 
 def capture(workspace: Workspace) -> Session:
-    """Return the runs as they are now, with how they are shown."""
-    entries = [entry for entry in workspace.runs if entry.snapshot]
-    view = _View(
-        paused=[entry.paused for entry in entries],
-        colours=[entry.colour for entry in entries],
-        selected=entries.index(workspace.selected) if workspace.selected in entries else 0,
-        linked=tuple(sorted(workspace.linked)),
-        options=workspace.view,
-    )
-    snapshots = tuple(entry.snapshot for entry in entries if entry.snapshot)
-    bases = {Basis.of(run, knob) for run in snapshots for knob in CURVE_KNOBS}
-    curves = tuple(curve for basis, curve in workspace.tracer.known.items() if basis in bases)
-    return Session(snapshots, dataclasses.asdict(view), curves)
+    """Return the runs as they are shown now."""
+    return _assembler(workspace)([entry.snapshot for entry in workspace.runs])
+
+
+def promise(workspace: Workspace) -> Callable[[], tuple[Session, dict[RunEntry, int]]]:
+    """Return what waits, on another thread, until the runs hold all that the user has done so far.
+
+    It gives their session, and the step of each.
+    """
+    assemble, entries = _assembler(workspace), list(workspace.runs)
+    waited = [
+        (entry.job.promise() if entry.job and entry.job.busy else None, entry.snapshot, entry.name)
+        for entry in entries
+    ]
+
+    def fulfil() -> tuple[Session, dict[RunEntry, int]]:
+        snapshots = []
+        for promised, shown, name in waited:
+            run = (promised and promised.result()) or shown
+            snapshots.append(run and dataclasses.replace(run, name=name))
+        steps = {entry: run.step for entry, run in zip(entries, snapshots, strict=True) if run}
+        return assemble(snapshots), steps
+
+    return fulfil
+
+
+def _assembler(workspace: Workspace) -> Callable[[Sequence[Snapshot | None]], Session]:
+    """Note how the runs are shown now. Return what makes a session of a snapshot of each."""
+    looks = [(entry.paused, entry.colour, entry is workspace.selected) for entry in workspace.runs]
+    linked, options = tuple(sorted(workspace.linked)), workspace.view
+    known = dict(workspace.tracer.known)
+
+    def assemble(snapshots: Sequence[Snapshot | None]) -> Session:
+        runs = tuple(run for run in snapshots if run)
+        kept = [look for look, run in zip(looks, snapshots, strict=True) if run]
+        view = _View(
+            paused=[paused for paused, _, _ in kept],
+            colours=[colour for _, colour, _ in kept],
+            selected=next((index for index, (*_, selected) in enumerate(kept) if selected), 0),
+            linked=linked,
+            options=options,
+        )
+        bases = {Basis.of(run, knob) for run in runs for knob in CURVE_KNOBS}
+        curves = tuple(curve for basis, curve in known.items() if basis in bases)
+        return Session(runs, dataclasses.asdict(view), curves)
+
+    return assemble
 
 
 def read(path: str, progress: Progress) -> OpenedSession:

@@ -1,7 +1,7 @@
 """Work off the window's thread. Results are fetched on a timer, so no signal crosses threads."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import Any, TypeVar
 
 from PySide6.QtCore import QObject, QTimer, Signal
@@ -23,8 +23,10 @@ class Task:
         failed: Callable[[str], object],
         owner: QObject,
         title: str,
+        queue: Hashable,
+        after: "Task | None",
     ) -> None:
-        self.title = title
+        self.title, self.queue, self._after = title, queue, after
         self.fraction = 0.0
         self.activity = title
         self.cancelled = False
@@ -45,6 +47,9 @@ class Task:
         self.fraction, self.activity = fraction, activity
 
     def _run(self) -> None:
+        if self._after:
+            self._after._thread.join()
+            self._after = None
         try:
             self._result = self._work(self._report)
         except Cancelled:
@@ -83,18 +88,26 @@ class Tasks(QObject):
         owner: QObject | None = None,
         title: str = "",
         failed: Callable[[str], object] | None = None,
+        queue: Hashable = None,
     ) -> Task:
         """Run `work(progress)`, then `done(result)` or `failed(message)` if `owner` still exists.
 
         A task with a `title` shows in the status bar, with its progress and a cancel button.
+        One that writes files has a `queue`, such as its path, whose tasks run in order.
         """
-        task = Task(work, done, failed or self.failed.emit, owner or self, title)
+        earlier = (each for each in reversed(self.active) if queue and each.queue == queue)
+        after = next(earlier, None)
+        task = Task(work, done, failed or self.failed.emit, owner or self, title, queue, after)
         self.active.append(task)
         if self._closed:
             self.close()
         elif not self._timer.isActive():
             self._timer.start()
         return task
+
+    def writing(self) -> list[Task]:
+        """Return the tasks that the user started, and whose files closing would lose."""
+        return [task for task in self.active if task.queue and task.title and not task.cancelled]
 
     def close(self) -> None:
         """Cancel every task and wait for the threads."""

@@ -255,9 +255,9 @@ class Workspace(QObject):
         """Stop all background work, and wait for it."""
         for task in self.tasks.active:
             task.cancel()
-        self._driver.close()
         self.tracer.close()
-        self.tasks.close()
+        self.tasks.close()  # before the driver, since a save waits for its runs
+        self._driver.close()
 
     def _curves_and_data(self) -> tuple[list[TradeOff], Dataset | None]:
         return self.curves(), self.dataset_of(self.selected) if self.selected else None

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 from PySide6.QtCore import QStandardPaths, Qt, QTimer
 from PySide6.QtWidgets import QApplication
 
+from bipviewer.core.progress import STOP_SIGNALS
 from bipviewer.data.settings import DataSettings
 
 if TYPE_CHECKING:
@@ -64,13 +65,16 @@ def run(paths: Sequence[str], settings: DataSettings) -> int:
     app = create_application()
     window = open_window(paths, settings)
 
-    def interrupt() -> None:
+    def interrupt(number: int) -> None:
         window.autosave.keep()
         window.close_without_asking()
-        app.exit(130)
+        app.exit(128 + number)
 
     # The handler may run in the middle of any slot, so it leaves the work to the event loop.
-    signal.signal(signal.SIGINT, lambda *_: QTimer.singleShot(0, interrupt))
+    for each in STOP_SIGNALS:
+        if signal.getsignal(each) != signal.SIG_IGN:  # as under nohup
+            signal.signal(each, lambda number, _: QTimer.singleShot(0, lambda: interrupt(number)))
+    app.commitDataRequest.connect(lambda _: window.autosave.write())  # the user is logging out
     _twice_a_second(lambda: None)  # Python notices a signal only while it runs
     return app.exec()
 

@@ -2,49 +2,72 @@
 
 import contextlib
 import uuid
+from collections.abc import Callable
 from pathlib import Path
 
 from PySide6.QtCore import QLockFile, QObject, QTimer
 
 from bipviewer.gui.model import session_state
-from bipviewer.gui.model.tasks import LatestTask
 from bipviewer.gui.model.workspace import Workspace
 from bipviewer.gui.shell.session_files import SessionFiles
+from bipviewer.gui.shell.undo import Undo
 from bipviewer.gui.widgets.banner import Banner
-from bipviewer.runs.sessions.session import save_session
+from bipviewer.runs.sessions.session import Session, save_session
 
 _INTERVAL_MILLISECONDS = 20_000
 
 
-class Autosave(QObject):
-    """Each window has a file of its own, and a lock that tells others that it is still alive."""
+class _Copy:
+    """One file, with a lock that tells other windows that its own is still alive."""
 
-    def __init__(self, workspace: Workspace, files: SessionFiles, folder: Path) -> None:
-        super().__init__(files)
-        self._workspace, self._files, self._folder = workspace, files, folder
+    def __init__(self, workspace: Workspace, folder: Path) -> None:
+        self._workspace = workspace
         self.path = folder / f"autosave-{uuid.uuid4().hex}.npz"
-        self._lock = _lock_for(self.path)
+        self.lock = _lock_for(self.path)
+
+    def write(self, session: Callable[[], Session]) -> None:
+        with contextlib.suppress(OSError):  # the save reports it
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+        self.lock.tryLock(0)
+        self._queue(lambda: save_session(session(), self.path))
+
+    def remove(self) -> None:
+        if self.lock.isLocked():
+            self._queue(lambda: _remove(self.path))
+
+    def _queue(self, work: Callable[[], None]) -> None:
+        def report(problem: str) -> None:
+            self._workspace.notify(f"Autosave failed. {problem}")
+
+        self._workspace.tasks.start(lambda _: work(), lambda _: None, failed=report, queue=self)
+
+
+class Autosave(QObject):
+    """Keeps a copy of the unsaved runs, and another of any that a preset has displaced."""
+
+    def __init__(self, workspace: Workspace, files: SessionFiles, undo: Undo, folder: Path) -> None:
+        super().__init__(files)
+        self._workspace, self._files, self._undo, self._folder = workspace, files, undo, folder
+        self._present, self._displaced = _Copy(workspace, folder), _Copy(workspace, folder)
+        self.path = self._present.path
         self._kept = False
-        self._writer = LatestTask(workspace.tasks, self, self._report)
         self._timer = QTimer(self, singleShot=True, interval=_INTERVAL_MILLISECONDS)
         self._timer.timeout.connect(self.write)
         workspace.run_updated.connect(self._schedule)
         files.changed.connect(self._schedule)
+        undo.changed.connect(self._follow_undo)
 
     def write(self) -> None:
         """Save now, in the background, if there is unsaved work. If there is none, tidy up."""
-        if not self._files.unsaved:
-            self._remove(self.path)
-            return
-        with contextlib.suppress(OSError):  # the save reports it
-            self._folder.mkdir(parents=True, exist_ok=True)
-        self._lock.tryLock(0)
-        session, path = session_state.capture(self._workspace), self.path
-        self._writer.submit(lambda _: save_session(session, path), lambda _: None)
+        if self._files.unsaved:
+            promised = session_state.promise(self._workspace)
+            self._present.write(lambda: promised()[0])
+        else:
+            self._present.remove()
 
     def keep(self) -> None:
         """Leave unsaved work for the next launch, when there is no time to ask the user."""
-        self._kept = self._files.unsaved
+        self._kept = True
         self.write()
 
     def offer_recovery(self, banner: Banner) -> None:
@@ -57,34 +80,42 @@ class Autosave(QObject):
         newest = max(orphans, key=lambda path: path.stat().st_mtime)
 
         def adopt() -> None:
-            self._lock.tryLock(0)
+            self._present.lock.tryLock(0)
             newest.replace(self.path)
+            self.offer_recovery(banner)
 
         def recover() -> None:
             self._files.after_saving(lambda: self._files.open(str(newest), recovered=adopt))
 
+        more = f" It is the newest of {len(orphans)}." * (len(orphans) > 1)
         banner.say(
-            "bipviewer did not close properly last time, and kept a copy of the unsaved runs.",
-            {"Recover them": recover, "Discard them": lambda: self._remove(newest)},
+            f"bipviewer did not close properly, and kept a copy of the unsaved runs.{more}",
+            {"Recover them": recover, "Discard them": lambda: _remove(newest)},
         )
 
     def close(self) -> None:
-        """Remove the copy, after an orderly end."""
+        """Remove the copies, after an orderly end."""
         self._timer.stop()
-        if not self._kept:
-            self._remove(self.path)
-        self._lock.unlock()
+        for copy in (self._present, self._displaced):
+            if not self._kept:
+                _remove(copy.path)
+            copy.lock.unlock()
+
+    def _follow_undo(self) -> None:
+        if session := self._undo.displaced:
+            self._displaced.write(lambda: session)
+        else:
+            self.write()  # they are the present runs again
+            self._displaced.remove()
 
     def _schedule(self) -> None:
         if not self._timer.isActive():
             self._timer.start()
 
-    def _report(self, problem: str) -> None:
-        self._workspace.notify(f"Autosave failed. {problem}")
 
-    def _remove(self, path: Path) -> None:
-        with contextlib.suppress(OSError):
-            path.unlink()
+def _remove(path: Path) -> None:
+    with contextlib.suppress(OSError):
+        path.unlink()
 
 
 def _lock_for(path: Path) -> QLockFile:

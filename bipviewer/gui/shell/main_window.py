@@ -20,6 +20,7 @@ from bipviewer.gui.shell.autosave import Autosave
 from bipviewer.gui.shell.bars import TaskBar, Toolbar
 from bipviewer.gui.shell.menus import Menus, MenuTargets
 from bipviewer.gui.shell.opening import Opener
+from bipviewer.gui.shell.quitting import Quitting
 from bipviewer.gui.shell.session_files import SessionFiles
 from bipviewer.gui.shell.undo import Undo
 from bipviewer.gui.views.features.features_page import FeaturesPage
@@ -50,12 +51,14 @@ class MainWindow(QMainWindow):
         self.workspace = workspace = Workspace(self)
         self.problems, self.offers = Banner("problem"), Banner("info")
         self.files = SessionFiles(workspace, self.preferences, self.problems, self)
-        self.autosave = Autosave(workspace, self.files, settings_folder)
         self.undo = Undo(workspace, self.files)
+        self.autosave = Autosave(workspace, self.files, self.undo, settings_folder)
+        self._quitting = Quitting(self, workspace, self.files, self.undo, self.close_without_asking)
         self._keyboard = Keyboard(self)
         self._lay_out_views()
         self.opener = Opener(self, workspace, self.files, self.preferences, self.guide)
         self.opener.ready.connect(self._become_ready)
+        self.opener.replacing.connect(self.undo.note_preset)
         targets = MenuTargets(
             files=self.files,
             opener=self.opener,
@@ -117,9 +120,9 @@ class MainWindow(QMainWindow):
         self.windowHandle().installEventFilter(self.spotlight)
 
     def closeEvent(self, event: QCloseEvent) -> None:
-        if self.files.unsaved and not self._may_close:
+        if self._quitting.would_lose_work and not self._may_close:
             event.ignore()
-            self.files.after_saving(self.close_without_asking)
+            self._quitting.begin()
             return
         self.preferences.setValue("geometry", self.saveGeometry())
         self.workspace.close()

@@ -23,6 +23,7 @@ from bipviewer.gui.shell.opening import Opener
 from bipviewer.gui.shell.session_files import SessionFiles
 from bipviewer.gui.views.run_actions import add_run_actions
 from bipviewer.gui.widgets.basics import Segments, menu_text, tooltip
+from bipviewer.gui.widgets.shortcuts import keys_for
 from bipviewer.gui.widgets.theme import THEME_CHOICES, icon, text_scale
 from bipviewer.runs.presets import PRESETS
 
@@ -101,7 +102,8 @@ class Menus(QObject):
         window.menuBar().addMenu(experiments)
         help_menu = window.menuBar().addMenu("&Help")
         _add(help_menu, "&Guide", targets.show_guide, Standard.HelpContents)
-        _add(help_menu, "&About bipviewer", lambda: show_about(window))
+        about = _add(help_menu, "&About bipviewer", lambda: show_about(window))
+        about.setMenuRole(QAction.MenuRole.AboutRole)
         self._shows_paused = False
         self._workspace.run_updated.connect(self._show_pause)
         self._workspace.runs_changed.connect(self._show_pause)
@@ -121,7 +123,9 @@ class Menus(QObject):
         _add(menu, "Save session &as…", files.save_as, "Ctrl+Shift+S")
         menu.addMenu(self.export_menu)
         menu.addSeparator()
-        _add(menu, "&Quit", window.close, "Ctrl+Q")
+        if not keys_for("close").isEmpty():
+            _add(menu, "&Close window", window.close, keys_for("close"))
+        _add(menu, "&Quit", window.close, "Ctrl+Q").setMenuRole(QAction.MenuRole.QuitRole)
 
     def _run_menu(self, menu: QMenu) -> None:
         workspace = self._workspace
@@ -152,7 +156,7 @@ class Menus(QObject):
         menu.addMenu(self.presets_menu)
         menu.addAction(self._targets.undo)
         menu.addSeparator()
-        _add(menu, "Select the next run", self._select_next, "Ctrl+Tab")
+        _add(menu, "Select the next run", self._select_next, keys_for("next run"))
         add_run_actions(menu, workspace, lambda: workspace.selected, shortcuts=True)
 
     def _choose_pace(self, pace: str) -> None:
@@ -202,7 +206,7 @@ class Menus(QObject):
         _add_choices(
             menu.addMenu("Theme"), THEME_CHOICES, targets.preferences.theme, targets.choose_theme
         )
-        _add(menu, "Full screen", self._toggle_full_screen, "F11")
+        _add(menu, "Full screen", self._toggle_full_screen, keys_for("full screen"))
 
     def _step_text(self, way: int) -> None:
         place = bisect.bisect_left(TEXT_SCALES, text_scale()) + way
@@ -258,9 +262,14 @@ class Menus(QObject):
 
 
 def _add(
-    menu: QMenu, text: str, act: Callable[..., object], keys: str | QKeySequence.StandardKey = ""
+    menu: QMenu,
+    text: str,
+    act: Callable[..., object],
+    keys: str | QKeySequence | QKeySequence.StandardKey = "",
 ) -> QAction:
     action = QAction(text, menu, shortcut=QKeySequence(keys))
+    # Or macOS would guess from the text, and move an entry into the application's menu.
+    action.setMenuRole(QAction.MenuRole.NoRole)
     action.triggered.connect(lambda: act())
     menu.addAction(action)
     return action

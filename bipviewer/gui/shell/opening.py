@@ -24,6 +24,7 @@ class Opener(QObject):
     """Whatever fails to open leaves the workspace as it is."""
 
     ready = Signal()  # the learners have loaded
+    replacing = Signal()  # a preset is about to take the runs' place
 
     def __init__(
         self,
@@ -105,6 +106,7 @@ class Opener(QObject):
 
         def arrange(dataset: Dataset) -> None:
             self._guide.hide()
+            self.replacing.emit()
             self._arrange(preset, dataset)
             self._set_aside = users_data if preset.source else None
             workspace.notify(preset.summary)

@@ -2,7 +2,9 @@
 
 import ctypes
 import os
+import socket
 import sys
+from pathlib import Path
 
 from bipviewer.core.errors import InputError
 
@@ -38,9 +40,17 @@ def check_platform() -> None:
     """Raise `InputError` with what to install or do, if the window cannot open."""
     if sys.platform != "linux":
         return
-    platform = os.environ.get("QT_QPA_PLATFORM") or (
-        "wayland" if os.environ.get("WAYLAND_DISPLAY") else "xcb"
-    )
+    chosen = os.environ.get("QT_QPA_PLATFORM", "")
+    wayland = os.environ.get("WAYLAND_DISPLAY", "")
+    platform = chosen or ("wayland" if wayland else "xcb")
+    if platform.startswith("wayland") and not _wayland_answers(wayland or "wayland-0"):
+        # Qt then tries X11, unless it was told to use Wayland alone.
+        if (chosen and "xcb" not in chosen) or not os.environ.get("DISPLAY"):
+            raise InputError(
+                f"The Wayland display {wayland or 'wayland-0'} does not answer. Check or unset "
+                f"WAYLAND_DISPLAY. {_WITHOUT_A_DISPLAY}"
+            )
+        platform = "xcb"
     on_x11 = platform == "xcb"
     if on_x11 and not os.environ.get("DISPLAY"):
         raise InputError(f"There is no display to open the window on. {_WITHOUT_A_DISPLAY}")
@@ -62,6 +72,17 @@ def _loads(library: str) -> bool:
         ctypes.CDLL(library)
     except OSError:
         return False
+    return True
+
+
+def _wayland_answers(name: str) -> bool:
+    if "WAYLAND_SOCKET" in os.environ:  # a connection that was handed to us
+        return True
+    with socket.socket(socket.AF_UNIX) as connection:
+        try:
+            connection.connect(str(Path(os.environ.get("XDG_RUNTIME_DIR", ""), name)))
+        except OSError:
+            return False
     return True
 
 

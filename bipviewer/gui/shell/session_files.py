@@ -1,5 +1,6 @@
 """Saving and opening sessions, and not losing unsaved work."""
 
+import math
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -7,8 +8,10 @@ from PySide6.QtCore import QObject, Signal
 from PySide6.QtWidgets import QWidget
 
 from bipviewer import runs
+from bipviewer.core.progress import Progress
 from bipviewer.gui.model import session_state
 from bipviewer.gui.model.preferences import Preferences
+from bipviewer.gui.model.run_entry import RunEntry
 from bipviewer.gui.model.workspace import Workspace
 from bipviewer.gui.widgets.banner import Banner
 from bipviewer.gui.widgets.prompts import ask, choose_files, choose_folder, choose_target
@@ -18,7 +21,7 @@ SESSION_FILTER = "bipviewer sessions (*.npz)"
 
 
 class SessionFiles(QObject):
-    """Knows the session's file, and whether the user has changed anything since it was written."""
+    """Knows the session's file, and alone decides whether there is unsaved work."""
 
     changed = Signal()  # `path` or `unsaved`
 
@@ -30,19 +33,33 @@ class SessionFiles(QObject):
         self._banner, self._window = banner, window
         self.path: Path | None = None
         self._changes = self._changes_saved = 0
+        self._steps_saved: dict[RunEntry, int] = {}
+        self._was_unsaved = False
         self._replacements = 0  # how often other runs have taken the workspace's place
         workspace.modified.connect(self._count_change)
+        workspace.run_updated.connect(self._notice_training)
+        self.changed.connect(self._remember_state)
         workspace.dataset_changed.connect(self._stop_asking_for_data)
 
     @property
     def unsaved(self) -> bool:
-        """Whether closing now would lose something that the user did."""
-        return self._changes != self._changes_saved and bool(self._workspace.shown_runs())
+        """Whether closing now would lose what the user did, or training that the file lacks.
+
+        A preset that nobody has touched has no file, and comes again at a click.
+        """
+        runs = self._workspace.runs
+        has_trained_on = any(
+            entry.snapshot and entry.snapshot.step > self._steps_saved.get(entry, math.inf)
+            for entry in runs
+        )
+        return bool(runs) and (self._changes != self._changes_saved or has_trained_on)
 
     def set_file(self, path: Path | None, unsaved: bool = False) -> None:
         """Say where the workspace belongs. Without `unsaved`, closing would lose nothing."""
         self.path, self._changes_saved = path, self._changes
         self._changes += unsaved
+        shown = self._workspace.shown_runs() if path else []
+        self._steps_saved = {entry: snapshot.step for entry, snapshot in shown}
         self._replacements += 1
         self.changed.emit()
 
@@ -73,20 +90,25 @@ class SessionFiles(QObject):
         )
 
     def save_to(self, path: str, then: Callable[[], object] | None = None) -> None:
-        """Write in the background. `then` follows only a save that succeeded."""
-        session, changes = session_state.capture(self._workspace), self._changes
+        """Write in the background, after earlier saves. `then` follows only one that succeeded."""
+        promised, changes = session_state.promise(self._workspace), self._changes
         replacements = self._replacements
 
-        def saved(_: None) -> None:
+        def write(_: Progress) -> dict[RunEntry, int]:
+            session, steps = promised()
+            save_session(session, path)
+            return steps
+
+        def saved(steps: dict[RunEntry, int]) -> None:
             if replacements == self._replacements:  # or Save would put other runs in this file
-                self.path, self._changes_saved = Path(path), changes
+                self.path, self._changes_saved, self._steps_saved = Path(path), changes, steps
             self._preferences.remember_file(path)
             self._workspace.notify(f"Saved {path}")
             self.changed.emit()
             if then:
                 then()
 
-        self._workspace.tasks.start(lambda _: save_session(session, path), saved, title="Saving")
+        self._workspace.tasks.start(write, saved, title=f"Saving {Path(path).name}", queue=self)
 
     def open(
         self,
@@ -140,6 +162,13 @@ class SessionFiles(QObject):
     def _stop_asking_for_data(self) -> None:
         if self._workspace.dataset and self._banner.buttons:
             self._banner.hide()
+
+    def _notice_training(self) -> None:
+        if self.unsaved != self._was_unsaved:
+            self.changed.emit()
+
+    def _remember_state(self) -> None:
+        self._was_unsaved = self.unsaved
 
     def _count_change(self) -> None:
         self._changes += 1

@@ -1,6 +1,7 @@
 """Exports as background tasks. matplotlib is imported inside them, off the window's thread."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from PySide6.QtGui import QGuiApplication
@@ -97,7 +98,7 @@ def ask_and_write(
 
     def start(path: Path) -> None:
         title = f"Exporting {path.name}"
-        workspace.tasks.start(lambda progress: work(path, progress), confirm, title=title)
+        workspace.tasks.start(partial(work, path), confirm, title=title, queue=path)
 
     ask_destination(parent, kind, file_stem(name) or kind.name, start)
 

@@ -7,6 +7,7 @@ from PySide6.QtWidgets import QMenu
 
 from bipviewer.gui.model.run_entry import RunEntry
 from bipviewer.gui.model.workspace import Workspace
+from bipviewer.gui.widgets.shortcuts import keys_for
 
 
 def add_run_actions(
@@ -17,7 +18,7 @@ def add_run_actions(
 ) -> None:
     """Fill `menu` with actions on whichever run `target` returns when they are chosen."""
 
-    def add(text: str, keys: str, act: Callable[[RunEntry], object]) -> None:
+    def add(text: str, keys: str | QKeySequence, act: Callable[[RunEntry], object]) -> None:
         action = menu.addAction(text, lambda: (entry := target()) and act(entry))
         if shortcuts:
             action.setShortcut(QKeySequence(keys))
@@ -28,7 +29,7 @@ def add_run_actions(
     add("Duplicate", "Ctrl+D", lambda entry: duplicate(workspace, entry))
     add("Rename", "F2", workspace.rename_requested.emit)
     add("Fine-tune on the labels", "", lambda entry: fine_tune(workspace, entry))
-    add("Remove", "Ctrl+W", workspace.remove)
+    add("Remove", keys_for("remove"), workspace.remove)
 
 
 def duplicate(workspace: Workspace, entry: RunEntry) -> None:

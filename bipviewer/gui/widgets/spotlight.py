@@ -14,6 +14,7 @@ from PySide6.QtWidgets import (
 )
 
 from bipviewer.gui.widgets.basics import column, icon_button
+from bipviewer.gui.widgets.shortcuts import keys_for
 from bipviewer.gui.widgets.theme import icon
 
 _ENLARGEABLE = "enlargeable"
@@ -47,7 +48,7 @@ class Spotlight(QWidget):
         self.setLayout(column())
         self.hide()
         self.action = QAction("Enlarge the card or plot, or go back", self)
-        self.action.setShortcut(QKeySequence("Ctrl+M"))
+        self.action.setShortcut(keys_for("enlarge"))
         self.action.triggered.connect(self._toggle_by_key)
         self._escape = QAction(self, shortcut=QKeySequence("Esc"))
         self._escape.triggered.connect(self.restore)

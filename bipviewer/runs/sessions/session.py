@@ -72,7 +72,7 @@ def is_session(path: str | os.PathLike[str]) -> bool:
     try:
         with zipfile.ZipFile(path) as archive:
             return f"{_MANIFEST}.npy" in archive.namelist()
-    except (OSError, zipfile.BadZipFile):
+    except (OSError, zipfile.BadZipFile, NotImplementedError, ValueError):  # as a damaged one gives
         return False
 
 
@@ -80,7 +80,11 @@ def load_session(path: str | os.PathLike[str]) -> Session:
     """Read a session whole, or raise `InputError`. It needs none of the data."""
     try:
         with Path(path).open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
-            _check_size(sum(entry.file_size for entry in zipfile.ZipFile(file).infolist()))
+            zipped = zipfile.ZipFile(file)
+            entries = zipped.infolist()
+            _check_size(sum(entry.file_size for entry in entries))
+            for entry in entries:  # or an array whose name is damaged would pass for absent
+                zipped.open(entry).close()
             return _session_in(archive)
     except InputError as error:
         raise InputError(f"Could not open {path}. {error}") from error

@@ -5,13 +5,17 @@ from PIL import Image
 from skimage import data
 
 from bipviewer.core import InputError
-from bipviewer.data.formats.whole_pictures import read_mask
+from bipviewer.data.formats.whole_pictures import read_masks
 
 MARKS = np.zeros((48, 64), bool)
 MARKS[10:14, 5:50] = True
 ON = MARKS * np.uint8(255)
 NONE, ALL = np.zeros_like(ON), np.full_like(ON, 255)
 SCATTERED = np.random.default_rng(0).random(MARKS.shape) < 0.9
+
+
+def read_mask(path, marks=None):
+    return read_masks(path, 1, marks)[0]
 
 
 def saved(tmp_path, pixels, name="mask.png"):

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import imagecodecs
 import numpy as np
 import pytest
@@ -11,6 +13,8 @@ from PIL import Image, ImageOps
 from bipviewer.core.errors import InputError
 from bipviewer.data.formats.picture_files import read_picture
 from bipviewer.data.previews import picture_count, source_picture
+
+SAMPLES = Path(__file__).parent / "samples"  # since nothing that is installed writes HEIC
 
 
 def mean_error(path, expected):
@@ -51,7 +55,7 @@ def test_one_picture_gives_the_same_patches_however_it_is_stored(tmp_path, write
     [
         *((f"a.{suffix}", "P") for suffix in ("png", "gif", "tif", "bmp")),
         *((f"a.{suffix}", "CMYK") for suffix in ("jpg", "tif")),
-        *((f"a.{suffix}", "RGB") for suffix in ("jpg", "webp", "heic", "avif", "tif", "ppm")),
+        *((f"a.{suffix}", "RGB") for suffix in ("jpg", "webp", "avif", "tif", "ppm")),
         *((f"a.{suffix}", "1") for suffix in ("png", "tif", "pbm")),
     ],
 )
@@ -76,14 +80,19 @@ def test_clear_parts_lie_over_white(tmp_path, colour, suffix, mode):
     assert_allclose(np.dstack([kept.pixels, kept.alpha]) * 255, image, atol=1e-3)
 
 
-@pytest.mark.parametrize("suffix", ["jpg", "png", "tif", "webp", "heic"])
+@pytest.mark.parametrize("suffix", ["jpg", "png", "tif", "webp"])
 def test_every_orientation_is_undone(tmp_path, colour, suffix):
-    for orientation in [6] if suffix == "heic" else range(1, 9):
+    for orientation in range(1, 9):
         image = Image.fromarray(colour)
         image.getexif()[0x0112] = orientation
         path = tmp_path / f"{orientation}.{suffix}"
-        image.save(path, exif=image.getexif().tobytes() if suffix == "heic" else image.getexif())
+        image.save(path, exif=image.getexif())
         assert mean_error(path, np.asarray(ImageOps.exif_transpose(image))) < 0.04
+
+
+def test_heic_is_read_and_turned(colour):
+    assert mean_error(SAMPLES / "astronaut.heic", colour) < 0.015
+    assert mean_error(SAMPLES / "astronaut-turned.heic", np.rot90(colour, -1)) < 0.04
 
 
 def test_a_turned_palette_tiff_is_turned_once(tmp_path, colour):

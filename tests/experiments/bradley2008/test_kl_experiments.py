@@ -9,7 +9,9 @@ from bipviewer.experiments.bradley2008 import digits, handwriting, letters, sent
 from bipviewer.experiments.bradley2008.classifiers import CLASSIFIERS, Parts, held_out_error
 from bipviewer.experiments.bradley2008.handwriting import KL, L1, PIXELS, TUNED
 from bipviewer.experiments.bradley2008.handwriting_errors import Errors
+from bipviewer.experiments.harness.cells import Call
 from bipviewer.experiments.harness.results import Request, Table
+from bipviewer.runs.sweeps.pools import Workers
 
 QUICK = Request(quick=True)
 
@@ -62,7 +64,7 @@ def test_test_labels_choose_nothing(classifier):
     labels = Parts(*(np.arange(60) % 2 for _ in range(3)))
     rows = Parts(*(rng.standard_normal((60, 8)) + 0.5 * part[:, None] for part in labels))
     flipped = dataclasses.replace(labels, test=1 - labels.test)
-    errors = [held_out_error(classifier, rows, each, QUICK.progress) for each in (labels, flipped)]
+    errors = [held_out_error(classifier, rows, each) for each in (labels, flipped)]
     assert errors[0] < 45
     assert sum(errors) == pytest.approx(100)
 
@@ -110,3 +112,11 @@ def test_sentiment_finds_the_words_that_decide_a_rating(tmp_path):
 def test_sentiment_says_where_to_get_its_data():
     with pytest.raises(InputError, match=r"movie-review-data.*--data"):
         sentiment.run(QUICK)
+
+
+@pytest.mark.parametrize("experiment", [digits, stability])
+def test_a_rerun_takes_the_finished_cells(experiment, tmp_path, monkeypatch):
+    with Workers(jobs=2 if experiment is stability else 0) as workers:
+        first = experiment.run(dataclasses.replace(QUICK, store=tmp_path, workers=workers))
+    monkeypatch.setattr(Call, "perform", None)
+    assert experiment.run(dataclasses.replace(QUICK, store=tmp_path)).verdicts == first.verdicts

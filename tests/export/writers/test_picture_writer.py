@@ -4,8 +4,13 @@ from numpy.testing import assert_array_equal
 from PIL import Image
 
 from bipviewer.core import InputError
-from bipviewer.data.formats.whole_pictures import read_whole_picture
-from bipviewer.export.writers.picture_writer import write_picture
+from bipviewer.data.formats.pages import Page
+from bipviewer.data.formats.whole_pictures import read_whole_pages
+from bipviewer.export.writers.picture_writer import write_pages
+
+
+def write_picture(picture, path):
+    write_pages([Page(picture)], path)
 
 
 def random_picture(dtype, channels):
@@ -20,7 +25,7 @@ def random_picture(dtype, channels):
 def test_depth_and_alpha_survive_a_file(tmp_path, form, channels):
     picture = random_picture(form.split(".")[0], channels)
     write_picture(picture, tmp_path / form)
-    assert_array_equal(read_whole_picture(tmp_path / form), picture, strict=True)
+    assert_array_equal(read_whole_pages(tmp_path / form)[0].values, picture, strict=True)
 
 
 @pytest.mark.parametrize(("name", "channels"), [("a.webp", 4), ("a.bmp", 3), ("a.png", 2)])

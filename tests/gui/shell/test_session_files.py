@@ -1,4 +1,5 @@
 import shutil
+import threading
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ from PySide6.QtWidgets import QMessageBox
 from bipviewer.data import Dataset, load_dataset
 from bipviewer.gui.model.preferences import ViewOptions
 from bipviewer.gui.model.session_state import OpenedSession, capture, restore
+from bipviewer.gui.shell import session_files
 from bipviewer.runs import Run
 from bipviewer.runs.presets import PRESETS
 from bipviewer.runs.sessions.session import Session, load_session, save_session
@@ -189,3 +191,96 @@ def test_an_autosave_is_offered_only_once_its_window_is_gone(edited, open_window
     assert window.workspace.selected.knobs["overlap"] == 0.2
     assert window.files.unsaved
     assert list(window.preferences.folder.glob("autosave-*.npz")) == [window.autosave.path]
+
+
+def test_the_untouched_opening_closes_without_a_question(window, at_rest):
+    at_rest(window.workspace)
+    assert window.close()
+
+
+def test_training_that_the_file_lacks_is_unsaved(open_window, small_patches, tmp_path, at_rest):
+    path = tmp_path / "young.npz"
+    save_session(Run("bip", small_patches, {"n_components": 8}).train(5), path)
+    window = open_window([path])
+    at_rest(window.workspace)
+    assert window.windowTitle().startswith("•")
+    assert not window.close()
+    answer(window, "Cancel")
+    window.files.save()
+    at_rest(window.workspace)
+    assert window.close()
+
+
+def test_runs_that_a_preset_replaced_are_kept_and_asked_about(edited, at_rest):
+    for _ in range(10):
+        edited.opener.apply_preset(PRESETS["Warm start"])
+        edited.menus.pause_action.trigger()
+        at_rest(edited.workspace)
+    edited.autosave.write()
+    at_rest(edited.workspace)
+    (copy,) = edited.preferences.folder.glob("autosave-*.npz")
+    assert load_session(copy).snapshots[1].knobs["overlap"] == 0.2
+    assert not edited.close()
+    answer(edited, "Bring them back")
+    assert edited.workspace.selected.knobs["overlap"] == 0.2
+    assert edited.files.unsaved
+    assert edited.undo.displaced is None
+
+
+def test_a_save_holds_all_that_was_done_before_it(edited, tmp_path, wait):
+    workspace = edited.workspace
+    workspace.steering.set_knob(workspace.selected, "overlap", 0.5)
+    workspace.add_run("pca", name="Late")
+    edited.files.save_to(str(tmp_path / "all.npz"))
+    workspace.steering.set_knob(workspace.runs[1], "overlap", 0.7)
+    workspace.remove(workspace.runs[2])
+    wait(edited.preferences.recent_files)
+    _, bip, late = load_session(tmp_path / "all.npz").snapshots
+    assert (bip.knobs["overlap"], late.name) == (0.5, "Late")
+    assert edited.files.unsaved
+
+
+def test_saves_land_in_order(edited, tmp_path, monkeypatch, at_rest):
+    path, second_is_done = tmp_path / "twice.npz", threading.Event()
+
+    def slow_at_first(session, path):
+        if session.snapshots[1].name != "Newer":
+            second_is_done.wait(0.3)  # which it cannot be, if it waits its turn
+        save_session(session, path)
+        second_is_done.set()
+
+    monkeypatch.setattr(session_files, "save_session", slow_at_first)
+    edited.files.save_to(str(path))
+    edited.workspace.rename(edited.workspace.selected, "Newer")
+    edited.files.save_to(str(path))
+    at_rest(edited.workspace)
+    assert load_session(path).snapshots[1].name == "Newer"
+    assert not edited.files.unsaved
+
+
+@pytest.mark.parametrize("fails", [False, True])
+def test_quitting_during_an_export_asks_and_can_wait(window, wait, fails):
+    may_end = threading.Event()
+
+    def export(_):
+        may_end.wait()
+        if fails:
+            raise OSError(28, "No space left on device")
+
+    window.workspace.tasks.start(export, lambda _: None, title="Exporting a.gif", queue="a.gif")
+    try:
+        assert not window.close()
+        answer(window, "Wait")
+        assert window.isVisible()
+    finally:
+        may_end.set()
+    wait(lambda: not window.workspace.tasks.writing())
+    assert window.isVisible() == fails
+
+
+def test_what_is_kept_at_a_signal_includes_the_last_edit(edited):
+    edited.autosave.write()
+    edited.workspace.steering.set_knob(edited.workspace.selected, "overlap", 0.4)
+    edited.autosave.keep()
+    edited.close_without_asking()
+    assert load_session(edited.autosave.path).snapshots[1].knobs["overlap"] == 0.4

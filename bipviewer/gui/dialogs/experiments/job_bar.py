@@ -57,7 +57,9 @@ class JobBar(QWidget):
             done(result)
 
         self.problem.hide()
-        self._set_task(self._tasks.start(work, succeed, owner=self, title=title, failed=self._fail))
+        self._set_task(
+            self._tasks.start(work, succeed, owner=self, title=title, failed=self._fail, queue=self)
+        )
         self._follow()
 
     def cancel(self) -> None:

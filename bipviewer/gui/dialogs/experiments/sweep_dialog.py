@@ -83,7 +83,12 @@ class SweepDialog(QDialog):
 
         message = f"Saved {len(results):,} of {len(cells):,} cells in {Path(path).name}."
         self._workspace.tasks.start(
-            write, lambda _: self.news.say(message), owner=self, failed=self.job.problem.say
+            write,
+            lambda _: self.news.say(message),
+            owner=self,
+            title=f"Saving {Path(path).name}",
+            failed=self.job.problem.say,
+            queue=Path(path),
         )
 
     def plot_tables(self, paths: Sequence[str]) -> None:

@@ -157,15 +157,16 @@ def _remembering_reader() -> _Reader:
 def _read(
     preprocessing: Preprocessing, dataset: Dataset | None, which: str | int
 ) -> "SourcePicture":
-    from bipviewer.data.formats.picture_files import read_picture  # slow to import
+    from bipviewer.data.formats.picture_files import first_picture  # slow to import
     from bipviewer.data.previews import SourcePicture, source_picture
 
     if isinstance(which, int):
         assert dataset is not None
         return source_picture(dataset, which)
-    pixels = read_picture(which, preprocessing.plan.grey).pixels
+    picture, count = first_picture(Path(which), preprocessing.plan.grey)
+    name = Path(which).name + f", page 1 of {count:,}" * (count > 1)
     with naming(which):
-        return SourcePicture(Path(which).name, pixels, preprocessing)
+        return SourcePicture(name, picture.pixels, preprocessing)
 
 
 def _encode(run: ShownRun, read: _Reader, which: str | int, progress: Progress) -> PictureCodes:

@@ -14,7 +14,7 @@ from bipviewer.gui.views.restoration import work
 from bipviewer.gui.views.restoration.controls import Controls
 from bipviewer.gui.widgets.prompts import choose_files
 
-_READABLE = f"Pictures ({work.PATTERNS} *.gif *.heic *.avif *.pgm *.ppm);;All files (*)"
+_READABLE = f"Pictures ({work.PATTERNS} *.gif *.heic *.avif);;All files (*)"
 
 
 class Inputs(QObject):

@@ -36,6 +36,7 @@ class RestorationView(QWidget):
         super().__init__(parent, acceptDrops=True)
         self._workspace = workspace
         self.result: work.Side | None = None
+        self._made_from: tuple[work.Source, work.Request] | None = None
         self._used: dict[RunEntry | None, Snapshot | None] = {}  # by the result
         self._rebuilt: tuple[work.Side, Array | None] | None = None  # with the features learned
         self._task: Task | None = None
@@ -52,14 +53,17 @@ class RestorationView(QWidget):
         self._connect()
 
     def save_result(self, name: str) -> None:
-        """Write the result at the depth of its source."""
-        if result := self.result:
-            path = Path(name)
-            self._workspace.tasks.start(
-                lambda _: work.save(result, path),
-                lambda _: self._workspace.notify(f"Saved {path.name}."),
-                title=f"Saving {path.name}",
-            )
+        """Write the result as its source was, and say what it lacks of that."""
+        path, workspace = Path(name), self._workspace
+
+        def confirm(losses: list[str]) -> None:
+            workspace.notify(f"Saved {path.name}.")
+            if losses:
+                workspace.complain(" ".join([f"Saved {path.name}.", *losses]))
+
+        if self.result and self._made_from:
+            write = partial(work.save, *self._made_from, self.result, path)
+            workspace.tasks.start(write, confirm, title=f"Saving {path.name}", queue=path)
 
     def showEvent(self, event: QShowEvent) -> None:
         self.inputs.offer_photographs()
@@ -155,13 +159,13 @@ class RestorationView(QWidget):
     def _take_after(
         self, source: work.Source, request: work.Request, before: work.Side, after: work.Side
     ) -> None:
-        self.result, run = after, request.run
+        self.result, self._made_from, run = after, (source, request), request.run
         if request.task == work.RECONSTRUCT and run is None:
             self._rebuilt = before, after.features
         self.controls.show_features(after.features)
         self.stage.show_before(after.rival or before)
         self.stage.show_after(after)
-        self.stage.show_idle(work.origin(source, request))
+        self.stage.show_idle(work.status(source, request))
         self.save_button.setEnabled(True)
 
     def _start(
@@ -189,7 +193,6 @@ class RestorationView(QWidget):
 
     def _ask_target(self) -> None:
         if source := self.inputs.source:
-            suffix = ".png" if source.picture.dtype.name in ("uint8", "uint16") else ".tif"
-            name = f"{source.path.stem}-restored{suffix}"
+            name = f"{source.path.stem}-restored{source.suffix}"
             kinds = f"Pictures ({work.PATTERNS})"
             choose_target(self, "Save the result", self.save_result, kinds, name)

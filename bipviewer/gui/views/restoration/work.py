@@ -8,13 +8,17 @@ import numpy as np
 
 from bipviewer import core
 from bipviewer.core.arrays import Array
+from bipviewer.core.errors import InputError
 from bipviewer.core.progress import Progress, part_of
 from bipviewer.core.restoration.depth import as_dtype, colours_of, likely_white, white_of
+from bipviewer.data.formats.pages import Page, naming_page
 from bipviewer.runs.snapshot import Snapshot, picture_features
 
 DENOISE, INPAINT, RECONSTRUCT = TASKS = "Denoise", "Inpaint", "Reconstruct"
 PAINT = 255, 84, 112
-PATTERNS = "*.png *.tif *.tiff *.jpg *.jpeg *.webp *.bmp"  # that can be read and written
+PATTERNS = (
+    "*.png *.tif *.tiff *.jpg *.jpeg *.webp *.bmp *.pgm *.ppm"  # that can be read and written
+)
 
 _BAND_ROWS = 256
 
@@ -29,11 +33,22 @@ class Stroke:
 
 @dataclass(frozen=True, eq=False)
 class Source:
-    """A picture in its file's own type, and the value in it that counts as white."""
+    """The pages of a file, of which the first is shown, and the value that counts as white."""
 
     path: Path
-    picture: Array
+    pages: tuple[Page, ...]
     white: float
+
+    @property
+    def picture(self) -> Array:
+        """The first page, in its file's own type."""
+        return self.pages[0].values
+
+    @property
+    def suffix(self) -> str:
+        """Of the format that loses least of it."""
+        is_plain = self.picture.dtype.name in ("uint8", "uint16") and not self.pages[0].tiff
+        return ".png" if is_plain and len(self.pages) == 1 else ".tif"
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -67,19 +82,23 @@ class Side:
 
 def open_source(path: Path) -> Source:
     """Read a picture. One that fills little of its type's range, or overflows it, is stretched."""
-    from bipviewer.data.formats.whole_pictures import read_whole_picture
+    from bipviewer.data.formats.whole_pictures import read_whole_pages
 
-    picture = read_whole_picture(path)
-    white, top = likely_white(picture), float(colours_of(picture).max())
-    return Source(path, picture, top if 0 < top < white / 16 else white)
+    pages = tuple(read_whole_pages(path))
+    white = pages[0].white or likely_white(pages[0].values)
+    top = max(float(np.nan_to_num(colours_of(page.values), posinf=0).max()) for page in pages)
+    return Source(path, pages, top if 0 < top < white / 16 else white)
 
 
 def open_mask(path: Path, source: Source) -> Array:
     """Read a mask, and refuse it if it does not fit `source`."""
     from bipviewer.core.restoration.canvas import checked_mask
-    from bipviewer.data.formats.whole_pictures import read_mask
+    from bipviewer.data.formats.whole_pictures import read_masks
 
-    return checked_mask(read_mask(path), source.picture.shape[:2])
+    masks = read_masks(path, len(source.pages))
+    if any(mask is not masks[0] for mask in masks):
+        raise InputError(f"{path.name} has several pages. Use `bipviewer inpaint` for that.")
+    return checked_mask(masks[0], source.picture.shape[:2])
 
 
 def damage(source: Source, request: Request, progress: Progress) -> Side:
@@ -93,7 +112,9 @@ def damage(source: Source, request: Request, progress: Progress) -> Side:
         return Side("Original", picture, _rgb(picture, source))
     rng = np.random.default_rng(0)
     scattered = rng.integers(100, size=picture.shape[:2], dtype=np.uint8) < request.missing_percent
-    painted = _painted(request, picture.shape[:2])
+    if (mask := request.loaded_mask) is not None and mask.shape != picture.shape[:2]:
+        raise InputError("It is not of the mask's size.")
+    painted = _painted(request, picture.shape[:2]) | ~np.isfinite(picture).all(axis=2)
     rgb, mask = _rgb(picture, source), scattered | painted
     rgb[scattered], rgb[painted] = 0, PAINT
     return Side("Damaged", picture, rgb, f"{100 * mask.mean():.3g}% missing", mask)
@@ -117,7 +138,13 @@ def origin(source: Source, request: Request) -> str:
     runs = (run for run in (request.run, request.rival) if run)
     if seen := " and ".join(dict.fromkeys(r.name for r in runs if r.source.includes(source.path))):
         return f"Features from {own}. This picture is in the training data of {seen}."
-    return f"Features from {own}"
+    return f"Features from {own}." if len(source.pages) > 1 else f"Features from {own}"
+
+
+def status(source: Source, request: Request) -> str:
+    """Return the line under a finished result."""
+    pages = f" This is page 1 of {len(source.pages):,}; saving restores them all."
+    return origin(source, request) + pages * (len(source.pages) > 1)
 
 
 def _restored(source: Source, request: Request, before: Side, progress: Progress) -> Side:
@@ -141,11 +168,22 @@ def _restored(source: Source, request: Request, before: Side, progress: Progress
     return Side(title, result, _rgb(result, source), figures, features=used[-1])
 
 
-def save(result: Side, path: Path) -> None:
-    """Write a result at the depth of its source."""
-    from bipviewer.export.writers.picture_writer import write_picture
+def save(
+    source: Source, request: Request, result: Side, path: Path, progress: Progress
+) -> list[str]:
+    """Restore the other pages as the first was, write all, and return what the file lacks."""
+    from bipviewer.export.writers.picture_writer import check_pages_target, write_pages
 
-    write_picture(result.picture, path)
+    check_pages_target(source.pages, path)
+    first, *others = source.pages
+    pages, request = [first.with_values(result.picture)], replace(request, learned=None)
+    for number, page in enumerate(others, 1):
+        stage = part_of(progress, number / len(source.pages), (number + 1) / len(source.pages))
+        alone = replace(source, pages=(page,))
+        with naming_page(number, len(source.pages)):
+            before = damage(alone, request, part_of(stage, 0, 0))
+            pages.append(page.with_values(_restored(alone, request, before, stage).picture))
+    return write_pages(pages, path)
 
 
 def _with_noise(source: Source, sigma: float, progress: Progress) -> Array:
@@ -176,10 +214,11 @@ def _rgb(picture: Array, source: Source) -> Array:
     """Return the picture as bytes, laid over white where it is clear."""
     rgb = np.empty((*picture.shape[:2], 3), np.uint8)
     for top in range(0, len(picture), _BAND_ROWS):
-        band = picture[top : top + _BAND_ROWS]
+        band = np.nan_to_num(picture[top : top + _BAND_ROWS], posinf=0, neginf=0)
         levels = colours_of(band) / np.float32(source.white)
         if band.shape[2] in (2, 4):
-            levels = 1 - (1 - levels) * (band[..., -1:] / np.float32(white_of(band.dtype)))
+            opaque = source.pages[0].white or white_of(band.dtype)
+            levels = 1 - (1 - levels) * (band[..., -1:] / np.float32(opaque))
         rgb[top : top + _BAND_ROWS] = as_dtype(255 * levels, np.uint8)
     return rgb
 
@@ -187,5 +226,7 @@ def _rgb(picture: Array, source: Source) -> Array:
 def _figures(source: Source, picture: Array, progress: Progress) -> str:
     from bipviewer.core.restoration.scores import score
 
+    if not np.isfinite(source.picture).all():
+        return ""
     psnr, ssim = score(source.picture, picture, source.white, progress)
     return f"PSNR {psnr:.1f} dB   SSIM {ssim:.3f}".replace("inf", "∞").replace("nan", "–")

@@ -1,0 +1,33 @@
+"""Values far from all the others, such as −9999 for "no data" or a sensor's hot pixel."""
+
+import numpy as np
+
+from bipviewer.core.arrays import Array
+
+FAR = 20  # times the range of the others
+# The others must take several levels, or line art would count. This also rules 8 bits out.
+_FEWEST_LEVELS = 14
+_SAMPLED_VALUES = 4096
+
+
+def stray_in(pixels: Array) -> str:
+    """Return a few words on the picture's least or greatest value, if that lies far off."""
+    sample = pixels.flat[:: 1 + pixels.size // _SAMPLED_VALUES | 1]
+    for extreme in (pixels.min(), pixels.max()):
+        # The sample's answer saves most pictures the look at every pixel.
+        if _is_far(extreme, sample) and _is_far(extreme, pixels):
+            others = pixels[pixels != extreme]
+            return (
+                f"it holds {extreme:g}, while all else lies from {others.min():g} to "
+                f"{others.max():g}. If that marks missing data, inpaint those pixels first."
+            )
+    return ""
+
+
+def _is_far(extreme: float, values: Array) -> bool:
+    others = values[values != extreme]
+    if not (others.size and np.isfinite(extreme)):
+        return False
+    low, high = float(others.min()), float(others.max())
+    gap = max(low - float(extreme), float(extreme) - high)
+    return gap > FAR * (high - low) and len(np.unique(others[:_SAMPLED_VALUES])) >= _FEWEST_LEVELS
