@@ -24,6 +24,14 @@ def stray_in(pixels: Array) -> str:
     return ""
 
 
+def without_strays(values: Array) -> Array:
+    """Return `values` with the median in place of a least or greatest that lies far off."""
+    for extreme in (values.min(), values.max()):
+        if _is_far(extreme, values):
+            values = np.where(values == extreme, np.median(values[values != extreme]), values)
+    return values
+
+
 def _is_far(extreme: float, values: Array) -> bool:
     others = values[values != extreme]
     if not (others.size and np.isfinite(extreme)):

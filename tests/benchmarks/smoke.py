@@ -19,7 +19,10 @@ PATIENCE = 300  # seconds
 def bipviewer(*words, status=0):
     print("bipviewer", ascii(words), flush=True)
     done = subprocess.run(
-        [sys.executable, "-m", "bipviewer", *words], input=b"", capture_output=True, timeout=PATIENCE
+        [sys.executable, "-m", "bipviewer", *words],
+        input=b"",
+        capture_output=True,
+        timeout=PATIENCE,
     )
     said = done.stderr.decode(errors="replace")
     assert done.returncode == status, said
@@ -35,7 +38,20 @@ def commands():
     bipviewer("export", "run.npz", "bases.pdf")
     assert Path("bases.pdf").read_bytes().startswith(b"%PDF")
 
-    bipviewer("sweep", *small, "--alpha", "0,0.1", "--seeds", "0-1", "--steps", "5", "--jobs", "2")
+    bipviewer(
+        "sweep",
+        "--methods",
+        "bip",
+        *small,
+        "--alpha",
+        "0,0.1",
+        "--seeds",
+        "0-1",
+        "--steps",
+        "5",
+        "--jobs",
+        "2",
+    )
     with Path("sweep.csv").open(encoding="utf-8-sig") as table:
         assert [row["failure"] for row in csv.DictReader(table)] == [""] * 4
 

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from bipviewer.core.arrays import Array
+from bipviewer.core.strays import without_strays
 from bipviewer.data.faults import AmbiguityError, FileError, by
 from bipviewer.data.formats.array_files import Variable
 from bipviewer.data.paths import is_idx
@@ -39,6 +40,7 @@ class Clues:
         spread = (slice(None, None, side // _LINES_PER_AXIS | 1) for side in lines.shape[1:])
         lines = lines[start : start + _LINE_LENGTH, *spread].astype(np.float64)
         lines[~np.isfinite(lines)] = 0
+        lines = without_strays(lines)
         return lines / (np.abs(lines).max() or 1)
 
 

@@ -9,7 +9,7 @@ from typing import BinaryIO, NoReturn
 
 import numpy as np
 import pi_heif
-from PIL import ExifTags, Image, ImageCms, PngImagePlugin, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageCms, PngImagePlugin
 from PIL.ImageFile import ImageFile
 from PIL.TiffImagePlugin import TiffImageFile
 
@@ -162,7 +162,9 @@ def _opened(path: Path) -> Iterator[ImageFile]:
         try:
             with _quietly():
                 image = Image.open(file, formats=_FORMATS)
-        except UnidentifiedImageError:
+        except FileError:
+            raise
+        except (OSError, ValueError):
             _explain(file, path)
         with image:
             yield image

@@ -1,7 +1,12 @@
+from types import SimpleNamespace
+
 import pytest
 from PySide6.QtCore import Qt
+from PySide6.QtGui import QAction
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QAbstractButton, QWidget
+
+from bipviewer.gui.widgets import shortcuts
 
 
 @pytest.fixture
@@ -63,3 +68,14 @@ def test_tab_goes_round_in_reading_order_and_every_stop_has_a_name(window, press
 
 def name_of(widget: QWidget):
     return widget.accessibleName() or (isinstance(widget, QAbstractButton) and widget.text())
+
+
+def test_on_macos_no_key_is_the_systems_or_taken_twice(monkeypatch, open_window):
+    monkeypatch.setattr(shortcuts, "sys", SimpleNamespace(platform="darwin"))
+    actions = [
+        each for each in open_window().findChildren(QAction) if not each.shortcut().isEmpty()
+    ]
+    keys = {action.shortcut().toString(): action.text() for action in actions}
+    assert len(keys) == len(actions)
+    assert not {"Ctrl+Tab", "Ctrl+M", "Ctrl+H", "Ctrl+Space", "F11"} & keys.keys()
+    assert keys["Ctrl+W"] == "&Close window"
