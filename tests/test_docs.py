@@ -1,6 +1,7 @@
 import re
 import shlex
 import shutil
+import tomllib
 from pathlib import Path
 
 import numpy as np
@@ -81,3 +82,10 @@ def anchors(page):
 def test_ci_runs_the_readme_test_command():
     (command,) = re.findall(r"^ +(python3 -m venv .*pytest)$", PAGES[0].read_text("utf-8"), re.M)
     assert command in (ROOT / ".ci" / "run").read_text("utf-8")
+
+
+def test_the_terms_of_every_dependency_are_stated():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
+    terms = (ROOT / "docs" / "terms.md").read_text("utf-8")
+    names = {re.match(r"[\w-]+", line)[0] for line in project["dependencies"]}
+    assert {name for name in names if name not in terms} == set()

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import tifffile
 from PIL import Image
 from PySide6.QtCore import QPoint, Qt
 from PySide6.QtGui import QColor, QImage
@@ -166,3 +167,17 @@ def test_it_starts_with_the_selected_run_and_compares_two(view, workspace, wait,
     view.inputs.open_picture(tmp_path / "other.png")
     wait(lambda: view.result and view.inputs.source.path.name == "other.png")
     assert "training data" not in view.stage.status.text()
+
+
+def test_saving_restores_every_page_and_fills_nan(view, wait, tmp_path):
+    clean = np.float32([CLEAN, CLEAN.T, CLEAN[::-1]]) / 65535
+    holes = np.random.default_rng(0).random(clean.shape) < 0.05
+    tifffile.imwrite(tmp_path / "in.tif", np.where(holes, np.nan, clean), photometric="minisblack")
+    choose(view, "Inpaint")
+    view.inputs.open_picture(tmp_path / "in.tif")
+    wait(lambda: view.result and len(view.inputs.source.pages) == 3)
+    view.save_result(str(tmp_path / "out.tif"))
+    wait((tmp_path / "out.tif").exists)
+    result = tifffile.imread(tmp_path / "out.tif", key=range(3))
+    np.testing.assert_array_equal(result[~holes], clean[~holes])
+    assert np.abs(result - clean)[holes].mean() < 0.05
