@@ -2,6 +2,7 @@ import os
 
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
@@ -43,3 +44,21 @@ def photographs():
 def small_patches():
     """2,000 patches of 8×8, on which a step is quick."""
     return load_dataset(settings=DataSettings(patch_size=8, n_patches=2000))
+
+
+@pytest.fixture
+def restored_registry():
+    """Take back the methods that a test adds."""
+    from bipviewer.core.registry import LEARNERS, STAND_INS
+
+    before = dict(LEARNERS)
+    yield
+    LEARNERS.clear()
+    LEARNERS.update(before)
+    STAND_INS.clear()
+
+
+@pytest.fixture
+def plugin(restored_registry):
+    """The path of the example plugin, whose method is "smooth"."""
+    return str(Path(__file__).parents[1] / "resources" / "smooth_features.py")

@@ -10,7 +10,6 @@ from PIL import Image
 from skimage.data import camera
 
 from bipviewer.cli.main import main
-from bipviewer.core import LEARNERS
 from bipviewer.runs import Run, Session, save_session
 
 ROOT = Path(__file__).parents[1]
@@ -40,15 +39,7 @@ def users_files(tmp_path_factory, small_patches):
     return folder
 
 
-@pytest.fixture
-def registry_is_restored():
-    before = dict(LEARNERS)
-    yield
-    LEARNERS.clear()
-    LEARNERS.update(before)
-
-
-@pytest.mark.usefixtures("registry_is_restored")
+@pytest.mark.usefixtures("restored_registry")
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if EXAMPLE.search(page.read_text("utf-8"))], ids=name_of
 )

@@ -2,6 +2,10 @@
 
 import contextlib
 import dataclasses
+import os
+import shlex
+import signal
+import subprocess
 import time
 
 from bipviewer.cli.options import warn
@@ -24,7 +28,7 @@ class Keeper:
         self._run, self._session, self._index, self._path = run, session, index, path
         self._first_step = run.step
         self._due = time.monotonic() + CHECKPOINT_SECONDS
-        self._signal = 0
+        self._signal, self._signalled_at = 0, 0.0
         self._moved: KeptElsewhere | None = None
 
     def train(self, steps: int | None, progress: Progress) -> Snapshot:
@@ -56,10 +60,14 @@ class Keeper:
         return snapshot
 
     def _note_signal(self, number: int) -> None:
-        """Let the step or the save finish, unless asked twice."""
-        if self._signal:
+        """Let the step or the save finish, unless a person asks again.
+
+        A closing terminal, or a scheduler, may send several signals at once.
+        """
+        if not self._signal:
+            self._signal, self._signalled_at = number, time.monotonic()
+        elif number == signal.SIGINT and time.monotonic() > self._signalled_at + 1:
             raise Stopped(number)
-        self._signal = number
 
     def _checkpoint(self) -> None:
         start = time.monotonic()
@@ -79,7 +87,7 @@ class Keeper:
             self._moved, self._path = moved, str(moved.kept)
 
     def _resuming_command(self, steps: int | None) -> str:
-        path = self._path if self._path.replace(".", "").isalnum() else f'"{self._path}"'
+        path = subprocess.list2cmdline([self._path]) if os.name == "nt" else shlex.quote(self._path)
         words = [f"bipviewer train --resume {path} --out {path}"]
         if len(self._session.snapshots) > 1:
             words.append(f"--run {self._index + 1}")

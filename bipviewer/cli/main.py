@@ -13,7 +13,7 @@ from typing import NoReturn
 
 from bipviewer import __version__
 from bipviewer.cli.signals import Stopped, handling_signals, stop_now
-from bipviewer.core.errors import InputError, describe
+from bipviewer.core.errors import PLUGIN_FAILED, InputError, describe
 
 # Each is a module in `commands`, with `add_arguments` and `run`, and is imported when used.
 COMMANDS = {
@@ -30,6 +30,7 @@ COMMANDS = {
 
 _TEXT_FLAGS = ("name", "title", "font")
 _LISTS_OF_FILES = ("data", "pictures", "sessions")
+_SINGLE_FILES = ("picture", "mask", "session", "data", "resume", "init", "features", "clean")
 _BLAS_THREAD_VARIABLES = ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 
 
@@ -47,10 +48,13 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")
     words = list(sys.argv[1:] if argv is None else argv)
     try:
+        plugins, words = _split_plugins(words)
         name, words = _split_command(words)
+        _load_plugins(plugins, installed=name in COMMANDS)
         command = importlib.import_module(f"bipviewer.cli.commands.{name}")
         parser = _parser_for(name)
         command.add_arguments(parser)
+        parser.add_argument("--plugin", metavar="FILE.py", help="add a method of your own")
         arguments = parser.parse_intermixed_args(words)
         _check_text(arguments)
         _expand_patterns(arguments)
@@ -65,8 +69,32 @@ def main(argv: Sequence[str] | None = None) -> int:
     except (InputError, OSError, MemoryError) as error:
         print(f"bipviewer: {describe(error)}", file=sys.stderr)
         return 2
+    except Exception as error:
+        if not describe(error).startswith(PLUGIN_FAILED):
+            raise
+        print(f"bipviewer: {describe(error)}", file=sys.stderr)
+        return 2
     except KeyboardInterrupt as stop:
         return stop.status if isinstance(stop, Stopped) else 130
+
+
+def _split_plugins(words: list[str]) -> tuple[list[str], list[str]]:
+    """Take --plugin out first, since a plugin's knobs become flags."""
+    parser = _Parser(prog="bipviewer", add_help=False, allow_abbrev=False)
+    parser.add_argument("--plugin", action="append", default=[])
+    given, others = parser.parse_known_args(words)
+    return given.plugin, others
+
+
+def _load_plugins(files: Sequence[str], installed: bool) -> None:
+    """The window, which must appear at once, looks for installed plugins later."""
+    if files or installed:
+        from bipviewer.runs import plugins
+
+        for failure in plugins.load_installed() if installed else ():
+            print(f"bipviewer: {failure}", file=sys.stderr)
+        for file in files:
+            plugins.load_plugin(file)
 
 
 def _check_text(arguments: argparse.Namespace) -> None:
@@ -81,6 +109,11 @@ def _expand_patterns(arguments: argparse.Namespace) -> None:
     for name in _LISTS_OF_FILES:
         if isinstance(words := getattr(arguments, name, None), list):
             setattr(arguments, name, [path for word in words for path in _matching(word)])
+    for name in _SINGLE_FILES:
+        if isinstance(word := getattr(arguments, name, None), str):
+            if len(found := _matching(word)) > 1:
+                raise InputError(f"{word} is {len(found):,} files, and this command takes one.")
+            setattr(arguments, name, found[0])
 
 
 def _matching(word: str) -> list[str]:

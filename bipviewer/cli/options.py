@@ -57,6 +57,10 @@ def data_settings(arguments: argparse.Namespace) -> DataSettings:
 
 def add_learner_flags(parser: argparse.ArgumentParser) -> None:
     """Add a flag for each knob of any registered method."""
+    from bipviewer.runs import plugins  # slow, and the window does without
+
+    for method in core.LEARNERS.keys() - plugins.BUILT_IN.keys():
+        plugins.check_method(method)  # a script may have registered it
     group = parser.add_argument_group("knobs", "Brackets give the methods and their defaults.")
     for by_method in _learner_knobs().values():
         defaults: dict[str, list[str]] = {}

@@ -3,11 +3,12 @@
 import argparse
 from collections.abc import Sequence
 
-from bipviewer.cli.options import add_knob_flags, knobs_given
+from bipviewer.cli.options import add_knob_flags, knobs_given, warn
 from bipviewer.core.errors import InputError
 from bipviewer.core.knobs import knobs_of
 from bipviewer.core.progress import Progress
 from bipviewer.data.dataset import Dataset
+from bipviewer.data.faults import AS_FIRST_READ
 from bipviewer.data.settings import DictionarySettings
 from bipviewer.export.writers.files import checked_suffix
 from bipviewer.runs.atomic import check_writable, real_path
@@ -62,11 +63,14 @@ def one_run_wanted(snapshots: Sequence[Snapshot]) -> InputError:
 def data_of(run: Snapshot, sources: Sequence[str], flag: str, progress: Progress) -> Dataset:
     """Load a saved run's data. If that fails, say that `flag` takes its new place."""
     try:
-        return run.source.load(sources, progress)
+        dataset = run.source.load(sources, progress)
     except InputError as error:
         if not run.data.sources:  # no place would help
             raise
         raise InputError(f"{error} Give the place of the run's data with {flag}.") from error
+    if AS_FIRST_READ in dataset.skipped:
+        warn(AS_FIRST_READ)
+    return dataset
 
 
 def check_session_target(path: str, inputs: Sequence[str]) -> None:

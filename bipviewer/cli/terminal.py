@@ -1,28 +1,16 @@
 """What a person reads on the terminal: progress, a run's figures, and its health."""
 
-import contextlib
-from collections.abc import Iterator
-
-from tqdm import tqdm
+from contextlib import AbstractContextManager
 
 from bipviewer.cli.options import warn
-from bipviewer.core.progress import Progress
+from bipviewer.core.progress import Progress, reporting
 from bipviewer.export.tables.summaries import knobs_caption
 from bipviewer.runs.snapshot import Snapshot
 
 
-@contextlib.contextmanager
-def progress_bar() -> Iterator[Progress]:
-    """Yield a `Progress` that draws a bar, and clear the bar afterwards."""
-    layout = "{percentage:3.0f}%|{bar:30}| {elapsed} {desc}"
-    tqdm.monitor_interval = 0  # no helper thread
-    with tqdm(total=1, bar_format=layout, leave=False, disable=None, miniters=0) as bar:
-
-        def show(fraction: float, activity: str) -> None:
-            bar.set_description_str(activity, refresh=False)
-            bar.update(min(fraction, 1) - bar.n)
-
-        yield show
+def progress_bar() -> AbstractContextManager[Progress]:
+    """Return a context with a `Progress` that draws a bar, if a person is watching."""
+    return reporting(True, only_on_terminal=True)
 
 
 def summary(run: Snapshot) -> str:

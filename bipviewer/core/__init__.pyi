@@ -17,6 +17,7 @@ from .learners.pca import PCA as PCA
 from .learners.rbm import GaussianRBM as GaussianRBM
 from .learners.sparse_coding import SparseCoding as SparseCoding
 from .learners.sparse_rbm import SparseRBM as SparseRBM
+from .learners.state import learned as learned
 from .measures import Measures as Measures
 from .measures import measure as measure
 from .priors.codes import CodePenalty as CodePenalty
@@ -26,6 +27,7 @@ from .registry import LEARNERS as LEARNERS
 from .restoration.denoising import denoise as denoise
 from .restoration.denoising import estimate_sigma as estimate_sigma
 from .restoration.inpainting import inpaint as inpaint
-from .restoration.pursuit import omp_codes as omp_codes
 from .restoration.reconstruction import reconstruct as reconstruct
+from .solvers.pursuit import omp_codes as omp_codes
+from .sparse_coder import SparseCoder as SparseCoder
 from .training import TrainingData as TrainingData

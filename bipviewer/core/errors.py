@@ -1,8 +1,12 @@
 """The failures and warnings that reach a user as one plain sentence."""
 
+import traceback
 import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass
+
+PLUGIN_MODULES = "bipviewer_plugin_"  # starts the name under which a plugin's file runs
+PLUGIN_FAILED = "The plugin failed"
 
 
 class InputError(ValueError):
@@ -21,6 +25,10 @@ def describe(error: BaseException) -> str:
         return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
     if isinstance(error, MemoryError):
         return "Out of memory. Try fewer patches, smaller patches or fewer features."
+    for frame, line in reversed(list(traceback.walk_tb(error.__traceback__))):
+        if frame.f_globals.get("__name__", "").startswith(PLUGIN_MODULES):
+            place = f"{frame.f_code.co_filename}, line {line}"
+            return f"{PLUGIN_FAILED} at {place}. {type(error).__name__}: {error}"
     return f"Unexpected {type(error).__name__}: {error}"
 
 

@@ -21,6 +21,7 @@ _Value = TypeVar("_Value", bool, int, float, str)
 _GROUPED_THOUSANDS = re.compile(r"\+?[1-9]\d{0,2}([,.])\d{3}(\1\d{3})*")
 _THOUSANDS_OR_DECIMALS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 
+_SECTION = re.compile(r"\n\n(?=\w+\n-{3,}\n)")
 _PARAMETERS = "\n\nParameters\n----------\n"
 
 
@@ -173,8 +174,11 @@ class HasKnobs:
                         "lose its range and help. Use Knob.field(default)."
                     )
         if cls.__doc__ and (listing := _knob_listing(cls)):
-            summary, _, rest = inspect.cleandoc(cls.__doc__).partition(_PARAMETERS)
-            cls.__doc__ = f"{summary}{_PARAMETERS}{listing}\n{rest}"
+            summary, *sections = _SECTION.split(inspect.cleandoc(cls.__doc__), maxsplit=1)
+            rest = "".join(sections)
+            own = rest.removeprefix(_PARAMETERS.lstrip())
+            gap = "\n" * (own == rest and bool(rest))
+            cls.__doc__ = f"{summary}{_PARAMETERS}{listing}\n{gap}{own}"
 
     def knob_values(self) -> dict[str, Any]:
         """Return the present value of every knob."""

@@ -1,7 +1,8 @@
 """How long work reports its progress, and how it is stopped."""
 
+import contextlib
 import signal
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 # Called with the fraction done and a few words. It stops the work by raising `Cancelled`.
 Progress = Callable[[float, str], None]
@@ -26,3 +27,28 @@ STOP_SIGNALS = tuple(
     for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK")
     if hasattr(signal, name)
 )
+
+
+@contextlib.contextmanager
+def reporting(progress: Progress | bool, only_on_terminal: bool = False) -> Iterator[Progress]:
+    """Yield `progress` itself, or for True one that draws a bar, which is cleared afterwards."""
+    if not isinstance(progress, bool):
+        yield progress
+        return
+    if not progress:
+        yield ignore_progress
+        return
+    from tqdm import tqdm
+
+    class Bar(tqdm):
+        monitor_interval = 0  # no helper thread
+
+    layout = "{percentage:3.0f}%|{bar:30}| {elapsed} {desc}"
+    hidden = None if only_on_terminal else False
+    with Bar(total=1, bar_format=layout, leave=False, disable=hidden, miniters=0) as bar:
+
+        def show(fraction: float, activity: str) -> None:
+            bar.set_description_str(activity, refresh=False)
+            bar.update(min(fraction, 1) - bar.n)
+
+        yield show

@@ -1,6 +1,7 @@
 """Every method by its short name. A line here gives it controls, flags, sweeps and tests."""
 
 from bipviewer.core.errors import InputError
+from bipviewer.core.learners.absent import AbsentLearner
 from bipviewer.core.learners.base import Learner
 from bipviewer.core.learners.bip import BIP
 from bipviewer.core.learners.boosted import BoostedSparseCoding
@@ -13,7 +14,7 @@ from bipviewer.core.learners.rbm import GaussianRBM
 from bipviewer.core.learners.sparse_coding import SparseCoding
 from bipviewer.core.learners.sparse_rbm import SparseRBM
 
-LEARNERS: dict[str, type[Learner]] = {
+BUILT_IN: dict[str, type[Learner]] = {
     "sc": SparseCoding,
     "bip": BIP,
     "boosted": BoostedSparseCoding,
@@ -27,8 +28,23 @@ LEARNERS: dict[str, type[Learner]] = {
 }
 
 
+# For methods that saved runs name, and whose plugins are not loaded.
+STAND_INS: dict[str, type[AbsentLearner]] = {}
+
+
+class _Registry(dict[str, type[Learner]]):
+    def __missing__(self, method: str) -> type[Learner]:
+        """Let views describe a run whose method is absent, while no list of methods offers it."""
+        return STAND_INS[method]
+
+
+LEARNERS: dict[str, type[Learner]] = _Registry(BUILT_IN)
+
+
 def learner_class(method: str) -> type[Learner]:
-    """Return the class registered as `method`, or raise `InputError`."""
-    if method not in LEARNERS:
-        raise InputError(f"There is no method {method!r}. Choose from {', '.join(LEARNERS)}.")
-    return LEARNERS[method]
+    """Return the class that trains `method`, or raise `InputError`."""
+    if method in LEARNERS:
+        return LEARNERS[method]
+    if method in STAND_INS:
+        raise STAND_INS[method].refusal()
+    raise InputError(f"There is no method {method!r}. Choose from {', '.join(LEARNERS)}.")

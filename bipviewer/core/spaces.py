@@ -1,7 +1,7 @@
 """What a row means, and features as a value. Views ask a space what applies to it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Literal
 
 import numpy as np
@@ -10,9 +10,10 @@ from bipviewer.core.arrays import Array
 from bipviewer.core.errors import InputError
 
 Shape = tuple[int, int, int]  # height, width and channels
-# "tiles": rows are drawn as pixels, in grids. "form": they have a place, a spectrum and a Gabor
+# "tiles": rows can be drawn, in grids. "form": they have a place, a spectrum and a Gabor
 # fit. "pictures": they can be cut from a picture, or rebuild one. "words": they have top words.
-Ability = Literal["tiles", "form", "pictures", "words"]
+# "profile": they have a place, a width and a frequency along one axis.
+Ability = Literal["tiles", "form", "pictures", "words", "profile"]
 
 NOT_PICTURES = "These features weigh words, not pixels, so they have no extent or spectrum."
 
@@ -27,6 +28,11 @@ class Space:
     def shape(self) -> Shape:
         """The sides of a row. One that is no picture is a single line."""
         raise NotImplementedError
+
+    @property
+    def drawn_as(self) -> "Shape | SignalSpace":
+        """What tells the tiles how to draw a row: as pixels of these sides, or as a curve."""
+        return self.shape
 
     @property
     def brief(self) -> str:
@@ -73,7 +79,8 @@ class PictureSpace(Space):
 
     samples = "patches"
     _obstacles: ClassVar[Mapping[Ability, str]] = {
-        "words": "These features are pictures, so they have no words."
+        "words": "These features are pictures, so they have no words.",
+        "profile": "These features are pictures, not signals.",
     }
 
     @property
@@ -104,6 +111,45 @@ class PictureSpace(Space):
 
 
 @dataclass(frozen=True)
+class SignalSpace(Space):
+    """A value at each of some `positions` along one axis, as in a spectrum."""
+
+    positions: tuple[float, ...]
+    axis: str = field(default="Position", compare=False)
+
+    samples = "signals"
+    _obstacles: ClassVar[Mapping[Ability, str]] = {
+        "form": "These features are signals, so they have no orientation or Gabor fit.",
+        "pictures": "The samples are signals, so they are not cut from pictures.",
+        "words": "These features are signals, so they have no words.",
+    }
+
+    @property
+    def shape(self) -> Shape:
+        return 1, len(self.positions), 1
+
+    @property
+    def drawn_as(self) -> "SignalSpace":
+        return self
+
+    @property
+    def brief(self) -> str:
+        return f"{len(self.positions):,} values"
+
+    @property
+    def dimensions(self) -> str:
+        return f"{self.brief} from {self.positions[0]:g} to {self.positions[-1]:g}"
+
+    @property
+    def in_words(self) -> str:
+        return f"signals of {self.dimensions}"
+
+    def export_entries(self) -> dict[str, Any]:
+        layout = "components is M x D: a feature in each row, with a value for each of positions."
+        return {"positions": self.positions, "axis": self.axis, "layout": layout}
+
+
+@dataclass(frozen=True)
 class WordSpace(Space):
     """A count, or a weight, for each word of a vocabulary."""
 
@@ -113,6 +159,7 @@ class WordSpace(Space):
     _obstacles: ClassVar[Mapping[Ability, str]] = {
         "tiles": "These features are weights of words, not pictures. Export their top words.",
         "form": NOT_PICTURES,
+        "profile": NOT_PICTURES,
         "pictures": "The samples are not pictures but word counts, so there are no patches.",
     }
 

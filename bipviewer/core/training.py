@@ -46,6 +46,7 @@ class TrainingData:
     validation: Array | None = None
     labels: Array | None = None
     validation_labels: Array | None = None
+    shape: tuple[int, int, int] | None = None  # a row's height, width and channels, where known
 
     def weighted_batch(self, count: int, rng: np.random.Generator) -> Batch:
         """Draw about `count` rows, each with a chance in proportion to its length.

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from bipviewer.core.arrays import Array, checked_sides
 from bipviewer.core.errors import InputError
-from bipviewer.core.spaces import PictureSpace, Space, WordSpace
+from bipviewer.core.spaces import PictureSpace, SignalSpace, Space, WordSpace
 from bipviewer.core.training import TrainingData
 from bipviewer.data.faults import by
 from bipviewer.data.fingerprints import Mark, fingerprint, mark, record_digest
@@ -31,6 +31,8 @@ class DataInfo:
     settings: DataSettings = field(default_factory=DataSettings)
     shape: tuple[int, int, int] | None  # height, width and channels; None for word counts
     vocabulary: tuple[str, ...] = ()
+    positions: tuple[float, ...] = ()  # of a signal's values, such as wavelengths
+    axis: str = ""  # what those measure
     preprocessing: str  # in a few words, such as "whitened"
     fingerprint: str  # errors are comparable only where this is equal; see `matches`
     # What sessions of format 1 know this data by. It is blind to a split of arrays, and to parts
@@ -47,6 +49,8 @@ class DataInfo:
     @property
     def space(self) -> Space:
         """What a row means."""
+        if self.positions:
+            return SignalSpace(self.positions, self.axis or "Position")
         return PictureSpace(self.shape) if self.shape else WordSpace(self.vocabulary)
 
     @property
@@ -83,7 +87,25 @@ class Origin:
 class Dataset:
     """Training, validation and test samples as float32 rows, in (y, x, channel) order.
 
+    `load_dataset` makes one from pictures, and `from_arrays` from rows that are ready.
     `dataclasses.replace` gives a changed set, with its own fingerprint.
+
+    Attributes
+    ----------
+    train, validation, test : float32 arrays of shape (N, D)
+    labels, validation_labels, test_labels : arrays of shape (N,), or None
+        Indices into `class_names`.
+    info : DataInfo
+        Its name, a row's `shape`, and its preprocessing.
+    skipped : tuple of str
+        A sentence for all that was left out or looks wrong.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from bipviewer import Dataset
+    >>> Dataset.from_arrays(*np.ones((3, 50, 12)), shape=(3, 4))
+    <Dataset 'Arrays': 50 + 50 + 50 samples of 3×4×1, as given>
     """
 
     info: DataInfo
@@ -130,11 +152,13 @@ class Dataset:
         name: str = "Arrays",
         *,
         vocabulary: Iterable[str] | None = None,
+        positions: Iterable[float] | None = None,
     ) -> "Dataset":
         """Copy three arrays of rows, each N×D, that are ready as they are.
 
         `shape` is a row's height, width and, for colour, 3. Without it, a row is a line of pixels.
-        For word counts, give the word of each column as `vocabulary` instead.
+        For word counts, give the word of each column as `vocabulary` instead; for signals, which
+        are drawn as curves, its place on their axis as `positions`.
         """
         parts = _checked_parts(train, validation, test)
         width = parts[0].shape[1]
@@ -145,7 +169,14 @@ class Dataset:
             raise InputError(
                 f"Word counts need a word for each of {width:,} columns, and no shape."
             )
+        places = () if positions is None else tuple(map(float, positions))
+        is_line = len(places) == width and np.isfinite(places).all() and not (shape or words)
+        if positions is not None and not is_line:
+            raise InputError(
+                f"Signals need a position for each of {width:,} columns, and no shape."
+            )
         info = DataInfo(
+            positions=places,
             name=name,
             shape=None if words else checked_sides((1, width) if shape is None else shape, width),
             vocabulary=words,
@@ -165,7 +196,8 @@ class Dataset:
     @property
     def training_data(self) -> TrainingData:
         """What a learner may see: everything but the test samples."""
-        return TrainingData(self.train, self.validation, self.labels, self.validation_labels)
+        labels = self.labels, self.validation_labels
+        return TrainingData(self.train, self.validation, *labels, self.info.shape)
 
     def as_it_is_now(self) -> "Dataset":
         """Return this data, under a new fingerprint if its arrays were changed in place."""

@@ -6,6 +6,8 @@ from collections.abc import Iterator, Sequence
 
 from bipviewer.core.errors import InputError
 
+AS_FIRST_READ = "The data is read as when the run began. A new run would read it better."
+
 
 class FileError(InputError):
     """A file that cannot be used. Raise it with the reason; `reading` adds the file's name."""
@@ -60,7 +62,7 @@ def reading(file: object) -> Iterator[None]:
 # How decoders say that they understand a file, and cannot do what it asks.
 _UNSUPPORTED = re.compile(
     r"unsupported|not supported|not implemented|cannot handle|could not import|requires the"
-    r"|not a known|is encrypted|no decod",
+    r"|not a known|is encrypted|no decod|too large",
     re.IGNORECASE,
 )
 

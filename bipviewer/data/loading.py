@@ -3,15 +3,20 @@
 import dataclasses
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from bipviewer.core.arrays import Array
 from bipviewer.core.errors import InputError
+from bipviewer.core.knobs import check_knobs
 from bipviewer.core.preprocessing import RowTransform
 from bipviewer.core.progress import Progress, ignore_progress, part_of
 from bipviewer.data.catalogue.listing import Catalogue, Skipped, catalogue_of
+from bipviewer.data.catalogue.memory import is_in_memory, memory_stacks
 from bipviewer.data.dataset import DataInfo, Dataset, Origin
+from bipviewer.data.faults import AS_FIRST_READ
 from bipviewer.data.fingerprints import record_digest
 from bipviewer.data.paths import BUILT_IN, Sources, check_sources, title_of
 from bipviewer.data.plan import Plan, Preprocessing
@@ -20,18 +25,51 @@ from bipviewer.data.settings import DataSettings
 
 
 def load_dataset(
-    sources: Sources = (),
+    sources: Sources | ArrayLike = (),
     settings: DataSettings | None = None,
     progress: Progress = ignore_progress,
+    *,
+    labels: ArrayLike | None = None,
+    **changes: Any,
 ) -> Dataset:
-    """Load files, folders or a built-in set by name. Without sources, load the photographs.
+    """Cut and prepare samples, and hold some out for validation and testing.
 
     Files that cannot be used are named in `Dataset.skipped`. If that leaves nothing, or a source
     is missing, this raises `InputError`.
+
+    Parameters
+    ----------
+    sources : paths, names or arrays
+        Files, folders, CSV tables or a built-in set; by default the photographs. Or pictures in
+        memory: one array, such as N×H×W, or a list of pictures of any sizes.
+    settings : DataSettings, optional
+    progress : callable, optional
+        Is given the fraction done and a few words.
+    labels : array of shape (N,), optional
+        The classes of pictures in memory.
+    **changes
+        Any of the settings by name.
+
+    Returns
+    -------
+    Dataset
+
+    Examples
+    --------
+    >>> from skimage import data
+    >>> from bipviewer import load_dataset
+    >>> load_dataset([data.camera(), data.coins()], patch_size=8, n_patches=500).train.shape
+    (500, 64)
     """
     if not isinstance(settings, DataSettings | None):
         raise InputError("Give the settings as DataSettings, such as DataSettings(patch_size=8).")
-    return _load(sources, settings or DataSettings(), progress, as_first_read=False)
+    settings = dataclasses.replace(settings or DataSettings(), **check_knobs(DataSettings, changes))  # type: ignore[arg-type]
+    if is_in_memory(sources):
+        stacks = tuple(memory_stacks(sources, settings.layout, labels))
+        return _cut(Catalogue(stacks, ((),) * len(stacks)), (), settings, Skipped(), progress)
+    if labels is not None:
+        raise InputError("`labels` is for pictures in memory. Files bring their own.")
+    return _load(sources, settings, progress, as_first_read=False)  # type: ignore[arg-type]
 
 
 def load_as_first_read(sources: Sources, settings: DataSettings, progress: Progress) -> Dataset:
@@ -50,13 +88,26 @@ def _load(
     catalogue = catalogue_of(names, settings.layout, skipped, part_of(progress, 0, 0.15))
     if as_first_read:
         catalogue = catalogue.as_first_read()
-        skipped.remarks.append("The data is read as when the run began. A new run reads it better.")
-    plan = plan_for(catalogue, settings)
+        skipped.remarks.append(AS_FIRST_READ)
+    skipped.remarks[:0] = _shadowed(names if sources else ())
+    return _cut(catalogue, names, settings, skipped, progress)
+
+
+def _cut(
+    catalogue: Catalogue,
+    names: tuple[str, ...],
+    settings: DataSettings,
+    skipped: Skipped,
+    progress: Progress,
+) -> Dataset:
+    plan, first = plan_for(catalogue, settings), catalogue.stacks[0]
     catalogue = _fitting(catalogue, plan, skipped)
     sampler = Sampler(catalogue, plan, settings, skipped)
     parts = sampler.sample(part_of(progress, 0.15, 0.95))
     if (parts[0].plain.min(axis=1) == parts[0].plain.max(axis=1)).all():
-        raise InputError(f"Could not use {', '.join(names)}: every training sample is flat.")
+        raise InputError(
+            f"Could not use {', '.join(names) or 'the arrays'}: every training sample is flat."
+        )
     progress(0.95, "Preprocessing")
     labels, class_names = catalogue.classes()
     part_labels = [None if labels is None else labels[part.pictures] for part in parts]
@@ -66,10 +117,12 @@ def _load(
     def assemble(plan: Plan, rows: list[Array], intensities: Dataset | None = None) -> Dataset:
         fitted = Preprocessing(plan, _preprocess(rows, plan))
         info = DataInfo(
-            name=title_of(names),
+            name=title_of(names) if names else "Arrays",
             sources=names,
             settings=settings,
             shape=plan.shape,
+            positions=first.positions,
+            axis=first.axis,
             preprocessing=plan.words,
             fingerprint=_fingerprint(plan, record),
             fitted=fitted,
@@ -84,8 +137,10 @@ def _load(
             test_labels=part_labels[2],
             class_names=class_names,
             intensities=intensities,
-            skipped=(*_shadowed(names if sources else ()), *skipped.sentences()),
-            origin=Origin(catalogue, np.flatnonzero(sampler.usable), fitted),
+            skipped=skipped.sentences(),
+            origin=None
+            if first.positions
+            else Origin(catalogue, np.flatnonzero(sampler.usable), fitted),
         )
 
     intensities = None

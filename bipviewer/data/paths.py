@@ -20,9 +20,10 @@ PICTURE_SUFFIXES = (
     *VAN_HATEREN_SUFFIXES,
 )
 ARRAY_SUFFIXES = (".npy", ".npz", ".mat")
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt")  # read where they are named, and not from folders
 FORMATS_READ = (
     "bipviewer reads PNG, JPEG, TIFF, BMP, GIF, WebP, HEIC, AVIF, PBM, PGM, PPM and van Hateren's "
-    "pictures, and arrays as .npy, .npz, .mat or IDX"
+    "pictures, arrays as .npy, .npz, .mat or IDX, and a CSV table that is named by itself"
 )
 
 _IDX_NAME = re.compile(r"([-._]idx\d?[-._]u?(byte|short|int|float|double)|\.idx\d?)(\.gz)?$", re.I)
@@ -68,7 +69,9 @@ def files_under(folder: Path, on_error: Callable[[OSError], None]) -> Iterator[P
 
 def _check_source(source: Source) -> str:
     if not isinstance(source, str | os.PathLike):
-        raise InputError("A source is a path or a name. For arrays, use Dataset.from_arrays.")
+        raise InputError(
+            "A source is a path or a name. Only load_dataset takes arrays, and no mixture."
+        )
     if isinstance(source, str) and source in BUILT_IN:
         return source
     path = Path(source)

@@ -28,7 +28,8 @@ _AXES = Knob(
 )
 _SHAPE = Knob(
     "Flattened from",
-    "The shape of a flattened picture that is not square and grey: 16x8, 8x8x3 or 3x32x32.",
+    "The shape of a flattened picture that is not square and grey: 16x8, 8x8x3 or 3x32x32. "
+    "In a CSV table, 1x256 is a signal.",
     advanced=True,
 )
 _TRANSPOSE = Knob("Transpose", "Swap the rows and columns of an array's pictures.", advanced=True)
@@ -43,6 +44,7 @@ class Layout:
     image_shape: tuple[int, ...] = ()
     transpose: bool = False
     prefix: str = ""
+    label_column: str = ""
 
     def flag(self, knob: str) -> str:
         """Return the command-line flag of one of the four knobs."""
@@ -62,12 +64,26 @@ class _Settings(HasKnobs):
         """The knobs that concern array files."""
         names = ("variable", "axes", "image_shape", "transpose")
         variable, axes, shape, transpose = (getattr(self, self._prefix + name) for name in names)
-        return Layout(variable, axes, _parse_shape(shape), transpose, self._prefix)
+        return Layout(
+            variable,
+            axes,
+            _parse_shape(shape),
+            transpose,
+            self._prefix,
+            getattr(self, "label_column", ""),
+        )
 
 
 @dataclass(frozen=True, kw_only=True)
 class DataSettings(_Settings):
-    """How samples are cut and prepared. With the sources, this fixes a `Dataset`."""
+    """How samples are cut and prepared. With the sources, this fixes a `Dataset`.
+
+    Examples
+    --------
+    >>> from bipviewer import DataSettings, load_dataset
+    >>> load_dataset(settings=DataSettings(patch_size=6, n_patches=100)).train.shape
+    (100, 36)
+    """
 
     patch_size: int = Knob("Patch size", "The side of a patch, in pixels.", valid=(4, 32)).field(14)
     n_patches: int = Knob(
@@ -109,6 +125,11 @@ class DataSettings(_Settings):
     axes: str = _AXES.field("auto")
     image_shape: str = _SHAPE.field("")
     transpose: bool = _TRANSPOSE.field(False)
+    label_column: str = Knob(
+        "Label column",
+        "The column of a CSV table with the classes: its heading, its number from 1, or none.",
+        advanced=True,
+    ).field("")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -37,7 +37,8 @@ class Source:
     @staticmethod
     def of(info: DataInfo, owner: str) -> "Source":
         """Return the kind of source that `info` records."""
-        return (FileSource if info.sources else ArraySource)(info, owner)
+        in_memory = PictureSource if info.fitted else ArraySource
+        return (FileSource if info.sources else in_memory)(info, owner)
 
     def load(self, places: Sequence[str] = (), progress: Progress = ignore_progress) -> Dataset:
         """Read the data again, from `places` if it has moved. Other data is refused."""
@@ -133,6 +134,13 @@ class FileSource(Source):
             f"This picture reaches {reach:.3g}, and the training pictures {usual:.3g}, with "
             "integers counted as shares of their type's white."
         )
+
+
+class PictureSource(FileSource):
+    """Pictures that were given in memory, and prepared as those of files are."""
+
+    def load(self, places: Sequence[str] = (), progress: Progress = ignore_progress) -> Dataset:
+        raise InputError(f"{self.owner} learned from pictures in memory, which no file records.")
 
 
 class ArraySource(Source):

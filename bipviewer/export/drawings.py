@@ -45,7 +45,7 @@ def grid_of(subject: Subject, options: ExportOptions) -> Array:
     atoms = subject.run.atoms[subject.order(subject.selected, options.order)]
     atoms.space.require("tiles")
     features = as_drawn(atoms.rows, subject.run, options)
-    return grid_picture(features, atoms.space.shape, options, options.scale, options.columns)
+    return grid_picture(features, atoms.space.drawn_as, options, options.scale, options.columns)
 
 
 def sheet_of(subject: Subject, options: ExportOptions) -> Figure:
@@ -65,7 +65,7 @@ def sheet_of(subject: Subject, options: ExportOptions) -> Figure:
         Panel(
             title_of(run),
             as_drawn(run.components[subject.order(index, options.order)], run, options),
-            run.data.shape,
+            run.data.space.drawn_as,
             caption(run, measured),
             options.columns,
         )

@@ -59,7 +59,7 @@ class ExportOptions(PrintStyle, GridStyle):
     order: str = Knob(
         "Order",
         "The order of the features in a grid.",
-        choices=("index", "usage", "size", "orientation", "frequency"),
+        choices=("index", "usage", "size", "orientation", "frequency", "position"),
     ).field("index")
     scale: int = Knob(
         "Scale", "How many pixels wide each pixel of a feature is.", valid=(1, 64), slider=(1, 16)

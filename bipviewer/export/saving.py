@@ -121,7 +121,7 @@ def write(
         case "grid":
             save_picture(grid_of(subject, options), path, inches(options.width))
         case "features":
-            features, shape = as_drawn(run.components, run, options), run.atoms.space.shape
+            features, shape = as_drawn(run.components, run, options), run.atoms.space.drawn_as
             return save_features(features, shape, path, options, options.scale, progress)
         case "sheet":
             save_figure(sheet_of(subject, options), path)
@@ -195,7 +195,7 @@ def _snapshots(runs: Any) -> Sequence[Snapshot]:
 def _animate(
     kind: Kind, subject: Subject, path: FilePath, options: ExportOptions, progress: Progress
 ) -> None:
-    run, shape, scale = subject.run, subject.run.atoms.space.shape, options.scale
+    run, shape, scale = subject.run, subject.run.atoms.space.drawn_as, options.scale
     layout = grid_layout(len(run.components), shape, scale, options.columns)
     check_animation_size(options.frames, layout)
     order = subject.order(subject.selected, options.order)

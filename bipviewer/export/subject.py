@@ -11,6 +11,7 @@ from bipviewer.core.arrays import Array
 from bipviewer.core.errors import InputError
 from bipviewer.core.health import evident_problems
 from bipviewer.core.measures import measure
+from bipviewer.core.registry import learner_class
 from bipviewer.data.dataset import Dataset
 from bipviewer.export.kinds import ExportOptions
 from bipviewer.export.plotting.chart import colours_for
@@ -46,6 +47,8 @@ class Subject:
 
     def data_for(self, run: Snapshot) -> Dataset | None:
         """Return the data set to measure `run` on, if there is one."""
+        if run.lacks_plugin:
+            return None
         if self.dataset and self.own_data_only:
             return self.dataset.form_matching(run.data)
         return self.dataset
@@ -53,6 +56,7 @@ class Subject:
     def data(self, run: Snapshot | None = None) -> Dataset:
         """Return that of `run` or the selected run, for an export that cannot do without it."""
         run = run or self.run
+        learner_class(run.method)  # which refuses a run whose plugin is not loaded
         if (dataset := self.data_for(run)) is None:
             raise InputError(f"This export needs the samples of {run.data.name}.")
         return dataset

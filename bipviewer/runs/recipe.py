@@ -64,9 +64,10 @@ class Recipe:
         )
 
     def _learner_class(self) -> "type[Learner]":
-        from bipviewer.core.registry import learner_class  # slow, and the presets do without it
+        from bipviewer.core.registry import LEARNERS, STAND_INS  # slow, and presets do without
+        from bipviewer.runs.plugins import learner_class
 
-        return learner_class(self.method)
+        return LEARNERS[self.method] if self.method in STAND_INS else learner_class(self.method)
 
     def knobs_at(self, step: float) -> dict[str, KnobValue]:
         """Return the knobs with which step number `step` was taken."""

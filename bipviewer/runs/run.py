@@ -13,10 +13,10 @@ from bipviewer.core.errors import DivergenceError, InputError, Problem, describe
 from bipviewer.core.health import SETTLING_STEPS, diagnose
 from bipviewer.core.knobs import KnobValue, check_knobs, knobs_of
 from bipviewer.core.measures import Measures, measure, relative_error
-from bipviewer.core.progress import Progress, ignore_progress
-from bipviewer.core.registry import learner_class
+from bipviewer.core.progress import Progress, ignore_progress, reporting
 from bipviewer.core.training import take_steps
 from bipviewer.data.dataset import Dataset
+from bipviewer.runs.plugins import learner_class
 from bipviewer.runs.recipe import SEED, Edit, Recipe
 from bipviewer.runs.snapshot import Reading, Snapshot, Status, misclassified
 
@@ -43,7 +43,34 @@ class Run:
     data at fixed steps. If a step raises or is interrupted, the run is back on its last good
     state. An edit that is refused changes nothing.
 
-    Without `n_components` among the knobs, M has room for all `initial_components`.
+    Parameters
+    ----------
+    method : str
+        A key of `LEARNERS`, such as "bip".
+    dataset : Dataset
+    knobs : mapping, optional
+        Settings by name, as the method's estimator takes them.
+    seed : int, default 0
+    name : str, optional
+        For legends and tables. By default the method's title.
+    initial_components : array of shape (M, D), optional
+        Features to start from. Without `n_components` among the knobs, M has room for them all.
+
+    Attributes
+    ----------
+    learner : Learner
+        The estimator at work.
+    step : int
+    status : 'training' | 'settled' | 'failed'
+
+    Examples
+    --------
+    >>> from bipviewer import Run, load_dataset
+    >>> run = Run("bip", load_dataset(patch_size=8), {"n_components": 30})
+    >>> wide = run.train(40)
+    >>> run.edit({"overlap": 1.0})
+    >>> run.train(40).measures.feature_bits < wide.measures.feature_bits
+    True
     """
 
     def __init__(
@@ -88,12 +115,21 @@ class Run:
     @classmethod
     def resume(cls, snapshot: Snapshot, dataset: Dataset) -> "Run":
         """Return a run that carries on from `snapshot`, on the data that it was learning from."""
+        if learner_class(snapshot.method).plugin:  # it may have been opened before its plugin was
+            check_knobs(learner_class(snapshot.method), snapshot.knobs)
+            snapshot.learner().check_state()
         run = cls.__new__(cls)  # starting a learner, only to replace it, can take seconds
         run.dataset = snapshot.own_input(dataset)
         run._data = run.dataset.training_data
         run._wants_limit = False
         run._restore(snapshot)
         return run
+
+    def __repr__(self) -> str:
+        return repr(self.snapshot(measured=False)).replace("Snapshot", "Run", 1)
+
+    def _repr_html_(self) -> str:
+        return self.snapshot()._repr_html_()
 
     def edit(self, changes: Mapping[str, KnobValue]) -> None:
         """Move knobs, and wake the run if it had settled or failed."""
@@ -127,12 +163,17 @@ class Run:
                 self._take_reading()
 
     def train(
-        self, steps: int | None = None, progress: Progress = ignore_progress, *, warn: bool = True
+        self,
+        steps: int | None = None,
+        progress: Progress | bool = ignore_progress,
+        *,
+        warn: bool = True,
     ) -> Snapshot:
         """Take `steps` more steps. Without a number, go on until the run settles, or for
         `max_steps` if that knob was set.
 
-        With `warn`, each problem of the snapshot's `health` is a `ConvergenceWarning`.
+        `progress=True` shows a bar. With `warn`, each problem of the snapshot's `health` is a
+        `ConvergenceWarning`.
         """
         if warn and not self.step:
             self.learner.warn_of_cut_features()
@@ -142,12 +183,13 @@ class Run:
             # A learner that had finished before gets one call, in which the run notes that.
             return is_settled or (taken > 0 and self.learner.finished_)
 
-        take_steps(
-            self.advance,
-            is_done,
-            self._step_limit() if steps is None else steps,
-            lambda taken: progress(self._share_done(taken, steps), f"Training {self.name}"),
-        )
+        with reporting(progress) as report:
+            take_steps(
+                self.advance,
+                is_done,
+                self._step_limit() if steps is None else steps,
+                lambda taken: report(self._share_done(taken, steps), f"Training {self.name}"),
+            )
         snapshot = self.snapshot()
         if warn:
             warn_of(snapshot.health, self.name)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
+import bipviewer
 from bipviewer import core
 from bipviewer.core.arrays import Array
 from bipviewer.core.errors import InputError, Problem, in_words, warn_of
@@ -43,9 +44,31 @@ class Reading:
     settled: bool = False  # the run came to rest here
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Snapshot:
-    """Everything about a run but its samples. `Run.resume` carries on from it exactly."""
+    """Everything about a run but its samples. `Run.resume` carries on from it exactly.
+
+    In a notebook it displays as a grid with its numbers.
+
+    Attributes
+    ----------
+    components : array of shape (M, D)
+        The features.
+    knobs : mapping
+        The settings as they are now. `recipe` has the first ones, and the edits.
+    measures : Measures
+        On the test samples: `relative_error`, `feature_bits`, `active_codes` and more.
+    health : tuple of Problem
+        Empty if nothing is wrong.
+
+    Examples
+    --------
+    >>> from bipviewer import Run, load_dataset
+    >>> digits = load_dataset("digits")
+    >>> snapshot = Run("pca", digits, {"n_components": 9}).train()
+    >>> snapshot.learner().transform(digits.test[:5]).shape
+    (5, 9)
+    """
 
     name: str
     recipe: Recipe
@@ -66,6 +89,22 @@ class Snapshot:
     def method(self) -> str:
         """The key of its learner in `LEARNERS`."""
         return self.recipe.method
+
+    @property
+    def lacks_plugin(self) -> bool:
+        """Whether its method is a user's that is not loaded, so it can neither train nor encode."""
+        return self.method not in core.LEARNERS
+
+    def __repr__(self) -> str:
+        knobs = caption(self.method, self.knobs, without=["n_components"])
+        words = [f"{len(self.components):,} features of {self.data.space.brief}", knobs]
+        words.append(f"step {self.step:,} on {self.data.name}")
+        if self.measures:
+            words.append(f"test error {self.measures.relative_error:.1%}")
+        return f"<Snapshot of {self.name}: {', '.join(filter(None, words))}>"
+
+    def _repr_html_(self) -> str:
+        return bipviewer.notebook.as_html(self)  # a layer above this one, loaded on first use
 
     @property
     def components(self) -> Array:

@@ -86,7 +86,7 @@ def at_step(monkeypatch, step, act):
 def test_a_stopped_run_is_kept_and_goes_on_as_told(stop, monkeypatch, capsys):
     bipviewer(f"train {SMALL} --steps 30 --out whole.npz")
     earlier = signal.signal(stop, signal.default_int_handler)  # a job in the background ignores it
-    at_step(monkeypatch, 17, lambda: signal.raise_signal(stop))
+    at_step(monkeypatch, 17, lambda: [signal.raise_signal(stop) for _ in range(2)])
     status = bipviewer(f"train {SMALL} --steps 30 --out out.npz")
     signal.signal(stop, earlier)
     assert (status, load_session("out.npz").snapshots[0].step) == (128 + stop, 17)

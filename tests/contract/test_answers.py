@@ -6,57 +6,13 @@ from sklearn import decomposition
 
 from bipviewer.core import LEARNERS
 from bipviewer.core.arrays import unit_rows
-from tests.contract.cases import (
-    DATA,
-    FEW,
-    MANY,
-    SEEDS,
-    cases,
-    complaints,
-    learner_for,
-    objective,
-    planted,
-    rows_for,
-)
+from bipviewer.testing.cases import DATA, FEW, SEEDS, objective, planted
+from tests.contract.cases import cases, learner_for, rows_for
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
-# Their codes are probabilities, or greedy block by block, and minimize nothing as a whole.
-NOT_MINIMIZERS = {"rbm", "srbm", "boosted"}
 # These can find the span of planted features, but have no reason to single them out.
 SPAN_ONLY = {"pca", "rbm", "srbm", "boosted"}
-
-
-def row_objectives(learner, X, codes):
-    return np.array([learner.objective(x[None], c[None]) for x, c in zip(X, codes, strict=True)])
-
-
-@cases(
-    [("digits", MANY, 1), ("digits", MANY, 2e4)], data=DATA, size=(FEW, MANY), scale=(1, 80, 2e4)
-)
-def test_no_codes_nearby_are_better_or_it_says_so(method, data, size, scale):
-    X = rows_for(method, data)
-    learner = learner_for(method, n_components=size, max_steps=40).fit(X)
-    X, found = scale * X[:8].astype(float), []
-    said = complaints(lambda: found.append(learner.transform(X)))
-    (codes,) = found
-    assert np.isfinite(codes).all()
-    if method in NOT_MINIMIZERS or "not optimal" in said:
-        return
-    best = row_objectives(learner, X, codes)
-    # Along single features and, hardest for coordinate descent, where the reconstruction stays.
-    features = learner.components_.astype(float)
-    used = [np.flatnonzero(np.abs(row) > 0) for row in codes]
-    flat = np.zeros_like(codes)
-    for row, active in zip(flat, used, strict=True):
-        row[active] = np.linalg.svd(features[active])[0][:, -1] if len(active) else 0
-    for direction in (flat, *np.eye(len(features))[::7]):
-        for length in scale * np.array([-0.1, -1e-3, 1e-3, 0.1]):
-            moved = codes + length * direction
-            if learner.input_domain == "non-negative":
-                moved = moved.clip(0)
-            floor = best * (1 - 1e-5) - 1e-9 * np.sum(X**2, axis=1)
-            assert (row_objectives(learner, X, moved) >= floor).all()
 
 
 @cases([(0,)], seed=SEEDS)

@@ -1,6 +1,5 @@
 """What every entry of the registry promises."""
 
-import io
 import pickle
 
 import numpy as np
@@ -13,10 +12,11 @@ from sklearn.utils.estimator_checks import check_estimator
 from bipviewer import core
 from bipviewer.core.errors import InputError
 from bipviewer.core.knobs import knobs_of
-from bipviewer.core.measures import measure, relative_error
+from bipviewer.core.measures import relative_error
 from bipviewer.core.registry import LEARNERS
 from bipviewer.core.training import TrainingData
 from bipviewer.data import DataSettings
+from bipviewer.testing.interface import advance, assert_same_state
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
@@ -41,16 +41,6 @@ def shown_knobs(method):
     return [knob for knob in knobs_of(LEARNERS[method]).values() if knob.shown]
 
 
-every_knob = pytest.mark.parametrize(
-    ("method", "knob"),
-    [
-        pytest.param(method, knob, id=f"{method}-{knob.name}")
-        for method in LEARNERS
-        for knob in shown_knobs(method)
-    ],
-)
-
-
 def training_data(dataset):
     """A few hundred rows, labelled by their first pixels for the methods that can use labels."""
     rows = dataset.train[::5], dataset.validation[::10]
@@ -60,12 +50,6 @@ def training_data(dataset):
 @pytest.fixture
 def data(method, small_patches):
     return training_data(small_patches.for_domain(LEARNERS[method].input_domain))
-
-
-def advance(learner, data, steps):
-    for _ in range(steps):
-        learner.step(data)
-    return learner
 
 
 def trained(method, data, steps, **knobs):
@@ -78,55 +62,11 @@ def error(learner, X):
     return relative_error(X, learner.decode(learner.encode_quickly(X)))
 
 
-def assert_sound(learner, data):
-    learner.check_state()
-    X = data.validation[:10]
-    codes = learner.encode_quickly(X)
-    assert learner.components_.dtype == np.float32
-    assert codes.shape == (len(X), len(learner.components_))
-    assert learner.decode(codes).shape == X.shape
-    assert np.isfinite(learner.components_).all()
-    assert np.isfinite(list(measure(learner, X).figures().values())).all()
-    if curve := learner.curve():
-        assert len(curve.x) == len(curve.y)
-
-
-def assert_same_state(one, other):
-    np.testing.assert_equal(one.get_state(), other.get_state())
-
-
-def reloaded(learner):
-    file = io.BytesIO()
-    np.savez(file, allow_pickle=False, **learner.get_state())
-    file.seek(0)
-    return type(learner)(**learner.get_params()).set_state(dict(np.load(file)))
-
-
-@every_method
-def test_it_encodes_before_its_first_step(method, data):
-    assert_sound(trained(method, data, 0), data)
-
-
 @every_method
 def test_the_seed_decides_the_result(method, data):
     first, again, other = (trained(method, data, 3, random_state=seed) for seed in (0, 0, 1))
     assert_same_state(first, again)
     assert np.array_equal(first.components_, other.components_) == (method in SEEDLESS)
-
-
-@every_method
-def test_watching_changes_nothing(method, data):
-    watched = trained(method, data, 2)
-    assert_sound(watched, data)
-    watched.transform(data.validation)
-    assert_same_state(advance(watched, data, 2), trained(method, data, 4))
-
-
-@every_method
-def test_the_data_is_left_as_it_was(method, data):
-    before = data.train.copy(), data.validation.copy()
-    assert_sound(trained(method, data, 3), data)
-    np.testing.assert_equal((data.train, data.validation), before)
 
 
 @every_method
@@ -138,50 +78,6 @@ def test_error_falls(method, data):
         assert after == pytest.approx(before, rel=1e-3)
     else:
         assert after < 0.95 * before
-
-
-@every_knob
-def test_every_extreme_of_a_knob_is_finite_and_resumes(method, knob, data):
-    for value in extremes(knob):
-        learner = trained(method, data, 2, **{knob.name: value})
-        resumed = advance(reloaded(learner), data, 1)
-        assert_same_state(advance(learner, data, 1), resumed)
-        assert_sound(learner, data)
-
-
-@every_knob
-def test_a_knob_can_move_while_training(method, knob, data):
-    learner = trained(method, data, 1)
-    for value in extremes(knob):
-        if value == getattr(learner, knob.name):
-            continue
-        steps = learner.n_steps_
-        learner.set_params(**{knob.name: value}).apply_knobs(data)
-        assert learner.n_steps_ == (steps if knob.live else 0)
-        assert_sound(learner, data)
-        assert_sound(advance(learner, data, 1), data)
-
-
-@every_method
-def test_the_features_follow_m(method, data):
-    learner = trained(method, data, 5, n_components=6)
-    for count in (3, 8):
-        learner.set_params(n_components=count)
-        # Boosting reaches its cap a block at a time.
-        for _ in range(100):
-            if len(advance(learner, data, 1).components_) == count:
-                break
-        assert len(learner.components_) == count
-
-
-@every_method
-def test_it_resumes_exactly_across_an_edit(method, data):
-    learner = trained(method, data, 15)
-    resumed = reloaded(learner)
-    for each in (learner, resumed):
-        advance(each, data, 10).set_params(n_components=M + 3)
-        advance(each, data, 10)
-    assert_same_state(learner, resumed)
 
 
 @every_method
@@ -196,18 +92,6 @@ def test_no_method_has_less_training_error_than_pca(method, domain, small_patche
     learner = trained(method, data, 40)
     pca = trained("pca", data, 1, n_components=len(learner.components_))
     assert error(learner, data.train) >= error(pca, data.train) * (1 - 1e-4)
-
-
-@every_method
-@pytest.mark.parametrize(
-    "rows",
-    [np.zeros((20, 9)), np.ones((20, 9)), np.eye(9)[:1], np.eye(9)[:3], np.arange(20)[:, None]],
-    ids=["zeros", "flat", "one sample", "fewer samples than features", "one pixel"],
-)
-def test_degenerate_data_gives_finite_results(method, rows):
-    rows = rows.astype(np.float32) / max(1, int(rows.max()))
-    data = TrainingData(rows, rows)
-    assert_sound(trained(method, data, 3), data)
 
 
 @every_method

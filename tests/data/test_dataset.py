@@ -34,11 +34,6 @@ def test_unfit_arrays_are_refused(train, shape, cause):
         Dataset.from_arrays(train, ROWS, ROWS, shape)
 
 
-def test_an_array_given_as_a_source_is_pointed_to_its_place():
-    with pytest.raises(InputError, match="from_arrays"):
-        load_dataset(ROWS)
-
-
 def test_settings_of_another_type_are_refused():
     with pytest.raises(InputError, match="as DataSettings"):
         load_dataset("digits", {"patch_size": 8})

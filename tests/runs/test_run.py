@@ -199,7 +199,7 @@ def test_m_makes_room_for_the_starting_features(small_patches):
         Run("sc", small_patches, SMALL, initial_components=first).train(0)
 
 
-@pytest.mark.parametrize("stage", ["_step", "_knobs_moved"])
+@pytest.mark.parametrize("stage", ["learn_step", "knobs_moved"])
 def test_a_run_that_was_interrupted_still_replays(small_patches, monkeypatch, stage):
     work = getattr(BIP, stage)
 
@@ -212,7 +212,7 @@ def test_a_run_that_was_interrupted_still_replays(small_patches, monkeypatch, st
     with monkeypatch.context() as patch:
         patch.setattr(BIP, stage, interrupted)
         with pytest.raises(KeyboardInterrupt):
-            run.advance() if stage == "_step" else run.edit({"n_components": 30})
+            run.advance() if stage == "learn_step" else run.edit({"n_components": 30})
     assert run.status == "training"
     saved = run.train(15)
     *_, again = replay(saved, small_patches)

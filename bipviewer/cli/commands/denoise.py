@@ -30,6 +30,6 @@ def run(arguments: argparse.Namespace) -> None:
         result = core.denoise(page.values, sigma, white=white, **shared)
         if sigma is None:
             sigma = core.estimate_sigma(page.values, white=white or likely_white(page.values))
-        return result, {"sigma": sigma}
+        return page.with_no_data_kept(result), {"sigma": sigma}
 
     restoration.finish(denoise, given.get("white"))

@@ -26,7 +26,8 @@ def run(arguments: argparse.Namespace) -> None:
     masks = read_masks(arguments.mask, len(restoration.pages), arguments.missing)
 
     def inpaint(number: int, **shared: Any) -> tuple[Array, dict[str, float]]:
-        result = core.inpaint(restoration.pages[number].values, masks[number], **shared)
+        picture, fills = restoration.pages[number].values, arguments.missing == "transparent"
+        result = core.inpaint(picture, masks[number], fill_alpha=fills, **shared)
         return result, {"missing": float(masks[number].mean())}
 
     restoration.finish(inpaint)

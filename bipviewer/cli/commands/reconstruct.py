@@ -24,6 +24,7 @@ def run(arguments: argparse.Namespace) -> None:
     restoration = Restoration(arguments)
 
     def reconstruct(number: int, **shared: Any) -> tuple[Array, dict[str, float]]:
-        return core.reconstruct(restoration.pages[number].values, **given, **shared), given
+        page = restoration.pages[number]
+        return page.with_no_data_kept(core.reconstruct(page.values, **given, **shared)), given
 
     restoration.finish(reconstruct)

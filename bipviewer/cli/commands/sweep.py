@@ -17,13 +17,14 @@ from bipviewer.cli.terminal import progress_bar
 from bipviewer.cli.workers import add_worker_flags, jobs_given
 from bipviewer.core.errors import InputError
 from bipviewer.core.knobs import Knob, KnobValue, knobs_of
-from bipviewer.core.registry import LEARNERS, learner_class
+from bipviewer.core.registry import LEARNERS
 from bipviewer.data.settings import DataSettings
 from bipviewer.export.charts.sweep_charts import cell_name, sweep_rows
 from bipviewer.export.kinds import ExportOptions
 from bipviewer.export.saving import save_sweep_plot
 from bipviewer.export.writers.files import PICTURE_SUFFIXES, checked_suffix, means_beside, write_csv
 from bipviewer.runs.atomic import check_writable, real_path
+from bipviewer.runs.plugins import learner_class
 from bipviewer.runs.recipe import SEED
 from bipviewer.runs.sweeps.lists import parse_list
 from bipviewer.runs.sweeps.sweep import STEPS, Sweep

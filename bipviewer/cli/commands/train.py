@@ -46,7 +46,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Declare the command's flags."""
     parser.usage = "%(prog)s [DATA ...] [--method NAME] [--out FILE] [options]"
     parser.add_argument("data", nargs="*", metavar="DATA", help="files, folders or a built-in set")
-    methods = ", ".join(f"{name} ({cls.title})" for name, cls in LEARNERS.items())
+    methods = ", ".join(f"{name} ({cls.title})" for name, cls in LEARNERS.items()).replace(
+        "%", "%%"
+    )
     parser.add_argument(
         "--method", choices=LEARNERS, metavar="NAME", help=f"{methods} [default bip]"
     )

@@ -12,7 +12,7 @@ from bipviewer.core.errors import InputError
 if TYPE_CHECKING:
     from bipviewer.core.learners.base import Learner
 
-ORDERS = ("index", "usage", "size", "orientation", "frequency")
+ORDERS = ("index", "usage", "size", "orientation", "frequency", "position")
 
 
 def feature_order(
@@ -21,7 +21,8 @@ def feature_order(
     """Return the indices of a fitted learner's features in one of `ORDERS`.
 
     "usage" starts with the most used on the rows of `X`. "size" starts with the smallest extent,
-    "orientation" with the horizontal and "frequency" with the lowest; these three need `shape`.
+    "orientation" with the horizontal and "frequency" with the lowest, and "position" goes in
+    reading order; these need `shape`.
     Features that have no such measure come last.
     """
     if by not in ORDERS:
@@ -33,4 +34,6 @@ def feature_order(
             raise InputError("Ordering by usage needs samples to encode.")
         return measure_usage(learner, X).ranking
     geometry = measure_geometry(learner.components_, shape)
+    if by == "position":
+        return np.lexsort((geometry.x, geometry.y.round()))
     return np.argsort(getattr(geometry, "extent" if by == "size" else by), kind="stable")

@@ -19,7 +19,7 @@ from bipviewer.core.health import SETTLING_STEPS
 from bipviewer.core.knobs import HasKnobs, check_knobs, knobs_of
 from bipviewer.core.learners.common_knobs import MAX_STEPS, N_COMPONENTS
 from bipviewer.core.learners.state import as_arrays, as_attributes, learned, misfits
-from bipviewer.core.progress import Progress, ignore_progress
+from bipviewer.core.progress import Progress, ignore_progress, part_of, reporting
 from bipviewer.core.training import Curve, Stream, TrainingData, take_steps
 
 # `partial_fit` looks at the learner's health after this many steps, again and again.
@@ -28,14 +28,32 @@ _STEPS_BETWEEN_DIAGNOSES = 100
 _FEWEST_ROWS_TO_JUDGE = 20
 # On fewer new rows, a learner that had finished would forget more than it learns.
 _FEWEST_ROWS_TO_WAKE = 100
+# Learners that were written for the first release define and call the hooks by these names.
+_OLDER_NAMES = {
+    "start_learning": "_start",
+    "learn_step": "_step",
+    "knobs_moved": "_knobs_moved",
+    "first_features": "_first_features",
+    "state_shapes": "_state_shapes",
+}
+
+
+def _answer_to_both_names(cls: type) -> None:
+    """Give each hook that `cls` defines, or mixes in, its other name too."""
+    for names in _OLDER_NAMES.items():
+        owner = next(base for base in cls.__mro__ if vars(base).keys() & names)
+        if len(own := vars(owner).keys() & names) == 1:
+            hook = vars(owner)[own.pop()]
+            for name in names:
+                setattr(cls, name, hook)
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class Learner(HasKnobs, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     """Learns features B, M×D, so that samples X, N×D, are near CB for codes C, N×M.
 
-    A method implements `_start`, `_step` and `encode`. All that it learns lives in attributes
-    that end in an underscore and hold arrays, numbers or text, which makes it resumable.
+    A method implements `start_learning`, `learn_step` and `encode`. All that it learns lives in
+    attributes that end in an underscore and hold arrays, numbers or text, so it can be resumed.
 
     Parameters
     ----------
@@ -43,6 +61,8 @@ class Learner(HasKnobs, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         Features to start from, in place of random ones.
     random_state : int, Generator, RandomState or None
         The seed of `rng_`, the only source of chance.
+    verbose : bool, default False
+        Whether `fit` shows a progress bar.
 
     Attributes
     ----------
@@ -55,10 +75,12 @@ class Learner(HasKnobs, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
     title: ClassVar[str]  # as on a run's card
     summary: ClassVar[str]  # one line in plain words
     formula: ClassVar[str]  # the objective, as plain text
+    plugin: ClassVar[str] = ""  # the file or package that a user's method was loaded from
     input_domain: ClassVar[Literal["signed", "non-negative"]] = "signed"
     ignores_offsets: ClassVar[bool] = False  # it subtracts the mean row, in the data's precision
     revision: ClassVar[int] = 1  # raise it whenever the same seed comes to give other features
     feature_cutoff_scale: ClassVar[float] = 1.0  # times the usual cut-off for feature entries
+    has_optimal_codes: ClassVar[bool] = False  # `encode` minimizes `objective`
     replaces_features: ClassVar[bool] = False  # a step finds new ones, where others move theirs
     check_interval: ClassVar[int] = 50  # steps between a run's looks at held-out data
     _enough_rows: ClassVar[int] = 256  # `partial_fit` pools smaller batches
@@ -67,21 +89,31 @@ class Learner(HasKnobs, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
     max_steps: int = MAX_STEPS.field(500)
     initial_components: ArrayLike | None = None
     random_state: int | np.random.Generator | np.random.RandomState | None = None
+    verbose: bool = False
 
     components_: Array = learned(np.float32, 2)
     n_features_in_: int = learned(int)
     n_steps_: int = learned(int)
     finished_: bool = learned(bool)
 
-    def _start(self, data: TrainingData) -> None:
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        _answer_to_both_names(cls)
+
+    @property
+    def sample_shape(self) -> tuple[int, ...]:
+        """A row's height, width and channels, in a step of a run. Plain rows are single lines."""
+        return getattr(self, "_sample_shape", None) or (1, self.n_features_in_, 1)
+
+    def start_learning(self, data: TrainingData) -> None:
         """Set `components_` and the rest of the method's state."""
         raise NotImplementedError
 
-    def _step(self, data: TrainingData) -> None:
+    def learn_step(self, data: TrainingData) -> None:
         """Learn for a few milliseconds."""
         raise NotImplementedError
 
-    def _knobs_moved(self, names: Collection[str], data: TrainingData) -> None:
+    def knobs_moved(self, names: Collection[str], data: TrainingData) -> None:
         """Adapt the state to live knobs that have moved since the last step."""
 
     def _take_new_rows(self, rows: Array, data: TrainingData) -> None:
@@ -94,7 +126,7 @@ class Learner(HasKnobs, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
             warn_of([Problem("too-few-rows", finding, advice)], type(self).__name__, 3)
             return
         self.finished_ = False
-        self._knobs_moved({"rows"}, data)  # they unsettle it as an edit does
+        self.knobs_moved({"rows"}, data)  # they unsettle it as an edit does
 
     def encode(self, X: Array) -> Array:
         """Return the codes of rows that are known to be valid. It must not use `rng_`."""
@@ -149,7 +181,7 @@ class Learner(HasKnobs, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         """Return how far the method is on its way to `finished_`, from 0 to 1, if it can tell."""
         return None
 
-    def _state_shapes(self) -> dict[str, tuple[int, ...]]:
+    def state_shapes(self) -> dict[str, tuple[int, ...]]:
         """Return the shapes that learned arrays must have, to fit each other."""
         return {"components_": (len(self.components_), self.n_features_in_)}
 
@@ -162,9 +194,10 @@ class Learner(HasKnobs, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
             delattr(self, name)
         self.rng_ = np.random.default_rng(self.random_state)
         self.n_features_in_ = data.train.shape[1]
+        self._sample_shape = data.shape
         self.n_steps_ = 0
         self.finished_ = False
-        self._start(data)
+        self.start_learning(data)
         self.applied_knobs_: dict[str, Any] = (
             knobs  # last, as the mark of a start that went through
         )
@@ -174,12 +207,14 @@ class Learner(HasKnobs, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         if self.knob_values() == self.applied_knobs_:
             return
         values = check_knobs(type(self), self.knob_values())
-        moved = {name for name in values if values[name] != self.applied_knobs_[name]}
+        # A learner that an earlier release pickled lacks the newer knobs.
+        applied = {name: knob.default for name, knob in knobs_of(type(self)).items()}
+        moved = {name for name in values if values[name] != (applied | self.applied_knobs_)[name]}
         if moved <= {"max_steps"}:
             self.applied_knobs_ = values
         elif all(knobs_of(type(self))[name].live for name in moved):
             self.finished_ = False
-            self._knobs_moved(moved, data)
+            self.knobs_moved(moved, data)
             self.applied_knobs_ = values
         else:
             self.start(data)
@@ -188,11 +223,12 @@ class Learner(HasKnobs, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         """Take one short step. Raises `DivergenceError` if the features stop being finite."""
         if (width := self.components_.shape[1]) != data.train.shape[1]:
             raise InputError(f"Expected samples of {width} values, not {data.train.shape[1]}.")
+        self._sample_shape = data.shape
         self.apply_knobs(data)
         if self.finished_:
             return
         with np.errstate(over="ignore", invalid="ignore"):
-            self._step(data)
+            self.learn_step(data)
         self.n_steps_ += 1
         if not np.isfinite(self.components_).all():
             raise DivergenceError(
@@ -223,9 +259,10 @@ class Learner(HasKnobs, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         self._stream.is_new(given)
         # A limit that somebody chose is no fault of the fit.
         watched = self.max_steps == knobs_of(type(self))["max_steps"].default
-        self.train(data, self.max_steps // 2)
-        halfway = health.probed_objective(self, data) if watched and not self.finished_ else 0.0
-        self.train(data, self.max_steps - self.n_steps_)
+        with reporting(bool(self.verbose)) as progress:
+            self.train(data, self.max_steps // 2, part_of(progress, 0, 0.5))
+            halfway = health.probed_objective(self, data) if watched and not self.finished_ else 0.0
+            self.train(data, self.max_steps - self.n_steps_, part_of(progress, 0.5, 1))
         problems = health.diagnose(self, given) if self.n_steps_ else ()
         if watched and not self.finished_:
             problems += health.unfinished(self, data, halfway)
@@ -277,6 +314,14 @@ class Learner(HasKnobs, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
             raise InputError(f"Expected {self._n_features_out} codes a row, not {codes.shape[1]}.")
         return self.decode(codes)
 
+    def score(self, X: ArrayLike, y: ArrayLike | None = None) -> float:
+        """Return minus the `objective` on the rows of `X`, so that higher is better."""
+        check_is_fitted(self, "components_")
+        rows = validate_data(self, X, dtype=[np.float64, np.float32], reset=False)
+        if self.input_domain == "non-negative":
+            check_non_negative(rows, type(self).__name__)
+        return -self.objective(rows, self.encode(rows))
+
     def get_state(self) -> dict[str, Array]:
         """Return copies of all that was learned, generator included, as named arrays."""
         return as_arrays(self._learned())
@@ -297,7 +342,7 @@ class Learner(HasKnobs, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
             raise InputError(
                 f"The array {name[:-1]} of {self.title} is missing or of another type."
             )
-        for name, shape in self._state_shapes().items():
+        for name, shape in self.state_shapes().items():
             if getattr(self, name).shape != shape:
                 raise InputError(f"The array {name[:-1]} of {self.title} does not fit the others.")
         if not (self.components_.size and np.isfinite(self.components_).all()):
@@ -328,7 +373,7 @@ class Learner(HasKnobs, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
                 stacklevel=3,
             )
 
-    def _first_features(self, n_dimensions: int) -> Array:
+    def first_features(self, n_dimensions: int) -> Array:
         """Return `n_components` unit rows: `initial_components` first, then random ones."""
         features = random_features(self.n_components, n_dimensions, self.rng_)
         if self.initial_components is not None:
@@ -350,3 +395,6 @@ class Learner(HasKnobs, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         tags.input_tags.positive_only = self.input_domain == "non-negative"
         return tags
+
+
+_answer_to_both_names(Learner)

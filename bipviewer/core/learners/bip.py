@@ -41,12 +41,12 @@ class BIP(SparseCoding):
         """Return those of sparse coding, and the overlap. All below is only α's schedule."""
         return [*super().feature_priors(), overlap_prior(self.overlap * self.overlap_share_)]
 
-    def _start(self, data: TrainingData) -> None:
-        super()._start(data)
+    def start_learning(self, data: TrainingData) -> None:
+        super().start_learning(data)
         self._restart_schedule()
 
-    def _knobs_moved(self, names: Collection[str], data: TrainingData) -> None:
-        super()._knobs_moved(names, data)
+    def knobs_moved(self, names: Collection[str], data: TrainingData) -> None:
+        super().knobs_moved(names, data)
         if "overlap" in names or "schedule" in names:
             self._restart_schedule()
 
@@ -54,8 +54,8 @@ class BIP(SparseCoding):
         self.schedule_start_ = self.n_samples_seen_
         self.overlap_share_ = 1.0
 
-    def _step(self, data: TrainingData) -> None:
-        super()._step(data)
+    def learn_step(self, data: TrainingData) -> None:
+        super().learn_step(data)
         if self._is_scheduled() and self.overlap_share_ > 0:
             self._report.keep_going()
             epochs = (self.n_samples_seen_ - self.schedule_start_) / len(data.train)

@@ -13,6 +13,7 @@ from bipviewer.core.learners.common_knobs import (
     ENCODER,
     FEATURE_L1,
     MAX_STEPS,
+    N_ACTIVE,
     N_COMPONENTS,
     OVERLAP,
     POSITIVE_CODES,
@@ -55,6 +56,7 @@ class BoostedSparseCoding(FeedForwardMixin, DictionaryLearner):
     title: ClassVar[str] = "Boosted BIP"
     summary: ClassVar[str] = "Adds blocks of features, coarse to fine, until they stop helping."
     formula: ClassVar[str] = "‖r − cB‖² + λ‖c‖₁ + α·overlap(B), block by block on the residual r"
+    has_optimal_codes: ClassVar[bool] = False  # they are greedy, block by block
     _enough_rows: ClassVar[int] = 2048  # a tenth of them judges the blocks
 
     n_components: int = N_COMPONENTS.field(
@@ -64,6 +66,7 @@ class BoostedSparseCoding(FeedForwardMixin, DictionaryLearner):
     sparsity: float = SPARSITY.field(2.0)
     predictor_weight: float = PREDICTOR_WEIGHT.field(0.0)
     encoder: str = ENCODER.field("exact")
+    n_active: int = N_ACTIVE.field(10)
     feature_l1: float = FEATURE_L1.field(0.0)
     positive_codes: bool = POSITIVE_CODES.field(False)
     overlap: float = OVERLAP.field(
@@ -119,16 +122,16 @@ class BoostedSparseCoding(FeedForwardMixin, DictionaryLearner):
             priors.append(l1_prior(self.overlap * overlap_prices(earlier).astype(float)))
         return priors
 
-    def _start(self, data: TrainingData) -> None:
+    def start_learning(self, data: TrainingData) -> None:
         self.block_start_ = 0
         self.validation_sizes_ = np.zeros(0, int)
         self.validation_objectives_ = np.zeros(0)
-        super()._start(data)
+        super().start_learning(data)
         self._restart_predictor()
         self._keep_rows(self._learning_block())
         self._boost_from(0)
 
-    def _knobs_moved(self, names: Collection[str], data: TrainingData) -> None:
+    def knobs_moved(self, names: Collection[str], data: TrainingData) -> None:
         names = self._adapt_predictor(names)
         self._keep_rows(slice(self.n_components))
         if names - {"n_components"}:
@@ -147,14 +150,14 @@ class BoostedSparseCoding(FeedForwardMixin, DictionaryLearner):
         self.block_start_, self.n_validated_ = start, 0
         missing = slice(len(self.components_), self._learning_block().stop)
         if missing.stop > missing.start:
-            self._add_rows(self._first_features(self.n_features_in_)[missing])
+            self._add_rows(self.first_features(self.n_features_in_)[missing])
         self._online.restart()
         self.validation_sums_ = np.zeros(start // self.block_size + 2)
         judged = slice(len(self.validation_sums_) - 1 if start else 0)
         self.validation_sizes_ = self.validation_sizes_[judged]
         self.validation_objectives_ = self.validation_objectives_[judged]
 
-    def _step(self, data: TrainingData) -> None:
+    def learn_step(self, data: TrainingData) -> None:
         if self.statistics_age_ >= self.block_batches:
             self._validate_block(data.train if data.validation is None else data.validation)
         # A block that has just been added learns in the same step, or it would be shown as noise.
@@ -239,8 +242,8 @@ class BoostedSparseCoding(FeedForwardMixin, DictionaryLearner):
         done = self.block_start_ / self.block_size + self.statistics_age_ / self.block_batches
         return min(1, done / -(-self.n_components // self.block_size))
 
-    def _state_shapes(self) -> dict[str, tuple[int, ...]]:
-        return super()._state_shapes() | self._predictor_shapes()
+    def state_shapes(self) -> dict[str, tuple[int, ...]]:
+        return super().state_shapes() | self._predictor_shapes()
 
     def check_state(self) -> None:
         """Also refuse a state that has not finished, and has no block to learn."""

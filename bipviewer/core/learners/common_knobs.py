@@ -50,8 +50,17 @@ PREDICTOR_WEIGHT = Knob(
 ENCODER = Knob(
     "Codes",
     "Solve for the best codes, or take the predictor's guess, which is far quicker and is "
-    "not sparse. At β = 0 the predictor learns without acting on the features.",
-    choices=("exact", "feed-forward"),
+    "not sparse. At β = 0 the predictor learns without acting on the features. OMP picks a few "
+    "features greedily, and threshold shrinks the projections. Learning always solves.",
+    choices=("exact", "feed-forward", "omp", "threshold"),
+)
+N_ACTIVE = Knob(
+    "OMP's features",
+    "How many features describe each sample, where the codes are OMP's.",
+    valid=(1, MAX_COMPONENTS),
+    slider=(1, 64),
+    log=True,
+    advanced=True,
 )
 FEATURE_L1 = Knob(
     "Feature L1",
@@ -66,6 +75,9 @@ FEATURE_L1 = Knob(
 )
 POSITIVE_CODES = Knob(
     "Positive codes", "Features may only be added, never subtracted.", advanced=True
+)
+POSITIVE_FEATURES = Knob(
+    "Positive features", "No entry of a feature may be negative.", advanced=True
 )
 BATCH_SIZE = Knob(
     "Batch size",

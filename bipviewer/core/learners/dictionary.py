@@ -33,6 +33,7 @@ class DictionaryLearner(Learner):
         The samples learned from so far. Divided by N, it gives the epochs.
     """
 
+    has_optimal_codes: ClassVar[bool] = True
     revision: ClassVar[int] = 2
     # Further state that has a row for each feature. A new feature's rows are zero.
     _feature_rows: ClassVar[tuple[str, ...]] = ()
@@ -76,14 +77,14 @@ class DictionaryLearner(Learner):
             raise InputError("A penalty's `values` must give one number for each row of codes.")
         return float(values.mean())
 
-    def _start(self, data: TrainingData) -> None:
-        self.components_ = self._first_features(data.train.shape[1])
+    def start_learning(self, data: TrainingData) -> None:
+        self.components_ = self.first_features(data.train.shape[1])
         self.usage_ = np.zeros(self.n_components, np.float32)
         self.n_samples_seen_ = 0
         self.unit_ = data.unit
         self._online.restart()
 
-    def _step(self, data: TrainingData) -> None:
+    def learn_step(self, data: TrainingData) -> None:
         lesson = self._lesson(data)
         self._learn_online(lesson.draw(), lesson)
 
@@ -109,7 +110,7 @@ class DictionaryLearner(Learner):
         """Return the features that the statistics describe, and that a step updates."""
         return EVERY_FEATURE
 
-    def _knobs_moved(self, names: Collection[str], data: TrainingData) -> None:
+    def knobs_moved(self, names: Collection[str], data: TrainingData) -> None:
         # Old statistics would outweigh the new setting, and the slider would feel numb.
         self.statistics_age_ = 0
         missing = self.n_components - len(self.components_)
@@ -134,8 +135,8 @@ class DictionaryLearner(Learner):
             blank = np.zeros((len(features), *rows.shape[1:]), rows.dtype)
             setattr(self, name, np.concatenate([rows, blank]))
 
-    def _state_shapes(self) -> dict[str, tuple[int, ...]]:
-        shapes = super()._state_shapes() | {"usage_": (len(self.components_),)}
+    def state_shapes(self) -> dict[str, tuple[int, ...]]:
+        shapes = super().state_shapes() | {"usage_": (len(self.components_),)}
         # A method that has finished with its blocks reads no statistics until it makes new ones.
         if count := len(self.components_[self._learning_block()]):
             shapes["code_moments_"] = (count, count)

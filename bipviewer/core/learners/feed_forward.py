@@ -1,4 +1,4 @@
-"""The optional predictor of a method with L1 codes, and the choice between the two encoders."""
+"""The optional predictor of a method with L1 codes, and the choice between the encoders."""
 
 from collections.abc import Collection
 from typing import TYPE_CHECKING, ClassVar
@@ -12,6 +12,7 @@ from bipviewer.core.errors import DivergenceError, InputError
 from bipviewer.core.optimizers.online import EVERY_FEATURE, statistics_weight
 from bipviewer.core.predictor import Predictor, improve_predictor
 from bipviewer.core.priors.codes import L1Penalty
+from bipviewer.core.solvers.shortcuts import greedy_codes, threshold_codes
 from bipviewer.core.training import Batch
 
 _SLOWEST_RATE = 0.1
@@ -36,6 +37,7 @@ class FeedForwardMixin:
         positive_codes: bool
         predictor_weight: float
         encoder: str
+        n_active: int
         components_: Array
         statistics_age_: int
 
@@ -56,11 +58,15 @@ class FeedForwardMixin:
 
     def encode(self, X: Array) -> Array:
         """Return the codes that `encoder` asks for."""
+        if self.encoder == "omp":
+            return greedy_codes(X, self.components_, self.n_active, self.positive_codes)
+        if self.encoder == "threshold":
+            return threshold_codes(X, self.components_, self.sparsity, self.positive_codes)
         return self._solve(X, quickly=False) if self.encoder == "exact" else self._guess(X)
 
     def encode_quickly(self, X: Array) -> Array:
         """Like `encode`, but exact codes only come within about 10⁻⁵ of the best objective."""
-        return self._solve(X, quickly=True) if self.encoder == "exact" else self._guess(X)
+        return self._solve(X, quickly=True) if self.encoder == "exact" else self.encode(X)
 
     def _l1_penalty(self, block: slice = EVERY_FEATURE) -> L1Penalty:
         if not self.has_predictor:
@@ -83,7 +89,7 @@ class FeedForwardMixin:
     def _adapt_predictor(self, moved: Collection[str]) -> set[str]:
         """Add or drop the predictor. Return those `moved` knobs that call for more learning."""
         # Choosing the other encoder must not disturb the features that it is judged on.
-        unsettling = set(moved) - {"encoder", "max_steps"}
+        unsettling = set(moved) - {"encoder", "n_active", "max_steps"}
         if self.has_predictor != self._wants_predictor():
             self._restart_predictor()
             if self.has_predictor:
@@ -120,4 +126,4 @@ class FeedForwardMixin:
 
     def _valid_rows(self, X: ArrayLike) -> Array:
         check_is_fitted(self, "components_")
-        return validate_data(self, X, dtype=np.float32, reset=False)
+        return validate_data(self, X, dtype=[np.float64, np.float32], reset=False)

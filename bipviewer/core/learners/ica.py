@@ -47,6 +47,7 @@ class ICA(SubspaceLearner):
     title: ClassVar[str] = "ICA"
     summary: ClassVar[str] = "Turns PCA's features until their codes are independent. Edges emerge."
     formula: ClassVar[str] = "Σⱼ log cosh(cⱼ),  c white,  x ≈ mean + cB"
+    has_optimal_codes: ClassVar[bool] = True
     check_interval: ClassVar[int] = 10
     _enough_rows: ClassVar[int] = _SAMPLES_A_STEP
 
@@ -80,18 +81,18 @@ class ICA(SubspaceLearner):
         """Return the share of the most iterations that has been taken."""
         return len(self.turns_) / _MOST_ITERATIONS
 
-    def _state_shapes(self) -> dict[str, tuple[int, ...]]:
+    def state_shapes(self) -> dict[str, tuple[int, ...]]:
         count, width = self.components_.shape
         return {
-            **super()._state_shapes(),
+            **super().state_shapes(),
             **dict.fromkeys(("whitening_", "colouring_"), (count, width)),
             **dict.fromkeys(("rotation_", "fixed_point_sum_"), (count, count)),
         }
 
-    def _start(self, data: TrainingData) -> None:
-        super()._start(data)
+    def start_learning(self, data: TrainingData) -> None:
+        super().start_learning(data)
         self.n_samples_seen_ = len(data.train)
-        first = self._first_features(len(self.mean_))
+        first = self.first_features(len(self.mean_))
         self._begin_in(*principal_axes(data.train, self.n_components), first)
 
     def _take_new_rows(self, rows: Array, data: TrainingData) -> None:
@@ -101,7 +102,7 @@ class ICA(SubspaceLearner):
         self.finished_ = len(data.train) < enough
         # The next rows may be others again, so the coming step must complete an iteration.
         while not self.finished_ and self.next_sample_ + _SAMPLES_A_STEP < len(data.train):
-            self._step(data)
+            self.learn_step(data)
 
     def _begin_in(self, axes: Array, variances: Array, features: Array) -> None:
         """Whiten along `axes`, and start from the rotation that is nearest to `features`."""
@@ -118,7 +119,7 @@ class ICA(SubspaceLearner):
         self.fixed_point_sum_ = np.zeros_like(rotation)
         self.next_sample_ = 0
 
-    def _step(self, data: TrainingData) -> None:
+    def learn_step(self, data: TrainingData) -> None:
         """Add some samples z to Σ [g(Wz)·zᵀ − g′(Wz)·W], with g = tanh. After the last, move W."""
         rows = data.train[self.next_sample_ :][:_SAMPLES_A_STEP] - self.mean_
         rows = rows.astype(np.float32, copy=False)

@@ -133,24 +133,24 @@ class KLCoding(DictionaryLearner):
         check_consistent_length(data.train, y)
         return replace(data, labels=np.array(column_or_1d(y).tolist()))
 
-    def _start(self, data: TrainingData) -> None:
-        super()._start(data)
+    def start_learning(self, data: TrainingData) -> None:
+        super().start_learning(data)
         self.readings_ = np.empty((0, 3))
         if self.fine_tune:
             self._start_tuning(data)
 
-    def _knobs_moved(self, names: Collection[str], data: TrainingData) -> None:
-        super()._knobs_moved(names, data)
+    def knobs_moved(self, names: Collection[str], data: TrainingData) -> None:
+        super().knobs_moved(names, data)
         if "fine_tune" in names:
             self.readings_ = np.empty((0, 3))
         if self.fine_tune and {"fine_tune", "n_components", "signed"} & set(names):
             self._start_tuning(data)
 
-    def _step(self, data: TrainingData) -> None:
+    def learn_step(self, data: TrainingData) -> None:
         if self.fine_tune:
             self._tune(data)
         else:
-            super()._step(data)
+            super().learn_step(data)
 
     def _start_tuning(self, data: TrainingData) -> None:
         """Fit the head to the features as they are, so that the curve shows what tuning adds."""

@@ -78,7 +78,7 @@ class _KLPredictor(HasKnobs, ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
         self._check_domain(rows)
         targets = self._targets(answers).astype(np.float32)
         rng = np.random.default_rng(self.random_state)
-        self.components_ = self._first_features(rows, rng)
+        self.components_ = self.first_features(rows, rng)
         chosen = sample_rows(np.arange(len(targets)), _HEAD_ROWS, rng)
         codes = kl_codes(self._loss_of(rows[chosen]), self._prior, TRAINING_TOLERANCE)
         self.head_ = self._first_head(codes, targets[chosen])
@@ -127,7 +127,7 @@ class _KLPredictor(HasKnobs, ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
     def _loss_of(self, rows: Any) -> Loss:
         return (CountLoss if self.loss == "counts" else SquaredLoss)(rows, self.components_)
 
-    def _first_features(self, rows: Any, rng: np.random.Generator) -> Array:
+    def first_features(self, rows: Any, rng: np.random.Generator) -> Array:
         if self.initial_components is not None:
             given = check_array(self.initial_components, dtype=np.float32, copy=True)
             if given.shape[1] != rows.shape[1]:

@@ -46,6 +46,7 @@ class LocalNMF(NonNegativeLearner):
     title: ClassVar[str] = "Local NMF"
     summary: ClassVar[str] = "NMF whose features avoid each other, so they become small parts."
     formula: ClassVar[str] = "D(x ‖ cB) + λ₁·Σ bⱼ·bₗ − λ₂·‖c‖²,  c ≥ 0,  B ≥ 0"
+    has_optimal_codes: ClassVar[bool] = True
     revision: ClassVar[int] = 2
     check_interval: ClassVar[int] = 25
 
@@ -68,11 +69,11 @@ class LocalNMF(NonNegativeLearner):
         roughness = self.rng_.random((count, n_dimensions), dtype=np.float32)
         return unit_rows(1 + _FIRST_ROUGHNESS * roughness)
 
-    def _start(self, data: TrainingData) -> None:
-        self.components_ = self._first_features(data.train.shape[1])
+    def start_learning(self, data: TrainingData) -> None:
+        self.components_ = self.first_features(data.train.shape[1])
         self.updates_since_edit_ = 0
 
-    def _knobs_moved(self, names: Collection[str], data: TrainingData) -> None:
+    def knobs_moved(self, names: Collection[str], data: TrainingData) -> None:
         self.updates_since_edit_ = 0
         missing = self.n_components - len(self.components_)
         if missing < 0:
@@ -82,7 +83,7 @@ class LocalNMF(NonNegativeLearner):
             added = self._new_features(missing, data.train.shape[1])
             self.components_ = np.vstack([self.components_, added])
 
-    def _step(self, data: TrainingData) -> None:
+    def learn_step(self, data: TrainingData) -> None:
         affordable = _ENTRIES_A_STEP // self.components_.size
         for _ in range(np.clip(affordable, 1, _MOST_UPDATES_A_STEP)):
             self._update(data.weighted_batch(_BATCH_SIZE, self.rng_))

@@ -27,11 +27,11 @@ class NonNegativeLearner(Learner):
         """Return `count` non-negative float32 unit rows to start from."""
         raise NotImplementedError
 
-    def _first_features(self, n_dimensions: int) -> Array:
+    def first_features(self, n_dimensions: int) -> Array:
         features = self._new_features(self.n_components, n_dimensions)
         if self.initial_components is not None:
             given = slice(len(np.asarray(self.initial_components)))
-            features[given] = np.abs(super()._first_features(n_dimensions)[given])
+            features[given] = np.abs(super().first_features(n_dimensions)[given])
         return features
 
 

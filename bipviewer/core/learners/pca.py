@@ -68,11 +68,11 @@ class SubspaceLearner(Learner):
         """Return False: these methods know when they have finished."""
         return False
 
-    def _start(self, data: TrainingData) -> None:
+    def start_learning(self, data: TrainingData) -> None:
         self.mean_ = data.mean
 
-    def _state_shapes(self) -> dict[str, tuple[int, ...]]:
-        return super()._state_shapes() | {"mean_": (self.n_features_in_,)}
+    def state_shapes(self) -> dict[str, tuple[int, ...]]:
+        return super().state_shapes() | {"mean_": (self.n_features_in_,)}
 
     def _merge(self, rows: Array, spreads: Array) -> tuple[Array, Array]:
         """Take in more `rows`, as incremental PCA does, and return the new axes and variances.
@@ -110,6 +110,7 @@ class PCA(SubspaceLearner):
     title: ClassVar[str] = "PCA"
     summary: ClassVar[str] = "The least error that M features can give, but all of them are dense."
     formula: ClassVar[str] = "‖x − mean − cB‖²,  BBᵀ = I"
+    has_optimal_codes: ClassVar[bool] = True
     replaces_features: ClassVar[bool] = True
     check_interval: ClassVar[int] = 1
 
@@ -142,11 +143,11 @@ class PCA(SubspaceLearner):
             split="training",
         )
 
-    def _start(self, data: TrainingData) -> None:
-        super()._start(data)
-        self.components_ = self._first_features(len(self.mean_))[: len(self.mean_)]
+    def start_learning(self, data: TrainingData) -> None:
+        super().start_learning(data)
+        self.components_ = self.first_features(len(self.mean_))[: len(self.mean_)]
 
-    def _step(self, data: TrainingData) -> None:
+    def learn_step(self, data: TrainingData) -> None:
         self._finish(*principal_axes(data.train, self.n_components), len(data.train))
 
     def _finish(self, axes: Array, variances: Array, n_samples: int) -> None:

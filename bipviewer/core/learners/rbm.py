@@ -151,19 +151,19 @@ class GaussianRBM(Learner):
         """Return the share of `n_updates` that has been taken since the last edit."""
         return self.schedule_position_ / self.n_updates
 
-    def _state_shapes(self) -> dict[str, tuple[int, ...]]:
+    def state_shapes(self) -> dict[str, tuple[int, ...]]:
         count, width = self.components_.shape
         return {
-            **super()._state_shapes(),
+            **super().state_shapes(),
             **dict.fromkeys(("mean_", "visible_biases_", "visible_velocity_"), (width,)),
             **dict.fromkeys(("hidden_biases_", "hidden_velocity_"), (count,)),
             "weight_velocity_": (count, width),
         }
 
-    def _start(self, data: TrainingData) -> None:
+    def start_learning(self, data: TrainingData) -> None:
         self.mean_ = data.mean
         self.variance_ = float(squared_lengths(data.train - self.mean_).mean(dtype=np.float64))
-        self.components_ = _FIRST_LENGTH * self._spread * self._first_features(len(self.mean_))
+        self.components_ = _FIRST_LENGTH * self._spread * self.first_features(len(self.mean_))
         self.visible_biases_ = np.zeros(len(self.mean_), np.float32)
         self.hidden_biases_ = self._first_biases(self.n_components)
         self.schedule_position_ = 0
@@ -184,7 +184,7 @@ class GaussianRBM(Learner):
         self.visible_velocity_ = np.zeros_like(self.visible_biases_)
         self.hidden_velocity_ = np.zeros_like(self.hidden_biases_)
 
-    def _knobs_moved(self, names: Collection[str], data: TrainingData) -> None:
+    def knobs_moved(self, names: Collection[str], data: TrainingData) -> None:
         rows = sample_rows(data.train, _PROBE_SAMPLES, self.rng_)
         missing = self.n_components - len(self.components_)
         if missing < 0:
@@ -220,7 +220,7 @@ class GaussianRBM(Learner):
             low, high = np.where(too_active, low, middle), np.where(too_active, middle, high)
         return (self.sigma**2 * middle).astype(np.float32)
 
-    def _step(self, data: TrainingData) -> None:
+    def learn_step(self, data: TrainingData) -> None:
         if self.learning_rate * self.variance_ / len(self.mean_) > _WIDEST_SWING * self.sigma**2:
             raise self._divergence("its updates are far too large for its σ")
         for _ in range(min(_UPDATES_A_STEP, self.n_updates - self.schedule_position_)):

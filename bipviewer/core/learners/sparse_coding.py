@@ -7,12 +7,14 @@ from typing import ClassVar
 
 import numpy as np
 
-from bipviewer.core.arrays import Array, squared_lengths
+from bipviewer.core.arrays import Array, squared_lengths, unit_rows
 from bipviewer.core.knobs import Knob
 from bipviewer.core.learners.common_knobs import (
     ENCODER,
     FEATURE_L1,
+    N_ACTIVE,
     POSITIVE_CODES,
+    POSITIVE_FEATURES,
     PREDICTOR_WEIGHT,
     SPARSITY,
 )
@@ -22,7 +24,7 @@ from bipviewer.core.learners.state import learned
 from bipviewer.core.optimizers.lesson import Lesson
 from bipviewer.core.optimizers.report import ReportOptimizer
 from bipviewer.core.priors.codes import CodePenalty, L1Penalty
-from bipviewer.core.priors.features import FeaturePrior, l1_prior, overlap_prior
+from bipviewer.core.priors.features import FeaturePrior, l1_prior, non_negative_prior, overlap_prior
 from bipviewer.core.training import Batch, TrainingData
 
 # In these first steps from random features, λ and α glide from the values below to the knobs'.
@@ -53,8 +55,10 @@ class SparseCoding(FeedForwardMixin, DictionaryLearner):
     sparsity: float = SPARSITY.field(2.0)
     predictor_weight: float = PREDICTOR_WEIGHT.field(0.0)
     encoder: str = ENCODER.field("exact")
+    n_active: int = N_ACTIVE.field(10)
     feature_l1: float = FEATURE_L1.field(0.0)
     positive_codes: bool = POSITIVE_CODES.field(False)
+    positive_features: bool = POSITIVE_FEATURES.field(False)
     optimizer: str = Knob(
         "Optimizer",
         "Exact updates from running statistics, or the report's slower way: a gradient step for "
@@ -85,8 +89,8 @@ class SparseCoding(FeedForwardMixin, DictionaryLearner):
         return self._l1_penalty()
 
     def feature_priors(self) -> list[FeaturePrior]:
-        """Return γ‖B‖₁."""
-        return [l1_prior(self.feature_l1)]
+        """Return γ‖B‖₁, and B ≥ 0 if that is asked for."""
+        return [l1_prior(self.feature_l1), *[non_negative_prior] * self.positive_features]
 
     def settles_on_plateau(self) -> bool:
         """Return False under the report's optimizer, which has a stopping rule of its own."""
@@ -96,12 +100,13 @@ class SparseCoding(FeedForwardMixin, DictionaryLearner):
         """Return how far the report's optimizer is."""
         return self._report.share_done() if self.optimizer == "report" else None
 
-    def _start(self, data: TrainingData) -> None:
-        super()._start(data)
+    def start_learning(self, data: TrainingData) -> None:
+        super().start_learning(data)
+        self._keep_positive()
         self._restart_predictor()
         self._report.restart()
 
-    def _step(self, data: TrainingData) -> None:
+    def learn_step(self, data: TrainingData) -> None:
         lesson = self._lesson(data)
         if self.optimizer == "report":
             batch, codes = self._report.step(data.train, lesson, self.rng_)
@@ -122,10 +127,18 @@ class SparseCoding(FeedForwardMixin, DictionaryLearner):
         priors = [*lesson.priors, overlap_prior(extra)]
         return Lesson(lesson.draw, replace(penalty, sparsity=sparsity), priors)
 
-    def _knobs_moved(self, names: Collection[str], data: TrainingData) -> None:
+    def knobs_moved(self, names: Collection[str], data: TrainingData) -> None:
         if unsettling := self._adapt_predictor(names):
-            super()._knobs_moved(unsettling, data)
+            super().knobs_moved(unsettling, data)
+            self._keep_positive()
             self._report.restart()
+
+    def _keep_positive(self) -> None:
+        """Cut each feature to its larger part, positive or negative, as a positive one."""
+        if self.positive_features and (self.components_ < 0).any():
+            signs = np.where((self.components_ * abs(self.components_)).sum(axis=1) < 0, -1, 1)
+            self.components_ = unit_rows((self.components_ * signs[:, None].astype("f4")).clip(0))
+            self._online.restart()
 
     @property
     def _report(self) -> ReportOptimizer:
@@ -135,5 +148,5 @@ class SparseCoding(FeedForwardMixin, DictionaryLearner):
         penalty = self.code_penalty()
         return (penalty.quick_codes if quickly else penalty.codes)(X, self.components_)
 
-    def _state_shapes(self) -> dict[str, tuple[int, ...]]:
-        return super()._state_shapes() | self._predictor_shapes()
+    def state_shapes(self) -> dict[str, tuple[int, ...]]:
+        return super().state_shapes() | self._predictor_shapes()

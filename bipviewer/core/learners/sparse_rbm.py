@@ -65,8 +65,8 @@ class SparseRBM(GaussianRBM):
     activity_weight: float = ACTIVITY_WEIGHT.field(50.0)
     target_activity: float = TARGET_ACTIVITY.field(0.02)
 
-    def _step(self, data: TrainingData) -> None:
-        super()._step(data)
+    def learn_step(self, data: TrainingData) -> None:
+        super().learn_step(data)
         if self.n_steps_ % _STEPS_BETWEEN_WAKINGS == 0 and self.share_done() < _LAST_WAKING:
             self._wake_silent_units(data.train[:: 1 + len(data.train) // _PROBE_SAMPLES])
 

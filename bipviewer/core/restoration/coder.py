@@ -8,8 +8,8 @@ from numpy.typing import DTypeLike
 
 from bipviewer.core.arrays import Array, unit_rows
 from bipviewer.core.errors import InputError
-from bipviewer.core.restoration.pursuit import Pursuit
 from bipviewer.core.restoration.tiling import PatchSize
+from bipviewer.core.solvers.pursuit import Pursuit
 
 
 def cosines(size: PatchSize, count: int, spacing: float = 1.0) -> Array:

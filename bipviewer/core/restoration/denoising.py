@@ -15,6 +15,7 @@ from bipviewer.core.restoration.depth import likely_white, white_of
 from bipviewer.core.restoration.learning import OnLearned, coder_for, learning_share
 from bipviewer.core.restoration.settings import SIGMA, WHITE
 from bipviewer.core.restoration.tiling import (
+    Region,
     averaged_tiles,
     bell,
     overlapping_stride,
@@ -30,7 +31,7 @@ _PATCH_SIZE = 6, 6
 _N_PATCHES = 40_000
 _FEWEST_PATCHES = 1000
 _MOST_CLIPPED = 0.03
-_FEWEST_UNDRAWN, _LEAST_UNDRAWN_SHARE = 100, 0.05
+_FEWEST_UNDRAWN, _LEAST_UNDRAWN_SHARE = 100, 0.01
 # Noise alone gives about one patch in a thousand more than this multiple of its variance.
 _FLAT_ENERGY = 1.9
 _ROUNDS = 4
@@ -102,6 +103,7 @@ _MOST_ACTIVE = 48
 _MARGIN = 1.1
 # A patch's middle is cleaned a little better than its rim, so it counts a little more.
 _BELL_POWER = 0.3
+_EVEN_SIDE = 6
 
 
 def denoise(
@@ -181,8 +183,29 @@ def denoise(
     for region, tile in averaged_tiles(
         pixels.shape, coder.size, stride, clean_patches, stage, "Denoising", window=window
     ):
-        canvas.paint(region, undo_clipping(tile, noise, white) if clipped else tile)
+        tile = undo_clipping(tile, noise, white) if clipped else tile
+        canvas.paint(region, tile, ~_even_areas(pixels, region))
     return canvas.result
+
+
+def _even_areas(pixels: Array, region: Region) -> Array:
+    """Return which pixels of a tile lie in a square of one colour, and so have no noise."""
+    sides = [range(side)[part] for side, part in zip(pixels.shape, region, strict=False)]
+    top, left = (max(0, each.start - _EVEN_SIDE) for each in sides)
+    around = pixels[top : sides[0].stop + _EVEN_SIDE, left : sides[1].stop + _EVEN_SIDE]
+    same = np.zeros(around.shape[:2], bool)
+    corner = around[1:, 1:]
+    same[1:, 1:] = ((corner == around[:-1, 1:]) & (corner == around[1:, :-1])).all(axis=2)
+    if np.count_nonzero(same) < (_EVEN_SIDE - 1) ** 2:
+        return np.zeros((1, 1, 1), bool)
+    from scipy import ndimage  # seldom needed
+
+    even = ndimage.binary_opening(same, np.ones((_EVEN_SIDE - 1,) * 2))
+    even[:-1] |= even[1:]
+    even[:, :-1] |= even[:, 1:]
+    return even[sides[0].start - top :, sides[1].start - left :][
+        : len(sides[0]), : len(sides[1]), None
+    ]
 
 
 def _warn_of_unused_range(pixels: Array, white: float) -> None:

@@ -1,5 +1,7 @@
 """Inpainting: features fitted to the known pixels of each patch predict the missing ones."""
 
+import warnings
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -8,6 +10,7 @@ from bipviewer.core.kernels.pictures import relax
 from bipviewer.core.progress import Progress, ignore_progress, part_of
 from bipviewer.core.restoration.canvas import Canvas, spread_of
 from bipviewer.core.restoration.coder import Features, PatchCoder
+from bipviewer.core.restoration.depth import as_dtype
 from bipviewer.core.restoration.learning import (
     PATCH_SIZE,
     OnLearned,
@@ -30,6 +33,7 @@ def inpaint(
     mask: ArrayLike,
     features: Features = None,
     *,
+    fill_alpha: bool = False,
     random_state: int = 0,
     progress: Progress = ignore_progress,
     on_learned: OnLearned = None,
@@ -37,6 +41,7 @@ def inpaint(
     """Return `picture` with new values where `mask`, H×W, is true or not zero.
 
     Known pixels are kept exactly. Masked ones are never read, and may hold anything.
+    Their alpha stays as it is, unless `fill_alpha` asks for that of their surroundings.
     The other parameters are as for `denoise`.
     """
     canvas = Canvas(picture, mask)
@@ -45,6 +50,8 @@ def inpaint(
     canvas.check_fits(coder.size if coder else PATCH_SIZE)
     if not missing.any():
         return canvas.result
+    if canvas.result.shape[2:] in ((2,), (4,)):
+        _mend_alpha(canvas.result[..., -1], missing, fill_alpha)
     guess = np.empty(canvas.pixels.shape, np.float32)
     for channel in range(channels):
         progress(_SMOOTHING_SHARE * channel / channels, "Filling smoothly")
@@ -68,6 +75,18 @@ def inpaint(
         region = np.s_[top : top + 256, :]
         canvas.paint(region, guess[region], missing[region][..., None])
     return canvas.result
+
+
+def _mend_alpha(alpha: Array, missing: Array, fill: bool) -> None:
+    holes = missing if fill else missing & ~np.isfinite(alpha)
+    if holes.any():
+        alpha[holes] = as_dtype(_smooth_fill(alpha, holes)[holes], alpha.dtype)
+    if np.mean(alpha[missing] == 0) > 0.5:
+        warnings.warn(
+            "The masked pixels are transparent, and stay so. To fill such holes, give "
+            "--missing transparent with the picture as its own mask, or fill_alpha=True.",
+            stacklevel=3,
+        )
 
 
 def _refined(

@@ -27,7 +27,7 @@ def lasso_codes(
     """Return the codes, N×M, that minimize ‖x − cB‖² + λ‖c‖₁ + coupling·‖c − guess‖².
 
     Above `EXACT_TOLERANCE` the work is bounded. At it, the result is the optimum or comes with a
-    `ConvergenceWarning`. Codes are float32, unless float64 rows needed more.
+    `ConvergenceWarning`. Those of float64 rows are then float64, and as exact; others float32.
     """
     if tolerance <= MEASURING_TOLERANCE and guesses is None:
         # Copies of a feature, such as dots on one pixel, would share its code by chance.
@@ -48,7 +48,8 @@ def lasso_codes(
         return gram, correlations
 
     codes, slack = _descend(*quadratic(slice(None), components), sparsity, tolerance, positive)
-    if tolerance <= EXACT_TOLERANCE and (short := slack > _COARSEST_MOVE * sparsity).any():
+    short = (slack > _COARSEST_MOVE * sparsity) | (X.dtype == np.float64)
+    if tolerance <= EXACT_TOLERANCE and short.any():
         codes = codes.astype(np.result_type(X, codes))
         problem = quadratic(short, components.astype(np.float64))
         codes[short] = _finish(*problem, codes[short].astype(np.float64), sparsity, positive)

@@ -1,6 +1,7 @@
 """A stack: pictures of one shape in one file, known by their header and read on demand."""
 
 import hashlib
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -21,7 +22,8 @@ from bipviewer.data.formats.axes import as_pictures, picture_axes
 from bipviewer.data.formats.matlab_text import matlab_text_labels
 from bipviewer.data.formats.picture_files import first_bytes, is_tiff, read_pictures_in, shapes_in
 from bipviewer.data.formats.pixels import Shape, checked_shape, to_picture
-from bipviewer.data.paths import ARRAY_SUFFIXES, is_idx
+from bipviewer.data.formats.raster import has_odd_clear_level, has_unread_pictures
+from bipviewer.data.paths import ARRAY_SUFFIXES, TABLE_SUFFIXES, is_idx
 from bipviewer.data.settings import Layout
 
 # The usual names of arrays of pictures, each with the usual names of its labels.
@@ -49,6 +51,8 @@ class Stack(ABC):
     count: int = 1
     labels: Array | None = None
     is_test: bool = False
+    positions: tuple[float, ...] = ()  # where a signal was sampled; pictures have none
+    axis: str = ""  # what those measure
     remark: str = ""  # a sentence on what could not be read beside the pictures
 
     @abstractmethod
@@ -78,16 +82,24 @@ class PictureFile(Stack):
     """The pages or frames of a picture file that have one shape."""
 
     numbers: tuple[int, ...]
+    ignores_clear_level: bool = False
 
     def read(self, indices: Sequence[int], grey: bool) -> Iterator[Array]:
         numbers = (self.numbers[index] for index in indices)
-        return (picture.pixels for picture in read_pictures_in(self.path, numbers, grey))
+        pictures = read_pictures_in(self.path, numbers, grey, not self.ignores_clear_level)
+        return (picture.pixels for picture in pictures)
+
+    def digest(self, keep_going: Callable[[], None]) -> bytes:
+        heeds_level = not self.ignores_clear_level and has_odd_clear_level(self.path)
+        return super().digest(keep_going) + b"clear" * heeds_level
 
     def as_first_read(self) -> "Stack | None":
-        """Return the first frame alone, unless they are a TIFF's pages."""
+        """Return the first frame alone, unless they are a TIFF's pages, and all of it opaque."""
         if is_tiff(self.path):
             return self
-        return None if self.numbers[0] else replace(self, count=1, numbers=(0,))
+        first = replace(self, count=1, numbers=(0,))
+        ignoring = replace(first, ignores_clear_level=has_odd_clear_level(self.path))
+        return None if self.numbers[0] else ignoring
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -116,19 +128,61 @@ class ArrayStack(Stack):
         return replace(self, labels=None) if is_text and self.variable.is_matlab else self
 
 
+@dataclass(frozen=True, kw_only=True, eq=False)
+class TableStack(Stack):
+    """The signals, or the flattened pictures, of a CSV file."""
+
+    values: Array  # N×H×W×C
+    places: Sequence[str]  # such as "line 7"
+
+    def read(self, indices: Sequence[int], grey: bool) -> Iterator[Array]:
+        return (to_picture(self.values[index], grey).pixels for index in indices)
+
+    def digest(self, keep_going: Callable[[], None]) -> bytes:
+        """Hash the numbers, so that their spelling does not matter."""
+        return hashlib.sha256(self.values.tobytes() + str(self.positions).encode()).digest()
+
+    def name_of(self, index: int) -> str:
+        return f"{self.places[index]} of {self.path}"
+
+
 def stacks_in(path: Path, layout: Layout) -> list[Stack]:
     """Return the stacks of a file, or raise `FileError`."""
     with reading(path):
+        if path.suffix.lower() in TABLE_SUFFIXES:
+            first_bytes(path)
+            return [_table_stack(path, layout)]
         if is_idx(path) or path.suffix.lower() in ARRAY_SUFFIXES:
             check_start(path, first_bytes(path))
             return _array_stacks(path, layout)
+        remark = f"Left out all but the first picture of {path}." * has_unread_pictures(path)
         pages: dict[Shape, list[int]] = {}
         for number, shape in shapes_in(path).items():
             pages.setdefault(shape, []).append(number)
     return [
-        PictureFile(path=path, shape=shape, count=len(numbers), numbers=tuple(numbers))
+        PictureFile(
+            path=path, shape=shape, count=len(numbers), numbers=tuple(numbers), remark=remark
+        )
         for shape, numbers in pages.items()
     ]
+
+
+def _table_stack(path: Path, layout: Layout) -> Stack:
+    from bipviewer.data.formats.sample_tables import read_samples  # slow to import
+
+    table = read_samples(path, layout)
+    return TableStack(
+        path=path,
+        shape=table.values.shape[1:],
+        count=len(table.values),
+        labels=table.labels,
+        is_test="test" in re.split(r"[\W_]+", path.stem.lower()),
+        positions=table.positions,
+        axis=table.axis,
+        remark=" ".join(f"{path.name}: {each}" for each in table.remarks),
+        values=table.values,
+        places=table.places,
+    )
 
 
 def _array_stacks(path: Path, layout: Layout) -> list[Stack]:
@@ -140,10 +194,11 @@ def _array_stacks(path: Path, layout: Layout) -> list[Stack]:
     chosen = [choose_variable(variables, layout, tuple(_LABELS))]
     if (partner := _TEST_PARTNERS.get(chosen[0].name)) in variables and not layout.variable:
         chosen.append(variables[partner])
-    return [_array_stack(variable, variables, layout) for variable in chosen]
+    return [array_stack(variable, variables, layout) for variable in chosen]
 
 
-def _array_stack(variable: Variable, others: dict[str, Variable], layout: Layout) -> Stack:
+def array_stack(variable: Variable, others: dict[str, Variable], layout: Layout) -> Stack:
+    """Return the pictures of one array, with any labels that the `others` hold for them."""
     variable.check_readable()
     axes = picture_axes(variable, layout)
     outline = np.broadcast_to(False, variable.shape)  # the shape, without the memory

@@ -44,6 +44,20 @@ class Clues:
         return lines / (np.abs(lines).max() or 1)
 
 
+def rows_are_squares(rows: Array) -> bool:
+    """Return whether rows hold square pictures: values grow alike again a picture's row later."""
+    lines, width = (
+        np.nan_to_num(rows[:: 1 + len(rows) // 500].T.astype(np.float64)),
+        math.isqrt(rows.shape[1]),
+    )
+    lines = without_strays(lines)
+    # In a picture the likeness peaks at that distance. In a signal it falls, or has its own period.
+    before, at, after = (
+        _correlation(lines, width + shift) for shift in (-(width // 2), 0, width // 2)
+    )
+    return width >= _SMALLEST_SIDE and at > max(before, after) + _UNRELATED / 2
+
+
 def picture_axes(variable: Variable, layout: Layout) -> str:
     """Return the order of the axes, as a key of `AXES`."""
     shape = variable.shape

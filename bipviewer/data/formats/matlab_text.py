@@ -51,6 +51,8 @@ def _from_hdf5(path: Path, name: str) -> list[str] | None:
         if not isinstance(item, h5py.Dataset):
             raise TypeError
         kind, values = item.attrs.get("MATLAB_class"), item[()]
+        if item.attrs.get("MATLAB_empty"):
+            return [""]
         if kind == b"cell":
             return [_word(np.array(texts(file[cell]))) for cell in values.ravel()]
         if kind == b"char":
@@ -62,5 +64,7 @@ def _from_hdf5(path: Path, name: str) -> list[str] | None:
 
 
 def _word(cell: Array) -> str:
+    if not cell.size:
+        return ""
     value = cell.item()  # which refuses any other number of values than one
     return value if isinstance(value, str) else f"{value:.12g}"

@@ -4,6 +4,8 @@ import contextlib
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from bipviewer.core.arrays import Array
 from bipviewer.core.errors import InputError
 from bipviewer.core.restoration.depth import as_dtype, colours_of
@@ -19,7 +21,8 @@ class Page:
     profile: bytes | None = None
     dots_per_inch: tuple[float, float] | None = None
     clear_colour: tuple[int, ...] | None = None  # a PNG's, which alpha was made from
-    png_chunks: tuple[tuple[bytes, bytes], ...] = ()  # that say how its colours are meant
+    png_chunks: tuple[tuple[bytes, bytes], ...] = ()  # its texts, and how its colours are meant
+    no_data: float | None = None  # the value that a map has where nothing was measured
     tiff: TiffStorage | None = None
     losses: tuple[str, ...] = ()  # a sentence for each thing that no result can have again
 
@@ -32,6 +35,12 @@ class Page:
         tiff = self.tiff and self.tiff.changed(self.values, values)
         return replace(self, values=values, tiff=tiff)
 
+    def with_no_data_kept(self, values: Array) -> Array:
+        """Return `values`, but for the pixels at which this page has no data."""
+        if self.no_data is None:
+            return values
+        return np.where(self.values == self.no_data, self.values, values)
+
     def at_full_range(self) -> Array:
         """Return the values with the top of their type as white."""
         if not self.white:
@@ -43,7 +52,7 @@ class Page:
 def _keeping_clear(values: Array, clear_colour: tuple[int, ...]) -> Array:
     """Keep the clear pixels at that colour, and move others that came upon it by one level."""
     values = values.copy()
-    colours, is_clear = colours_of(values), values[..., -1] == 0
+    colours, is_clear = colours_of(values), values[..., -1] <= np.iinfo(values.dtype).max // 2
     colours[(colours == clear_colour).all(axis=2)] ^= 1
     colours[is_clear] = clear_colour
     return values

@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import re
 import warnings
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -14,11 +15,16 @@ from PIL.ImageFile import ImageFile
 from PIL.TiffImagePlugin import TiffImageFile
 
 from bipviewer.core.arrays import Array
-from bipviewer.core.restoration.depth import as_dtype
 from bipviewer.data.faults import MAX_PICTURES, MAX_PIXELS, FileError
 from bipviewer.data.formats.pages import Page
 from bipviewer.data.formats.pixels import Shape, checked_shape, upright, white_level
-from bipviewer.data.paths import FORMATS_READ, PICTURE_SUFFIXES, VAN_HATEREN_SUFFIXES
+from bipviewer.data.paths import (
+    ARRAY_SUFFIXES,
+    FORMATS_READ,
+    PICTURE_SUFFIXES,
+    TABLE_SUFFIXES,
+    VAN_HATEREN_SUFFIXES,
+)
 
 pi_heif.register_heif_opener()
 
@@ -26,7 +32,9 @@ _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "HEIF", "WEBP", "TIFF", "AVIF")
 # A JPEG's further pictures are previews, or maps of depth or brightness.
 _HAVE_FRAMES = ("PNG", "GIF", "WEBP", "AVIF", "HEIF")
 _DEEP_MODES = ("RGB;16B", "RGBA;16B", "LA;16B")
-_COLOUR_CHUNKS = (b"gAMA", b"cHRM", b"sRGB", b"cICP")
+# Texts that would turn the upright result again.
+_TURNING = re.compile(rb"^Raw profile type|tiff:Orientation\W+[2-8]")
+_KEPT_CHUNKS = (b"gAMA", b"cHRM", b"sRGB", b"cICP", b"tEXt", b"zTXt", b"iTXt")
 _VAN_HATEREN_SHAPE = (1024, 1536, 1)
 
 
@@ -49,6 +57,29 @@ def frame_shapes(path: Path) -> dict[int, Shape]:
         if image.format == "HEIF":  # an album, whose pictures may differ in size
             return {number: _shape(_at(image, number)) for number in numbers}
         return dict.fromkeys(numbers, _shape(image))
+
+
+def has_odd_clear_level(path: Path) -> bool:
+    """Return whether the file is a grey PNG of other than 8 bits, with a level that is clear."""
+    with path.open("rb") as file:
+        start = file.read(26)
+    if not start.startswith(b"\x89PNG") or start[24:] not in (b"\2\0", b"\4\0", b"\x10\0"):
+        return False
+    with _opened(path) as image:
+        return _has_clear_colour(image)
+
+
+def has_unread_pictures(path: Path) -> bool:
+    """Return whether more pictures follow the first of a PGM or PPM file."""
+    if path.suffix.lower() not in (".pgm", ".ppm", ".pnm"):
+        return False
+    with _opened(path) as image, path.open("rb") as file:
+        if file.read(2) not in (b"P5", b"P6"):
+            return False
+        is_deep = image.mode == "I" or (_stated_white(image) or 0) > 255
+        size = image.width * image.height * len(image.getbands()) * (1 + is_deep)
+        file.seek(image.tile[0].offset + size)
+        return file.read(4).lstrip().startswith(b"P")
 
 
 def stored_frames(path: Path, numbers: Iterable[int]) -> Iterator[Array]:
@@ -81,7 +112,9 @@ def _page(image: ImageFile, path: Path) -> Page:
     values = np.atleast_3d(_stored(image, path))
     top, kept_bits, losses = white_level(values.dtype), 8 * values.itemsize, []
     if white and white < top:
-        values = as_dtype(values * (white / top), values.dtype)
+        values = np.rint(values * (white / top)).astype(values.dtype)
+    if has_unread_pictures(path):
+        losses.append("It has only the first of the file's pictures.")
     if bits not in (0, kept_bits) or (white or 0) > top:
         losses.append(f"Its {bits or 16} bits a channel became {kept_bits}.")
     if image.mode in ("P", "PA"):
@@ -97,7 +130,7 @@ def _page(image: ImageFile, path: Path) -> Page:
         profile=profile if profile and profile[16:20] in (b"RGB ", b"GRAY") else None,
         dots_per_inch=(float(dpi[0]), float(dpi[1])) if dpi and min(dpi) > 0 else None,
         clear_colour=_clear_colour(image, values) if _has_clear_colour(image) else None,
-        png_chunks=_colour_chunks(path) if image.format == "PNG" else (),
+        png_chunks=_kept_chunks(path) if image.format == "PNG" else (),
         losses=tuple(losses),
     )
 
@@ -131,15 +164,15 @@ def _clear_colour(image: ImageFile, values: Array) -> tuple[int, ...]:
     return tuple(np.ravel(clear[0, :-1] if len(clear) else image.info["transparency"]).tolist())
 
 
-def _colour_chunks(path: Path) -> tuple[tuple[bytes, bytes], ...]:
+def _kept_chunks(path: Path) -> tuple[tuple[bytes, bytes], ...]:
     found = []
     with path.open("rb") as file:
         file.seek(8)
         chunks = PngImagePlugin.ChunkStream(file)
         while (chunk := chunks.read())[0] != b"IDAT":
             name, start, length = chunk
-            if name in _COLOUR_CHUNKS:
-                found.append((name, file.read(length)))
+            if name in _KEPT_CHUNKS and not _TURNING.search(content := file.read(length)):
+                found.append((name, content))
             file.seek(start + length + 4)
     return tuple(found)
 
@@ -174,6 +207,10 @@ def _explain(file: BinaryIO, path: Path) -> NoReturn:
     """Raise what the decoder of the file's format has against it, which `Image.open` hides."""
     file.seek(0)
     start = file.read(16)
+    if start.startswith(b"\xff\xd8") and b"\xff\xf7\0" in start + file.read(64):
+        raise FileError("it is JPEG-LS, which bipviewer does not read. Save it as PNG or TIFF")
+    if path.suffix.lower() in (*ARRAY_SUFFIXES, *TABLE_SUFFIXES[:2]):
+        raise FileError("it holds arrays, and this takes a picture file. Save it as TIFF")
     # Other files can start alike: videos as HEIC does, and any text as BMP does.
     for name in _FORMATS if path.suffix.lower() in PICTURE_SUFFIXES else ():
         decoder, accepts = Image.OPEN[name]
@@ -222,7 +259,7 @@ def _beyond_pillow(image: ImageFile, path: Path) -> Array | None:
         if isinstance(arguments, tuple) and (white := int(arguments[-1])) > 255:
             shape = (image.height, image.width, 3)
             values = np.fromfile(path, ">u2", np.prod(shape), offset=offset).reshape(shape)
-            return as_dtype(values * (65535 / white), np.uint16)
+            return np.rint(values * (65535 / white)).clip(0, 65535).astype(np.uint16)
     return None
 
 

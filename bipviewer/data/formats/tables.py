@@ -14,7 +14,7 @@ from bipviewer.core.knobs import Knob, KnobValue
 
 MAX_TABLE_BYTES = 64 * 2**20
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
-_SUMMARIES = ("total", "sum", "mean", "average", "median", "sd")
+SUMMARIES = ("total", "sum", "mean", "average", "median", "sd")
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class TableRow:
     @property
     def is_summary(self) -> bool:
         """Whether it sums the other rows up, as a spreadsheet's last rows may."""
-        return any(text.lower().rstrip(":") in _SUMMARIES for text in self.cells.values())
+        return any(text.lower().rstrip(":") in SUMMARIES for text in self.cells.values())
 
     def value(self, knob: Knob) -> KnobValue | None:
         """Return the cell that is named and typed like `knob`, or None if it is empty."""
@@ -48,7 +48,7 @@ class TableRow:
 
 def read_table(path: str | os.PathLike[str], needed: Collection[str]) -> list[TableRow]:
     """Return the rows under the first line that has the `needed` headings, but for empty ones."""
-    text = _text_of(Path(path))
+    text = text_of(Path(path))
     for delimiter in ",;\t":
         reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter)
         lines = ([cell.strip() for cell in line] for line in reader)
@@ -77,9 +77,10 @@ def _rows(
     return rows
 
 
-def _text_of(path: Path) -> str:
-    if path.stat().st_size > MAX_TABLE_BYTES:
-        raise InputError(f"{path} is over {MAX_TABLE_BYTES // 2**20} MiB, the limit for a table.")
+def text_of(path: Path, most_bytes: int | None = None) -> str:
+    """Return a table's text, in whichever encoding a spreadsheet saved it."""
+    if path.stat().st_size > (limit := most_bytes or MAX_TABLE_BYTES):
+        raise InputError(f"{path} is over {limit // 2**20} MiB, the limit for a table.")
     text = charset_normalizer.from_path(path, cp_isolation=_ENCODINGS, threshold=1).best()
     if text is None or "\0" in str(text):
         raise InputError(f"{path} is not text. Save it as CSV UTF-8.")

@@ -1,7 +1,8 @@
 """TIFF files of any bit depth, with one page or many."""
 
+import contextlib
 import logging
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -34,7 +35,14 @@ _KEPT_TAGS = (
     *("TransferFunction", "WhitePoint", "PrimaryChromaticities", "XMP", "PageName", "Artist"),
     *("Copyright", "IJMetadataByteCounts", "IJMetadata", "ModelPixelScaleTag", "ModelTiepointTag"),
     *("ModelTransformationTag", "GeoKeyDirectoryTag", "GeoDoubleParamsTag", "GeoAsciiParamsTag"),
-    *("GDAL_METADATA", "GDAL_NODATA"),
+    *("GDAL_METADATA", "GDAL_NODATA", "RPCCoefficientTag", "XPosition", "YPosition", "DateTime"),
+    *("Make", "Model", "DocumentName", "HostComputer", "PageNumber"),
+)
+# Those that a new file states for itself.
+_STORAGE_TAGS = (
+    *("NewSubfileType", "SubfileType", "XResolution", "YResolution", "ResolutionUnit", "Software"),
+    *("FillOrder", "T4Options", "T6Options", "JPEGTables", "InterColorProfile", "InkSet"),
+    *("YCbCrSubSampling", "YCbCrPositioning", "YCbCrCoefficients", "ReferenceBlackWhite"),
 )
 
 
@@ -68,7 +76,8 @@ def read_pages(
             if storage := _storage(tiff.pages[number]):
                 yield to_picture(storage.shown(), grey, flatten, storage.white)
             else:
-                (stored,) = stored_frames(path, [number])
+                with _by_pillow(tiff.pages[number]):
+                    (stored,) = stored_frames(path, [number])
                 yield to_picture(stored, grey, flatten)
 
 
@@ -79,7 +88,9 @@ def tiff_pages(path: Path, numbers: Iterable[int]) -> Iterator[Page]:
         for number in numbers:
             page = tiff.pages[number].keyframe
             if (storage := _storage(tiff.pages[number])) is None:
-                yield from raster_pages(path, [number])
+                with _by_pillow(tiff.pages[number]):
+                    (converted,) = raster_pages(path, [number])
+                yield replace(converted, losses=(*converted.losses, *_lost_tags(page, ())))
                 continue
             values = storage.shown()
             is_in_inches = page.resolutionunit != tifffile.RESUNIT.NONE and min(page.resolution) > 0
@@ -89,8 +100,37 @@ def tiff_pages(path: Path, numbers: Iterable[int]) -> Iterator[Page]:
                 profile=page.iccprofile,
                 dots_per_inch=page.get_resolution(tifffile.RESUNIT.INCH) if is_in_inches else None,
                 tiff=replace(storage, options=_options(page)),
-                losses=("Its pages of masks are not kept.",) * has_masks,
+                no_data=page.nodata if "GDAL_NODATA" in page.tags else None,
+                losses=(
+                    *["Its pages of masks are not kept."] * has_masks,
+                    *_lost_tags(page, (*_KEPT_TAGS, "ImageDescription")),
+                ),
             )
+
+
+@contextlib.contextmanager
+def _by_pillow(page: tifffile.TiffPage) -> Iterator[None]:
+    """Where Pillow fails on a page that tifffile decodes, the page is sound."""
+    try:
+        yield
+    except (OSError, ValueError, SyntaxError, KeyError, FileError) as error:
+        page.asarray(maxworkers=1)
+        kind = f"{page.keyframe.photometric.name} in this layout"
+        raise FileError(f"its colours are stored as {kind}, which is not read. Save RGB") from error
+
+
+def _lost_tags(page: tifffile.TiffPage, kept: Collection[str]) -> list[str]:
+    lost = [
+        tag.name
+        for tag in page.tags
+        if tag.code not in tifffile.TIFF.TAG_FILTERED and tag.name not in (*kept, *_STORAGE_TAGS)
+    ]
+    lost += ["SubIFDs"] * bool(page.subifds)
+    if page.photometric == PHOTOMETRIC.PALETTE and "ColorMap" in lost:  # its loss is named apart
+        lost.remove("ColorMap")
+    if page.is_shaped and "ImageDescription" in lost:  # tifffile's note of the array's shape
+        lost.remove("ImageDescription")
+    return [f"These TIFF tags are not kept: {', '.join(dict.fromkeys(lost))}."] * bool(lost)
 
 
 def _opened(path: Path) -> tifffile.TiffFile:

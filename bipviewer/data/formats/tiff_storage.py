@@ -52,6 +52,8 @@ class TiffStorage:
         upright(samples, self.orientation)[differs, : self.n_colours] = as_dtype(
             colours, after.dtype
         )
+        if self.has_alpha:
+            upright(samples, self.orientation)[differs, self.n_colours] = after[differs][:, -1]
         return replace(self, samples=samples)
 
     def as_written(self) -> Array:

@@ -11,6 +11,8 @@ from bipviewer.data.faults import FileError
 
 _ROWS_AT_ONCE = 4096
 _FEWEST_PICTURES = 10
+_FAR_ALONE = 8
+_MOST_MARKED = 0.02
 
 
 def marked_pictures(
@@ -28,11 +30,14 @@ def marked_pictures(
         [_two_largest(block.reshape(len(block), -1)) for block in blocks]
     )
     usual = np.quantile(runners_up, 0.9)
-    far = np.abs(extremes) > FAR * usual
+    # One value can outweigh its picture at less than a whole picture must to outweigh the rest.
+    is_lone = runners_up <= 2 * usual
+    far = np.abs(extremes) > usual * np.where(is_lone, _FAR_ALONE, FAR)
     if len(numbers) < _FEWEST_PICTURES or not (usual and far.any()):
         return numbers[:0]
-    # Where most pictures have such a value, it may be what they are about.
-    marked = far & (runners_up <= 2 * usual) & (far.mean() < 0.5) & (not catalogue.is_as_first_read)
+    # Where many pictures have such a value, it may be what they are about, as stars are.
+    is_rare = far.sum() <= max(1, _MOST_MARKED * len(far))
+    marked = far & is_lone & (is_rare and not catalogue.is_as_first_read)
 
     def reason(row: int) -> str:
         return f"it holds {extremes[row]:g}, where most pictures stay within ±{usual:.3g}"

@@ -5,7 +5,7 @@ import functools
 import hashlib
 import math
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -57,6 +57,8 @@ def plan_for(catalogue: Catalogue, settings: DataSettings) -> Plan:
     ((sides, count),) = counts.most_common(1)
     small = math.prod(sides) <= _SMALL_PICTURE and count >= max(_FEWEST_WHOLE, len(catalogue) * 0.8)
     whole = small if settings.samples == "auto" else settings.samples == "whole"
+    if any(stack.positions for stack in stacks):
+        whole = _check_signals(stacks, settings)
     colour = settings.colour and any(stack.shape[2] == 3 for stack in stacks)
     height, width = sides if whole else (settings.patch_size, settings.patch_size)
     whitening = settings.whitening
@@ -78,6 +80,18 @@ def plan_for(catalogue: Catalogue, settings: DataSettings) -> Plan:
             f"of {limit:,}{' for ZCA' if whitening == 'zca' else ''}. Use --samples patches."
         )
     return plan
+
+
+def _check_signals(stacks: Sequence[Stack], settings: DataSettings) -> bool:
+    """Signals are always used whole, so all must be sampled at the same places."""
+    if odd := [stack for stack in stacks if stack.positions != stacks[0].positions]:
+        raise InputError(
+            f"{stacks[0].path.name} and {odd[0].path.name} cannot be used together: signals must "
+            "all have the same columns, and do not mix with pictures."
+        )
+    if settings.samples == "patches":
+        raise InputError("Signals are used whole, not cut into patches. Leave --samples out.")
+    return True
 
 
 def _is_white(stack: Stack) -> bool:

@@ -38,12 +38,40 @@ def population_charts(
     pictured = [run for run in runs if run[0].geometry is not None]
     note = NOT_PICTURES if len(pictured) < len(runs) else ""
     used = {each.name: each.usage_data for each in populations if each.usage_data}
+    usage = with_sources(_usage_chart(runs), used, "test")
+    if runs and all(run.profiles for run, _ in runs):
+        return _signal_charts(runs) | {"usage": usage}
     return {
         "tuning": _tuning_chart(pictured, note),
         "envelope": _envelope_chart(pictured, note, cells),
         "extent": _extent_chart(pictured, note),
         "tiling": _tiling_chart(pictured, note),
-        "usage": with_sources(_usage_chart(runs), used, "test"),
+        "usage": usage,
+    }
+
+
+def _signal_charts(runs: _Runs) -> dict[str, Chart]:
+    """Return what takes the places of the plots of form, where the features are signals."""
+    measured = {run: run.profiles for run, _ in runs if run.profiles}
+    space = measured[runs[0][0]].space
+    swings = _dots(runs, lambda run: (measured[run].centre, measured[run].frequency))
+    widths = _dots(runs, lambda run: (measured[run].centre, measured[run].width))
+    overlaps = [
+        Series(run.name, colour, measured[run].space.positions, measured[run].overlap, "line")
+        for run, colour in runs
+    ]
+    centre = f"Centre ({space.axis})"
+    return {
+        "tuning": Chart(
+            "Place and frequency",
+            centre,
+            "Cycles per column",
+            swings,
+            note=_left_out(swings, "no spectral peak"),
+        ),
+        "envelope": Chart("Gabor envelope", "", "", [], note=space.obstacle("form")),
+        "extent": Chart("Place and width", centre, "RMS width", widths),
+        "tiling": Chart("Overlap along the signal", space.axis, "Overlap", overlaps),
     }
 
 
@@ -64,7 +92,10 @@ def fit_charts(
     """Return the further plots of the Gabor fits, "bandwidth" and "phase"."""
     every = zip(populations, itertools.cycle(colours))
     runs = [run for run in every if run[0].geometry is not None]
-    note = NOT_PICTURES if len(runs) < len(populations) else _flawed_fits(runs)
+    formless = [
+        run.data.space.obstacle("form") for run in populations if run.data and not run.shape
+    ]
+    note = (formless or [NOT_PICTURES])[0] if len(runs) < len(populations) else _flawed_fits(runs)
     dots = _dots(runs, lambda run: _fitted(run, "frequency_bandwidth", "orientation_bandwidth"))
     low_pass = sum(np.count_nonzero(np.isinf(series.x)) for series in dots)
     dots = [replace(each, x=np.where(np.isinf(each.x), np.nan, each.x)) for each in dots]

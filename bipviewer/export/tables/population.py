@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from bipviewer.core import analysis
 from bipviewer.core.analysis.geometry import Geometry
+from bipviewer.core.analysis.profiles import Profiles, measure_profiles
 from bipviewer.core.analysis.usage import Usage
 from bipviewer.core.arrays import Array
 from bipviewer.core.progress import Progress, ignore_progress
@@ -31,6 +32,7 @@ class Population:
     usage: Usage | None = None
     duplicates: Array | None = None
     geometry: Geometry | None = None
+    profiles: Profiles | None = None  # of signals
     gabors: Sequence["analysis.Gabor"] = ()
     overlap: Array | None = None  # H×W
     data: DataInfo | None = None  # that the features were learned from
@@ -56,6 +58,7 @@ def measure_population(
         usage=usage,
         duplicates=duplicates,
         geometry=analysis.measure_geometry(components, shape) if shape else None,
+        profiles=measure_profiles(components, space) if space.allows("profile") else None,
         gabors=analysis.fit_gabors(components, shape, progress) if shape else (),
         overlap=analysis.overlap_map(components, shape) if shape else None,
         data=snapshot.data,
@@ -86,6 +89,9 @@ def _cells(population: Population, feature: int) -> Iterator[tuple[str, object]]
         yield "gabor_flaw", population.gabors[feature].flaw
         for name in _GABOR_COLUMNS:
             yield f"gabor_{name}", _rounded(getattr(population.gabors[feature], name))
+    if population.profiles is not None:
+        for name in ("peak", "centre", "width", "frequency"):
+            yield name, _rounded(getattr(population.profiles, name)[feature])
     if population.data:
         yield "trained_on", population.data.title
     if population.usage_data:

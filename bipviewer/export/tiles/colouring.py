@@ -9,9 +9,14 @@ import numpy as np
 from bipviewer.core.arrays import Array
 from bipviewer.core.errors import InputError
 from bipviewer.core.knobs import HasKnobs, Knob, check_knobs
-from bipviewer.core.spaces import Atoms
+from bipviewer.core.spaces import Atoms, SignalSpace
+from bipviewer.export.tiles.curves import CURVE_TILE, curve_tiles
+
+# A row's height, width and channels, or the axis of a curve. Words have neither.
+Shape = tuple[int, int, int] | SignalSpace | None
 
 _LINE_GREY = 32
+_CURVE_SCALE = 4
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,20 +39,27 @@ class GridStyle(HasKnobs):
 
 
 def feature_tiles(
-    components: Array, shape: tuple[int, int, int], style: GridStyle | None = None
+    components: Array, shape: Shape, style: GridStyle | None = None, scale: int | None = None
 ) -> Array:
-    """Return the features as 8-bit RGB tiles, M×H×W×3."""
+    """Return the features as 8-bit RGB tiles, M×H×W×3, `scale` times their `tile_shape`.
+
+    Without a scale, they are fit for the window to enlarge.
+    """
     style = style or GridStyle()
     peaks = np.abs(components).max(axis=1 if style.contrast == "each" else None, keepdims=True)
-    levels = (components / np.where(peaks > 0, peaks, 1) * 127 + 128.5).astype(np.uint8)
-    tiles = levels.reshape(len(components), *shape)
-    return tiles if shape[2] == 3 else _colour_table(style.colours).take(tiles[..., 0], axis=0)
+    levels = components / np.where(peaks > 0, peaks, 1)
+    if isinstance(shape, SignalSpace):
+        return curve_tiles(levels, np.array(shape.positions), scale or _CURVE_SCALE)
+    tiles = (levels * 127 + 128.5).astype(np.uint8).reshape(len(components), *tile_shape(shape))
+    if tiles.shape[3] == 1:
+        tiles = _colour_table(style.colours).take(tiles[..., 0], axis=0)
+    return enlarged(tiles, scale) if scale else tiles
 
 
 def atom_tiles(atoms: Atoms, style: GridStyle) -> Array | None:
     """Return `feature_tiles`, or None where the space has no way to draw its rows."""
     space = atoms.space
-    return feature_tiles(atoms.rows, space.shape, style) if space.allows("tiles") else None
+    return feature_tiles(atoms.rows, space.drawn_as, style) if space.allows("tiles") else None
 
 
 @functools.cache
@@ -65,9 +77,6 @@ def _colour_table(colours: str) -> Array:
     positions = np.linspace(0, 255, len(stops))
     channels = [np.interp(np.arange(256), positions, ramp) for ramp in np.transpose(stops)]
     return np.rint(np.stack(channels, axis=1)).astype(np.uint8)
-
-
-Shape = tuple[int, int, int] | None
 
 
 @dataclass(frozen=True)
@@ -101,7 +110,7 @@ class GridLayout:
 
 def grid_layout(count: int, shape: Shape, scale: int, columns: int | None = None) -> GridLayout:
     """Lay out `count` features, each pixel `scale` wide, with lines half as wide between them."""
-    shape = picture_shape(shape)
+    shape = tile_shape(shape)
     columns = min(count, columns or best_columns(count, shape))
     line = max(1, scale // 2)
     rows = math.ceil(count / columns)
@@ -110,7 +119,7 @@ def grid_layout(count: int, shape: Shape, scale: int, columns: int | None = None
 
 def mosaic(
     components: Array,
-    shape: tuple[int, int, int],
+    shape: Shape,
     style: GridStyle | None,
     scale: int,
     columns: int | None,
@@ -118,8 +127,8 @@ def mosaic(
     """Return the features' tiles in their `grid_layout`, as one picture."""
     layout = grid_layout(len(components), shape, scale, columns)
     picture = np.full((layout.height, layout.width, 3), _LINE_GREY, np.uint8)
-    for index, tile in enumerate(feature_tiles(components, shape, style)):
-        picture[layout.place(index)] = enlarged(tile, scale)
+    for index, tile in enumerate(feature_tiles(components, shape, style, scale)):
+        picture[layout.place(index)] = tile
     return picture
 
 
@@ -128,8 +137,10 @@ def enlarged(pixels: Array, scale: int) -> Array:
     return pixels.repeat(scale, axis=-2).repeat(scale, axis=-3)
 
 
-def picture_shape(shape: Shape) -> tuple[int, int, int]:
-    """Return `shape`, or refuse features that have none."""
+def tile_shape(shape: Shape) -> tuple[int, int, int]:
+    """Return the sides of a tile at a scale of 1, or refuse features that cannot be drawn."""
+    if isinstance(shape, SignalSpace):
+        return CURVE_TILE
     if shape is None:
         raise InputError(
             "These features are weights of words, not pictures. Export their top words instead."

@@ -1,5 +1,6 @@
 """Features side by side with square pixels: one grid, or a labelled sheet of grids."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,15 +12,15 @@ from matplotlib.transforms import Bbox
 from bipviewer.core.arrays import Array, checked_rows, checked_sides
 from bipviewer.core.errors import InputError
 from bipviewer.core.progress import Progress, ignore_progress
+from bipviewer.core.spaces import SignalSpace
 from bipviewer.export.tiles.colouring import (
     GridStyle,
     Shape,
     best_columns,
-    enlarged,
     feature_tiles,
     grid_layout,
     mosaic,
-    picture_shape,
+    tile_shape,
 )
 from bipviewer.export.writers.files import (
     PICTURE_SUFFIXES,
@@ -70,7 +71,9 @@ def grid_picture(
 ) -> Array:
     """Return the rows of `components` as a grid in reading order: 8-bit RGB, H×W×3."""
     width = np.shape(components)[-1]
-    components, shape = checked_rows(components, width), checked_sides(picture_shape(shape), width)
+    components = checked_rows(components, width)
+    if not isinstance(shape, SignalSpace):
+        shape = checked_sides(tile_shape(shape), width)
     if scale < 1 or (columns or 0) < 0:
         raise InputError("A grid needs a scale of 1 or more, and no negative count of columns.")
     layout = grid_layout(len(components), shape, scale, columns)
@@ -110,16 +113,17 @@ def save_features(
     progress: Progress = ignore_progress,
 ) -> list[Path]:
     """Write each feature as feature-0000.png and so on, into a folder that is made if need be."""
-    tiles = feature_tiles(components, picture_shape(shape), style)
-    check_size(tiles[0, ..., 0].size * scale**2)
+    check_size(math.prod(tile_shape(shape)[:2]) * scale**2)
+    is_shared = style is not None and style.contrast == "shared"
+    ruler = [int(np.abs(components).max(axis=1).argmax())] * is_shared  # it sets the common scale
     try:
         Path(folder).mkdir(exist_ok=True)
     except OSError as error:
         raise InputError(f"Could not make the folder {folder}: {error.strerror}.") from error
-    paths = [feature_file(folder, index) for index in range(len(tiles))]
+    paths = [feature_file(folder, index) for index in range(len(components))]
     for index, path in enumerate(paths):
         progress(index / len(paths), f"Writing {path.name}")
-        save_picture(enlarged(tiles[index], scale), path)
+        save_picture(feature_tiles(components[[index, *ruler]], shape, style, scale)[0], path)
     return paths
 
 
@@ -172,12 +176,12 @@ def sheet_figure(
 
 
 def _panel_picture(panel: Panel, sheet: Sequence[Panel], style: GridStyle | None) -> Array:
-    shape, count = picture_shape(panel.shape), len(panel.components)
+    shape, count = tile_shape(panel.shape), len(panel.components)
     # Grids of about one size share their columns, so that their features compare at one scale.
     most = max(len(each.components) for each in sheet if len(each.components) <= 2 * count)
     columns = panel.columns or min(count, best_columns(most, shape))
     scale = max(1, round(_PANEL_WIDTH / (columns * (shape[1] + 0.5))))
-    return grid_picture(panel.components, shape, style, min(scale, 24), columns)
+    return grid_picture(panel.components, panel.shape, style, min(scale, 24), columns)
 
 
 def _place(figure: Figure, picture: Array, left: int, top: int, width: int) -> None:

@@ -82,7 +82,13 @@ def _losses(page: Page, suffix: str) -> list[str]:
     if page.profile and not _keeps_profile(page, suffix):
         losses.append(f"Its colour profile is not kept in {suffix}.")
     chunks = dict(page.png_chunks)
-    if chunks and suffix != ".png" and not (page.profile or b"sRGB" in chunks):
+    if page.dots_per_inch and not _keeps_resolution(page, suffix):
+        losses.append(f"Its resolution is not kept in {suffix}.")
+    if (
+        chunks.keys() & {b"gAMA", b"cHRM", b"cICP"}
+        and suffix != ".png"
+        and not (page.profile or b"sRGB" in chunks)
+    ):
         losses.append(f"Its gamma and primary colours are not kept in {suffix}.")
     if tiff and suffix not in _TIFF and (tiff.options["description"] or tiff.options["extratags"]):
         losses.append(f"Its TIFF description and tags are not kept in {suffix}.")
@@ -109,6 +115,14 @@ def _keeps_profile(page: Page, suffix: str) -> bool:
     return not (suffix in (".bmp", *_NETPBM) or is_grey_in_rgb)
 
 
+def _keeps_resolution(page: Page, suffix: str) -> bool:
+    if suffix in _TIFF or not page.dots_per_inch:
+        return suffix in _TIFF
+    most = 65_535 if suffix in _JPEG else 2**31 / _INCHES_A_METRE
+    is_in_range = 1 <= min(page.dots_per_inch) <= max(page.dots_per_inch) < most
+    return is_in_range and suffix not in (".webp", *_NETPBM)
+
+
 def _plain(values: Array) -> Array:
     return np.ascontiguousarray(values[..., 0] if values.shape[2] == 1 else values)
 
@@ -117,7 +131,7 @@ def _write_by_pillow(page: Page, suffix: str, file: BinaryIO) -> None:
     is_bilevel = _is_bilevel(page) and suffix == ".bmp"
     image = Image.fromarray(_plain(page.values > 0 if is_bilevel else page.at_full_range()))
     known: dict[str, Any] = {
-        "dpi": page.dots_per_inch,
+        "dpi": _keeps_resolution(page, suffix) and page.dots_per_inch,
         "icc_profile": _keeps_profile(page, suffix) and page.profile,
     }
     image.save(file, **_PILLOW_OPTIONS[suffix], **{name: v for name, v in known.items() if v})
@@ -136,7 +150,7 @@ def _write_png(page: Page, file: BinaryIO) -> None:
     values, chunks = page.at_full_range(), list(page.png_chunks)
     if page.profile:
         chunks.append((b"iCCP", b"ICC profile\0\0" + zlib.compress(page.profile)))
-    if page.dots_per_inch:
+    if page.dots_per_inch and _keeps_resolution(page, ".png"):
         dots = (round(each * _INCHES_A_METRE) for each in page.dots_per_inch)
         chunks.append((b"pHYs", struct.pack(">IIB", *dots, 1)))
     if page.clear_colour is not None:

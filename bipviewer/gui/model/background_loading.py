@@ -16,6 +16,9 @@ def warm_up(progress: Progress) -> None:
     """Import the learners and compile their kernels, which the window's thread must never do."""
     progress(0.1, "Loading the learners…")
     run_class = runs.Run
+    from bipviewer.runs.plugins import load_installed
+
+    load_installed()
     progress(0.6, "Preparing the solvers. The first launch compiles them…")
     # More than a batch, or the kernels would be compiled for the data set's read-only rows.
     rows = np.tile(3 * np.eye(2), (200, 1))

@@ -10,7 +10,7 @@ from bipviewer.export.tiles.colouring import GridStyle
 from bipviewer.runs.snapshot import Snapshot
 
 TEXT_SCALES = (1.0, 1.25, 1.5, 2.0)
-GRID_ORDERS = ("index", "usage", "size", "orientation", "frequency")
+GRID_ORDERS = ("index", "usage", "size", "orientation", "frequency", "position")
 CURVE_KNOBS = {"overlap": "α", "n_components": "M", "sparsity": "λ", "": ""}
 
 

@@ -62,7 +62,8 @@ def promise(workspace: Workspace) -> Callable[[], tuple[Session, dict[RunEntry, 
         snapshots = []
         for promised, shown, name in waited:
             run = (promised and promised.result()) or shown
-            snapshots.append(run and dataclasses.replace(run, name=name))
+            is_renamed = run and run.name != name
+            snapshots.append(dataclasses.replace(run, name=name) if run and is_renamed else run)
         steps = {entry: run.step for entry, run in zip(entries, snapshots, strict=True) if run}
         return assemble(snapshots), steps
 

@@ -1,7 +1,7 @@
 """The window's model: one data set and up to eight runs. Views talk to this, not to each other."""
 
 import dataclasses
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 import numpy as np
@@ -20,6 +20,7 @@ from bipviewer.gui.model.tasks import Task, Tasks
 from bipviewer.gui.model.tracer import Tracer
 from bipviewer.runs.snapshot import Snapshot, differing_knobs
 from bipviewer.runs.sweeps.curves import TradeOff, plan_curves
+from bipviewer.runs.timeline import Timeline
 
 MAX_RUNS = len(COLOURS)
 
@@ -31,6 +32,7 @@ class Workspace(QObject):
     runs_changed = Signal()  # added, removed, renamed or started afresh
     run_updated = Signal(object)  # the `RunEntry` has a new snapshot or state; up to 40 a second
     knobs_changed = Signal()
+    methods_changed = Signal()  # a plugin was loaded
     selection_changed = Signal()
     feature_picked = Signal()  # see `picked_feature`
     view_changed = Signal()  # see `view`
@@ -173,6 +175,26 @@ class Workspace(QObject):
             colour=colour,
         )
 
+    def take_up_methods(self, methods: Collection[str]) -> bool:
+        """Hand the runs of newly loaded methods to their code. Return whether there are any."""
+        entries = [entry for entry in self.runs if entry.method in methods]
+        for entry in entries:
+            declared = knobs_of(core.LEARNERS[entry.method])
+            knobs = {name: knob.default for name, knob in declared.items()}
+            entry.knobs, entry.failure = knobs | entry.acceptable(entry.knobs), ""
+            if entry.snapshot:
+                recipe = dataclasses.replace(
+                    entry.snapshot.recipe,
+                    knobs=knobs | entry.acceptable(entry.snapshot.recipe.knobs),
+                )
+                entry.timeline, entry.rewound = Timeline(), None
+                entry.receive(
+                    dataclasses.replace(entry.snapshot, knobs=dict(entry.knobs), recipe=recipe)
+                )
+            self._driver.launch(entry, self.dataset)
+        self.methods_changed.emit()
+        return bool(entries)
+
     def remove(self, entry: RunEntry) -> None:
         """Drop a run."""
         self.discarding.emit()
@@ -234,9 +256,9 @@ class Workspace(QObject):
 
     def dataset_of(self, entry: RunEntry) -> Dataset | None:
         """Return the form of the data that a run learns from, if it is there."""
-        return (
-            self.dataset.form_matching(entry.shown.data) if entry.shown and self.dataset else None
-        )
+        if not (entry.shown and self.dataset) or entry.shown.lacks_plugin:
+            return None
+        return self.dataset.form_matching(entry.shown.data)
 
     def curves(self) -> list[TradeOff]:
         """Return the curves of the runs that compare with the selected one, as far as they are."""
@@ -244,6 +266,7 @@ class Workspace(QObject):
             return []
         others = (entry.snapshot for entry in self.runs if entry is not self.selected)
         runs = [first, *(run for run in others if run and run.data.matches(first.data))]
+        runs = [run for run in runs if not run.lacks_plugin]
         known = self.tracer.known.values()
         return plan_curves(runs, self.view.curves_over, self.view.repeats, known=known)
 

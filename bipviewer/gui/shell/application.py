@@ -19,6 +19,8 @@ from bipviewer.data.settings import DataSettings
 if TYPE_CHECKING:
     from bipviewer.gui.shell.main_window import MainWindow
 
+# A thread that wants the GIL back after a kernel should not wait the usual 5 ms.
+SWITCH_INTERVAL = 0.001
 _M_ARENA_MAX = -8  # from glibc's malloc.h
 
 
@@ -31,8 +33,7 @@ def create_application() -> QApplication:
     app.setApplicationName("bipviewer")
     # PySide reads the source of every module imported after it, for a feature that is not used.
     builtins.__import__ = getattr(builtins, "__orig_import__", builtins.__import__)
-    # A thread that wants the GIL back after a kernel should not wait the usual 5 ms.
-    sys.setswitchinterval(0.001)
+    sys.setswitchinterval(SWITCH_INTERVAL)
     # A collection on another thread would destroy Qt objects there. See `start_collecting`.
     gc.disable()
     return app
@@ -41,7 +42,12 @@ def create_application() -> QApplication:
 def start_collecting() -> None:
     """Collect garbage on this thread from now on, leaving out the libraries loaded so far."""
     gc.freeze()
-    _twice_a_second(_collect_garbage)
+    _twice_a_second(collect_garbage)
+
+
+def settings_folder() -> Path:
+    """Return where this system keeps a user's settings."""
+    return Path(QStandardPaths.writableLocation(QStandardPaths.StandardLocation.AppConfigLocation))
 
 
 def open_window(
@@ -50,8 +56,7 @@ def open_window(
     """Show the window, and start loading."""
     from bipviewer.gui.shell.main_window import MainWindow  # quicker after `create_application`
 
-    location = QStandardPaths.StandardLocation.AppConfigLocation
-    window = MainWindow(folder or Path(QStandardPaths.writableLocation(location)))
+    window = MainWindow(folder or settings_folder())
     once = Qt.ConnectionType.SingleShotConnection
     window.workspace.dataset_changed.connect(start_collecting, once)
     window.show()
@@ -85,7 +90,8 @@ def _twice_a_second(action: Callable[[], None]) -> None:
     timer.start()
 
 
-def _collect_garbage() -> None:
+def collect_garbage() -> None:
+    """Collect the generations that are due, as Python would by itself."""
     due = [count > limit for count, limit in zip(gc.get_count(), gc.get_threshold(), strict=True)]
     if due[0]:
         gc.collect(2 if due[2] else 1 if due[1] else 0)

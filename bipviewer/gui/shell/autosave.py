@@ -10,7 +10,7 @@ from PySide6.QtCore import QLockFile, QObject, QTimer
 from bipviewer.gui.model import session_state
 from bipviewer.gui.model.workspace import Workspace
 from bipviewer.gui.shell.session_files import SessionFiles
-from bipviewer.gui.shell.undo import Undo
+from bipviewer.gui.shell.undo import Kept, Undo
 from bipviewer.gui.widgets.banner import Banner
 from bipviewer.runs.sessions.session import Session, save_session
 
@@ -43,12 +43,14 @@ class _Copy:
 
 
 class Autosave(QObject):
-    """Keeps a copy of the unsaved runs, and another of any that a preset has displaced."""
+    """Keeps a copy of the unsaved runs, and one of each set that was displaced."""
 
     def __init__(self, workspace: Workspace, files: SessionFiles, undo: Undo, folder: Path) -> None:
         super().__init__(files)
         self._workspace, self._files, self._undo, self._folder = workspace, files, undo, folder
-        self._present, self._displaced = _Copy(workspace, folder), _Copy(workspace, folder)
+        self._present = _Copy(workspace, folder)
+        self._displaced: dict[Kept, _Copy] = {}
+        self._dropped: list[_Copy] = []
         self.path = self._present.path
         self._kept = False
         self._timer = QTimer(self, singleShot=True, interval=_INTERVAL_MILLISECONDS)
@@ -96,17 +98,21 @@ class Autosave(QObject):
     def close(self) -> None:
         """Remove the copies, after an orderly end."""
         self._timer.stop()
-        for copy in (self._present, self._displaced):
+        for copy in (self._present, *self._displaced.values(), *self._dropped):
             if not self._kept:
                 _remove(copy.path)
             copy.lock.unlock()
 
     def _follow_undo(self) -> None:
-        if session := self._undo.displaced:
-            self._displaced.write(lambda: session)
-        else:
-            self.write()  # they are the present runs again
-            self._displaced.remove()
+        displaced = self._undo.displaced
+        for kept in displaced:
+            if kept not in self._displaced:
+                self._displaced[kept] = _Copy(self._workspace, self._folder)
+                self._displaced[kept].write(kept.session)
+        for kept in self._displaced.keys() - displaced:
+            self.write()  # they may be the present runs again
+            self._dropped.append(self._displaced.pop(kept))
+            self._dropped[-1].remove()
 
     def _schedule(self) -> None:
         if not self._timer.isActive():

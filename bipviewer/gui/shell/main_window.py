@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from PySide6.QtCore import QByteArray, QSize
+from PySide6.QtCore import QByteArray, QSize, Signal
 from PySide6.QtGui import (
     QAction,
     QCloseEvent,
@@ -40,6 +40,8 @@ from bipviewer.gui.widgets.theme import application_icon, apply_theme, icon
 
 class MainWindow(QMainWindow):
     """Shows at once; `opener.start` then loads the learners and the data in the background."""
+
+    closing = Signal()  # for good, while the runs are still there
 
     def __init__(self, settings_folder: Path) -> None:
         super().__init__()
@@ -110,6 +112,10 @@ class MainWindow(QMainWindow):
         self.preferences.setValue("text_scale", scale)
         self._apply_theme()
 
+    def hand_runs_back(self) -> None:
+        """Ask nothing about the runs at the end, since a script takes them over."""
+        self._quitting.asks_about_runs = False
+
     def close_without_asking(self) -> None:
         """Close, whatever is unsaved."""
         self._may_close = True
@@ -125,6 +131,7 @@ class MainWindow(QMainWindow):
             self._quitting.begin()
             return
         self.preferences.setValue("geometry", self.saveGeometry())
+        self.closing.emit()
         self.workspace.close()
         self.autosave.close()
 

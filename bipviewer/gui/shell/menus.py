@@ -45,6 +45,7 @@ class ExperimentsMenu(QMenu):
             self._add(name, f"{menu_text(experiment.title)}…")
         self.addSeparator()
         self._add("all", "&All…")
+        workspace.methods_changed.connect(self._renew_sweep_dialog)
 
     def show_dialog(self, name: str) -> None:
         """Bring up "sweep", "all" or an experiment, with any results that it had."""
@@ -53,6 +54,11 @@ class ExperimentsMenu(QMenu):
         self.dialogs[name].show()
         self.dialogs[name].raise_()
         self.dialogs[name].activateWindow()
+
+    def _renew_sweep_dialog(self) -> None:
+        """Let the next one list the new methods. One that is open stays as it is."""
+        if (dialog := self.dialogs.pop("sweep", None)) and not dialog.isVisible():
+            dialog.deleteLater()
 
     def _add(self, name: str, text: str) -> None:
         self.addAction(text).triggered.connect(lambda: self.show_dialog(name))
@@ -153,6 +159,7 @@ class Menus(QObject):
             _dress(action, action.text(), name)
         menu.addSeparator()
         menu.addMenu(self.add_menu)
+        _add(menu, "Load p&lugin…", self._targets.opener.choose_plugin)
         menu.addMenu(self.presets_menu)
         menu.addAction(self._targets.undo)
         menu.addSeparator()
@@ -224,7 +231,9 @@ class Menus(QObject):
     def _fill_methods(self, menu: QMenu) -> None:
         menu.setToolTipsVisible(True)
         for method, cls in core.LEARNERS.items():
-            action = _add(menu, cls.title, lambda method=method: self._workspace.add_run(method))
+            action = _add(
+                menu, menu_text(cls.title), lambda method=method: self._workspace.add_run(method)
+            )
             action.setToolTip(tooltip(cls.summary))
             action.setEnabled(self._workspace.dataset is not None)
 

@@ -6,17 +6,21 @@ from pathlib import Path
 from PySide6.QtCore import QObject, Signal
 from PySide6.QtWidgets import QWidget
 
+from bipviewer import core, runs
 from bipviewer.data.dataset import Dataset
 from bipviewer.data.settings import DataSettings
 from bipviewer.gui.dialogs.data.data_dialog import DataDialog
 from bipviewer.gui.dialogs.data.open_dictionary import open_dictionary
+from bipviewer.gui.model import session_state
 from bipviewer.gui.model.background_loading import load_data, warm_up, warm_up_with_photographs
 from bipviewer.gui.model.preferences import Preferences
+from bipviewer.gui.model.session_state import OpenedSession
 from bipviewer.gui.model.workspace import Workspace
 from bipviewer.gui.shell.session_files import SESSION_FILTER, SessionFiles
 from bipviewer.gui.views.guide import Guide
 from bipviewer.gui.widgets.prompts import choose_files, choose_folder
 from bipviewer.runs.presets import OPENING, Preset
+from bipviewer.runs.recipe import Recipe
 from bipviewer.runs.sessions.session import is_session
 
 
@@ -55,11 +59,31 @@ class Opener(QObject):
                 self._files.open(paths[0], fall_back)
             else:
                 load_data(self._workspace, paths, settings, self._begin_on, fall_back)
+            self._name_failed_plugins()
             self.ready.emit()
 
         # Other data may take long, and so needs a task of its own, which can be cancelled.
         plain = not paths and settings == DataSettings()
         self._workspace.start_loading(warm_up_with_photographs if plain else warm_up, load, "")
+
+    def start_with(self, opened: OpenedSession, recipes: Sequence[Recipe]) -> None:
+        """Show what a script has at hand: saved runs, and new ones. By default, the opening's."""
+        workspace = self._workspace
+        if opened.session.snapshots:
+            session_state.restore(workspace, opened)
+        elif opened.dataset and not recipes:
+            self._begin_on(opened.dataset)
+        else:
+            workspace.set_dataset(opened.dataset)
+        for recipe in recipes:
+            first = recipe.initial_components
+            workspace.add_run(
+                recipe.method, recipe.knobs, seed=recipe.seed, initial_components=first
+            )
+        self._files.set_file(None)
+        if opened.problem:
+            self._files.ask_for_data(opened.problem)
+        self.ready.emit()
 
     def open_paths(self, paths: Sequence[str]) -> None:
         """Open a session, or train on data. The data panel shows the loading, and any question."""
@@ -98,6 +122,31 @@ class Opener(QObject):
             lambda paths: open_dictionary(self._workspace, paths[0], self._window),
             "Features (*.npy *.npz *.mat)",
         )
+
+    def choose_plugin(self) -> None:
+        """Ask for a Python file with a method of the user's."""
+        choose_files(self._window, "Load plugin", self.load_plugins, "Python files (*.py)")
+
+    def load_plugins(self, paths: Sequence[str]) -> None:
+        """Add the files' methods. Runs of theirs train on; if there are none, one is added."""
+        workspace = self._workspace
+
+        def use(methods: list[str]) -> None:
+            workspace.notify(f"Added {', '.join(core.LEARNERS[each].title for each in methods)}.")
+            if not workspace.take_up_methods(methods) and workspace.dataset:
+                workspace.add_run(methods[0])
+
+        workspace.tasks.start(
+            lambda _: [method for path in paths for method in runs.load_plugin(path)],
+            use,
+            title="Loading the plugin",
+        )
+
+    def _name_failed_plugins(self) -> None:
+        from bipviewer.runs.plugins import load_installed  # loaded by now
+
+        if failures := load_installed():
+            self._workspace.complain(" ".join(failures))
 
     def apply_preset(self, preset: Preset) -> None:
         """Replace the runs, on the preset's own data if it has any, or else on the user's."""

@@ -12,7 +12,7 @@ from bipviewer.gui.widgets.prompts import ask
 
 
 class Quitting(QObject):
-    """Asks in turn about files being written, unsaved runs, and runs that a preset displaced."""
+    """Asks in turn about files being written, unsaved runs, and displaced runs."""
 
     def __init__(
         self,
@@ -25,6 +25,7 @@ class Quitting(QObject):
         super().__init__(window)
         self._window, self._tasks, self._files = window, workspace.tasks, files
         self._workspace, self._undo, self._close = workspace, undo, close
+        self.asks_about_runs = True
         self._is_waiting = False
         workspace.tasks.progressed.connect(self._go_on_once_written)
         workspace.complained.connect(self._stay)  # the user must see why a file is missing
@@ -32,7 +33,8 @@ class Quitting(QObject):
     @property
     def would_lose_work(self) -> bool:
         """Whether there is anything to ask."""
-        return bool(self._tasks.writing() or self._files.unsaved or self._undo.displaced)
+        has_runs = self.asks_about_runs and (self._files.unsaved or self._undo.displaced)
+        return bool(self._tasks.writing() or has_runs)
 
     def begin(self) -> None:
         """Ask, and close unless the user cancels."""
@@ -56,7 +58,10 @@ class Quitting(QObject):
             self.begin()
 
     def _ask_about_runs(self) -> None:
-        self._files.after_saving(self._ask_about_displaced_runs)
+        if self.asks_about_runs:
+            self._files.after_saving(self._ask_about_displaced_runs)
+        else:
+            self._close()
 
     def _ask_about_displaced_runs(self) -> None:
         if self._undo.displaced:
@@ -64,6 +69,6 @@ class Quitting(QObject):
                 "Bring them back": self._undo.bring_back_displaced,
                 "Don't save": self._close,
             }
-            ask(self._window, "A preset replaced runs that had unsaved changes.", answers)
+            ask(self._window, "A preset or Undo replaced runs that had unsaved changes.", answers)
         else:
             self._close()

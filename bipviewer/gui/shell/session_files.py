@@ -34,6 +34,7 @@ class SessionFiles(QObject):
         self.path: Path | None = None
         self._changes = self._changes_saved = 0
         self._steps_saved: dict[RunEntry, int] = {}
+        self.saves = 0  # begun so far
         self._was_unsaved = False
         self._replacements = 0  # how often other runs have taken the workspace's place
         workspace.modified.connect(self._count_change)
@@ -92,7 +93,7 @@ class SessionFiles(QObject):
     def save_to(self, path: str, then: Callable[[], object] | None = None) -> None:
         """Write in the background, after earlier saves. `then` follows only one that succeeded."""
         promised, changes = session_state.promise(self._workspace), self._changes
-        replacements = self._replacements
+        replacements, self.saves = self._replacements, self.saves + 1
 
         def write(_: Progress) -> dict[RunEntry, int]:
             session, steps = promised()

@@ -52,6 +52,7 @@ class KnobPanel(QWidget):
         for signal in (workspace.selection_changed, workspace.runs_changed):
             signal.connect(self._show_selected)
         workspace.knobs_changed.connect(self._show_values)
+        workspace.methods_changed.connect(self._take_new_knobs)
         self._show_selected()
 
     def _show_selected(self) -> None:
@@ -68,6 +69,10 @@ class KnobPanel(QWidget):
         self._formula.setText(cls.formula if cls else "")
         self._formula_heading.setVisible(bool(cls))
         self._show_values()
+
+    def _take_new_knobs(self) -> None:
+        self._rebuild()
+        self._show_selected()
 
     def _select(self, index: int) -> None:
         self._workspace.select(self._workspace.runs[index])

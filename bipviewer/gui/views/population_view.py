@@ -68,7 +68,8 @@ class _Panel(QFrame):
         super().__init__()
         self.setProperty("role", "card")
         self.note, self._plot = label(role="muted", wrap=True), plot
-        self.header = row(ElidedLabel(title, "title"), enlarge_button(self), spacing=2)
+        self.title = ElidedLabel(title, "title")
+        self.header = row(self.title, enlarge_button(self), spacing=2)
         self.header.setStretch(0, 1)
         layout = column(self.header, plot, self.note, STRETCH, margin=8, spacing=2)
         layout.setStretch(1, 1000)
@@ -158,13 +159,14 @@ class PopulationView(QWidget):
         self.fits.setCurrentIndex(0)
         self._redraw()
 
-    def _lay_out(self, has_pixels: bool) -> None:
-        """Give all panels the same room or, for word counts, give it all to usage."""
+    def _lay_out(self, has_pixels: bool, has_form: bool) -> None:
+        """Share the room among the panels that apply: all, those of signals, or usage alone."""
         for name, panel in self.panels.items():
-            panel.setVisible(has_pixels or name == "usage")
-        self._grid.setRowStretch(0, has_pixels)
+            needs_pixels = name in ("envelope", "overlap")
+            panel.setVisible(has_pixels if needs_pixels else has_form or name == "usage")
+        self._grid.setRowStretch(0, has_form)
         self._grid.setRowStretch(1, 1)
-        for place, stretch in enumerate((has_pixels, has_pixels, 1)):
+        for place, stretch in enumerate((has_form, has_pixels, 1)):
             self._grid.setColumnStretch(place, stretch)
 
     def _plan(self, runs: list[ShownRun]) -> Work:
@@ -190,8 +192,9 @@ class PopulationView(QWidget):
     def _show(self, measured: _Measured) -> None:
         self.measured = measured
         has_pixels = all(population.shape for population in measured.values())
-        self._lay_out(has_pixels)
-        remark = "" if has_pixels else NOT_PICTURES
+        has_form = has_pixels or all(population.profiles for population in measured.values())
+        self._lay_out(has_pixels, has_form)
+        remark = "" if has_form else NOT_PICTURES
         say(self.message, remark if measured else "There are no features to measure yet.")
         self.legend.set_runs([run.entry for run in measured])
         self.export_button.setEnabled(bool(measured))
@@ -206,6 +209,8 @@ class PopulationView(QWidget):
             populations = [self.measured[run] for run in runs]
             colours = [run.colour for run in runs]
             self._undrawn = population_charts(populations, colours, self._cells)
+            for name in ("tuning", "extent", "tiling"):
+                self.panels[name].title.setText(self._undrawn[name].title)
             if (fits := _FITS[self.fits.currentText()]) != "envelope":
                 self._undrawn["envelope"] = fit_charts(populations, colours)[fits]
             self._drawing.start()

@@ -5,7 +5,7 @@ import dataclasses
 import numpy as np
 from PySide6.QtWidgets import QLabel
 
-from bipviewer.core.spaces import Atoms, Shape
+from bipviewer.core.spaces import Atoms
 
 # isort: split
 # After PySide6, or pyqtgraph would pick PyQt where that is installed too.
@@ -19,7 +19,7 @@ from PySide6.QtGui import QColor, QFont, QFontMetrics, QMouseEvent, QPainter, QP
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from bipviewer.core.arrays import Array
-from bipviewer.export.tiles.colouring import GridStyle, feature_tiles
+from bipviewer.export.tiles.colouring import GridStyle, Shape, feature_tiles
 from bipviewer.gui.widgets.basics import tooltip
 from bipviewer.gui.widgets.feature_grid import rgb_image
 from bipviewer.gui.widgets.theme import current_theme, dot_icon
@@ -27,7 +27,9 @@ from bipviewer.gui.widgets.theme import current_theme, dot_icon
 
 def own_scale_tiles(atoms: Atoms, style: GridStyle) -> Array:
     """Return tiles in the grids' colours, each stretched to the full scale."""
-    return feature_tiles(atoms.rows, atoms.space.shape, dataclasses.replace(style, contrast="each"))
+    return feature_tiles(
+        atoms.rows, atoms.space.drawn_as, dataclasses.replace(style, contrast="each")
+    )
 
 
 def shared_scale_tiles(rows: Array, shape: Shape, style: GridStyle, peak: float) -> Array:
@@ -122,7 +124,10 @@ class TilePanel(QWidget):
             for index, tile in enumerate(self.tiles):
                 area = self.tile_area(index)
                 painter.setOpacity(0.3 if tile.faded else 1)
-                painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform, tile.smooth)
+                painter.setRenderHint(
+                    QPainter.RenderHint.SmoothPixmapTransform,
+                    tile.smooth or area.width() < tile.pixels.shape[1],
+                )
                 painter.drawImage(area, rgb_image(tile.pixels))
                 if tile.frame:
                     join = Qt.PenJoinStyle.MiterJoin

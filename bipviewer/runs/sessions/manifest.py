@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 import numpy as np
@@ -18,6 +18,9 @@ from bipviewer.data.dataset import DataInfo
 from bipviewer.data.plan import Plan, Preprocessing
 from bipviewer.runs.recipe import SEED, Edit, Recipe
 from bipviewer.runs.snapshot import Reading, Snapshot, Status
+
+if TYPE_CHECKING:
+    from bipviewer.core.learners.base import Learner
 
 _ZCA_ARRAYS = ("zca_mean", "zca_matrix")
 
@@ -52,6 +55,7 @@ class RunRecord:
     health: tuple[Problem, ...] | None = None
     misclassified: dict[str, float] = dataclasses.field(default_factory=dict)
     preprocessing: PreprocessingRecord | None = None
+    own_method: dict[str, Any] | None = None  # a `MethodRecord`, if the method is a user's
 
 
 def describe_run(snapshot: Snapshot) -> dict[str, Any]:
@@ -74,6 +78,7 @@ def describe_run(snapshot: Snapshot) -> dict[str, Any]:
         health=snapshot.health,
         misclassified=dict(snapshot.misclassified),
         preprocessing=_describe_preprocessing(fitted) if fitted else None,
+        own_method=_describe_method(snapshot),
     )
     described = dataclasses.asdict(record)
     del described["data"]["fitted"]
@@ -93,10 +98,8 @@ def restore_run(
     archive: Mapping[str, Array],
 ) -> Snapshot:
     """Undo `describe_run`. An entry that it cannot have written raises some exception."""
-    from bipviewer.core.registry import learner_class  # slow, and `is_session` does without it
-
     record = msgspec.convert(stored, RunRecord)
-    cls = learner_class(record.method)
+    cls = _class_of(record)
     defaults = cls().knob_values()
     recipe = Recipe(
         record.method,
@@ -130,6 +133,26 @@ def restore_run(
     if health is None:
         health = evident_problems(snapshot.measures) if learner.aims_at_reconstruction() else ()
     return dataclasses.replace(_with_common_counts(snapshot), curve=learner.curve(), health=health)
+
+
+def _describe_method(snapshot: Snapshot) -> dict[str, Any] | None:
+    from bipviewer.core.learners.absent import MethodRecord  # slow, and `is_session` does without
+    from bipviewer.core.registry import BUILT_IN
+
+    is_ours = snapshot.method in BUILT_IN
+    return None if is_ours else dataclasses.asdict(MethodRecord.of(snapshot.learner()))
+
+
+def _class_of(record: RunRecord) -> "type[Learner]":
+    """Return the run's method or, where its plugin is not loaded, something to stand in."""
+    from bipviewer.core.learners.absent import MethodRecord, stand_in
+    from bipviewer.core.registry import LEARNERS, STAND_INS
+    from bipviewer.runs.plugins import is_available
+
+    if not is_available(record.method):
+        described = msgspec.convert(record.own_method or {"title": record.method}, MethodRecord)
+        STAND_INS[record.method] = stand_in(described, record.knobs)
+    return LEARNERS[record.method]
 
 
 def _describe_preprocessing(fitted: Preprocessing) -> PreprocessingRecord:
@@ -166,6 +189,7 @@ def _check_agreement(snapshot: Snapshot) -> None:
     if (
         checked_sides(shape, width) != shape
         or steps != sorted(steps)
+        or (data.positions and data.shape != shape)
         or (first is not None and first.shape[1:] != (width,))
     ):
         raise ValueError("The record of the run contradicts itself.")

@@ -4,7 +4,7 @@ import json
 import os
 import zipfile
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,7 @@ import numpy as np
 from bipviewer import __version__
 from bipviewer.core.arrays import Array
 from bipviewer.core.errors import InputError
+from bipviewer.data.dataset import Dataset
 from bipviewer.runs.atomic import atomic_write
 from bipviewer.runs.sessions.curves import curve_arrays, describe_curve, restore_curve
 from bipviewer.runs.sessions.manifest import describe_run, preprocessing_arrays, restore_run
@@ -35,13 +36,41 @@ class Session:
 
 
 def save_session(
-    session: Session | Snapshot | Sequence[Snapshot], path: str | os.PathLike[str]
+    session: Any,
+    path: str | os.PathLike[str],
+    *,
+    dataset: Dataset | None = None,
+    shape: Sequence[int] | None = None,
 ) -> None:
-    """Write a session, or the snapshots of one or more runs, atomically."""
+    """Write a file that the window, the commands and `load_session` open.
+
+    Parameters
+    ----------
+    session : Session, Run, Snapshot, fitted estimator or pipeline, or a list of those
+    path : str or path
+        Usually ending in .npz.
+    dataset : Dataset, optional
+        For an estimator: the data to measure it on, and to train on with later.
+    shape : tuple, optional
+        For an estimator without data: a row's height, width and channels. By default square
+        pictures, or else signals.
+
+    Examples
+    --------
+    >>> from bipviewer import PCA, load_dataset, load_session, save_session
+    >>> digits = load_dataset("digits")
+    >>> save_session(PCA(n_components=9).fit(digits.train), "pca.npz", dataset=digits)
+    >>> load_session("pca.npz").snapshots[0].components.shape
+    (9, 64)
+    """
     if not isinstance(session, Session):
-        session = Session(tuple(session) if isinstance(session, Iterable) else (session,))
-    if not all(isinstance(snapshot, Snapshot) for snapshot in session.snapshots):
-        raise InputError("A session holds snapshots, such as run.snapshot() or run.train() gives.")
+        listed = isinstance(session, Iterable) and not hasattr(session, "fit")
+        session = Session(tuple(session) if listed else (session,))
+    if not all(isinstance(each, Snapshot) for each in session.snapshots):
+        from bipviewer.runs.estimators import snapshot_of  # slow to import
+
+        snapshots = (snapshot_of(each, dataset, shape) for each in session.snapshots)
+        session = replace(session, snapshots=tuple(snapshots))
     if not session.snapshots:
         raise InputError("There is no run to save.")
     arrays: dict[str, Any] = {"components": session.snapshots[0].components}
@@ -77,7 +106,17 @@ def is_session(path: str | os.PathLike[str]) -> bool:
 
 
 def load_session(path: str | os.PathLike[str]) -> Session:
-    """Read a session whole, or raise `InputError`. It needs none of the data."""
+    """Read a session whole, or raise `InputError`. It needs none of the data, and runs no code.
+
+    Parameters
+    ----------
+    path : str or path
+
+    Returns
+    -------
+    Session
+        Its `snapshots` are the runs. See `save_session` for an example.
+    """
     try:
         with Path(path).open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
             zipped = zipfile.ZipFile(file)

@@ -21,7 +21,7 @@ _POLL_SECONDS = 0.1
 class Task(Protocol):
     """Work whose outcome is decided by its settings and its data set. It must pickle.
 
-    One that trains a method also has that method's `revision`.
+    One that trains a method also has its name as `method`, and its `revision`.
     """
 
     @property
@@ -77,7 +77,9 @@ def run_tasks(
             for task in unfinished:
                 while len(ledger.running) >= workers.pool.size():
                     yield from ledger.collect()
-                future = workers.pool.submit(functools.partial(_attempt, task), dataset)
+                future = workers.pool.submit(
+                    functools.partial(_attempt, task, _courier(task)), dataset
+                )
                 ledger.running[future] = task, dataset.info.fingerprint
         while ledger.running:
             yield from ledger.collect()
@@ -130,6 +132,12 @@ class _Ledger(Generic[TaskT]):
         return result
 
 
+def _courier(task: Task) -> Callable[[], object]:
+    from bipviewer.runs.plugins import courier  # slow to import
+
+    return courier(getattr(task, "method", ""))
+
+
 def _revision(task: Task) -> int:
     return getattr(task, "revision", 1)
 
@@ -151,9 +159,12 @@ def _samples_only(dataset: Dataset) -> Dataset:
     return dataclasses.replace(dataset, origin=None, intensities=intensities)
 
 
-def _attempt(task: Task, dataset: Dataset) -> tuple[dict[str, Any], str]:
+def _attempt(
+    task: Task, bring_method: Callable[[], object], dataset: Dataset
+) -> tuple[dict[str, Any], str]:
     start = time.thread_time()
     try:
+        bring_method()
         figures = task.perform(dataset)
     except Exception as error:
         return {}, describe(error)

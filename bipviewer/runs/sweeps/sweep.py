@@ -13,11 +13,11 @@ from typing import Any
 from bipviewer.core.errors import InputError
 from bipviewer.core.knobs import Knob, KnobValue, knobs_of
 from bipviewer.core.progress import Progress, ignore_progress
-from bipviewer.core.registry import learner_class
 from bipviewer.data.dataset import Dataset
 from bipviewer.data.loading import load_dataset
 from bipviewer.data.paths import Sources
 from bipviewer.data.settings import DataSettings
+from bipviewer.runs.plugins import learner_class
 from bipviewer.runs.recipe import SEED, Recipe
 from bipviewer.runs.run import Run
 from bipviewer.runs.sweeps.jobs import Result, run_tasks

@@ -185,3 +185,24 @@ def test_bits_that_decoding_drops_are_named(inpaint, tmp_path):
     deep = imagecodecs.avif_encode(levels(COLOUR, 10), bitspersample=10)
     (tmp_path / "in.avif").write_bytes(deep)
     assert "10 bits a channel became 8" in inpaint("in.avif", "out.png")
+
+
+def test_a_clear_hole_is_filled_if_asked_or_said_to_stay(inpaint):
+    Image.fromarray(levels(np.dstack([COLOUR, ~MISSING]), 8, np.uint8)).save("in.png")
+    assert "transparent, and stay so" in inpaint("in.png", "out.png")
+    assert main(["inpaint", "in.png", "in.png", "out.png", "--missing", "transparent"]) == 0
+    assert np.abs(read_picture("out.png").pixels - COLOUR).mean() < 0.01
+
+
+def test_a_maps_no_data_and_an_odd_resolution(capsys):
+    heights = np.where(MISSING, 9999, levels(GREY, 12))
+    tags = [(42113, "s", 0, "9999", True), (65001, "H", 1, 5, True)]
+    tifffile.imwrite(
+        "in.tif", heights, extratags=tags, resolution=(1e8, 1e8), resolutionunit="CENTIMETER"
+    )
+    assert main(["denoise", "in.tif", "out.png", "--sigma", "5", "--white", "4095"]) == 0
+    with Image.open("out.png") as result:
+        assert_array_equal(np.asarray(result) == 9999, MISSING)
+    said = capsys.readouterr().err
+    assert "resolution is not kept" in said
+    assert "65001" in said

@@ -115,11 +115,11 @@ def test_a_diverging_run_keeps_its_last_good_state(small_patches, tmp_path, monk
     assert "diverged at step 1" in capsys.readouterr().err
     assert not out.exists()
 
-    def fragile(learner, data, step=BIP._step):
+    def fragile(learner, data, step=BIP.learn_step):
         step(learner, data)
         learner.components_ *= np.nan if learner.n_steps_ == 15 else 1
 
-    monkeypatch.setattr(BIP, "_step", fragile)
+    monkeypatch.setattr(BIP, "learn_step", fragile)
     assert main(["train", *QUICK, "--out", str(out), "--json"]) == 2
     printed = capsys.readouterr()
     assert (printed.out, "last good state, of step 10" in printed.err) == ("", True)

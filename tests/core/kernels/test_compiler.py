@@ -12,7 +12,7 @@ PRINT_A_PURSUIT = """
 import hashlib
 import numpy as np
 from bipviewer.core.arrays import unit_rows
-from bipviewer.core.restoration.pursuit import Pursuit
+from bipviewer.core.solvers.pursuit import Pursuit
 
 rng = np.random.default_rng(0)
 X, weights = rng.normal(size=(2, 50, 64))

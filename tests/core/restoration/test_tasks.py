@@ -10,9 +10,10 @@ from skimage.restoration import denoise_nl_means, inpaint_biharmonic
 
 from bipviewer.core import InputError, denoise, estimate_sigma, inpaint, reconstruct
 from bipviewer.core.progress import Cancelled
-from bipviewer.core.restoration import learning, pursuit, tiling
+from bipviewer.core.restoration import learning, tiling
 from bipviewer.core.restoration.coder import cosines
 from bipviewer.core.restoration.scores import score
+from bipviewer.core.solvers import pursuit
 
 GREY = data.camera()[80:208, 200:328]
 COLOUR = data.astronaut()[60:130, 180:250]

@@ -28,9 +28,14 @@ def test_drawn_parts_do_not_hide_the_noise(picture):
     assert estimate_sigma(picture.clip(0, 255).astype(np.uint8)) == pytest.approx(20, rel=0.15)
 
 
+def test_a_flat_bar_stays_as_it_is():
+    barred = np.pad(NOISY[:40, :40] - 60, ((12, 0), (0, 0)), constant_values=16).clip(0, 255)
+    assert (denoise(barred.astype(np.uint8), 20)[:12] == 16).all()
+
+
 def test_finding_no_noise_is_said():
     with pytest.warns(UserWarning, match="No noise was found"):
-        denoise(np.uint8(np.indices((20, 20))[0] > 9))
+        denoise(np.uint8(np.indices((60, 60))[0] > 29))
 
 
 @pytest.mark.parametrize(

@@ -224,7 +224,7 @@ def test_runs_that_a_preset_replaced_are_kept_and_asked_about(edited, at_rest):
     answer(edited, "Bring them back")
     assert edited.workspace.selected.knobs["overlap"] == 0.2
     assert edited.files.unsaved
-    assert edited.undo.displaced is None
+    assert not edited.undo.displaced
 
 
 def test_a_save_holds_all_that_was_done_before_it(edited, tmp_path, wait):
@@ -284,3 +284,20 @@ def test_what_is_kept_at_a_signal_includes_the_last_edit(edited):
     edited.autosave.keep()
     edited.close_without_asking()
     assert load_session(edited.autosave.path).snapshots[1].knobs["overlap"] == 0.4
+
+
+def test_work_that_undo_sets_aside_is_asked_about(edited, tmp_path, at_rest):
+    workspace = edited.workspace
+    edited.files.save_to(str(tmp_path / "mine.npz"))
+    at_rest(workspace)
+    workspace.remove(workspace.runs[0])
+    at_rest(workspace)
+    edited.files.save()
+    at_rest(workspace)
+    workspace.add_run("pca", name="Since")
+    edited.undo.action.trigger()
+    assert edited.files.unsaved  # the file now lacks the run that came back
+    assert not edited.close()
+    answer(edited, "Don't save")
+    answer(edited, "Bring them back")
+    assert workspace.selected.name == "Since"

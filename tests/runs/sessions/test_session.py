@@ -163,7 +163,7 @@ def test_a_session_without_runs_is_refused(saved):
         {"step": "20"},
         {"seed": None},
         {"status": "asleep"},
-        {"method": "svm"},
+        {"method": "svm", "knobs": {"fit": 1}},
         {"knobs": []},
         {"knobs": {"overlap": -1}},
         {"knobs": {"predictor_weight": 1.0}},
@@ -270,9 +270,9 @@ def test_moved_data_is_recognized_and_changed_data_is_not(tmp_path):
         dataset_for(snapshot)
 
 
-def test_a_run_in_place_of_its_snapshot_is_explained(small_patches, tmp_path):
-    with pytest.raises(InputError, match=r"run\.snapshot\(\)"):
-        save_session(Run("sc", small_patches), tmp_path / "run.npz")
+def test_what_is_no_run_is_refused(tmp_path):
+    with pytest.raises(InputError, match="none of bipviewer's learners"):
+        save_session({"sc": 1}, tmp_path / "run.npz")
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")

@@ -281,8 +281,10 @@ def _summary(dataset: Dataset) -> str:
     kind = (
         f"{'colour' if channels == 3 else 'grey'} {'pictures' if _is_whole(dataset) else 'patches'}"
     )
+    space = dataset.info.space
+    form = space.in_words if space.allows("profile") else f"{kind} of {height}×{width}"
     parts = [
-        f"{len(dataset.train):,} {kind} of {height}×{width}",
+        f"{len(dataset.train):,} {form}",
         f"{len(dataset.validation) + len(dataset.test):,} more held out",
         f"{len(dataset.class_names):,} classes" if dataset.class_names else "",
         f"{len(dataset.skipped):,} left out" if dataset.skipped else "",

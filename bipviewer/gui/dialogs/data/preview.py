@@ -11,6 +11,7 @@ from PySide6.QtWidgets import QGridLayout, QSizePolicy, QSpinBox, QWidget
 
 from bipviewer.core.arrays import Array
 from bipviewer.data.dataset import Dataset
+from bipviewer.export.tiles.colouring import feature_tiles
 from bipviewer.gui.model.tasks import LatestTask, Tasks
 from bipviewer.gui.widgets.basics import ElidedLabel, holder, label, row
 from bipviewer.gui.widgets.feature_grid import rgb_image
@@ -161,6 +162,8 @@ def _read_pair(dataset: Dataset, index: int) -> _Pair:
 
 
 def _tiles(dataset: Dataset) -> Array:
+    if (space := dataset.info.space).allows("profile"):
+        return feature_tiles(dataset.train[:_SAMPLES], space.drawn_as)
     return _as_bytes(dataset.train[:_SAMPLES].reshape(-1, *dataset.info.space.shape))
 
 

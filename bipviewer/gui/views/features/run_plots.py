@@ -22,7 +22,7 @@ from bipviewer.export.charts.curve_charts import (
 from bipviewer.export.charts.run_charts import bits_chart, learning_chart, method_chart
 from bipviewer.export.plotting.chart import Chart
 from bipviewer.export.tables.summaries import joined
-from bipviewer.export.tiles.colouring import mosaic
+from bipviewer.export.tiles.colouring import mosaic, tile_shape
 from bipviewer.gui.model.preferences import CURVE_KNOBS, shown_features
 from bipviewer.gui.model.run_entry import RunEntry
 from bipviewer.gui.model.workspace import Workspace
@@ -276,9 +276,11 @@ class BitsPlot(_RunPlot):
             return None
         features = curve.at(value)[0].features if curve else run.components[:SHOWN_FEATURES]
         assert features is not None
-        style, shape = self._workspace.view.grid_style, run.atoms.space.shape
+        style, shape = self._workspace.view.grid_style, run.atoms.space.drawn_as
         features = shown_features(features, run, self._workspace.view)
-        return mosaic(features, shape, style, max(1, _PREVIEW_SIDE // max(shape[:2])), columns=8)
+        return mosaic(
+            features, shape, style, max(1, _PREVIEW_SIDE // max(tile_shape(shape)[:2])), columns=8
+        )
 
     def _restart(self) -> None:
         if entry := self._workspace.selected:

@@ -14,6 +14,7 @@ from bipviewer.gui.views.inspectors.feature_report import (
     FeatureReport,
     FormSection,
     Match,
+    ProfileSection,
     report_on,
 )
 from bipviewer.gui.views.inspectors.map_section import MapSection
@@ -70,7 +71,8 @@ class FeatureInspector(QWidget):
         self.flags, self.words = label(role="error", wrap=True), label(wrap=True)
         self.form, self.fit_note = FormSection(), label(role="muted", wrap=True)
         header = row(self.title, STRETCH, self._dot, self._run_name)
-        parts = header, self.flags, self.form, self.fit_note, self.words
+        self.profile = ProfileSection(self._workspace)
+        parts = header, self.flags, self.form, self.profile, self.fit_note, self.words
         return holder(column(*parts, margin=10, spacing=8))
 
     def _build_use(self) -> QWidget:
@@ -120,9 +122,14 @@ class FeatureInspector(QWidget):
         self.form.setVisible(report.form is not None)
         if report.form:
             self.form.show_form(feature, report.form, space.shape, self._workspace.view.grid_style)
+        self.profile.setVisible(space.allows("profile"))
+        if space.allows("profile"):
+            self.profile.show_profile(
+                snapshot.atoms[[report.feature]], snapshot.name, report.run.colour
+            )
         say(self.fit_note, _fit_note(report))
         words = ", ".join(word for word, _ in space.top_words(feature, _TOP_WORDS))
-        say(self.words, f"{words}\n\n{space.obstacle('form')}".strip())
+        say(self.words, words and f"{words}\n\n{space.obstacle('form')}")
         self.map.setVisible(space.allows("pictures"))
         self._use_section.setVisible(report.usage is not None)
         if report.usage:
@@ -155,6 +162,7 @@ class FeatureInspector(QWidget):
             ]
         self.patches.set_tiles(tiles)
         self.patches.setVisible(bool(tiles))
+        self._patches_title.setText(f"Test {kind} that drive it most")
         self._patches_title.setVisible(bool(tiles))
 
     def _show_matches(self, report: FeatureReport) -> None:

@@ -10,11 +10,15 @@ from PySide6.QtWidgets import QGridLayout, QWidget
 
 from bipviewer.core import analysis
 from bipviewer.core.analysis.geometry import Geometry
+from bipviewer.core.analysis.profiles import measure_profiles
 from bipviewer.core.analysis.usage import Usage
 from bipviewer.core.arrays import Array
-from bipviewer.core.spaces import Shape
+from bipviewer.core.spaces import Atoms, Shape
+from bipviewer.export.plotting.chart import Chart, Series
 from bipviewer.export.tiles.colouring import GridStyle
 from bipviewer.gui.model.follower import ShownRun
+from bipviewer.gui.model.workspace import Workspace
+from bipviewer.gui.views.chart_view import ChartView
 from bipviewer.gui.widgets.basics import STRETCH, ElidedLabel, column, label, row, tooltip
 from bipviewer.gui.widgets.tile_panel import Tile, TilePanel, heat, shared_scale_tiles
 
@@ -169,3 +173,29 @@ class FormSection(QWidget):
         self.facts.set_values(
             f"{geometry.extent[0]:.2f} px" if peak else "–", "None" if is_dot else tuning
         )
+
+
+_PROFILE = {
+    "Peak": "Where the feature is largest.",
+    "Centre": "The mean position of its energy.",
+    "Width": "The root-mean-square distance of its energy from that centre.",
+    "Cycles/column": "The frequency at the peak of its spectrum.",
+}
+
+
+class ProfileSection(QWidget):
+    """The part of the feature inspector for a signal."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__()
+        self.plot, self.facts = ChartView(workspace), Facts(_PROFILE)
+        self.plot.setFixedHeight(170)
+        self.setLayout(column(self.plot, self.facts, spacing=8))
+
+    def show_profile(self, feature: Atoms, name: str, colour: str) -> None:
+        """Plot one feature over its axis, with what was measured of it."""
+        found = measure_profiles(feature.rows, feature.space)
+        curve = Series(name, colour, found.space.positions, feature.rows[0], "line")
+        self.plot.set_chart(Chart("The feature", found.space.axis, "Value", [curve]))
+        numbers = found.peak, found.centre, found.width, found.frequency
+        self.facts.set_values(*(f"{each[0]:.4g}".replace("nan", "–") for each in numbers))

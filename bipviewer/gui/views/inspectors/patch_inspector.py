@@ -8,8 +8,8 @@ from PySide6.QtWidgets import QLabel, QWidget
 
 from bipviewer.core.analysis.usage import Decomposition, decompose
 from bipviewer.core.arrays import Array
-from bipviewer.core.spaces import Shape
 from bipviewer.export.plotting.chart import Chart, Series
+from bipviewer.export.tiles.colouring import Shape
 from bipviewer.gui.model.follower import Follower, ShownRun, Work
 from bipviewer.gui.model.workspace import Workspace
 from bipviewer.gui.views.chart_view import ChartView
@@ -100,7 +100,7 @@ class PatchCard(QWidget):
         """Show the sums of the first `wanted` features, or with None of them all."""
         report = self.report
         assert report is not None
-        shape, total = report.run.snapshot.data.space.shape, len(report.exact.features)
+        shape, total = report.run.snapshot.data.space.drawn_as, len(report.exact.features)
         count = _limited(wanted, report.exact)
         self.summary.setText(f"{total} active" if count == total else f"{count} of {total} active")
         pictures = self._sum_tiles(report, report.exact, wanted, shape)

@@ -11,6 +11,7 @@ from bipviewer.core.arrays import Array
 from bipviewer.core.errors import InputError
 from bipviewer.core.progress import Progress, part_of
 from bipviewer.core.restoration.depth import as_dtype, colours_of, likely_white, white_of
+from bipviewer.core.strays import stray_in
 from bipviewer.data.formats.pages import Page, naming_page
 from bipviewer.runs.snapshot import Snapshot, picture_features
 
@@ -38,6 +39,7 @@ class Source:
     path: Path
     pages: tuple[Page, ...]
     white: float
+    stray: str = ""  # a few words on a value that lies far from all others
 
     @property
     def picture(self) -> Array:
@@ -87,7 +89,9 @@ def open_source(path: Path) -> Source:
     pages = tuple(read_whole_pages(path))
     white = pages[0].white or likely_white(pages[0].values)
     top = max(float(np.nan_to_num(colours_of(page.values), posinf=0).max()) for page in pages)
-    return Source(path, pages, top if 0 < top < white / 16 else white)
+    return Source(
+        path, pages, top if 0 < top < white / 16 else white, stray_in(colours_of(pages[0].values))
+    )
 
 
 def open_mask(path: Path, source: Source) -> Array:
@@ -144,7 +148,9 @@ def origin(source: Source, request: Request) -> str:
 def status(source: Source, request: Request) -> str:
     """Return the line under a finished result."""
     pages = f" This is page 1 of {len(source.pages):,}; saving restores them all."
-    return origin(source, request) + pages * (len(source.pages) > 1)
+    stray = request.task == DENOISE and source.stray
+    line = origin(source, request) + pages * (len(source.pages) > 1)
+    return f"{line.rstrip('.')}. Check the picture: {stray}" if stray else line
 
 
 def _restored(source: Source, request: Request, before: Side, progress: Progress) -> Side:
@@ -164,6 +170,8 @@ def _restored(source: Source, request: Request, before: Side, progress: Progress
     else:
         result = core.reconstruct(before.picture, request.n_active, **shared)
         title, known = f"Features a patch: {request.n_active}", True
+    if request.task != INPAINT:
+        result = source.pages[0].with_no_data_kept(result)
     figures = _figures(source, result, part_of(progress, 0.95, 1)) if known else ""
     return Side(title, result, _rgb(result, source), figures, features=used[-1])
 

@@ -9,6 +9,7 @@ from bipviewer.core.arrays import Array, squared_lengths, unit_rows
 from bipviewer.core.knobs import HasKnobs, Knob
 from bipviewer.core.measures import relative_error
 from bipviewer.data.dataset import DataInfo, Dataset
+from bipviewer.export.tiles.colouring import Shape
 
 STOPS = 101
 _MOST_SHIFT = 2  # pixels
@@ -49,7 +50,7 @@ class Journey:
     """Arrays have a row, or an entry, for each of the `STOPS`."""
 
     inputs: Array
-    shape: tuple[int, int, int]
+    shape: Shape
     input_changes: Array
     codes: Mapping[str, Array]  # by the name of their kind
     changes: Mapping[str, Array]
@@ -81,7 +82,7 @@ def travel(components: Array, dataset: Dataset, settings: JourneySettings, seed:
     }
     return Journey(
         inputs=inputs,
-        shape=shape,
+        shape=dataset.info.space.drawn_as,
         input_changes=stability.relative_changes(inputs[0], inputs),
         codes=codes,
         changes={name: stability.relative_changes(each[0], each) for name, each in codes.items()},

@@ -72,10 +72,19 @@ def omp_codes(
         raise InputError("The samples or the features hold NaN or infinity.")
     if n_active is not None and n_active < 1:
         raise InputError(f"n_active must be 1 or more, not {n_active}.")
-    pursuit = Pursuit(unit_rows(components))
-    chosen, values, _ = pursuit.fit(X, n_active or len(components), tolerance, known)
+    return pursued_codes(X, components, n_active or len(components), tolerance, known)
+
+
+def pursued_codes(
+    X: Array, components: Array, n_active: int, tolerance: float = 0, known: Array | None = None
+) -> Array:
+    """Like `omp_codes`, for rows that are known to be valid, and at their precision."""
+    pursuit = Pursuit(unit_rows(components.astype(X.dtype)), dtype=X.dtype)
+    weights = np.ones(X.shape, bool) if known is None else known
+    chosen, values, _ = pursuit.fit(X, n_active, tolerance, weights)
     samples, slots = np.nonzero(values)
     features = chosen[samples, slots]
-    codes = np.zeros((len(X), len(components)), np.float32)
-    codes[samples, features] = values[samples, slots] / np.linalg.norm(components, axis=1)[features]
+    codes = np.zeros((len(X), len(components)), X.dtype)
+    lengths = np.linalg.norm(components.astype(X.dtype), axis=1)
+    codes[samples, features] = values[samples, slots] / lengths[features]
     return codes

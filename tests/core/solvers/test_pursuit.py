@@ -5,7 +5,7 @@ from sklearn.linear_model import orthogonal_mp
 
 from bipviewer.core import InputError, omp_codes
 from bipviewer.core.arrays import unit_rows
-from bipviewer.core.restoration.pursuit import Pursuit
+from bipviewer.core.solvers.pursuit import Pursuit
 
 
 def problem(n_components=90, n_dimensions=49):

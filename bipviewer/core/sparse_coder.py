@@ -1,0 +1,146 @@
+"""Codes under a dictionary that is given."""
+
+from dataclasses import replace
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils import Tags, check_array
+from sklearn.utils.validation import validate_data
+
+from bipviewer.core.arrays import Array, squared_lengths
+from bipviewer.core.errors import InputError
+from bipviewer.core.knobs import Knob
+from bipviewer.core.learners.common_knobs import N_ACTIVE, SPARSITY
+from bipviewer.core.solvers.lasso import lasso_codes
+from bipviewer.core.solvers.shortcuts import greedy_codes, threshold_codes
+
+_FLOATS = [np.float64, np.float32]
+_CHECKS = {
+    "sparsity": SPARSITY,
+    "algorithm": Knob("Algorithm", "", choices=("lasso", "omp", "threshold"), default="lasso"),
+    "n_active": replace(N_ACTIVE, default=1),
+    "tolerance": Knob("Tolerance", ""),
+}
+
+
+class SparseCoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+    """Gives the codes of rows under a fixed dictionary, whose atoms are used as they are.
+
+    It needs no `fit`. Codes have the rows' type, float32 or float64, and are as exact.
+
+    Parameters
+    ----------
+    dictionary : array of shape (M, D)
+        An atom in each row, of any length.
+    sparsity : float, default 2.0
+        λ in ‖x − cB‖² + λ‖c‖₁, which is twice scikit-learn's alpha.
+    algorithm : 'lasso' | 'omp' | 'threshold', default 'lasso'
+        The minimizer of that sum, orthogonal matching pursuit, or projections moved λ/2 towards 0.
+    n_active : int, optional
+        The most atoms that OMP takes for a row. By default a tenth of D.
+    tolerance : float, optional
+        In place of `n_active`: OMP goes on until ‖x − cB‖² is at most this.
+    positive_codes : bool, default False
+        Whether codes must be 0 or more. OMP cannot do that.
+    split_sign : bool, default False
+        Whether to give 2M columns: the codes' positive parts, then their negative ones.
+
+    Attributes
+    ----------
+    components_ : array of shape (M, D)
+        The dictionary.
+
+    Examples
+    --------
+    >>> from bipviewer import SparseCoder
+    >>> SparseCoder([[2.0, 0.0], [0.0, 1.0]], sparsity=2.0).transform([[4.0, 0.5]]).round(2)
+    array([[1.75, 0.  ]])
+    """
+
+    def __init__(
+        self,
+        dictionary: ArrayLike,
+        sparsity: float = 2.0,
+        *,
+        algorithm: str = "lasso",
+        n_active: int | None = None,
+        tolerance: float | None = None,
+        positive_codes: bool = False,
+        split_sign: bool = False,
+    ) -> None:
+        self.dictionary = dictionary
+        self.sparsity = sparsity
+        self.algorithm = algorithm
+        self.n_active = n_active
+        self.tolerance = tolerance
+        self.positive_codes = positive_codes
+        self.split_sign = split_sign
+
+    @property
+    def components_(self) -> Array:
+        """The dictionary, as an array."""
+        return check_array(self.dictionary, dtype=_FLOATS, input_name="dictionary")
+
+    def fit(self, X: ArrayLike, y: ArrayLike | None = None) -> Self:
+        """Check the parameters and the rows, and learn nothing."""
+        self._checked(X, reset=True)
+        return self
+
+    def transform(self, X: ArrayLike) -> Array:
+        """Return the codes, N×M, of the rows of `X`."""
+        codes = self._encode(self._checked(X))
+        return np.maximum(np.hstack([codes, -codes]), 0) if self.split_sign else codes
+
+    def inverse_transform(self, X: ArrayLike) -> Array:
+        """Return the rows, N×D, that the codes `X` describe."""
+        codes = check_array(X, dtype=_FLOATS)
+        if codes.shape[1] != self._n_features_out:
+            raise InputError(f"Expected {self._n_features_out} codes a row, not {codes.shape[1]}.")
+        if self.split_sign:
+            codes = np.subtract(*np.hsplit(codes, 2))
+        return codes @ self.components_.astype(codes.dtype)
+
+    def score(self, X: ArrayLike, y: ArrayLike | None = None) -> float:
+        """Return minus the mean of ‖x − cB‖² + λ‖c‖₁. For OMP, of the first term alone."""
+        rows = self._checked(X)
+        codes = self._encode(rows)
+        penalties = (self.algorithm != "omp") * self.sparsity * np.abs(codes).sum(axis=1)
+        return -float(np.mean(squared_lengths(rows - codes @ self.components_) + penalties))
+
+    def _checked(self, X: ArrayLike, reset: bool = False) -> Array:
+        for name, knob in _CHECKS.items():
+            if (value := getattr(self, name)) is not None or name in ("sparsity", "algorithm"):
+                replace(knob, name=name).check(value)
+        if self.n_active and self.tolerance:
+            raise InputError("Give n_active or tolerance, not both.")
+        rows = validate_data(self, X, dtype=_FLOATS, reset=reset)
+        if rows.shape[1] != (width := self.components_.shape[1]):
+            raise InputError(
+                f"The rows have {rows.shape[1]} values, and the dictionary's atoms {width}. "
+                "It must have an atom in each row."
+            )
+        return rows
+
+    def _encode(self, rows: Array) -> Array:
+        atoms, positive = self.components_.astype(rows.dtype), bool(self.positive_codes)
+        if self.algorithm == "threshold":
+            return threshold_codes(rows, atoms, self.sparsity, positive)
+        if self.algorithm == "omp":
+            usual = len(atoms) if self.tolerance else max(1, rows.shape[1] // 10)
+            return greedy_codes(rows, atoms, self.n_active or usual, positive, self.tolerance or 0)
+        # The solver's tolerances are for atoms of about unit length. This scaling rounds nothing.
+        scale = 2.0 ** np.frexp(np.sqrt(squared_lengths(atoms).max()))[1].item()
+        codes = lasso_codes(rows, atoms / scale, self.sparsity / scale, positive=positive)
+        return (codes / scale).astype(rows.dtype, copy=False)
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.components_) * (2 if self.split_sign else 1)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.requires_fit = False
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags

@@ -1,0 +1,138 @@
+"""Opening the window on what a script has at hand."""
+
+import builtins
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from bipviewer.core.errors import InputError, describe
+from bipviewer.core.knobs import check_knobs
+from bipviewer.data.dataset import Dataset
+from bipviewer.data.loading import load_dataset
+from bipviewer.export.plotting.chart import COLOURS
+from bipviewer.gui.shell.platform_check import check_platform
+from bipviewer.runs.estimators import learner_and_data, rows_dataset, snapshot_of
+from bipviewer.runs.plugins import load_installed, method_of
+from bipviewer.runs.recipe import Recipe
+from bipviewer.runs.run import Run
+from bipviewer.runs.sessions.session import Session, is_session, load_session
+from bipviewer.runs.snapshot import Snapshot
+
+
+def explore(*things: Any, shape: Sequence[int] | None = None, **settings: Any) -> list[Snapshot]:
+    """Open the window, wait until it is closed, and return its runs. What was given stays as it is.
+
+    Parameters
+    ----------
+    *things : data, estimators, runs, snapshots or sessions
+        The data is a `Dataset`, or anything that `load_dataset` takes. Beside an estimator, an N×D
+        array is its rows, used as they are. A fitted estimator carries on, and another starts anew.
+        With data alone, sparse coding and BIP start; with nothing, on the photographs.
+    shape : tuple, optional
+        A row's height, width and channels, as for `show`. With it, an N×D array is always rows.
+    **settings
+        For `load_dataset`, such as ``patch_size=8``.
+
+    Returns
+    -------
+    list of Snapshot
+        Each run as it was at the end.
+
+    Examples
+    --------
+    >>> sparse, local = explore("digits")  # doctest: +SKIP
+    >>> estimator = local.learner()  # doctest: +SKIP
+    """
+    check_platform()
+    load_installed()
+    models, data = _sorted_out(things)
+    dataset, problem = _dataset(models, data, shape, settings)
+    snapshots, recipes = [], []
+    for model in models:
+        if isinstance(model, Run | Snapshot) or hasattr(learner_and_data(model)[0], "components_"):
+            snapshots.append(snapshot_of(model, dataset, shape))
+        else:
+            recipes.append(_recipe(learner_and_data(model)[0]))
+    for snapshot in snapshots if dataset else ():
+        snapshot.own_input(dataset)  # type: ignore[arg-type]
+    if recipes and not dataset:
+        raise InputError("An estimator that has not been fitted needs data. Give that too.")
+    importer = builtins.__import__
+    try:
+        from bipviewer.gui.model.session_state import OpenedSession
+        from bipviewer.gui.shell.visit import visit
+
+        builtins.__import__ = importer  # PySide puts its own there, and reads every later module
+        return visit(OpenedSession(Session(tuple(snapshots)), dataset, problem), recipes)
+    finally:
+        builtins.__import__ = importer
+
+
+def _sorted_out(things: Sequence[Any]) -> tuple[list[Any], list[Any]]:
+    """Return the runs and estimators among `things`, and the data."""
+    models, data = list[Any](), list[Any]()
+    for thing in things:
+        if isinstance(thing, str | os.PathLike) and is_session(thing):
+            thing = load_session(thing)
+        items = thing.snapshots if isinstance(thing, Session) else thing
+        items = items if isinstance(items, list | tuple) else [items]
+        if all(isinstance(each, Run | Snapshot) or hasattr(each, "fit") for each in items):
+            models += items
+        else:
+            data.append(thing)
+    if len(data) > 1:
+        raise InputError("The window takes one set of data. Give several pictures as one list.")
+    if len(models) > len(COLOURS):
+        raise InputError(f"The window has room for {len(COLOURS)} runs, not {len(models)}.")
+    return models, data
+
+
+def _dataset(
+    models: list[Any], data: list[Any], shape: Sequence[int] | None, settings: dict[str, Any]
+) -> tuple[Dataset | None, str]:
+    """Return the data to train on, or why there is none."""
+    estimators = [each for each in models if not isinstance(each, Run | Snapshot)]
+    if data:
+        (given,) = data
+        if isinstance(given, Dataset):
+            return given, ""
+        for _, record in map(learner_and_data, estimators):
+            if record:  # the pictures must be prepared as its `Patches` prepared them
+                return load_dataset(given, record.settings), ""
+        if (estimators or shape) and getattr(given, "ndim", 0) == 2 and not settings:
+            return _as_rows(given, shape, any(hasattr(e, "components_") for e in estimators)), ""
+        return load_dataset(given, **settings), ""
+    if runs := [each for each in models if isinstance(each, Run)]:
+        # That of a non-negative method is only one form of the data.
+        return min((run.dataset for run in runs), key=lambda each: each.intensities is None), ""
+    for snapshot in (each for each in models if isinstance(each, Snapshot)):
+        try:
+            return snapshot.source.load(), ""
+        except (InputError, OSError) as error:
+            return None, describe(error)
+    if any(hasattr(learner_and_data(each)[0], "components_") for each in estimators):
+        return None, "Give its rows to `explore` too."
+    return load_dataset(**settings), ""
+
+
+def _as_rows(rows: Any, shape: Sequence[int] | None, were_fitted: bool) -> Dataset:
+    dataset = rows_dataset(rows, shape)
+    if not len(dataset.test):
+        raise InputError("The window needs 10 rows or more, as it holds some out.")
+    if not were_fitted:
+        return dataset
+    return replace(dataset, info=replace(dataset.info, name="Arrays (test rows seen by fit)"))
+
+
+def _recipe(estimator: Any) -> Recipe:
+    method, first, seed = method_of(estimator), estimator.initial_components, estimator.random_state
+    return Recipe(
+        method,
+        check_knobs(type(estimator), estimator.knob_values()),
+        int(seed) if isinstance(seed, Integral) else 0,
+        initial_components=None if first is None else np.array(first, np.float32),
+    )

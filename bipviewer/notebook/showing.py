@@ -1,0 +1,170 @@
+"""Features as a matplotlib figure, and a run as a notebook displays it."""
+
+import base64
+import html
+import io
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from PIL import Image
+
+from bipviewer.core.arrays import Array
+from bipviewer.core.errors import InputError, in_words
+from bipviewer.core.spaces import Atoms
+from bipviewer.export.tables.summaries import figures_basis, joined, main_figures, title_of
+from bipviewer.export.tiles.colouring import GridStyle, best_columns, tile_shape
+from bipviewer.export.tiles.grids import grid_picture
+from bipviewer.export.writers.rendering import wrapped
+from bipviewer.runs.estimators import learner_and_data, rows_dataset
+from bipviewer.runs.run import Run
+from bipviewer.runs.sessions.session import Session
+from bipviewer.runs.snapshot import Snapshot
+
+_GRID_PIXELS = 560  # wide, about
+_PANEL_INCHES = 5
+_MOST_SHOWN = 4096
+_MOST_TOPICS, _TOP_WORDS = 40, 8
+
+
+class _Exhibit(NamedTuple):
+    atoms: Atoms
+    title: str = ""
+    caption: str = ""
+
+
+def show(
+    x: Any,
+    shape: Sequence[int] | None = None,
+    *,
+    columns: int | None = None,
+    colours: str = "grey",
+    ax: Axes | None = None,
+) -> Figure:
+    """Draw features as a grid, on a pyplot figure. In a script, follow it with `plt.show()`.
+
+    Parameters
+    ----------
+    x : estimator, pipeline, Run, Snapshot, Session or array, or a list of those
+        An array has a feature in each row, or is M×H×W or M×H×W×3. A list is drawn side by side.
+    shape : tuple, optional
+        A row's height, width and channels, or (D,) for a signal, where `x` does not know it. By
+        default rows are square pictures if their length allows, and otherwise signals.
+    columns : int, optional
+    colours : 'grey' | 'diverging', default 'grey'
+    ax : matplotlib Axes, optional
+        Where to draw a single grid.
+
+    Returns
+    -------
+    matplotlib Figure
+
+    Examples
+    --------
+    >>> from bipviewer import PCA, load_dataset, show
+    >>> figure = show(PCA(n_components=16).fit(load_dataset("digits").train))
+    >>> figure.savefig("axes.png")
+    """
+    x = x.snapshots if isinstance(x, Session) else x
+    is_list = isinstance(x, list | tuple) and not all(map(_is_a_row, x))
+    exhibits = [_exhibit(each, shape) for each in (x if is_list else [x])]
+    if ax is not None and len(exhibits) > 1:
+        raise InputError("One Axes holds one grid. Leave `ax` out, or show each by itself.")
+    style = GridStyle(colours=colours)
+    pictures = [_grid(each.atoms, style, columns) for each in exhibits]
+    places = [ax] if ax is not None else _new_axes(pictures)
+    for place, exhibit, picture in zip(places, exhibits, pictures, strict=False):
+        place.imshow(picture, interpolation="antialiased")
+        place.set(xticks=[], yticks=[], frame_on=False, visible=True)
+        place.set_title("\n".join(wrapped(exhibit.title, 55)), size=11, parse_math=False)
+        place.set_xlabel("\n".join(wrapped(exhibit.caption, 70)), size=8, parse_math=False)
+    figure = places[0].get_figure(root=True)
+    assert isinstance(figure, Figure)
+    return figure
+
+
+def as_html(snapshot: Snapshot) -> str:
+    """Return a run's grid with its numbers."""
+    atoms, title, caption = _exhibit(snapshot, None)
+    if atoms.space.allows("tiles"):
+        Image.fromarray(_grid(atoms, GridStyle(), None)).save(file := io.BytesIO(), "PNG")
+        encoded = base64.b64encode(file.getvalue()).decode()
+        body = f'<img src="data:image/png;base64,{encoded}" alt="{len(atoms)} features">'
+    else:
+        topics = (atoms.space.top_words(row, _TOP_WORDS) for row in atoms.rows[:_MOST_TOPICS])
+        body = "<br>".join(html.escape(", ".join(word for word, _ in each)) for each in topics)
+    lines = f"<b>{html.escape(title)}</b>", body, f"<small>{html.escape(caption)}</small>"
+    return f'<div class="tex2jax_ignore mathjax_ignore">{"<br>".join(lines)}</div>'
+
+
+def _is_a_row(item: Any) -> bool:
+    return isinstance(item, list | tuple | np.ndarray) and np.ndim(item) == 1
+
+
+def _exhibit(x: Any, shape: Sequence[int] | None) -> _Exhibit:
+    run = x.snapshot() if isinstance(x, Run) else x
+    if isinstance(run, Snapshot):
+        counts = f"{len(run.components):,} features", f"step {run.step:,}"
+        figures = (
+            main_figures(run.measures, 1, False),
+            figures_basis(run.data, run.measures, 1, False),
+        )
+        return _Exhibit(run.atoms, title_of(run), joined(*counts, *figures, in_words(run.health)))
+    if not hasattr(x, "fit"):
+        return _Exhibit(_atoms(x, shape))
+    estimator, data = learner_and_data(x)
+    title = getattr(estimator, "title", type(estimator).__name__)
+    if (rows := getattr(estimator, "components_", None)) is None:
+        raise InputError(f"This {title} has no features yet. Fit it first.")
+    atoms = Atoms(rows, data.space) if data else _atoms(rows, shape)
+    return _Exhibit(atoms, title, f"{len(rows):,} features")
+
+
+def _atoms(given: Any, shape: Sequence[int] | None) -> Atoms:
+    rows = np.atleast_2d(given)
+    if rows.dtype.kind not in "biuf" or not rows.size or rows.ndim > 4:
+        raise InputError("`show` takes an estimator, a run, a snapshot or an array of features.")
+    if len(rows) > _MOST_SHOWN:
+        raise InputError(f"{len(rows):,} features are over the {_MOST_SHOWN:,} that a grid holds.")
+    shape = rows.shape[1:] if rows.ndim > 2 else shape
+    rows = rows.reshape(len(rows), -1).astype(np.float32)
+    return Atoms(rows, rows_dataset(rows, shape).info.space)
+
+
+def _grid(atoms: Atoms, style: GridStyle, columns: int | None) -> Array:
+    atoms.space.require("tiles")
+    sides = tile_shape(atoms.space.drawn_as)
+    columns = columns or best_columns(len(atoms), sides)
+    scale = min(max(2, round(_GRID_PIXELS / (columns * (sides[1] + 0.5)))), 12)
+    return grid_picture(atoms.rows, atoms.space.drawn_as, style, scale, columns)
+
+
+def _new_axes(pictures: Sequence[Array]) -> list[Axes]:
+    from matplotlib import pyplot  # only now, since it chooses a backend
+
+    across = min(len(pictures), 3)
+    down = math.ceil(len(pictures) / across)
+    height = _PANEL_INCHES * min(2, max(len(each) / each.shape[1] for each in pictures)) + 0.9
+    figure, axes = pyplot.subplots(
+        down,
+        across,
+        figsize=(across * _PANEL_INCHES, down * height),
+        layout="constrained",
+        squeeze=False,
+    )
+
+    def display_once() -> None:
+        """As a cell's result it would be shown twice: as that, and as an open figure."""
+        from IPython.display import Image, display
+
+        figure.savefig(file := io.BytesIO(), format="png")
+        pyplot.close(figure)
+        display(Image(file.getvalue()))
+
+    figure._ipython_display_ = display_once  # type: ignore[attr-defined]
+    for each in axes.flat:
+        each.set_visible(False)
+    return list(axes.flat)

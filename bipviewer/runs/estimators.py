@@ -1,0 +1,90 @@
+"""A fitted estimator as a snapshot, so that it can be saved, shown and exported like a run."""
+
+import math
+from collections.abc import Sequence
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from sklearn.pipeline import Pipeline
+
+from bipviewer.core.errors import InputError
+from bipviewer.core.knobs import check_knobs
+from bipviewer.data.dataset import DataInfo, Dataset
+from bipviewer.data.patches import Patches
+from bipviewer.runs.plugins import method_of
+from bipviewer.runs.recipe import Recipe
+from bipviewer.runs.run import Run
+from bipviewer.runs.snapshot import Snapshot
+
+
+def snapshot_of(
+    thing: Any, dataset: Dataset | None = None, shape: Sequence[int] | None = None
+) -> Snapshot:
+    """Return a snapshot as it is, that of a run, or one of a fitted estimator.
+
+    An estimator is measured on `dataset`, and can train on there. Without one, its rows have
+    `shape`, or that of the `Patches` before it in a pipeline.
+    """
+    if isinstance(thing, Snapshot):
+        return thing
+    if isinstance(thing, Run):
+        return thing.snapshot()
+    learner, info = learner_and_data(thing)
+    method = method_of(learner)
+    if not hasattr(learner, "applied_knobs_"):
+        raise InputError(f"This {type(learner).__name__} has not been fitted yet.")
+    if dataset:
+        dataset = dataset.for_domain(learner.input_domain).as_it_is_now()
+        if (width := dataset.train.shape[1]) != learner.n_features_in_:
+            raise InputError(
+                f"{learner.title} has features of {learner.n_features_in_} values, and the "
+                f"samples of {dataset.info.name} have {width}."
+            )
+    knobs = check_knobs(type(learner), learner.knob_values() | learner.applied_knobs_)
+    seed = learner.random_state
+    first = learner.initial_components
+    snapshot = Snapshot(
+        name=learner.title,
+        recipe=Recipe(
+            method,
+            knobs,
+            int(seed) if isinstance(seed, Integral) and int(seed) < 2**32 else 0,
+            initial_components=None if first is None else np.array(first, np.float32),
+            revision=0,  # no record says how it was trained, so no replay can be held to it
+        ),
+        knobs=knobs,
+        data=dataset.info if dataset else info or rows_dataset(learner.components_, shape).info,
+        step=learner.n_steps_,
+        status="settled",
+        state=learner.get_state(),
+        curve=learner.curve(),
+    )
+    return Run.resume(snapshot, dataset).snapshot() if dataset else snapshot
+
+
+def learner_and_data(estimator: Any) -> tuple[Any, DataInfo | None]:
+    """Return the step of a pipeline that has features, and the record of a `Patches` before it."""
+    steps = [step for _, step in estimator.steps] if isinstance(estimator, Pipeline) else []
+    for before, step in zip([None, *steps], steps, strict=False):
+        if hasattr(step, "knob_values") and hasattr(step, "components_"):
+            return step, before.info_ if isinstance(before, Patches) else None
+    return steps[-1] if steps else estimator, None
+
+
+def rows_dataset(rows: Any, shape: Sequence[int] | None = None) -> Dataset:
+    """Return rows as they are, with a tenth each held out for validation and for testing.
+
+    Without a `shape`, they are square pictures if their length allows, and otherwise signals.
+    """
+    rows = np.asarray(rows)
+    if rows.ndim != 2:
+        raise InputError(f"Rows must be N×D, not of shape {rows.shape}.")
+    order, held = np.random.default_rng(0).permutation(len(rows)), min(1000, len(rows) // 10)
+    parts = rows[order[2 * held :]], rows[order[:held]], rows[order[held : 2 * held]]
+    side = math.isqrt(rows.shape[1])
+    if shape is None and side > 1 and side**2 == rows.shape[1]:
+        shape = side, side
+    if shape is None or tuple(np.atleast_1d(shape)) == rows.shape[1:]:
+        return Dataset.from_arrays(*parts, positions=range(rows.shape[1]))
+    return Dataset.from_arrays(*parts, shape)

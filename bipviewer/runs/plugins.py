@@ -1,0 +1,242 @@
+"""Users' own methods: from a file, from an installed package, and on their way to a worker."""
+
+import contextlib
+import dataclasses
+import functools
+import importlib.metadata
+import os
+import re
+import sys
+import traceback
+import types
+import warnings
+import zlib
+from collections.abc import Callable, Collection, Iterator
+from pathlib import Path
+
+from bipviewer.core import registry
+from bipviewer.core.errors import PLUGIN_MODULES, InputError
+from bipviewer.core.knobs import Knob, knobs_of
+from bipviewer.core.learners.base import Learner
+from bipviewer.core.quantities import QUANTITIES
+from bipviewer.core.registry import BUILT_IN, LEARNERS
+from bipviewer.data.settings import DataSettings, DictionarySettings
+
+ENTRY_POINTS = "bipviewer.learners"
+
+# The flags of `train` and `sweep`, and the columns of their tables, that are no knob's.
+_TAKEN = {
+    *("data", "method", "methods", "name", "steps", "seed", "seeds", "out", "json", "help", "h"),
+    *("resume", "init", "run", "plot", "jobs", "scheduler", "plugin", "patches", "width", "font"),
+    *("split", "health", "failure", "length", "input", "fingerprint", "cutoff", "objective"),
+    *QUANTITIES,
+} - {"n_components"}
+_sources: dict[str, tuple[str, bytes]] = {}  # the file and its content, by method
+
+
+def load_plugin(path: str | os.PathLike[str]) -> list[str]:
+    """Run a Python file, and add the methods that it defines to `LEARNERS`.
+
+    Each subclass of a learner there becomes a method, under its class name in lower case, unless
+    the file puts it into `LEARNERS` itself. A file that fails adds nothing.
+
+    Parameters
+    ----------
+    path : str or path
+        The file. It runs as any script does, so load only what you trust.
+
+    Returns
+    -------
+    list of str
+        The names of its methods.
+
+    Examples
+    --------
+    >>> load_plugin("resources/smooth_features.py")  # doctest: +SKIP
+    ['smooth']
+    """
+    try:
+        source = Path(path).read_bytes()
+    except OSError as error:
+        raise InputError(f"Could not load the plugin {path}: {error.strerror}.") from error
+    return _run_file(str(Path(path).resolve()), source)
+
+
+def _run_file(path: str, source: bytes) -> list[str]:
+    module = types.ModuleType(PLUGIN_MODULES + re.sub(r"\W", "_", Path(path).stem))
+    module.__file__ = path
+    own = {name for name, (file, _) in _sources.items() if file == path}
+    with _all_or_nothing(path, replaceable=own) as added:
+        sys.modules[module.__name__] = module  # where dataclasses and pickle look for it
+        exec(compile(source, path, "exec", dont_inherit=True), vars(module))
+        _register_classes(module)
+    for name in added:
+        cls, _sources[name] = LEARNERS[name], (path, source)
+        cls.plugin = Path(path).name
+        # So that sweeps and curves train again once the file is edited.
+        cls.revision = zlib.crc32(b"\n".join(source.splitlines()), cls.revision)
+    return added
+
+
+@functools.cache
+def load_installed() -> tuple[str, ...]:
+    """Add the methods of installed packages, once. Return a sentence for each that failed."""
+    failures = []
+    for entry in importlib.metadata.entry_points(group=ENTRY_POINTS):
+        package = entry.dist.name if entry.dist else entry.module
+        try:
+            with _all_or_nothing(package) as added:
+                if isinstance(found := entry.load(), types.ModuleType):
+                    _register_classes(found)
+                else:
+                    LEARNERS[entry.name] = found
+        except InputError as error:
+            failures.append(str(error))
+            continue
+        for name in added:
+            LEARNERS[name].plugin = package
+    return tuple(failures)
+
+
+def is_available(method: str) -> bool:
+    """Return whether `method` can train, once the installed packages have been asked."""
+    if method not in LEARNERS and not load_installed.cache_info().currsize:
+        for failure in load_installed():
+            warnings.warn(failure, stacklevel=2)
+    return method in LEARNERS
+
+
+def learner_class(method: str) -> type[Learner]:
+    """Return the class that trains `method`, or raise `InputError`."""
+    is_available(method)
+    return registry.learner_class(method)
+
+
+def method_of(learner: Learner) -> str:
+    """Return the name of an estimator's method. A class that has none yet is registered."""
+    if named := [name for name, cls in LEARNERS.items() if cls is type(learner)]:
+        return named[0]
+    if not isinstance(learner, Learner):
+        raise InputError(f"{type(learner).__name__} is none of bipviewer's learners.")
+    name = type(learner).__name__.lower()
+    with _all_or_nothing(type(learner).__name__, replaceable={name} - BUILT_IN.keys()):
+        LEARNERS[name] = type(learner)
+    return name
+
+
+def courier(method: str) -> Callable[[], object]:
+    """Return what makes `method` known in another process. It can be pickled."""
+    if method in BUILT_IN or method not in LEARNERS:
+        return tuple
+    if method in _sources and LEARNERS[method].plugin:
+        return functools.partial(_receive_file, method, *_sources[method])
+    import cloudpickle  # which sends a script's or a notebook's class whole
+
+    return functools.partial(_receive_class, method, cloudpickle.dumps(LEARNERS[method]))
+
+
+def _receive_file(method: str, path: str, source: bytes) -> None:
+    if method not in LEARNERS or _sources.get(method) != (path, source):
+        _sources[method] = path, b""  # whatever had this name before gives way
+        _run_file(path, source)
+
+
+def _receive_class(method: str, pickled: bytes) -> None:
+    import cloudpickle
+
+    LEARNERS[method] = cloudpickle.loads(pickled)  # in its own process, the very same class
+
+
+def _register_classes(module: types.ModuleType) -> None:
+    """Register the learners that `module` defines, but for those that others there build on."""
+    defined = [
+        cls
+        for cls in vars(module).values()
+        if isinstance(cls, type) and issubclass(cls, Learner) and cls.__module__ == module.__name__
+    ]
+    for cls in defined:
+        as_dataclass(cls)
+        is_base = "title" not in vars(cls) and any(cls in each.__mro__[1:] for each in defined)
+        if not (is_base or cls.__name__.startswith("_") or cls in LEARNERS.values()):
+            LEARNERS[cls.__name__.lower()] = cls
+
+
+def as_dataclass(cls: type) -> None:
+    """Turn the knobs of a class into fields, if its author has left the decorator out."""
+    if "__dataclass_fields__" not in vars(cls):
+        dataclasses.dataclass(cls, kw_only=True, eq=False, repr=False)
+
+
+@contextlib.contextmanager
+def _all_or_nothing(plugin: str, replaceable: Collection[str] = ()) -> Iterator[list[str]]:
+    """Check what the block adds to `LEARNERS`, and list it. On any fault, take all of it back."""
+    before, added = dict(LEARNERS), list[str]()
+    try:
+        yield added
+        added += [name for name, cls in LEARNERS.items() if before.get(name) is not cls]
+        if not added:
+            raise InputError("It defines no method. Subclass a learner, such as SparseCoding.")
+        for name in added:
+            if name in before and name not in replaceable:
+                raise InputError(f"There is a method called {name} already. Choose another name.")
+            check_method(name)
+    except (Exception, SystemExit) as error:
+        LEARNERS.clear()
+        LEARNERS.update(before)
+        raise InputError(f"Could not load the plugin {plugin}{_cause(error, plugin)}") from error
+
+
+def _cause(error: BaseException, path: str) -> str:
+    frames = traceback.extract_tb(error.__traceback__)
+    lines = [frame.lineno for frame in frames if frame.filename == path]
+    place = f", line {lines[-1]}" if lines else ""
+    kind = "" if isinstance(error, InputError) else f"{type(error).__name__}: "
+    return f"{place}. {kind}{error}"
+
+
+def check_method(name: str) -> None:
+    """Complete a registered class, or refuse one that the window or the commands cannot take."""
+    cls = LEARNERS[name]
+    if not (isinstance(cls, type) and issubclass(cls, Learner)) or cls in BUILT_IN.values():
+        raise InputError(f"The method {name} must be a subclass of a learner.")
+    if not (isinstance(name, str) and re.fullmatch(r"[a-z][a-z0-9_-]*", name)):
+        raise InputError(f"A method's name is a word in lower case, not {name!r}.")
+    as_dataclass(cls)
+    for hook in ("start_learning", "learn_step", "encode"):
+        if getattr(cls, hook) is getattr(Learner, hook):
+            raise InputError(f"{cls.__name__} lacks the method {hook}.")
+    if "title" not in vars(cls):
+        cls.title, cls.summary = cls.__name__, vars(cls).get("summary", "")
+    cls.summary, cls.formula = getattr(cls, "summary", ""), getattr(cls, "formula", "")
+    for knob in knobs_of(cls).values():
+        knob.check(knob.default)
+        if clash := knob.shown and _clash(knob):
+            raise InputError(
+                f"The knob {knob.name} of {cls.__name__} clashes with {clash}. Rename it."
+            )
+        if (
+            knob.shown
+            and knob.kind in (int, float)
+            and (knob.slider or knob.valid)[1] == float("inf")
+        ):
+            raise InputError(f"The knob {knob.name} needs a range: give it slider=(low, high).")
+
+
+def _clash(knob: Knob) -> str:
+    words = _words(knob)
+    settings = (*knobs_of(DataSettings).values(), *knobs_of(DictionarySettings).values())
+    if taken := words & _TAKEN.union(*map(_words, settings)):
+        return f"bipviewer's own --{taken.pop().replace('_', '-')}"
+    if hasattr(Learner, knob.name) and knob.name not in knobs_of(Learner):
+        return f"the learners' own {knob.name}"
+    for name, cls in LEARNERS.items():
+        for other in knobs_of(cls).values() if dataclasses.is_dataclass(cls) else ():
+            is_same = (knob.name, knob.kind) == (other.name, other.kind)
+            if words & _words(other) and not is_same:
+                return f"{other.name} of {name}, whose flag is the same but means another thing"
+    return ""
+
+
+def _words(knob: Knob) -> set[str]:
+    words = {knob.name, knob.flag.lstrip("-").replace("-", "_")} - {""}
+    return words | {f"no_{word}" for word in words if knob.kind is bool}

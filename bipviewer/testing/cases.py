@@ -1,0 +1,137 @@
+"""The data and the settings that every learner is put through."""
+
+import functools
+import itertools
+import warnings
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.datasets import load_digits
+from sklearn.exceptions import ConvergenceWarning
+
+from bipviewer.core.arrays import Array, random_features
+from bipviewer.core.knobs import knobs_of
+from bipviewer.core.learners.base import Learner
+from bipviewer.core.training import TrainingData
+from bipviewer.data.loading import load_dataset
+
+Method = type[Learner]
+
+DATA = ("photographs", "digits", "faces", "bars", "planted")
+SEEDS = (0, 1, 2)
+FEW, MANY = 12, 80  # features, for samples of 64 values; the faces have 169
+
+# Shorter plans, for the methods that have these knobs.
+_BRIEF = {"n_updates": 600, "block_batches": 45}
+
+
+@dataclass(frozen=True)
+class Check:
+    """`function(method, *case)` raises unless the promise of its docstring holds."""
+
+    function: Callable[..., None]
+    quick: Sequence[tuple[Any, ...]]
+    whole: Sequence[Iterable[Any]]  # the values of each argument, to be combined in every way
+
+    @property
+    def name(self) -> str:
+        """What `skip` calls it."""
+        return self.function.__name__
+
+    @property
+    def promise(self) -> str:
+        """What holds, in one sentence."""
+        return (self.function.__doc__ or "").partition("\n")[0]
+
+    def cases(self, whole: bool) -> Sequence[tuple[Any, ...]]:
+        """Return a quick, seeded few of the arguments, or all of them."""
+        return list(itertools.product(*self.whole)) if whole else self.quick
+
+
+def check(
+    *quick: tuple[Any, ...], **whole: Iterable[Any]
+) -> Callable[[Callable[..., None]], Check]:
+    """Make a function a `Check`, with its `quick` arguments and the `whole` range of each."""
+    return lambda function: Check(function, quick or [()], list(whole.values()))
+
+
+def assert_below(value: float, limit: float, what: str) -> None:
+    """Raise with both numbers, unless `value` is under `limit`."""
+    if not value < limit:
+        raise AssertionError(f"{what} is {value:.4g}, and should be under {limit:.4g}")
+
+
+def planted(non_negative: bool) -> tuple[Array, Array]:
+    """Return 12 features of 64 values, and rows that are sums of two of them on average."""
+    rng = np.random.default_rng(99)  # no learner's seed, or it would start from the answer
+    features = random_features(FEW, 64, rng)
+    codes = rng.laplace(0, 4, (2000, FEW)) * (rng.random((2000, FEW)) < 1 / 6)
+    if non_negative:  # parts, each with pixels of its own
+        features = np.abs(features) * (np.arange(64) % FEW == np.arange(FEW)[:, None])
+        features, codes = features / np.linalg.norm(features, axis=1)[:, None], np.abs(codes)
+    noise = rng.normal(0, 0.02, (2000, 64))
+    return features, codes @ features + (np.abs(noise) if non_negative else noise)
+
+
+@functools.cache
+def _rows(name: str, domain: str) -> Array:
+    if name == "planted":
+        rows = planted(domain == "non-negative")[1]
+    elif name == "digits":
+        rows = load_digits().data
+    else:
+        rows = load_dataset(name, patch_size=8, n_patches=2000).for_domain(domain).train
+        if name == "faces":
+            rows = rows.reshape(-1, 25, 25)[:, ::2, ::2].reshape(len(rows), -1)
+    return (rows / np.sqrt(np.mean(rows**2))).astype(np.float32)
+
+
+def rows_for(method: Method, name: str) -> Array:
+    """Return rows that the method accepts, with a mean square of 1."""
+    return _rows(name, method.input_domain).copy()
+
+
+def learner_for(method: Method, scale: float = 1, **knobs: Any) -> Any:
+    """Return a learner whose knobs are those given or the defaults, for data `scale` times 1."""
+    declared = knobs_of(method)
+    values: dict[str, Any] = {
+        name: _BRIEF.get(name, knob.default) for name, knob in declared.items()
+    }
+    values |= {"n_components": FEW, "max_steps": 150, "random_state": 0} | knobs
+    for name, knob in declared.items():
+        if knob.units:
+            values[name] *= float(scale) ** knob.units
+    return method(**values)
+
+
+def stepped(learner: Any, X: Array, steps: int) -> Any:
+    """Start the learner if it has not started, and take `steps` steps on the rows of `X`."""
+    data = TrainingData(X, X[::5])
+    if not hasattr(learner, "components_"):
+        learner.start(data)
+    for _ in range(steps):
+        learner.step(data)
+    return learner
+
+
+def complaints(work: Callable[[], object]) -> str:
+    """Do `work()`, and return the text of its warnings about convergence."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", ConvergenceWarning)
+        work()
+    return " ".join(str(each.message) for each in caught)
+
+
+def unexplained(learner: Learner, X: Array) -> float:
+    """Return the squared error over that of the mean row, computed apart from the measures."""
+    X = X[:: 1 + len(X) // 500]
+    residuals = X.astype(float) - learner.decode(learner.encode_quickly(X))
+    return float(np.sum(residuals**2) / np.sum((X - X.mean(axis=0, dtype=float)) ** 2))
+
+
+def objective(learner: Learner, X: Array) -> float:
+    """Return the learner's objective on some of the rows."""
+    X = X[:: 1 + len(X) // 500]
+    return learner.objective(X, learner.encode_quickly(X))

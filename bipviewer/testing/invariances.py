@@ -1,0 +1,88 @@
+"""What cannot matter in theory does not matter in practice."""
+
+import numpy as np
+from numpy.testing import assert_allclose
+
+from bipviewer.core.arrays import Array
+from bipviewer.core.knobs import knobs_of
+from bipviewer.core.learners.base import Learner
+from bipviewer.core.measures import measure
+from bipviewer.testing.cases import (
+    DATA,
+    FEW,
+    MANY,
+    Method,
+    assert_below,
+    check,
+    learner_for,
+    rows_for,
+    unexplained,
+)
+
+
+def assert_alike(learner: Learner, X: Array, other: Learner, Y: Array) -> None:
+    """Rounding lets two trainings drift apart, so compare their figures."""
+    ours, theirs = measure(learner, X[:500], coded=False), measure(other, Y[:500], coded=False)
+    assert_allclose(len(learner.components_), len(other.components_), err_msg="features")
+    error = unexplained(other, Y)
+    assert_below(abs(unexplained(learner, X) - error), max(0.05 * error, 0.01), "The errors' gap")
+    assert_allclose(ours.active_codes, theirs.active_codes, rtol=0.1, err_msg="active codes")
+    assert_allclose(ours.feature_bits, theirs.feature_bits, rtol=0.1, err_msg="feature bits")
+
+
+@check(
+    *(("digits", FEW, 65535), ("bars", FEW, 1e-22), ("faces", FEW, 1e22)),
+    data=DATA,
+    size=(FEW, MANY),
+    scale=(1e-22, 1e-9, 255, 65535, 1e22),
+)
+def units(method: Method, data: str, size: int, scale: float) -> None:
+    """The data's units do not matter, where each knob follows them by its `units`."""
+    # An RBM's hidden biases are in units of x², which float32 must hold. So may a user's sums be.
+    is_ours = method.__module__.startswith("bipviewer.")
+    widest = 1e14 if "sigma" in knobs_of(method) else np.inf if is_ours else 1e3
+    scale = min(max(scale, 1 / widest), widest)
+    X = rows_for(method, data)
+    plain, scaled = (
+        learner_for(method, factor, n_components=size, max_steps=45).fit(factor * X)
+        for factor in (1, scale)
+    )
+    assert_alike(scaled, scale * X, plain, X)
+    assert_allclose(
+        measure(scaled, scale * X, coded=False).relative_error,
+        measure(plain, X, coded=False).relative_error,
+        atol=0.02,
+    )
+
+
+@check(
+    *(("digits", MANY, 1e9, "float64"), ("bars", FEW, 1e3, "float32")),
+    data=DATA,
+    size=(FEW, MANY),
+    offset=(1e3, 1e9),
+    dtype=("float64",),
+)
+def offsets(method: Method, data: str, size: int, offset: float, dtype: str) -> None:
+    """An offset does not matter to a method that `ignores_offsets`."""
+    if not method.ignores_offsets:
+        return
+    # Eighths, in 2ᵏ rows, shift without rounding, as does their mean. An RBM's sampling would
+    # grow any rounding into the difference between two seeds.
+    X = np.round(8 * rows_for(method, data)).astype(dtype) / 8
+    X = X[: 1024 if len(X) > 1024 else 64]
+    plain, shifted = (
+        learner_for(method, n_components=size, max_steps=45).fit(X + each) for each in (0, offset)
+    )
+    assert_alike(shifted, X + offset, plain, X)
+
+
+@check(("digits", FEW), data=DATA, size=(FEW, MANY))
+def pixel_order(method: Method, data: str, size: int) -> None:
+    """The order of the pixels does not matter."""
+    X, rng = rows_for(method, data), np.random.default_rng(0)
+    order, first = rng.permutation(X.shape[1]), rng.random((size, X.shape[1]))
+    plain, permuted = (
+        learner_for(method, n_components=size, max_steps=45, initial_components=start).fit(rows)
+        for start, rows in ((first, X), (first[:, order], X[:, order]))
+    )
+    assert_alike(permuted, X[:, order], plain, X)
