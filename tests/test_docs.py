@@ -1,3 +1,6 @@
+import doctest
+import inspect
+import json
 import re
 import shlex
 import shutil
@@ -6,11 +9,14 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from matplotlib import pyplot
 from PIL import Image
 from skimage.data import camera
 
+import bipviewer
 from bipviewer.cli.main import main
 from bipviewer.runs import Run, Session, save_session
+from tests import reference
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -39,7 +45,7 @@ def users_files(tmp_path_factory, small_patches):
     return folder
 
 
-@pytest.mark.usefixtures("restored_registry")
+@pytest.mark.usefixtures("restored_registry", "no_figures")
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if EXAMPLE.search(page.read_text("utf-8"))], ids=name_of
 )
@@ -80,3 +86,37 @@ def test_the_terms_of_every_dependency_are_stated():
     terms = (ROOT / "docs" / "terms.md").read_text("utf-8")
     names = {re.match(r"[\w-]+", line)[0] for line in project["dependencies"]}
     assert {name for name in names if name not in terms} == set()
+
+
+def test_the_reference_is_that_of_the_docstrings():
+    assert reference.PAGE.read_text("utf-8") == reference.page(), "Run python -m tests.reference"
+    lacking = set(bipviewer.__all__) - {*reference.NAMES, "LEARNERS", "InputError"}
+    assert all(inspect.ismodule(getattr(bipviewer, name)) for name in lacking)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.usefixtures("no_figures")
+@pytest.mark.parametrize("name", reference.NAMES)
+def test_a_docstrings_example_runs(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    example = doctest.DocTestParser().get_doctest(reference.named(name).__doc__, {}, name, None, 0)
+    assert doctest.DocTestRunner().run(example).failed == 0
+
+
+@pytest.fixture
+def no_figures():
+    pyplot.switch_backend("agg")
+    yield
+    pyplot.close("all")
+
+
+@pytest.mark.usefixtures("restored_registry", "no_figures")
+@pytest.mark.parametrize("path", sorted((ROOT / "resources").glob("*.ipynb")), ids=name_of)
+def test_a_notebook_runs(path, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shutil.copy(ROOT / "resources" / "smooth_features.py", tmp_path)
+    names = {"__name__": __name__}
+    for cell in json.loads(path.read_text("utf-8"))["cells"]:
+        if cell["cell_type"] == "code" and "opens-a-window" not in cell["metadata"].get("tags", ()):
+            exec(compile("".join(cell["source"]), path.name, "exec", dont_inherit=True), names)
+    assert pyplot.get_fignums()

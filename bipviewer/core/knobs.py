@@ -30,6 +30,26 @@ class Knob:
     """What a setting means and which values it takes. Its type is that of its default.
 
     Declare it as a dataclass field: ``sparsity: float = SPARSITY.field(2.0)``.
+
+    Parameters
+    ----------
+    label, help : str
+        The words beside its control, and those of its tooltip and its flag.
+    symbol : str, optional
+    valid : (low, high), default (0, inf)
+    slider : (low, high), optional
+        The ends of its slider, if they are not those of `valid`. With `log`, it is logarithmic.
+    choices : tuple of str, optional
+    units : int, default 0
+        On data s times as large, s to this power times the value gives the same features.
+    live : bool, default True
+        If not, a change starts training again.
+
+    Examples
+    --------
+    >>> from bipviewer import Knob
+    >>> Knob("Likeness", "The price of features being alike.", symbol="μ").describe(0.5)
+    'μ = 0.5'
     """
 
     label: str

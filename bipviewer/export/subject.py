@@ -11,7 +11,6 @@ from bipviewer.core.arrays import Array
 from bipviewer.core.errors import InputError
 from bipviewer.core.health import evident_problems
 from bipviewer.core.measures import measure
-from bipviewer.core.registry import learner_class
 from bipviewer.data.dataset import Dataset
 from bipviewer.export.kinds import ExportOptions
 from bipviewer.export.plotting.chart import colours_for
@@ -56,7 +55,7 @@ class Subject:
     def data(self, run: Snapshot | None = None) -> Dataset:
         """Return that of `run` or the selected run, for an export that cannot do without it."""
         run = run or self.run
-        learner_class(run.method)  # which refuses a run whose plugin is not loaded
+        run.require_plugin()
         if (dataset := self.data_for(run)) is None:
             raise InputError(f"This export needs the samples of {run.data.name}.")
         return dataset

@@ -1,7 +1,6 @@
 """Users' own methods: from a file, from an installed package, and on their way to a worker."""
 
 import contextlib
-import dataclasses
 import functools
 import importlib.metadata
 import os
@@ -27,7 +26,7 @@ ENTRY_POINTS = "bipviewer.learners"
 # The flags of `train` and `sweep`, and the columns of their tables, that are no knob's.
 _TAKEN = {
     *("data", "method", "methods", "name", "steps", "seed", "seeds", "out", "json", "help", "h"),
-    *("resume", "init", "run", "plot", "jobs", "scheduler", "plugin", "patches", "width", "font"),
+    *("resume", "init", "run", "plot", "jobs", "scheduler", "plugin", "patches", "report_cutoffs"),
     *("split", "health", "failure", "length", "input", "fingerprint", "cutoff", "objective"),
     *QUANTITIES,
 } - {"n_components"}
@@ -155,16 +154,9 @@ def _register_classes(module: types.ModuleType) -> None:
         if isinstance(cls, type) and issubclass(cls, Learner) and cls.__module__ == module.__name__
     ]
     for cls in defined:
-        as_dataclass(cls)
         is_base = "title" not in vars(cls) and any(cls in each.__mro__[1:] for each in defined)
         if not (is_base or cls.__name__.startswith("_") or cls in LEARNERS.values()):
             LEARNERS[cls.__name__.lower()] = cls
-
-
-def as_dataclass(cls: type) -> None:
-    """Turn the knobs of a class into fields, if its author has left the decorator out."""
-    if "__dataclass_fields__" not in vars(cls):
-        dataclasses.dataclass(cls, kw_only=True, eq=False, repr=False)
 
 
 @contextlib.contextmanager
@@ -201,7 +193,6 @@ def check_method(name: str) -> None:
         raise InputError(f"The method {name} must be a subclass of a learner.")
     if not (isinstance(name, str) and re.fullmatch(r"[a-z][a-z0-9_-]*", name)):
         raise InputError(f"A method's name is a word in lower case, not {name!r}.")
-    as_dataclass(cls)
     for hook in ("start_learning", "learn_step", "encode"):
         if getattr(cls, hook) is getattr(Learner, hook):
             raise InputError(f"{cls.__name__} lacks the method {hook}.")
@@ -230,7 +221,9 @@ def _clash(knob: Knob) -> str:
     if hasattr(Learner, knob.name) and knob.name not in knobs_of(Learner):
         return f"the learners' own {knob.name}"
     for name, cls in LEARNERS.items():
-        for other in knobs_of(cls).values() if dataclasses.is_dataclass(cls) else ():
+        for other in (
+            knobs_of(cls).values() if isinstance(cls, type) and issubclass(cls, Learner) else ()
+        ):
             is_same = (knob.name, knob.kind) == (other.name, other.kind)
             if words & _words(other) and not is_same:
                 return f"{other.name} of {name}, whose flag is the same but means another thing"

@@ -95,6 +95,12 @@ class Snapshot:
         """Whether its method is a user's that is not loaded, so it can neither train nor encode."""
         return self.method not in core.LEARNERS
 
+    def require_plugin(self) -> None:
+        """Raise `InputError`, naming the plugin, if it `lacks_plugin`."""
+        from bipviewer.core.registry import learner_class  # slow, and the window starts without
+
+        learner_class(self.method)
+
     def __repr__(self) -> str:
         knobs = caption(self.method, self.knobs, without=["n_components"])
         words = [f"{len(self.components):,} features of {self.data.space.brief}", knobs]

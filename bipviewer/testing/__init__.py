@@ -7,7 +7,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from bipviewer.core.errors import InputError
 from bipviewer.core.learners.base import Learner
-from bipviewer.runs.plugins import as_dataclass, learner_class
+from bipviewer.runs.plugins import learner_class
 from bipviewer.testing import answers, interface, invariances, learning
 from bipviewer.testing.cases import Check
 
@@ -45,7 +45,6 @@ def check_learner(
     cls = given if isinstance(given, type) else type(given)
     if not issubclass(cls, Learner):
         raise InputError(f"{cls.__name__} is no subclass of a learner.")
-    as_dataclass(cls)
     names = [check.name for check in CHECKS]
     if unknown := set(skip) - set(names):
         raise InputError(f"There is no check {unknown.pop()!r}. They are {', '.join(names)}.")

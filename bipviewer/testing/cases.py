@@ -14,6 +14,7 @@ from sklearn.exceptions import ConvergenceWarning
 from bipviewer.core.arrays import Array, random_features
 from bipviewer.core.knobs import knobs_of
 from bipviewer.core.learners.base import Learner
+from bipviewer.core.registry import BUILT_IN
 from bipviewer.core.training import TrainingData
 from bipviewer.data.loading import load_dataset
 
@@ -55,6 +56,11 @@ def check(
 ) -> Callable[[Callable[..., None]], Check]:
     """Make a function a `Check`, with its `quick` arguments and the `whole` range of each."""
     return lambda function: Check(function, quick or [()], list(whole.values()))
+
+
+def is_built_in(method: Method) -> bool:
+    """Return whether the method is one of bipviewer's own."""
+    return method in BUILT_IN.values()
 
 
 def assert_below(value: float, limit: float, what: str) -> None:

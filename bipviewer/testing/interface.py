@@ -16,6 +16,7 @@ from bipviewer.testing.cases import (
     Method,
     assert_below,
     check,
+    is_built_in,
     learner_for,
     rows_for,
 )
@@ -163,7 +164,10 @@ def _ends(method: Method) -> list[tuple[Knob, KnobValue]]:
             return list(knob.choices) if knob.kind is str else [False, True]
         return [knob.kind(end) for end in (*(knob.slider or knob.valid), *[0] * knob.zero)]
 
-    return [(knob, end) for knob in knobs_of(method).values() if knob.shown for end in ends(knob)]
+    # The report's optimizer knows only the report's priors, and says so.
+    refused = () if is_built_in(method) else ("optimizer",)
+    knobs = (knob for knob in knobs_of(method).values() if knob.shown and knob.name not in refused)
+    return [(knob, end) for knob in knobs for end in ends(knob)]
 
 
 def _reloaded(learner: Any) -> Any:

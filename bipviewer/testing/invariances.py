@@ -14,6 +14,7 @@ from bipviewer.testing.cases import (
     Method,
     assert_below,
     check,
+    is_built_in,
     learner_for,
     rows_for,
     unexplained,
@@ -39,8 +40,7 @@ def assert_alike(learner: Learner, X: Array, other: Learner, Y: Array) -> None:
 def units(method: Method, data: str, size: int, scale: float) -> None:
     """The data's units do not matter, where each knob follows them by its `units`."""
     # An RBM's hidden biases are in units of x², which float32 must hold. So may a user's sums be.
-    is_ours = method.__module__.startswith("bipviewer.")
-    widest = 1e14 if "sigma" in knobs_of(method) else np.inf if is_ours else 1e3
+    widest = 1e14 if "sigma" in knobs_of(method) else np.inf if is_built_in(method) else 1e3
     scale = min(max(scale, 1 / widest), widest)
     X = rows_for(method, data)
     plain, scaled = (

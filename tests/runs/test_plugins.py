@@ -41,7 +41,7 @@ def test_the_example_smooths_and_keeps_the_contract(plugin, small_patches):
 
 def test_a_sweep_takes_it_to_the_workers_and_notices_an_edit(plugin, capsys):
     shutil.copy(plugin, "mine.py")
-    sweep = ["sweep", "--plugin", "mine.py", "--methods", "smooth", "--smoothness", "0,5", *SMALL]
+    sweep = ["sweep", "--plugin", "mine.py", "--methods", "smooth", "--smoothness", "0.0,5", *SMALL]
     assert main([*sweep, "--jobs", "1"]) == 0
     with Path("sweep.csv").open(encoding="utf-8-sig") as table:
         assert len({float(row["objective"]) for row in csv.DictReader(table)}) == 2
@@ -120,7 +120,9 @@ def test_no_flag_can_be_taken_by_a_knob():
         for word in (k.name, k.flag.strip("-"))
     }
     for flag in {*surface.flags()["train"], *surface.flags()["sweep"]}:
-        if (name := flag.strip("-").replace("-", "_").removeprefix("no_")) not in ours:
+        if (
+            name := flag.partition("=")[0].strip("-").replace("-", "_").removeprefix("no_")
+        ) not in ours:
             Path("bad.py").write_text(f"{HEAD}{name}: bool = Knob('', '').field(True)")
             with pytest.raises(InputError, match="clashes"):
                 load_plugin("bad.py")

@@ -1,9 +1,10 @@
 """The contract that every method keeps: a scikit-learn estimator that can take one short step."""
 
+import inspect
 import math
 import warnings
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import Field, dataclass
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -46,6 +47,21 @@ def _answer_to_both_names(cls: type) -> None:
             hook = vars(owner)[own.pop()]
             for name in names:
                 setattr(cls, name, hook)
+
+
+def _declare_fields(cls: type) -> None:
+    """Make a class with knobs of its own a dataclass, so that a plugin needs no decorator."""
+    fields = {name: each for name, each in vars(cls).items() if isinstance(each, Field)}
+    if unannotated := fields.keys() - inspect.get_annotations(cls).keys():
+        name = unannotated.pop()
+        raise InputError(
+            f"The knob {name} of {cls.__name__} needs its type, as in `{name}: float =`."
+        )
+    if fields and not cls.__module__.startswith("bipviewer."):
+        dataclass(cls, kw_only=True, eq=False, repr=False)
+        # Its author may have written the decorator too, which looks for the fields here.
+        for name, field in fields.items():
+            setattr(cls, name, field)
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -99,6 +115,7 @@ class Learner(HasKnobs, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
         _answer_to_both_names(cls)
+        _declare_fields(cls)
 
     @property
     def sample_shape(self) -> tuple[int, ...]:

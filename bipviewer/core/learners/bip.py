@@ -25,6 +25,13 @@ class BIP(SparseCoding):
     ----------
     overlap_share_ : float
         The share of α that `schedule` gives to the next step.
+
+    Examples
+    --------
+    >>> from bipviewer import BIP, load_dataset
+    >>> X = load_dataset("digits").train
+    >>> BIP(n_components=16, overlap=0.1, max_steps=50).fit(X).transform(X[:5]).shape
+    (5, 16)
     """
 
     title: ClassVar[str] = "BIP"

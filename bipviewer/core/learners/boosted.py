@@ -51,6 +51,13 @@ class BoostedSparseCoding(FeedForwardMixin, DictionaryLearner):
     ----------
     validation_sizes_, validation_objectives_ : arrays
         The validation curve: from no features to the last block judged, even if it was dropped.
+
+    Examples
+    --------
+    >>> from bipviewer import BoostedSparseCoding, load_dataset
+    >>> X = load_dataset("digits").train
+    >>> BoostedSparseCoding(n_components=10, max_steps=30).fit(X).transform(X[:5]).shape
+    (5, 10)
     """
 
     title: ClassVar[str] = "Boosted BIP"

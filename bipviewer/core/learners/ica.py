@@ -42,6 +42,13 @@ class ICA(SubspaceLearner):
     rotation_ : array of shape (M, M)
     turns_ : array
         The mean angle, in degrees, by which each iteration turned the rotation's rows.
+
+    Examples
+    --------
+    >>> from bipviewer import ICA, load_dataset
+    >>> X = load_dataset("digits").train
+    >>> ICA(n_components=16).fit(X).transform(X[:5]).shape
+    (5, 16)
     """
 
     title: ClassVar[str] = "ICA"

@@ -51,6 +51,13 @@ class KLCoding(DictionaryLearner):
     readings_ : array of shape (n, 3)
         Steps of fine-tuning and, on the validation samples at each, the expected error (the mean
         probability given to wrong classes) and the share misclassified.
+
+    Examples
+    --------
+    >>> from bipviewer import KLCoding, load_dataset
+    >>> X = load_dataset("digits").train
+    >>> KLCoding(n_components=16, max_steps=30).fit(X).transform(X[:5]).shape
+    (5, 16)
     """
 
     title: ClassVar[str] = "KL coding"

@@ -192,6 +192,14 @@ class KLClassifier(ClassifierMixin, _KLPredictor):
     components_ : array of shape (M, D)
     head_ : array of shape (M + 1, K)
         The weights on the codes, and then the intercepts.
+
+    Examples
+    --------
+    >>> from bipviewer import KLClassifier, load_dataset
+    >>> data = load_dataset("digits")
+    >>> model = KLClassifier(n_components=24, n_epochs=2, random_state=0)
+    >>> model.fit(data.train, data.labels).score(data.test, data.test_labels) > 0.8
+    True
     """
 
     _link: ClassVar[Any] = backprop.probabilities
@@ -229,6 +237,13 @@ class KLRegressor(RegressorMixin, _KLPredictor):
     components_ : array of shape (M, D)
     head_ : array of shape (M + 1, 1)
         The weights on the codes, and then the intercept, for standardized targets.
+
+    Examples
+    --------
+    >>> from bipviewer import KLRegressor, load_dataset
+    >>> X = load_dataset("digits").train
+    >>> KLRegressor(n_components=16, n_epochs=1).fit(X, X.sum(axis=1)).predict(X[:5]).shape
+    (5,)
     """
 
     _link: ClassVar[Any] = backprop.identity

@@ -41,6 +41,13 @@ class LocalNMF(NonNegativeLearner):
     It takes Li et al.'s multiplicative updates, on minibatches. The weights of the two penalties
     drop out of those updates, so it has no knob for them. Their square root leaves codes that do
     not reconstruct, so `transform` gives the non-negative codes of least squared error.
+
+    Examples
+    --------
+    >>> from bipviewer import LocalNMF, load_dataset
+    >>> X = load_dataset("digits").train
+    >>> LocalNMF(n_components=16, max_steps=50).fit(X).transform(X[:5]).shape
+    (5, 16)
     """
 
     title: ClassVar[str] = "Local NMF"

@@ -37,7 +37,15 @@ class NonNegativeLearner(Learner):
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class NMF(NonNegativeLearner, DictionaryLearner):
-    """Minimizes the mean of ‖x − cB‖² over codes c ≥ 0 and unit-length features B ≥ 0."""
+    """Minimizes the mean of ‖x − cB‖² over codes c ≥ 0 and unit-length features B ≥ 0.
+
+    Examples
+    --------
+    >>> from bipviewer import NMF, load_dataset
+    >>> X = load_dataset("digits").train
+    >>> NMF(n_components=16, max_steps=50).fit(X).transform(X[:5]).shape
+    (5, 16)
+    """
 
     title: ClassVar[str] = "NMF"
     summary: ClassVar[str] = "Features can only be added, never subtracted, so they become parts."

@@ -105,6 +105,13 @@ class PCA(SubspaceLearner):
     ----------
     explained_variance_ : array of shape (M,)
         The variance of each feature's code over the training samples.
+
+    Examples
+    --------
+    >>> from bipviewer import PCA, load_dataset
+    >>> X = load_dataset("digits").train
+    >>> PCA(n_components=16).fit(X).transform(X[:5]).shape
+    (5, 16)
     """
 
     title: ClassVar[str] = "PCA"

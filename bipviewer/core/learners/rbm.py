@@ -100,6 +100,13 @@ class GaussianRBM(Learner):
     ----------
     mean_, visible_biases_ : arrays of shape (D,)
     hidden_biases_ : array of shape (M,)
+
+    Examples
+    --------
+    >>> from bipviewer import GaussianRBM, load_dataset
+    >>> X = load_dataset("digits").train
+    >>> GaussianRBM(n_components=16, n_updates=300).fit(X).transform(X[:5]).shape
+    (5, 16)
     """
 
     title: ClassVar[str] = "Gaussian RBM"

@@ -46,6 +46,13 @@ class SparseCoding(FeedForwardMixin, DictionaryLearner):
     ----------
     n_epochs_ : int
         The epochs that the report's optimizer has completed since the start or the last edit.
+
+    Examples
+    --------
+    >>> from bipviewer import SparseCoding, load_dataset
+    >>> X = load_dataset("digits").train
+    >>> SparseCoding(n_components=16, max_steps=50).fit(X).transform(X[:5]).shape
+    (5, 16)
     """
 
     title: ClassVar[str] = "Sparse coding"

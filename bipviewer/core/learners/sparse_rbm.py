@@ -52,6 +52,13 @@ class SparseRBM(GaussianRBM):
     """A `GaussianRBM` that also pays `activity_weight`·Σⱼ (mean P(cⱼ = 1 | x) − p)².
 
     As in Lee et al., the penalty moves the hidden biases alone.
+
+    Examples
+    --------
+    >>> from bipviewer import SparseRBM, load_dataset
+    >>> X = load_dataset("digits").train
+    >>> SparseRBM(n_components=16, n_updates=600).fit(X).transform(X[:5]).shape
+    (5, 16)
     """
 
     title: ClassVar[str] = "Sparse RBM"

@@ -116,6 +116,8 @@ def _parameters(snapshot: Snapshot) -> dict[str, Array]:
     if getattr(learner, "has_predictor", False):
         names += ["predictor_weights", "predictor_gains"]
     held = {name: snapshot.state[name] for name in names if name in snapshot.state}
+    if snapshot.lacks_plugin:  # only its code knows its offset
+        return held
     return {"offset": learner.decode(no_codes)[0], **held}
 
 

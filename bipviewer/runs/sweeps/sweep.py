@@ -85,6 +85,13 @@ class Sweep:
     seeds : the repeats, which differ in their first features and their order of patches
     steps : how long each cell trains; by default, until it settles
     sources, settings : the data, as for `load_dataset`
+
+    Examples
+    --------
+    >>> from bipviewer import Sweep
+    >>> sweep = Sweep(methods=["bip"], knobs={"overlap": [0.0, 0.1]}, sources="digits", steps=5)
+    >>> [result.cell.knobs["overlap"] for result in sweep.run(jobs=0)]
+    [0.0, 0.1]
     """
 
     methods: Sequence[str] = ("sc", "bip")

@@ -47,7 +47,6 @@ def german(number):
         {"float_format": "{:,.2f}".format},
         {"index": True},
     ],
-    ids=str,
 )
 def test_every_locale_gives_the_same_data(path, options):
     TABLE.to_csv(path, index=False)

@@ -163,7 +163,6 @@ def test_a_session_without_runs_is_refused(saved):
         {"step": "20"},
         {"seed": None},
         {"status": "asleep"},
-        {"method": "svm", "knobs": {"fit": 1}},
         {"knobs": []},
         {"knobs": {"overlap": -1}},
         {"knobs": {"predictor_weight": 1.0}},
