@@ -138,9 +138,7 @@ def _cut(
             class_names=class_names,
             intensities=intensities,
             skipped=skipped.sentences(),
-            origin=None
-            if first.positions
-            else Origin(catalogue, np.flatnonzero(sampler.usable), fitted),
+            origin=Origin(catalogue, np.flatnonzero(sampler.usable), fitted),
         )
 
     intensities = None

@@ -51,8 +51,9 @@ class SourcePicture:
 
 
 def picture_count(dataset: Dataset) -> int:
-    """Return how many source pictures there are: none for word counts and ready-made rows."""
-    return len(dataset.origin.numbers) if dataset.origin else 0
+    """Return how many source pictures there are: none for words, signals and ready-made rows."""
+    has_pictures = dataset.info.space.allows("pictures")
+    return len(dataset.origin.numbers) if dataset.origin and has_pictures else 0
 
 
 def source_picture(dataset: Dataset, index: int) -> SourcePicture:

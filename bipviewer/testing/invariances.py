@@ -39,6 +39,8 @@ def assert_alike(learner: Learner, X: Array, other: Learner, Y: Array) -> None:
 )
 def units(method: Method, data: str, size: int, scale: float) -> None:
     """The data's units do not matter, where each knob follows them by its `units`."""
+    if not (is_built_in(method) or any(knob.units for knob in knobs_of(method).values())):
+        return  # it has not said how its knobs follow the units
     # An RBM's hidden biases are in units of x², which float32 must hold. So may a user's sums be.
     widest = 1e14 if "sigma" in knobs_of(method) else np.inf if is_built_in(method) else 1e3
     scale = min(max(scale, 1 / widest), widest)

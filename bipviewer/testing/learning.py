@@ -22,6 +22,7 @@ from bipviewer.testing.cases import (
     assert_below,
     check,
     complaints,
+    is_built_in,
     learner_for,
     objective,
     rows_for,
@@ -121,8 +122,10 @@ def streams(method: Method, data: str, batch: int) -> None:
     streamed, order = learner_for(method), np.random.default_rng(0).permutation(len(X))
     for call in range(200 if batch > 1 else 500):
         streamed.partial_fit(X[order.take(range(call * batch, (call + 1) * batch), mode="wrap")])
-    whole = learner_for(method).fit(X)
-    assert_below(unexplained(streamed, X), 1.2 * unexplained(whole, X) + 0.05, "The error")
+    # A user's method may have local minima, which are no fault of `partial_fit`.
+    seeds = SEEDS[: 1 if is_built_in(method) else None]
+    whole = max(unexplained(learner_for(method, random_state=seed).fit(X), X) for seed in seeds)
+    assert_below(unexplained(streamed, X), 1.2 * whole + 0.05, "The error")
 
 
 @check((300,), batch=(20, 300))

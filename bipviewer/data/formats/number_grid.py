@@ -4,6 +4,7 @@ import csv
 import io
 import itertools
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -106,7 +107,7 @@ def read_grid(path: Path) -> NumberGrid:
 
 def number(cell: str, mark: str) -> float | None:
     """Return the number that a cell spells with the decimal `mark`, or None."""
-    plain = cell.translate(_SPACES)
+    plain = unicodedata.normalize("NFKC", cell).translate(_SPACES)
     share = 0.01 if plain.endswith("%") else 1
     plain = plain.removesuffix("%")
     if not _NUMBER[mark].fullmatch(plain):

@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -25,7 +26,7 @@ from bipviewer.data.settings import Layout
 _AXIS_HEADING = re.compile(r"wave|wellenl|longueur|freq|energ|shift|m/z|ppm|\bnm\b|cm-1|λ", re.I)
 _ID_HEADING = re.compile(r"(sample[ _]?|row[ _]?)?(id|index|no\.?|nr\.?|#|)|unnamed: 0", re.I)
 _PIXEL_HEADING = re.compile(r"(pixel|pix|px)[ _]?\d+.*|\d+x\d+", re.I)
-_IN_HEADING = re.compile(r"[+−-]?\d[\d.,]*([eE][+-]?\d+)?")
+_IN_HEADING = re.compile(r"[+−-]?\d([\d.,]|[\s'’](?=\d{3}))*([eE][+-]?\d+)?")
 _MOST_UNNAMED_CLASSES = 100
 
 
@@ -108,6 +109,7 @@ def _in_columns(grid: NumberGrid) -> SampleTable:
 
 def _in_rows(grid: NumberGrid, layout: Layout) -> SampleTable:
     headings, remarks = grid.headings or [""] * grid.values.shape[1], list(grid.remarks)
+    headings = [unicodedata.normalize("NFKC", heading) for heading in headings]
     columns = _value_columns(grid, headings)
     label = _label_column(grid, headings, columns, layout)
     columns = [column for column in columns if column != label]
@@ -122,7 +124,9 @@ def _in_rows(grid: NumberGrid, layout: Layout) -> SampleTable:
     ):
         remarks.append(f"Took {name(label)} as the classes. See --label-column.")
     others = sorted({*range(len(headings))} - {*columns, label})
-    if others := [c for c in others if not _ID_HEADING.fullmatch(headings[c])]:
+    if others := [
+        c for c in others if not _ID_HEADING.fullmatch(headings[c]) or (c and not headings[c])
+    ]:
         remarks.append(f"Left out {', '.join(map(name, others[:10]))}, as no part of the samples.")
     values, labels = grid.values[:, columns], None
     if label is not None:

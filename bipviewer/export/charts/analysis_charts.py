@@ -60,7 +60,7 @@ def _signal_charts(runs: _Runs) -> dict[str, Chart]:
         Series(run.name, colour, measured[run].space.positions, measured[run].overlap, "line")
         for run, colour in runs
     ]
-    centre = f"Centre ({space.axis})"
+    centre = f"Centre: {space.axis}"
     return {
         "tuning": Chart(
             "Place and frequency",

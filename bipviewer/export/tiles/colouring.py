@@ -16,7 +16,7 @@ from bipviewer.export.tiles.curves import CURVE_TILE, curve_tiles
 Shape = tuple[int, int, int] | SignalSpace | None
 
 _LINE_GREY = 32
-_CURVE_SCALE = 4
+_CURVE_SCALE = 3
 
 
 @dataclass(frozen=True, kw_only=True)

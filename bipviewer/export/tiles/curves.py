@@ -6,7 +6,7 @@ from bipviewer.core.arrays import Array
 
 CURVE_TILE = 16, 32, 3  # at a scale of 1
 
-_PAPER, _ZERO_LINE, _INK = np.array([(252, 252, 252), (205, 208, 214), (24, 60, 120)])
+_PAPER, _ZERO_LINE, _INK = np.array([(241, 244, 249), (200, 205, 214), (24, 60, 120)])
 _SHADES = np.rint(np.linspace([_PAPER, _ZERO_LINE], _INK, 256, axis=1)).astype(np.uint8)
 
 
@@ -22,12 +22,14 @@ def curve_tiles(levels: Array, positions: Array, scale: int) -> Array:
         return np.asarray(margin + (1 - values) / (1 - floor) * (height - 1 - 2 * margin), "f4")
 
     lows, highs = _spans(levels, positions, width)
-    rows, reach = np.arange(height, dtype=np.float32)[:, None], np.float32(0.65 + scale / 8)
+    rows, reach = np.arange(height, dtype=np.float32)[:, None], np.float32(0.6 + scale / 6)
     cover = np.minimum(rows - row_of(highs)[:, None], row_of(lows)[:, None] - rows) + reach
     is_zero_line = np.arange(height)[:, None] == round(float(row_of(0)))
-    return _SHADES.reshape(-1, 3).take(
+    tiles = _SHADES.reshape(-1, 3).take(
         (255 * cover.clip(0, 1)).astype(np.int16) + 256 * is_zero_line, axis=0
     )
+    tiles[:, [0, -1]] = tiles[:, :, [0, -1]] = _ZERO_LINE  # a frame, or neighbours would join up
+    return tiles
 
 
 def _spans(levels: Array, positions: Array, width: int) -> tuple[Array, Array]:

@@ -68,6 +68,12 @@ def test_titles_totals_and_other_columns_are_passed_over(path):
     assert "protein" in dataset.skipped[0]
 
 
+def test_positions_with_thousands_apart(path):
+    headings = [f"{x:,.1f}".replace(",", "\xa0").replace(".", ",") for x in 2 * WAVELENGTHS]
+    pd.DataFrame(SPECTRA, columns=headings).to_csv(path, sep=";", decimal=",", index=False)
+    assert_spectra(load_dataset(path), 2 * WAVELENGTHS)
+
+
 def test_signals_in_columns_and_without_headings(path):
     pd.DataFrame(SPECTRA.T, pd.Index(WAVELENGTHS, name="Wavelength")).to_csv(path)
     assert_spectra(load_dataset(path))

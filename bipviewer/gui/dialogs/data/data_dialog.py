@@ -102,7 +102,9 @@ class DataDialog(QDialog):
         self.setWindowTitle("Data")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self._workspace = workspace
-        present = workspace.dataset if workspace.dataset and workspace.dataset.origin else None
+        present = (
+            workspace.dataset if workspace.dataset and workspace.dataset.info.sources else None
+        )
         self.sources = present.info.sources if present else ("photographs",)
         self.dataset: Dataset | None = None  # what the present sources and settings gave
         self._task: Task | None = None

@@ -119,7 +119,7 @@ def _offer_other_patches(
 
 def _settings_for(dataset: Dataset, shape: tuple[int, int, int]) -> DataSettings | None:
     """Return the settings that cut patches of `shape` from the same pictures, if any can."""
-    (height, width, channels), origin = shape, dataset.origin
+    (height, width, channels), origin = shape, dataset.origin if dataset.info.sources else None
     smallest, largest = knobs_of(DataSettings)["patch_size"].valid
     if origin is None or origin.plan.whole or height != width or not smallest <= width <= largest:
         return None
