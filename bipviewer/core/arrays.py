@@ -84,3 +84,9 @@ def sample_rows(rows: Array, count: int, rng: np.random.Generator) -> Array:
 def most_used(usage: Array, count: int) -> Array:
     """Return the indices of the `count` largest entries of `usage`, in their present order."""
     return np.sort(np.argsort(-usage, kind="stable")[:count])
+
+
+def likely_shape(length: int) -> tuple[int, int, int]:
+    """Return the sides of a square grey picture with so many values, or else of a line."""
+    side = math.isqrt(length)
+    return (side, side, 1) if side**2 == length else (1, length, 1)

@@ -113,7 +113,7 @@ class SparseCoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
         for name, knob in _CHECKS.items():
             if (value := getattr(self, name)) is not None or name in ("sparsity", "algorithm"):
                 replace(knob, name=name).check(value)
-        if self.n_active and self.tolerance:
+        if self.n_active and self.tolerance is not None:
             raise InputError("Give n_active or tolerance, not both.")
         rows = validate_data(self, X, dtype=_FLOATS, reset=reset)
         if rows.shape[1] != (width := self.components_.shape[1]):
@@ -128,8 +128,8 @@ class SparseCoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
         if self.algorithm == "threshold":
             return threshold_codes(rows, atoms, self.sparsity, positive)
         if self.algorithm == "omp":
-            usual = len(atoms) if self.tolerance else max(1, rows.shape[1] // 10)
-            return greedy_codes(rows, atoms, self.n_active or usual, positive, self.tolerance or 0)
+            usual = max(1, rows.shape[1] // 10) if self.tolerance is None else len(atoms)
+            return greedy_codes(rows, atoms, self.n_active or usual, positive, self.tolerance)
         # The solver's tolerances are for atoms of about unit length. This scaling rounds nothing.
         scale = 2.0 ** np.frexp(np.sqrt(squared_lengths(atoms).max()))[1].item()
         codes = lasso_codes(rows, atoms / scale, self.sparsity / scale, positive=positive)

@@ -11,8 +11,10 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from bipviewer.core.arrays import Array
+from bipviewer.core.errors import InputError
 from bipviewer.core.knobs import HasKnobs, Knob, knobs_of
 from bipviewer.data.catalogue.memory import memory_stacks
+from bipviewer.data.dataset import Dataset
 from bipviewer.data.faults import check_total, naming
 from bipviewer.data.loading import load_dataset
 from bipviewer.data.settings import DataSettings
@@ -57,13 +59,24 @@ class Patches(HasKnobs, TransformerMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn the preprocessing from the pictures `X`."""
-        settings = self.knob_values()
-        knobs_of(type(self))["stride"].check(settings.pop("stride"))
-        dataset = load_dataset(_listed(X), **settings)
+        dataset = self.dataset(X)
         for sentence in dataset.skipped:
             warnings.warn(sentence, stacklevel=2)
         self.info_ = dataset.info
         return self
+
+    def dataset(self, X: Any) -> Dataset:
+        """Return the random patches of the pictures `X` that `fit` looks at, for a run."""
+        settings = self.knob_values()
+        knobs_of(type(self))["stride"].check(settings.pop("stride"))
+        return load_dataset(_listed(X), **settings)
+
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        """Return a name for each value of a row, such as "y0_x3"."""
+        check_is_fitted(self)
+        shape = self.info_.space.shape
+        channels = ("_red", "_green", "_blue") if shape[2] == 3 else ("",)
+        return np.array([f"y{y}_x{x}{channels[c]}" for y, x, c in np.ndindex(shape)], object)
 
     def transform(self, X: Any) -> Array:
         """Return the patches of the pictures `X` as float32 rows, in (y, x, channel) order."""
@@ -90,6 +103,8 @@ class Patches(HasKnobs, TransformerMixin, BaseEstimator):
 def _listed(pictures: Any) -> list[Any]:
     """Return the pictures one by one. As in any pipeline, an array's first axis counts them."""
     if isinstance(pictures, list | tuple):
+        if not pictures:
+            raise InputError("The list of pictures is empty.")
         return list(pictures)
     shape = np.shape(pictures)
     is_one = len(shape) == 2 or (len(shape) == 3 and shape[2] <= 3) or hasattr(pictures, "getbands")

@@ -3,7 +3,7 @@
 import os
 import re
 import unicodedata
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from bipviewer.core.errors import InputError
@@ -32,7 +32,7 @@ _SYSTEM_FOLDERS = ("__MACOSX", "@eaDir", "$RECYCLE.BIN")
 
 def check_sources(sources: Sources = ()) -> tuple[str, ...]:
     """Return absolute paths and built-in names, each once, or raise `InputError`. Reads no file."""
-    listed = [sources] if isinstance(sources, str | os.PathLike) else sources
+    listed = [sources] if not isinstance(sources, Iterable) or isinstance(sources, str) else sources
     return tuple(dict.fromkeys(map(_check_source, listed))) or ("photographs",)
 
 

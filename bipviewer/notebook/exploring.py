@@ -1,6 +1,7 @@
 """Opening the window on what a script has at hand."""
 
 import builtins
+import locale
 import os
 from collections.abc import Sequence
 from dataclasses import replace
@@ -8,14 +9,16 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
+from sklearn.pipeline import Pipeline
 
 from bipviewer.core.errors import InputError, describe
 from bipviewer.core.knobs import check_knobs
 from bipviewer.data.dataset import Dataset
 from bipviewer.data.loading import load_dataset
+from bipviewer.data.patches import Patches
 from bipviewer.export.plotting.chart import COLOURS
 from bipviewer.gui.shell.platform_check import check_platform
-from bipviewer.runs.estimators import learner_and_data, rows_dataset, snapshot_of
+from bipviewer.runs.estimators import check_front_end, learner_and_data, rows_dataset, snapshot_of
 from bipviewer.runs.plugins import load_installed, method_of
 from bipviewer.runs.recipe import Recipe
 from bipviewer.runs.run import Run
@@ -56,12 +59,13 @@ def explore(*things: Any, shape: Sequence[int] | None = None, **settings: Any) -
         if isinstance(model, Run | Snapshot) or hasattr(learner_and_data(model)[0], "components_"):
             snapshots.append(snapshot_of(model, dataset, shape))
         else:
+            check_front_end(model)
             recipes.append(_recipe(learner_and_data(model)[0]))
     for snapshot in snapshots if dataset else ():
         snapshot.own_input(dataset)  # type: ignore[arg-type]
     if recipes and not dataset:
         raise InputError("An estimator that has not been fitted needs data. Give that too.")
-    importer = builtins.__import__
+    importer, language = builtins.__import__, locale.setlocale(locale.LC_ALL)
     try:
         from bipviewer.gui.model.session_state import OpenedSession
         from bipviewer.gui.shell.visit import visit
@@ -69,6 +73,7 @@ def explore(*things: Any, shape: Sequence[int] | None = None, **settings: Any) -
         builtins.__import__ = importer  # PySide puts its own there, and reads every later module
         return visit(OpenedSession(Session(tuple(snapshots)), dataset, problem), recipes)
     finally:
+        locale.setlocale(locale.LC_ALL, language)  # Qt takes the user's
         builtins.__import__ = importer
 
 
@@ -99,10 +104,12 @@ def _dataset(
     if data:
         (given,) = data
         if isinstance(given, Dataset):
+            if settings:
+                raise InputError(f"A Dataset is ready as it is, so {min(settings)} has no effect.")
             return given, ""
-        for _, record in map(learner_and_data, estimators):
-            if record:  # the pictures must be prepared as its `Patches` prepared them
-                return load_dataset(given, record.settings), ""
+        for each in estimators:
+            if isinstance(each, Pipeline) and isinstance(each[0], Patches):
+                return each[0].dataset(given), ""
         if (estimators or shape) and getattr(given, "ndim", 0) == 2 and not settings:
             return _as_rows(given, shape, any(hasattr(e, "components_") for e in estimators)), ""
         return load_dataset(given, **settings), ""

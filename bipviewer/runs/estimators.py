@@ -1,6 +1,6 @@
 """A fitted estimator as a snapshot, so that it can be saved, shown and exported like a run."""
 
-import math
+import itertools
 from collections.abc import Sequence
 from numbers import Integral
 from typing import Any
@@ -8,8 +8,10 @@ from typing import Any
 import numpy as np
 from sklearn.pipeline import Pipeline
 
+from bipviewer.core.arrays import likely_shape
 from bipviewer.core.errors import InputError
 from bipviewer.core.knobs import check_knobs
+from bipviewer.core.learners.base import Learner
 from bipviewer.data.dataset import DataInfo, Dataset
 from bipviewer.data.patches import Patches
 from bipviewer.runs.plugins import method_of
@@ -34,14 +36,22 @@ def snapshot_of(
     method = method_of(learner)
     if not hasattr(learner, "applied_knobs_"):
         raise InputError(f"This {type(learner).__name__} has not been fitted yet.")
-    if dataset:
+    check_front_end(thing)
+    if dataset is not None:
+        if not isinstance(dataset, Dataset):
+            raise InputError("Give the data as a Dataset. See Dataset.from_arrays.")
+        if info and not info.matches(dataset.info):
+            raise InputError(
+                f"{dataset.info.name} was not prepared as by this pipeline's Patches. Leave the "
+                "data out, or load the same pictures with its settings."
+            )
         dataset = dataset.for_domain(learner.input_domain).as_it_is_now()
         if (width := dataset.train.shape[1]) != learner.n_features_in_:
             raise InputError(
                 f"{learner.title} has features of {learner.n_features_in_} values, and the "
                 f"samples of {dataset.info.name} have {width}."
             )
-    knobs = check_knobs(type(learner), learner.knob_values() | learner.applied_knobs_)
+    knobs = check_knobs(type(learner), learner.knob_values())
     seed = learner.random_state
     first = learner.initial_components
     snapshot = Snapshot(
@@ -63,12 +73,24 @@ def snapshot_of(
     return Run.resume(snapshot, dataset).snapshot() if dataset else snapshot
 
 
+def check_front_end(estimator: Any) -> None:
+    """Refuse a pipeline with steps before its learner that a run cannot keep."""
+    learner = learner_and_data(estimator)[0]
+    steps = [step for _, step in estimator.steps] if isinstance(estimator, Pipeline) else []
+    before = itertools.takewhile(lambda step: step is not learner, steps)
+    if others := [type(step).__name__ for step in before if not isinstance(step, Patches)]:
+        raise InputError(
+            f"A run cannot keep the pipeline's {others[0]}. Give its learner alone, with the rows "
+            "as that step leaves them."
+        )
+
+
 def learner_and_data(estimator: Any) -> tuple[Any, DataInfo | None]:
     """Return the step of a pipeline that has features, and the record of a `Patches` before it."""
     steps = [step for _, step in estimator.steps] if isinstance(estimator, Pipeline) else []
     for before, step in zip([None, *steps], steps, strict=False):
-        if hasattr(step, "knob_values") and hasattr(step, "components_"):
-            return step, before.info_ if isinstance(before, Patches) else None
+        if isinstance(step, Learner):
+            return step, getattr(before, "info_", None)
     return steps[-1] if steps else estimator, None
 
 
@@ -82,9 +104,8 @@ def rows_dataset(rows: Any, shape: Sequence[int] | None = None) -> Dataset:
         raise InputError(f"Rows must be N×D, not of shape {rows.shape}.")
     order, held = np.random.default_rng(0).permutation(len(rows)), min(1000, len(rows) // 10)
     parts = rows[order[2 * held :]], rows[order[:held]], rows[order[held : 2 * held]]
-    side = math.isqrt(rows.shape[1])
-    if shape is None and side > 1 and side**2 == rows.shape[1]:
-        shape = side, side
+    if shape is None and likely_shape(rows.shape[1])[0] > 1:
+        shape = likely_shape(rows.shape[1])
     if shape is None or tuple(np.atleast_1d(shape)) == rows.shape[1:]:
         return Dataset.from_arrays(*parts, positions=range(rows.shape[1]))
     return Dataset.from_arrays(*parts, shape)

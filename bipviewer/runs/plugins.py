@@ -16,9 +16,10 @@ from pathlib import Path
 from bipviewer.core import registry
 from bipviewer.core.errors import PLUGIN_MODULES, InputError
 from bipviewer.core.knobs import Knob, knobs_of
+from bipviewer.core.learners.absent import MethodRecord, stand_in
 from bipviewer.core.learners.base import Learner
 from bipviewer.core.quantities import QUANTITIES
-from bipviewer.core.registry import BUILT_IN, LEARNERS
+from bipviewer.core.registry import BUILT_IN, LEARNERS, STAND_INS
 from bipviewer.data.settings import DataSettings, DictionarySettings
 
 ENTRY_POINTS = "bipviewer.learners"
@@ -62,13 +63,25 @@ def load_plugin(path: str | os.PathLike[str]) -> list[str]:
 
 
 def _run_file(path: str, source: bytes) -> list[str]:
-    module = types.ModuleType(PLUGIN_MODULES + re.sub(r"\W", "_", Path(path).stem))
+    name = PLUGIN_MODULES + re.sub(r"\W", "_", Path(path).stem)
+    if getattr(sys.modules.get(name), "__file__", path) != path:  # another folder's
+        name += f"_{zlib.crc32(os.fsencode(path))}"
+    module = types.ModuleType(name)
     module.__file__ = path
     own = {name for name, (file, _) in _sources.items() if file == path}
     with _all_or_nothing(path, replaceable=own) as added:
+        earlier = {name: LEARNERS.pop(name) for name in own & LEARNERS.keys()}
         sys.modules[module.__name__] = module  # where dataclasses and pickle look for it
-        exec(compile(source, path, "exec", dont_inherit=True), vars(module))
+        sys.path.append(folder := str(Path(path).parent))
+        try:
+            exec(compile(source, path, "exec", dont_inherit=True), vars(module))
+        finally:
+            del sys.path[len(sys.path) - 1 - sys.path[::-1].index(folder)]
         _register_classes(module)
+    for name in earlier.keys() - added:  # its runs may still be on the screen
+        gone = earlier[name]
+        record = MethodRecord(title=gone.title, plugin=f"{gone.plugin} as it was")
+        STAND_INS[name] = stand_in(record, gone().knob_values())
     for name in added:
         cls, _sources[name] = LEARNERS[name], (path, source)
         cls.plugin = Path(path).name
@@ -198,9 +211,16 @@ def check_method(name: str) -> None:
             raise InputError(f"{cls.__name__} lacks the method {hook}.")
     if "title" not in vars(cls):
         cls.title, cls.summary = cls.__name__, vars(cls).get("summary", "")
-    cls.summary, cls.formula = getattr(cls, "summary", ""), getattr(cls, "formula", "")
     for knob in knobs_of(cls).values():
         knob.check(knob.default)
+        inherited = (vars(base) for base in cls.__mro__[1:] if issubclass(base, Learner))
+        is_old = any(
+            knob.name in knobs_of(base) for base in cls.__bases__ if issubclass(base, Learner)
+        )
+        if not is_old and any(knob.name in each for each in inherited):
+            raise InputError(f"The knob {knob.name} clashes with a learner's own name. Rename it.")
+        if knob.log and (knob.slider or knob.valid)[0] <= 0:
+            raise InputError(f"The logarithmic slider of {knob.name} must start above 0.")
         if clash := knob.shown and _clash(knob):
             raise InputError(
                 f"The knob {knob.name} of {cls.__name__} clashes with {clash}. Rename it."
@@ -218,8 +238,6 @@ def _clash(knob: Knob) -> str:
     settings = (*knobs_of(DataSettings).values(), *knobs_of(DictionarySettings).values())
     if taken := words & _TAKEN.union(*map(_words, settings)):
         return f"bipviewer's own --{taken.pop().replace('_', '-')}"
-    if hasattr(Learner, knob.name) and knob.name not in knobs_of(Learner):
-        return f"the learners' own {knob.name}"
     for name, cls in LEARNERS.items():
         for other in (
             knobs_of(cls).values() if isinstance(cls, type) and issubclass(cls, Learner) else ()

@@ -238,7 +238,8 @@ def misclassified(learner: "Learner", dataset: Dataset) -> dict[str, float]:
 
 def caption(method: str, knobs: Mapping[str, KnobValue], without: Collection[str] = ()) -> str:
     """Return α, and the knobs that differ from the method's defaults, as "α = 0.1, M = 80"."""
-    declared = knobs_of(core.LEARNERS[method]).items()
+    # A plugin may have gained knobs since the run was made.
+    declared = [each for each in knobs_of(core.LEARNERS[method]).items() if each[0] in knobs]
     return ", ".join(
         knob.describe(knobs[name])
         for name, knob in sorted(declared, key=lambda item: item[0] != "overlap")
@@ -256,8 +257,8 @@ def differing_knobs(runs: Sequence[tuple[str, Mapping[str, KnobValue]]]) -> list
     chosen = set(MAIN_KNOBS)
     for method, knobs in runs:
         for name, knob in knobs_of(core.LEARNERS[method]).items():
-            values.setdefault(name, set()).add(knobs[name])
-            if knob.shown and knobs[name] != knob.default:
+            values.setdefault(name, set()).add(value := knobs.get(name, knob.default))
+            if knob.shown and value != knob.default:
                 chosen.add(name)
     return [name for name, seen in values.items() if len(seen) > 1 and name in chosen]
 

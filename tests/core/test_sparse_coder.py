@@ -34,7 +34,9 @@ def test_codes_are_scikit_learns_to_float64s_precision(dictionary, ours, theirs)
         expected = decomposition.SparseCoder(atoms, split_sign=split, **theirs).transform(X)
         coder = SparseCoder(atoms, split_sign=split, **ours)
         assert_allclose(coder.transform(X), expected, atol=1e-8, strict=True)
-        assert coder.transform(np.float32(X)).dtype == np.float32
+        assert_allclose(
+            coder.transform(np.float32(X)), np.float32(expected), atol=5e-3, strict=True
+        )
         assert coder.inverse_transform(expected).shape == X.shape
 
 

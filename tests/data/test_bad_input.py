@@ -1,4 +1,5 @@
 import gzip
+import os
 import pickle
 import struct
 import tracemalloc
@@ -79,7 +80,7 @@ def test_a_pickle_is_never_loaded(tmp_path, load, scenes, name):
 
 
 def test_every_picture_of_a_cluttered_folder_loads(tmp_path, write, load, scenes):
-    names = ["A.JPG", "with space.png", "deep/er/写真.jpeg", "deep/фото.TIF", "<b>$x$.bmp"]
+    names = ["A.JPG", "with space.png", "deep/er/写真.jpeg", "deep/фото.TIF", "&amp;$x$.bmp"]
     for name, scene in zip(names, scenes, strict=True):
         write(tmp_path / name, scene)
     clean = load(tmp_path)
@@ -110,7 +111,7 @@ def test_faulty_files_are_named_and_the_rest_loads(tmp_path, write, load, scenes
     write(tmp_path / "flat.png", scenes[0] * 0)
     (tmp_path / "gone.png").symlink_to(tmp_path / "nowhere")
     dataset = load(tmp_path, n_patches=500)
-    assert sorted(sentence.rpartition("/")[2] for sentence in dataset.skipped) == [
+    assert sorted(sentence.rpartition(os.sep)[2] for sentence in dataset.skipped) == [
         "cut.jpg: it is cut short or damaged.",
         "flat.png: it is flat: every pixel has the same value.",
         "gone.png: no such file or directory.",

@@ -7,7 +7,7 @@ from matplotlib import pyplot
 from sklearn import decomposition
 from sklearn.pipeline import make_pipeline
 
-from bipviewer import BIP, InputError, Patches, Run, load_session, save_session, show
+from bipviewer import BIP, LEARNERS, InputError, Patches, Run, load_session, save_session, show
 from bipviewer.cli.main import main
 from bipviewer.export import grid_picture
 
@@ -78,3 +78,20 @@ def test_a_saved_pipeline_encodes_pictures(tmp_path):
     save_session(model, tmp_path / "model.npz")
     codes = load_session(tmp_path / "model.npz").snapshots[0].encode_picture(picture, 2)
     np.testing.assert_allclose(codes.reshape(-1, 6), model.transform([picture]), atol=1e-4)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("method", LEARNERS)
+def test_an_estimator_fitted_on_float64_reopens_with_its_present_knobs(method, tmp_path):
+    rows = np.random.default_rng(0).exponential(size=(200, 16))
+    model = LEARNERS[method](n_components=4, max_steps=3, random_state=0).fit(rows)
+    if hasattr(model, "sparsity"):
+        model.set_params(sparsity=0.3)
+    save_session(model, tmp_path / "model.npz")
+    reopened = load_session(tmp_path / "model.npz").snapshots[0].learner()
+    np.testing.assert_array_equal(reopened.transform(rows), model.transform(rows))
+
+
+def test_a_step_that_a_run_cannot_keep_is_refused(fitted, tmp_path):
+    with pytest.raises(InputError, match="cannot keep the pipeline's PCA"):
+        save_session(make_pipeline(decomposition.PCA(), fitted), tmp_path / "model.npz")

@@ -102,7 +102,8 @@ def stand_in(record: MethodRecord, knobs: Mapping[str, Any]) -> type[AbsentLearn
         "AbsentLearner",
         fields,
         bases=(AbsentLearner,),
-        namespace=looks | {"record": record, "feature_cutoff_scale": record.cutoff_scale},
+        namespace=looks
+        | {"record": record, "feature_cutoff_scale": record.cutoff_scale, "__module__": __name__},
         kw_only=True,
         eq=False,
         repr=False,

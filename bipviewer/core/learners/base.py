@@ -14,10 +14,10 @@ from sklearn.utils import Tags, check_array
 from sklearn.utils.validation import check_is_fitted, check_non_negative, validate_data
 
 from bipviewer.core import health
-from bipviewer.core.arrays import Array, random_features, squared_lengths, unit_rows
+from bipviewer.core.arrays import Array, likely_shape, random_features, squared_lengths, unit_rows
 from bipviewer.core.errors import DivergenceError, InputError, Problem, warn_of
 from bipviewer.core.health import SETTLING_STEPS
-from bipviewer.core.knobs import HasKnobs, check_knobs, knobs_of
+from bipviewer.core.knobs import HasKnobs, Knob, check_knobs, knobs_of
 from bipviewer.core.learners.common_knobs import MAX_STEPS, N_COMPONENTS
 from bipviewer.core.learners.state import as_arrays, as_attributes, learned, misfits
 from bipviewer.core.progress import Progress, ignore_progress, part_of, reporting
@@ -49,19 +49,25 @@ def _answer_to_both_names(cls: type) -> None:
                 setattr(cls, name, hook)
 
 
-def _declare_fields(cls: type) -> None:
-    """Make a class with knobs of its own a dataclass, so that a plugin needs no decorator."""
+def _complete(cls: Any) -> None:
+    """Give a user's class its fields and words, so that a plugin needs no decorator."""
+    for name, default in (("title", cls.__name__), ("summary", ""), ("formula", "")):
+        if not hasattr(cls, name):
+            setattr(cls, name, default)
+    kinds = inspect.get_annotations(cls)
     fields = {name: each for name, each in vars(cls).items() if isinstance(each, Field)}
-    if unannotated := fields.keys() - inspect.get_annotations(cls).keys():
-        name = unannotated.pop()
-        raise InputError(
-            f"The knob {name} of {cls.__name__} needs its type, as in `{name}: float =`."
-        )
-    if fields and not cls.__module__.startswith("bipviewer."):
+    bare = {name for name in kinds if isinstance(vars(cls).get(name), Knob)}
+    for name in bare | fields.keys() - kinds.keys():
+        raise InputError(f"Declare the knob as `{name}: float = Knob(…).field(default)`.")
+    for name, field in fields.items():
+        if kinds[name] in (float, "float") and "knob" in field.metadata:  # its default may be 1
+            fields[name] = field.metadata["knob"].field(float(field.default))  # type: ignore[arg-type]
+            setattr(cls, name, fields[name])
+    if fields:
         dataclass(cls, kw_only=True, eq=False, repr=False)
-        # Its author may have written the decorator too, which looks for the fields here.
-        for name, field in fields.items():
-            setattr(cls, name, field)
+    # Its author may have written the decorator too, which looks for the fields here.
+    for name, field in fields.items():
+        setattr(cls, name, field)
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -115,12 +121,13 @@ class Learner(HasKnobs, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
         _answer_to_both_names(cls)
-        _declare_fields(cls)
+        if not cls.__module__.startswith("bipviewer."):
+            _complete(cls)
 
     @property
     def sample_shape(self) -> tuple[int, ...]:
-        """A row's height, width and channels, in a step of a run. Plain rows are single lines."""
-        return getattr(self, "_sample_shape", None) or (1, self.n_features_in_, 1)
+        """A row's height, width and channels. A run knows them; `fit` has to guess."""
+        return getattr(self, "_sample_shape", None) or likely_shape(self.n_features_in_)
 
     def start_learning(self, data: TrainingData) -> None:
         """Set `components_` and the rest of the method's state."""
@@ -215,6 +222,7 @@ class Learner(HasKnobs, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         self.n_steps_ = 0
         self.finished_ = False
         self.start_learning(data)
+        self.components_ = self.components_.astype(np.float32, copy=False)
         self.applied_knobs_: dict[str, Any] = (
             knobs  # last, as the mark of a start that went through
         )
@@ -246,6 +254,7 @@ class Learner(HasKnobs, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
             return
         with np.errstate(over="ignore", invalid="ignore"):
             self.learn_step(data)
+        self.components_ = self.components_.astype(np.float32, copy=False)
         self.n_steps_ += 1
         if not np.isfinite(self.components_).all():
             raise DivergenceError(

@@ -54,7 +54,7 @@ class SubspaceLearner(Learner):
     ignores_offsets: ClassVar[bool] = True
     revision: ClassVar[int] = 2
 
-    mean_: Array = learned(np.float32, 1)
+    mean_: Array = learned((np.float32, np.float64), 1)  # as the rows were
 
     def encode(self, X: Array) -> Array:
         """Return the codes of least squared error."""

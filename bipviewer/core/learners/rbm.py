@@ -125,7 +125,7 @@ class GaussianRBM(Learner):
     n_updates: int = N_UPDATES.field(2000)
     batch_size: int = BATCH_SIZE.field(100)
 
-    mean_: Array = learned(np.float32, 1)
+    mean_: Array = learned((np.float32, np.float64), 1)  # as the rows were
     variance_: float = learned(float)
     visible_biases_: Array = learned(np.float32, 1)
     hidden_biases_: Array = learned(np.float32, 1)

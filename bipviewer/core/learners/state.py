@@ -6,17 +6,18 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from numpy.typing import DTypeLike
 
 from bipviewer.core.arrays import Array
 
 
-def learned(dtype: DTypeLike, ndim: int = 0, in_older_files: Any = dataclasses.MISSING) -> Any:
+def learned(dtype: Any, ndim: int = 0, in_older_files: Any = dataclasses.MISSING) -> Any:
     """Declare a dataclass field that `start` sets, and that a saved state must therefore hold.
 
-    A field that earlier releases did not save says what it was `in_older_files`.
+    `dtype` may be a tuple of several. A field that earlier releases did not save says what
+    it was `in_older_files`.
     """
-    form = _form(np.zeros((0,) * ndim, dtype))
+    kinds = dtype if isinstance(dtype, tuple) else (dtype,)
+    form = {_form(np.zeros((0,) * ndim, kind)) for kind in kinds}
     return dataclasses.field(init=False, default=in_older_files, metadata={"form": form})
 
 
@@ -48,7 +49,7 @@ def misfits(learner: Any) -> list[str]:
         field.name
         for field in dataclasses.fields(learner)
         if "form" in field.metadata
-        and _form(np.asarray(getattr(learner, field.name, None))) != field.metadata["form"]
+        and _form(np.asarray(getattr(learner, field.name, None))) not in field.metadata["form"]
     ]
 
 

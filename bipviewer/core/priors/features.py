@@ -110,11 +110,11 @@ def total_prices(priors: Iterable[FeaturePrior], features: Array) -> Prices:
     """Return what `features` pay under all the `priors`."""
     frozen = features.view()
     frozen.flags.writeable = False
-    prices = [_checked(prior(frozen)) for prior in priors] or [Prices()]
+    prices = [_checked(prior(frozen), features.shape) for prior in priors] or [Prices()]
     return sum(prices[1:], prices[0])
 
 
-def _checked(prices: Prices) -> Prices:
+def _checked(prices: Prices, shape: tuple[int, ...]) -> Prices:
     """Refuse prices under which training would go wrong in silence."""
     if not isinstance(prices.curvature, Real) or not 0 <= prices.curvature < np.inf:
         raise InputError("A prior's curvature must be one finite number, 0 or more.")
@@ -123,6 +123,10 @@ def _checked(prices: Prices) -> Prices:
     if not (least >= 0 and prices.overlap >= 0):
         raise InputError("A prior's prices of entries and of overlap must be 0 or more.")
     if not isinstance(prices.gradient, Real) or prices.gradient:
+        if np.shape(prices.gradient) not in ((), shape):
+            raise InputError(
+                f"A prior's gradient must be {shape}, not {np.shape(prices.gradient)}."
+            )
         if not np.isfinite(prices.gradient).all():
             raise InputError("A prior's gradient holds NaN or infinity.")
         if not prices.curvature and np.any(prices.gradient):

@@ -16,18 +16,18 @@ def threshold_codes(X: Array, features: Array, sparsity: float, positive: bool) 
 
 
 def greedy_codes(
-    X: Array, features: Array, n_active: int, positive: bool, tolerance: float = 0
+    X: Array, features: Array, n_active: int, positive: bool, tolerance: float | None = None
 ) -> Array:
     """Return the codes of orthogonal matching pursuit, with at most `n_active` in each row."""
     if positive:
         raise InputError("OMP has no positive codes. Choose another kind of codes, or signed ones.")
-    if np.allclose(np.linalg.norm(features, axis=1), 1, rtol=0, atol=1e-5):
-        return pursued_codes(X, features, n_active, tolerance)
-    # Our pursuit compares features at unit length. As given, a longer one is chosen sooner.
+    # Our pursuit is quicker, but compares features at unit length and stops at float32's rounding.
+    if X.dtype == np.float32 and np.allclose(np.linalg.norm(features, axis=1), 1, atol=1e-5):
+        return pursued_codes(X, features, n_active, tolerance or 0)
     from sklearn.linear_model import orthogonal_mp
 
-    most = None if tolerance else min(n_active, *features.shape)
+    most, atoms = min(n_active, *features.shape), features.T.astype(X.dtype)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Orthogonal matching pursuit ended")  # an exact fit
-        codes = orthogonal_mp(features.T, X.T, n_nonzero_coefs=most, tol=tolerance or None)
+        codes = orthogonal_mp(atoms, X.T, n_nonzero_coefs=most, tol=tolerance)
     return codes.reshape(len(features), len(X)).T.astype(X.dtype)

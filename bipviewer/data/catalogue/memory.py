@@ -69,7 +69,9 @@ def _stack(given: Any, layout: Layout, name: str, is_one: bool) -> Stack:
         layout = replace(layout, axes="hwc"[: values.ndim])
     with naming(name):
         stack = array_stack(_Held(Path(name), "", values.shape, values.dtype, values), {}, layout)
-    return MemoryStack(**vars(stack))
+    is_signal = stack.shape[0] == stack.shape[2] == 1
+    positions = tuple(map(float, range(stack.shape[1]))) if is_signal else ()
+    return replace(MemoryStack(**vars(stack)), positions=positions)
 
 
 def _labelled(stacks: Sequence[Stack], labels: Array) -> list[Stack]:

@@ -6,8 +6,8 @@ import itertools
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -46,63 +46,102 @@ class NumberGrid:
 
 
 def read_grid(path: Path) -> NumberGrid:
-    """Read a table, passing over title lines, empty rows and columns, and totals."""
+    """Read a table, passing over title lines, empty rows and columns, notes and totals."""
     try:
         text = text_of(path, MAX_BYTES)
     except InputError as error:
         raise FileError(str(error).replace(str(path), "it", 1).rstrip(".")) from None
     delimiter = _delimiter(text)
     lines = _lines(text, delimiter)
-    start = list(itertools.islice(lines, _LINES_TO_JUDGE))
-    filled = [sum(map(bool, cells)) for _, cells in start]
-    usual = Counter(count for count in filled if count >= FEWEST_VALUES or count == max(filled))
-    start = start[
-        next((at for at, n in enumerate(filled) if 2 * n > usual.most_common()[0][0]), 0) :
-    ]
+    start = _without_titles(list(itertools.islice(lines, _LINES_TO_JUDGE)))
     mark = _decimal_mark(start[1:], delimiter)
-    if len(start) < 3 or not any(
-        number(cell, mark) is not None for cell in start[1][1] + start[2][1]
-    ):
+    if len(start) < 3 or not any(_has_numbers(cells, mark) for _, cells in start[1:3]):
         raise FileError(f"its format is unknown, as it is no table of numbers. {FORMATS_READ}")
-    headings = start.pop(0)[1] if _has_headings(start, mark) else None
-    width = max(len(headings or ()), Counter(len(cells) for _, cells in start).most_common()[0][0])
-    worded = [
-        column
+    first = start[0][1] if _has_headings(start, mark) else None
+    body = [cells for _, cells in start[bool(first) :]]
+    width = Counter(map(len, body)).most_common()[0][0]
+    # R writes no heading above the names of the rows.
+    lacks_first = first and len(first) == width - 1 and _names_rows([row[0] for row in body], mark)
+    headings = first and ([""] * bool(lacks_first) + first + [""] * width)[: max(width, len(first))]
+    grid = _body(
+        itertools.chain(start[bool(first) :], lines),
+        body,
+        first,
+        len(headings or ()) or width,
+        mark,
+    )
+    return _without_totals_and_blanks(replace(grid, headings=headings))
+
+
+def _without_titles(lines: list[Line]) -> list[Line]:
+    filled = [sum(map(bool, cells)) for _, cells in lines]
+    usual = Counter(count for count in filled if count >= FEWEST_VALUES or count == max(filled))
+    starts = (at for at, count in enumerate(filled) if 2 * count > usual.most_common()[0][0])
+    return lines[next(starts, 0) :]
+
+
+def _body(
+    lines: Iterable[Line], sample: list[list[str]], first: list[str] | None, width: int, mark: str
+) -> NumberGrid:
+    texts: dict[int, list[str]] = {
+        column: []
         for column in range(width)
-        if _is_text([cells[column] for _, cells in start if column < len(cells)], mark)
-    ]
-    rows, numbers, remarks = [], [], []
-    texts: dict[int, list[str]] = {column: [] for column in worded}
-    for line, cells in itertools.chain(start, lines):
-        if cells == headings:  # as where two tables were joined
+        if _is_text([cells[column] for cells in sample if column < len(cells)], mark)
+    }
+    rows, numbers, remarks = list[Array](), [], []
+    for line, cells in lines:
+        if cells == first:  # as where two tables were joined
             continue
-        is_note = (
-            2 * sum(map(bool, cells)) < len(start[0][1])
-            and number(next(filter(None, cells)), mark) is None
-        )
-        if is_note or next(filter(None, cells)).lower().rstrip(":") in SUMMARIES:
+        word = next(filter(None, cells)).lower().rstrip(":")
+        is_short = 2 * sum(map(bool, cells)) < width and number(word, mark) is None
+        is_total = word in SUMMARIES and cells.index(next(filter(None, cells))) not in texts
+        if is_short or is_total or not _has_numbers(cells, mark):
             remarks.append(f"Left out line {line}, which is a total or a note.")
             continue
-        if any(cells[width:]):
+        if len(cells) > width:
             raise FileError(f"line {line} has more cells than the others")
-        cells = (cells + [""] * width)[:width]
-        for column in worded:
-            texts[column].append(cells[column])
+        cells = cells + [""] * (width - len(cells))
+        for column, words in texts.items():
+            words.append(cells[column])
             cells[column] = "nan"
         rows.append(_numbers(cells, mark, line))
         numbers.append(line)
         if len(rows) * width > MAX_TOTAL_VALUES:
             raise FileError(f"it has over the limit of {MAX_TOTAL_VALUES:,} values")
-    values = np.array(rows).reshape(len(rows), width)
-    kept = [c for c in range(width) if c in texts or not np.isnan(values[:, c]).all()]
+    return NumberGrid(None, np.array(rows).reshape(len(rows), width), texts, numbers, mark, remarks)
+
+
+def _without_totals_and_blanks(grid: NumberGrid) -> NumberGrid:
+    """Drop empty columns, and rows named like a total. A name that recurs is a class."""
+    is_kept, remarks = np.ones(len(grid.lines), bool), list(grid.remarks)
+    for words in grid.texts.values():
+        for row, word in enumerate(words):
+            if word.lower().rstrip(":") in SUMMARIES and is_kept[row] and words.count(word) == 1:
+                is_kept[row] = False
+                remarks.append(f"Left out line {grid.lines[row]}, which is a total or a note.")
+    values = grid.values if is_kept.all() else grid.values[is_kept]
+    kept = [
+        c for c in range(values.shape[1]) if c in grid.texts or not np.isnan(values[:, c]).all()
+    ]
     return NumberGrid(
-        headings and [(headings + [""] * width)[column] for column in kept],
-        values if len(kept) == width else values[:, kept],
-        {kept.index(column): words for column, words in texts.items()},
-        numbers,
-        mark,
+        grid.headings and [grid.headings[column] for column in kept],
+        values if len(kept) == values.shape[1] else values[:, kept],
+        {
+            kept.index(c): list(itertools.compress(words, is_kept))
+            for c, words in grid.texts.items()
+        },
+        list(itertools.compress(grid.lines, is_kept)),
+        grid.decimal_mark,
         remarks,
     )
+
+
+def _has_numbers(cells: Sequence[str], mark: str) -> bool:
+    return any(number(cell, mark) is not None for cell in cells)
+
+
+def _names_rows(cells: Sequence[str], mark: str) -> bool:
+    return _is_text(cells, mark) or list(cells) == [str(row + 1) for row in range(len(cells))]
 
 
 def number(cell: str, mark: str) -> float | None:
@@ -141,7 +180,12 @@ def _lines(text: str, delimiter: str) -> Iterator[Line]:
             cells = [cell.strip() for cell in raw]
             while cells and not cells[-1]:
                 cells.pop()
-            if cells and not (cells[0].startswith("#") and len(cells) < FEWEST_VALUES):
+            if len(cells) >= FEWEST_VALUES and cells[0].startswith("#"):  # NumPy's headings
+                is_mark_alone = cells[0] == "#" and delimiter == " "
+                cells[:1] = [] if is_mark_alone else [cells[0][1:].strip() or "#"]
+            elif cells and cells[0].startswith("#"):
+                continue
+            if cells:
                 yield reader.line_num, cells
     except csv.Error as error:
         raise FileError(f"line {reader.line_num} is no CSV: {error}") from error
@@ -157,7 +201,9 @@ def _decimal_mark(lines: Sequence[Line], delimiter: str) -> str:
     if votes or not doubtful:
         return votes.most_common()[0][0] if votes else usual
     own = "," if "," in doubtful[0] else "."
-    if own == usual:
+    # With thousands separators, the numbers under 1,000 would have none.
+    has_small_whole = any(cell.isdecimal() for _, cells in lines for cell in cells[2:-1])
+    if own == usual and not (has_small_whole and delimiter not in ",;"):
         return own
     raise FileError(
         f"{doubtful[0]} in line {marked[doubtful[0]]} could have a decimal or a thousands "
@@ -173,6 +219,7 @@ def _is_text(cells: Sequence[str], mark: str) -> bool:
 def _has_headings(lines: Sequence[Line], mark: str) -> bool:
     """The first line has words over numbers, or numbers that run like an axis, unlike the rest."""
     first, *others = ([number(cell, mark) for cell in cells] for _, cells in lines[:20])
+    others = [row for row in others if any(value is not None for value in row)]
     worded = sum(
         above is None and below is not None and cell.lower() not in _MISSING
         for cell, above, below in zip(lines[0][1], first, others[0], strict=False)
@@ -182,7 +229,15 @@ def _has_headings(lines: Sequence[Line], mark: str) -> bool:
         return is_monotonic([value for value in row if value is not None])
 
     is_named = lines[0][1][0].lower() in LABEL_HEADINGS or lines[0][1][-1].lower() in LABEL_HEADINGS
-    is_axis = runs_like_an_axis(first) and 2 * sum(map(runs_like_an_axis, others)) < len(others)
+
+    def is_even(row: Sequence[float | None]) -> bool:
+        steps = np.diff([value for value in row if value is not None])
+        return runs_like_an_axis(row) and bool(np.ptp(steps) < 0.05 * abs(steps[0]))
+
+    is_axis = any(
+        test(first) and 2 * sum(map(test, others)) < len(others)
+        for test in (runs_like_an_axis, is_even)
+    )
     return 2 * worded > sum(value is not None for value in others[0]) or is_axis or is_named
 
 

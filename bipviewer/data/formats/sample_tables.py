@@ -21,12 +21,14 @@ from bipviewer.data.formats.number_grid import (
     number,
     read_grid,
 )
+from bipviewer.data.formats.tables import SUMMARIES
 from bipviewer.data.settings import Layout
 
 _AXIS_HEADING = re.compile(r"wave|wellenl|longueur|freq|energ|shift|m/z|ppm|\bnm\b|cm-1|λ", re.I)
 _ID_HEADING = re.compile(r"(sample[ _]?|row[ _]?)?(id|index|no\.?|nr\.?|#|)|unnamed: 0", re.I)
 _PIXEL_HEADING = re.compile(r"(pixel|pix|px)[ _]?\d+.*|\d+x\d+", re.I)
 _IN_HEADING = re.compile(r"[+−-]?\d([\d.,]|[\s'’](?=\d{3}))*([eE][+-]?\d+)?")
+_DATE = re.compile(r"\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}|\d{1,2}:\d\d")
 _MOST_UNNAMED_CLASSES = 100
 
 
@@ -69,18 +71,29 @@ def read_samples(path: Path, layout: Layout) -> SampleTable:
 
 
 def _runs_down(grid: NumberGrid, layout: Layout) -> bool:
-    """Return whether each column is a signal, along the axis that the first one holds."""
+    """Return whether each column is a signal, along the axis that one of the first holds."""
     if layout.axes != "auto":
         return layout.axes == "dn"
-    heading, first = (grid.headings or [""])[0], grid.values[:, 0]
-    if not is_monotonic(first) or heading.lower() in LABEL_HEADINGS or layout.label_column == "1":
+    headings = _headings(grid)
+    places = [number(each, grid.decimal_mark) for each in headings[-FEWEST_VALUES:]]
+    is_numbered = places.count(None) <= 1 and not _are_counted(headings)
+    if (axis := _axis_column(grid)) is not None:
+        if _AXIS_HEADING.search(headings[axis]) and not _IN_HEADING.match(headings[axis]):
+            return True
+        is_index = _ID_HEADING.fullmatch(headings[axis]) and (
+            headings[axis] or _counts_rows(grid.values[:, axis])
+        )
+        is_label = headings[axis].lower() in LABEL_HEADINGS or layout.label_column == str(axis + 1)
+        # So few can be in order by chance.
+        if (
+            is_index
+            or is_label
+            or (len(grid.values) < 10 and not _counts_rows(grid.values[:, axis]))
+        ):
+            return False
+    elif not (_AXIS_HEADING.search(headings[0]) or all(map(_DATE.match, grid.texts.get(0, "-")))):
         return False
-    if _AXIS_HEADING.search(heading) and not _IN_HEADING.fullmatch(heading):
-        return True
-    has_positions = grid.headings and all(number(h, grid.decimal_mark) for h in grid.headings[-3:])
-    if has_positions or (_ID_HEADING.fullmatch(heading) and (heading or _counts_rows(first))):
-        return False
-    if len(first) < 10 and not _counts_rows(first):  # so few can be in order by chance
+    if is_numbered or any(map(_PIXEL_HEADING.fullmatch, headings)):
         return False
     raise AmbiguityError(
         "its first column runs like an axis, so the signals could be its rows or its columns",
@@ -90,26 +103,59 @@ def _runs_down(grid: NumberGrid, layout: Layout) -> bool:
     )
 
 
+def _headings(grid: NumberGrid) -> list[str]:
+    headings = grid.headings or [""] * grid.values.shape[1]
+    return [unicodedata.normalize("NFKC", heading) for heading in headings]
+
+
+def _axis_column(grid: NumberGrid) -> int | None:
+    """Return the first column that rises or falls, or the next if the first only counts rows."""
+
+    def is_axis(column: int) -> bool:
+        values = grid.values[:, column]
+        moving = values[np.r_[True, np.diff(values) != 0]]  # two detectors may share a position
+        return len(moving) >= 0.9 * len(values) and is_monotonic(moving)
+
+    if not grid.values.size or not is_axis(0):
+        return None
+    return int(grid.values.shape[1] > 1 and _counts_rows(grid.values[:, 0]) and is_axis(1))
+
+
 def _counts_rows(column: Array) -> bool:
     return len(column) > 2 and column[0] in (0, 1) and bool((np.diff(column) == 1).all())
 
 
+def _are_counted(headings: Sequence[str]) -> bool:
+    """Return whether the headings only number the columns, as 0, 1, 2 or V1, V2, V3 do."""
+    numbers = [re.fullmatch(r"\D*(\d+)", heading) for heading in headings[-FEWEST_VALUES:]]
+    last = [int(each[1]) for each in numbers if each]
+    is_run = len(last) == FEWEST_VALUES and last == list(range(last[0], last[0] + FEWEST_VALUES))
+    return is_run and last[-1] <= len(headings)
+
+
 def _in_columns(grid: NumberGrid) -> SampleTable:
-    columns = [c for c in range(grid.values.shape[1]) if c not in grid.texts]
-    has_axis = bool(columns) and is_monotonic(grid.values[:, columns[0]])
-    axis = columns.pop(0) if has_axis else None
+    axis, headings, remarks = _axis_column(grid), _headings(grid), list(grid.remarks)
+    columns = [
+        c for c in range(len(headings)) if c not in grid.texts and (axis is None or c > axis)
+    ]
+    if totals := [column for column in columns if headings[column].lower() in SUMMARIES]:
+        remarks.append(f"Left out “{headings[totals[0]]}”, which sums the others up.")
+    positions = np.zeros(0) if axis is None else grid.values[:, axis]
+    # Some instruments repeat the axis beside each signal.
+    columns = [
+        c for c in columns if c not in totals and not np.array_equal(grid.values[:, c], positions)
+    ]
     return SampleTable(
         grid.values[:, columns].T,
         [f"column {column + 1}" for column in columns],
-        grid.remarks,
-        positions=() if axis is None else tuple(grid.values[:, axis].tolist()),
-        axis=grid.headings[axis] if grid.headings and axis is not None else "",
+        remarks,
+        positions=tuple(positions.tolist()),
+        axis="" if axis is None else headings[axis],
     )
 
 
 def _in_rows(grid: NumberGrid, layout: Layout) -> SampleTable:
-    headings, remarks = grid.headings or [""] * grid.values.shape[1], list(grid.remarks)
-    headings = [unicodedata.normalize("NFKC", heading) for heading in headings]
+    headings, remarks = _headings(grid), list(grid.remarks)
     columns = _value_columns(grid, headings)
     label = _label_column(grid, headings, columns, layout)
     columns = [column for column in columns if column != label]
@@ -136,6 +182,8 @@ def _in_rows(grid: NumberGrid, layout: Layout) -> SampleTable:
         ):
             raise FileError(f"line {grid.lines[lacking[0]]} has no class in {name(label)}")
     positions, unit = _positions([headings[column] for column in columns], grid.decimal_mark)
+    if _are_counted(headings):
+        positions, unit = (), ""
     places = [f"line {line}" for line in grid.lines]
     return SampleTable(values, places, remarks, labels, positions, unit and f"Position ({unit})")
 
@@ -146,6 +194,7 @@ def _value_columns(grid: NumberGrid, headings: Sequence[str]) -> list[int]:
         column
         for column, heading in enumerate(headings)
         if column not in grid.texts
+        and heading.lower() not in (*SUMMARIES, *LABEL_HEADINGS)
         and not (heading and _ID_HEADING.fullmatch(heading))
         and not (column == 0 and _counts_rows(grid.values[:, 0]))
     ]
@@ -167,13 +216,18 @@ def _label_column(
     if named := [
         lowered.index(each) for each in ([wanted] if wanted else LABEL_HEADINGS) if each in lowered
     ]:
-        return named[0]
+        column = named[0]
+        # As a heading, y may also be a quantity to predict, or a place on a map.
+        is_quantity = column not in grid.texts and (grid.values[:, column] % 1 > 0).any()
+        if wanted or not is_quantity:
+            return column
     if wanted:
         raise FileError(f"it has no column {layout.label_column}")
     candidates = [
         c for c, words in grid.texts.items() if 1 < len(set(words)) <= len(words) / 2 and all(words)
     ]
-    if not (candidates or grid.headings or len(columns) < 2):
+    is_named = grid.headings and not _are_counted(headings)
+    if not (candidates or is_named or len(columns) < 2):
         candidates = _unnamed_labels(grid.values, columns, layout)
     if len(candidates) > 1:
         choices = [*(headings[column] or str(column + 1) for column in candidates), "none"]

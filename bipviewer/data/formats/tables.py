@@ -14,7 +14,24 @@ from bipviewer.core.knobs import Knob, KnobValue
 
 MAX_TABLE_BYTES = 64 * 2**20
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
-SUMMARIES = ("total", "sum", "mean", "average", "median", "sd")
+SUMMARIES = (
+    "total",
+    "sum",
+    "mean",
+    "average",
+    "median",
+    "sd",
+    "grand total",
+    "summe",
+    "gesamt",
+    "mittelwert",
+    "somme",
+    "moyenne",
+    "totale",
+    "suma",
+    "promedio",
+    "totaal",
+)
 
 
 @dataclass(frozen=True)

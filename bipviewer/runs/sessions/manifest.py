@@ -9,9 +9,9 @@ import msgspec
 import numpy as np
 
 from bipviewer.core.arrays import Array, checked_sides, unit_rows
-from bipviewer.core.errors import Problem
+from bipviewer.core.errors import InputError, Problem
 from bipviewer.core.health import evident_problems
-from bipviewer.core.knobs import check_knobs
+from bipviewer.core.knobs import check_knobs, knobs_of
 from bipviewer.core.measures import CUTOFF_MULTIPLES, Measures, count_entries
 from bipviewer.core.preprocessing import RowTransform
 from bipviewer.data.dataset import DataInfo
@@ -152,7 +152,13 @@ def _class_of(record: RunRecord) -> "type[Learner]":
     if not is_available(record.method):
         described = msgspec.convert(record.own_method or {"title": record.method}, MethodRecord)
         STAND_INS[record.method] = stand_in(described, record.knobs)
-    return LEARNERS[record.method]
+    cls = LEARNERS[record.method]
+    if record.own_method and (gone := record.knobs.keys() - knobs_of(cls).keys()):
+        raise InputError(
+            f"Its run has the knob {min(gone)}, which {cls.title} no longer has. Load the plugin "
+            "as it was, or open the session without it."
+        )
+    return cls
 
 
 def _describe_preprocessing(fitted: Preprocessing) -> PreprocessingRecord:

@@ -77,6 +77,7 @@ def save_session(
     if shape := session.snapshots[0].data.shape:
         arrays["shape"] = np.array(shape)
     for index, snapshot in enumerate(session.snapshots):
+        _check_state(snapshot)
         arrays |= {f"run{index}/state/{name}": array for name, array in snapshot.state.items()}
         arrays |= preprocessing_arrays(snapshot)
         if snapshot.recipe.initial_components is not None:
@@ -159,6 +160,19 @@ def _session_in(archive: Mapping[str, Array]) -> Session:
         for index, entry in enumerate(manifest.get("curves", ()))
     )
     return Session(snapshots, dict(manifest["view"]), curves)
+
+
+def _check_state(snapshot: Snapshot) -> None:
+    """Refuse now a state of a user's method that could not be opened later."""
+    from bipviewer.core.registry import BUILT_IN  # slow, and `is_session` does without it
+
+    if snapshot.method in BUILT_IN:
+        return
+    for name in (name for name, array in snapshot.state.items() if array.dtype.hasobject):
+        raise InputError(
+            f"{snapshot.name} cannot be saved: its {name}_ must be an array, a number or text."
+        )
+    snapshot.learner().check_state()
 
 
 def _check_size(n_bytes: int) -> None:

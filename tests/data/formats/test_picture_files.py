@@ -117,7 +117,7 @@ def test_tiff_variants(tmp_path, colour):
 
 def test_the_content_tells_the_format(tmp_path, write, colour):
     for suffix in ("png", "tif"):
-        path = write(tmp_path / f"a.{suffix}", colour).rename(tmp_path / "wrong.jpg")
+        path = write(tmp_path / f"a.{suffix}", colour).replace(tmp_path / "wrong.jpg")
         assert mean_error(path, colour) < 1e-6
 
 

@@ -59,8 +59,9 @@ def test_every_locale_gives_the_same_data(path, options):
 
 def test_titles_totals_and_other_columns_are_passed_over(path):
     table = TABLE.rename(columns=lambda h: h if h == "label" else f"{h} nm").assign(protein=0.5)
+    text = table.to_csv(index=False, lineterminator="\n")
     total = "Total" + ",1" * 64
-    path.write_text(f"Leaves, 2024\n\n{table.to_csv(index=False)},,\n{total}\n", "utf-8")
+    path.write_text(f"Leaves, 2024\n\n{text},,\n{total}\n", "utf-8")
     dataset = load_dataset(path)
     assert_spectra(dataset)
     assert dataset.info.axis == "Position (nm)"
@@ -137,3 +138,31 @@ def test_the_peaks_are_found_and_drawn_as_curves(path, monkeypatch):
         tiles = np.asarray(grid)[2:-2, 2:, 0].reshape(64, 3, 130)[:, :, :128]
     highest = tiles[:6].min(axis=0).argmin(axis=1) / 128
     assert_allclose(400 + 157.5 * highest, [430, 480, 530], atol=4)
+
+
+def test_the_layouts_of_numpy_r_and_instruments(path):
+    plain, down = TABLE.drop(columns="label"), pd.DataFrame(SPECTRA.T).add_prefix("leaf ")
+    down.insert(0, "Wavelength", WAVELENGTHS)
+    pairs = pd.concat([down[["Wavelength", name]] for name in down.columns[1:]], axis=1)
+    for write in (
+        lambda: np.savetxt(path, SPECTRA, header=" ".join(map(str, WAVELENGTHS))),
+        lambda: np.savetxt(path, SPECTRA, delimiter=",", header=",".join(map(str, WAVELENGTHS))),
+        lambda: plain.rename(index=lambda n: f"s{n}").to_csv(path, sep="\t", index_label=False),
+        lambda: plain.assign(Total=SPECTRA.sum(axis=1)).to_csv(path, index=False),
+        lambda: plain.rename(index=lambda n: ["SD", "HC"][n % 2]).to_csv(path, index_label="class"),
+        lambda: down.to_csv(path),
+        lambda: pairs.to_csv(path, index=False),
+    ):
+        write()
+        assert_spectra(load_dataset(path))
+    for index in (pd.Index(WAVELENGTHS, name="Time"), pd.date_range("2020-01-01", periods=64)):
+        pd.DataFrame(SPECTRA.T, index).to_csv(path)
+        with pytest.raises(InputError, match="rows or its columns"):
+            load_dataset(path)
+
+
+@pytest.mark.parametrize("prefix", ["", "V"])
+def test_numbered_headings_hide_no_labels(path, prefix):
+    table = pd.DataFrame(np.c_[DIGITS.target, DIGITS.data][:300].astype(int))
+    table.rename(columns=lambda n: f"{prefix}{n + len(prefix)}").to_csv(path, index=False)
+    assert_array_equal(load_labelled(path).images * 16, DIGITS.images[:300])

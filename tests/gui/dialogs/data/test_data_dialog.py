@@ -1,3 +1,5 @@
+import sys
+
 import numpy as np
 import pytest
 from PIL import Image
@@ -5,6 +7,8 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFileDialog
 
 from bipviewer.gui.dialogs.data.data_dialog import DataDialog
+
+NAME = "&lt;bad.png" if sys.platform == "win32" else "<b>bad.png"  # it must not pass for HTML
 
 
 @pytest.fixture
@@ -63,7 +67,7 @@ def test_loading_can_be_stopped(dialog, workspace, wait):
 
 def test_skipped_files_are_named_before_applying(dialog, wait, tmp_path, noise):
     Image.fromarray(noise).save(tmp_path / "good.png")
-    (tmp_path / "<b>bad.png").write_text("not a picture")
+    (tmp_path / NAME).write_text("not a picture")
     dialog.chooser.folder_button.click()
     browser = dialog.findChild(QFileDialog)
     browser.selectFile(str(tmp_path))
@@ -71,7 +75,7 @@ def test_skipped_files_are_named_before_applying(dialog, wait, tmp_path, noise):
     dialog.apply()
     wait(lambda: dialog.dataset)
     assert dialog.skipped.isVisible()
-    assert "<b>bad.png" in dialog.skipped.toPlainText()
+    assert NAME in dialog.skipped.toPlainText()
 
 
 def test_files_can_be_chosen(dialog, wait, tmp_path, noise):

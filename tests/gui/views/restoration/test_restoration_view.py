@@ -1,3 +1,5 @@
+import sys
+
 import numpy as np
 import pytest
 import tifffile
@@ -18,6 +20,8 @@ from bipviewer.runs import Run
 CLEAN = data.camera()[80:144, 200:264] * np.uint16(257)
 LEFT = Qt.MouseButton.LeftButton
 
+NAME = "&lt;mine.png" if sys.platform == "win32" else "<b>mine.png"  # it must not pass for HTML
+
 
 @pytest.fixture
 def unshown(workspace, qtbot):
@@ -29,8 +33,8 @@ def unshown(workspace, qtbot):
 
 @pytest.fixture
 def view(unshown, wait, tmp_path):
-    Image.fromarray(CLEAN).save(tmp_path / "<b>mine.png")
-    unshown.inputs.open_picture(tmp_path / "<b>mine.png")
+    Image.fromarray(CLEAN).save(tmp_path / NAME)
+    unshown.inputs.open_picture(tmp_path / NAME)
     unshown.show()
     wait(lambda: unshown.result)
     return unshown
@@ -111,7 +115,7 @@ def test_bad_files_are_named_and_the_picture_stays(view, workspace, qtbot, wait,
             open_file(tmp_path / name)
         assert cause in complaint.args[0]
     assert view.result
-    assert view.controls.pictures.currentText() == "<b>mine.png"
+    assert view.controls.pictures.currentText() == NAME
     view.inputs.open_picture(tmp_path / "small.png")
     wait(lambda: "smaller than a patch" in view.stage.problem.text())
 
@@ -148,7 +152,7 @@ def test_a_new_count_reconstructs_as_if_from_the_start(view, wait):
 
 
 def test_it_starts_with_the_selected_run_and_compares_two(view, workspace, wait, tmp_path):
-    own = load_dataset(tmp_path / "<b>mine.png", DataSettings(patch_size=6, n_patches=300))
+    own = load_dataset(tmp_path / NAME, DataSettings(patch_size=6, n_patches=300))
     workspace.set_dataset(own)
     runs = [Run(method, own, {"n_components": 9}).train(5, warn=False) for method in ("pca", "bip")]
     choose(view, "Reconstruct")
