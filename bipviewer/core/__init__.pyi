@@ -25,8 +25,8 @@ from .priors.features import Prices as Prices
 from .priors.overlap import overlap_penalty as overlap_penalty
 from .registry import LEARNERS as LEARNERS
 from .restoration.denoising import denoise as denoise
-from .restoration.denoising import estimate_sigma as estimate_sigma
 from .restoration.inpainting import inpaint as inpaint
+from .restoration.noise import estimate_sigma as estimate_sigma
 from .restoration.reconstruction import reconstruct as reconstruct
 from .solvers.pursuit import omp_codes as omp_codes
 from .sparse_coder import SparseCoder as SparseCoder

@@ -49,6 +49,11 @@ class Space:
         """Its samples in a few words, such as "14×14×1 pictures"."""
         raise NotImplementedError
 
+    @property
+    def legend(self) -> str:
+        """What the reader of a grid must be told of its tiles, if anything."""
+        return ""
+
     def export_entries(self) -> dict[str, Any]:
         """Return what exported arrays say of it, with the `layout` of their `components`."""
         raise NotImplementedError
@@ -143,6 +148,10 @@ class SignalSpace(Space):
     @property
     def in_words(self) -> str:
         return f"signals of {self.dimensions}"
+
+    @property
+    def legend(self) -> str:
+        return f"{self.axis} from {min(self.positions):g} to {max(self.positions):g} in each tile"
 
     def export_entries(self) -> dict[str, Any]:
         layout = "components is M x D: a feature in each row, with a value for each of positions."

@@ -55,6 +55,7 @@ def sheet_of(subject: Subject, options: ExportOptions) -> Figure:
     def caption(run: Snapshot, measured: Snapshot) -> str:
         return joined(
             f"step {run.step:,}",
+            run.data.space.legend,
             "whitening undone" * (options.unwhiten and "whitened" in run.data.preprocessing),
             main_figures(measured.measures, *cutoff),
             figures_basis(measured.data, measured.measures, *cutoff),

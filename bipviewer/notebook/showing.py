@@ -107,7 +107,7 @@ def _is_a_row(item: Any) -> bool:
 def _exhibit(x: Any, shape: Sequence[int] | None) -> _Exhibit:
     run = x.snapshot() if isinstance(x, Run) else x
     if isinstance(run, Snapshot):
-        counts = f"{len(run.components):,} features", f"step {run.step:,}"
+        counts = f"{len(run.components):,} features", f"step {run.step:,}", run.data.space.legend
         figures = (
             main_figures(run.measures, 1, False),
             figures_basis(run.data, run.measures, 1, False),

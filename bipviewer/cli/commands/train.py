@@ -142,7 +142,7 @@ def _first_features(
         atoms = earlier.atoms
     else:
         rows, shape = read_dictionary(arguments.init, dictionary_settings(arguments), data.shape)
-        atoms = Atoms(rows, PictureSpace(shape))
+        atoms = Atoms(rows, data.space if shape == data.shape else PictureSpace(shape))
     if atoms.space == data.space:
         return atoms.rows
     theirs, ours = atoms.space.dimensions, data.space.dimensions

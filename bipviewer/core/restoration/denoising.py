@@ -13,74 +13,21 @@ from bipviewer.core.restoration.canvas import Canvas
 from bipviewer.core.restoration.coder import Features
 from bipviewer.core.restoration.depth import likely_white, white_of
 from bipviewer.core.restoration.learning import OnLearned, coder_for, learning_share
+from bipviewer.core.restoration.noise import SIGMA_SCALE, estimate_sigma, even_areas
 from bipviewer.core.restoration.settings import SIGMA, WHITE
 from bipviewer.core.restoration.tiling import (
-    Region,
     averaged_tiles,
     bell,
     overlapping_stride,
     patches_at,
-    sample_corners,
 )
 from bipviewer.core.strays import stray_in
 
-# σ is given as for an 8-bit picture, at any depth.
-SIGMA_SCALE = 255
-
-_PATCH_SIZE = 6, 6
-_N_PATCHES = 40_000
-_FEWEST_PATCHES = 1000
-_MOST_CLIPPED = 0.03
-_FEWEST_UNDRAWN, _LEAST_UNDRAWN_SHARE = 100, 0.01
-# Noise alone gives about one patch in a thousand more than this multiple of its variance.
-_FLAT_ENERGY = 1.9
-_ROUNDS = 4
-
-
-def estimate_sigma(picture: ArrayLike, *, white: float | None = None) -> float:
-    """Return the standard deviation of the picture's noise, where `white` counts as 255.
-
-    The patches of a clean picture fill few directions, so their covariance's smallest
-    eigenvalues are the noise's. Fine texture fills them all, so each round leaves out the
-    patches that hold more than the noise found so far.
-    """
-    canvas = Canvas(picture)
-    canvas.check_fits(_PATCH_SIZE)
-    pixels = canvas.pixels
-    corners = sample_corners(pixels, _PATCH_SIZE, _N_PATCHES, np.random.default_rng(0))
-    rows = np.moveaxis(patches_at(pixels, corners, _PATCH_SIZE), 3, 1)
-    rows = rows.reshape(-1, math.prod(_PATCH_SIZE))
-    # Where a picture is clipped to black or white, so is its noise.
-    unclipped = ((rows == rows.min()) | (rows == rows.max())).mean(axis=1) <= _MOST_CLIPPED
-    if unclipped.sum() >= _FEWEST_PATCHES:
-        rows = rows[unclipped]
-    # Bars, borders and labels were drawn after the noise, and have none.
-    undrawn = ~_have_even_parts(rows.reshape(-1, *_PATCH_SIZE))
-    if undrawn.sum() >= max(_FEWEST_UNDRAWN, _LEAST_UNDRAWN_SHARE * len(rows)):
-        rows = rows[undrawn]
-    energies = rows.var(axis=1, ddof=1)
-    variance = _noise_variance(rows)
-    for _ in range(_ROUNDS):
-        limit = max(_FLAT_ENERGY * variance, np.sort(energies)[:_FEWEST_PATCHES][-1])
-        variance = _noise_variance(rows[energies <= limit])
-    return math.sqrt(variance) * SIGMA_SCALE / (white or white_of(pixels.dtype))
-
-
-def _have_even_parts(patches: Array) -> Array:
-    """Return which patches have a row, a column or a 3×3 block of one value."""
-    across, down = np.diff(patches, axis=2) == 0, np.diff(patches, axis=1) == 0
-    threes = across[:, :, 1:] & across[:, :, :-1]
-    blocks = threes[:, 2:] & threes[:, 1:-1] & threes[:, :-2]
-    blocks &= (down[:, 1:] & down[:, :-1])[:, :, :-2]
-    return across.all(axis=2).any(axis=1) | down.all(axis=1).any(axis=1) | blocks.any(axis=(1, 2))
-
-
-def _noise_variance(rows: Array) -> float:
-    """Return the mean of the smallest principal variances that lie evenly about their mean."""
-    variances = np.linalg.eigvalsh(np.cov(rows, rowvar=False, bias=True))
-    while len(variances) > 2 and variances.mean() > np.median(variances):
-        variances = variances[:-1]
-    return max(float(variances.mean()), 0)
+_MOST_ACTIVE = 48
+# A residual counts as noise up to this many standard deviations above the noise's mean energy.
+_MARGIN = 1.1
+# A patch's middle is cleaned a little better than its rim, so it counts a little more.
+_BELL_POWER = 0.3
 
 
 def undo_clipping(means: Array, noise: float, white: float) -> Array:
@@ -96,14 +43,6 @@ def undo_clipping(means: Array, noise: float, white: float) -> Array:
         return noise * (z * (1 + erf(z / math.sqrt(2))) / 2 + np.exp(-z * z / 2) / math.tau**0.5)
 
     return np.interp(means, mean_excess(0) - mean_excess(white), levels)
-
-
-_MOST_ACTIVE = 48
-# A residual counts as noise up to this many standard deviations above the noise's mean energy.
-_MARGIN = 1.1
-# A patch's middle is cleaned a little better than its rim, so it counts a little more.
-_BELL_POWER = 0.3
-_EVEN_SIDE = 6
 
 
 def denoise(
@@ -184,28 +123,8 @@ def denoise(
         pixels.shape, coder.size, stride, clean_patches, stage, "Denoising", window=window
     ):
         tile = undo_clipping(tile, noise, white) if clipped else tile
-        canvas.paint(region, tile, ~_even_areas(pixels, region))
+        canvas.paint(region, tile, ~even_areas(pixels, region))
     return canvas.result
-
-
-def _even_areas(pixels: Array, region: Region) -> Array:
-    """Return which pixels of a tile lie in a square of one colour, and so have no noise."""
-    sides = [range(side)[part] for side, part in zip(pixels.shape, region, strict=False)]
-    top, left = (max(0, each.start - _EVEN_SIDE) for each in sides)
-    around = pixels[top : sides[0].stop + _EVEN_SIDE, left : sides[1].stop + _EVEN_SIDE]
-    same = np.zeros(around.shape[:2], bool)
-    corner = around[1:, 1:]
-    same[1:, 1:] = ((corner == around[:-1, 1:]) & (corner == around[1:, :-1])).all(axis=2)
-    if np.count_nonzero(same) < (_EVEN_SIDE - 1) ** 2:
-        return np.zeros((1, 1, 1), bool)
-    from scipy import ndimage  # seldom needed
-
-    even = ndimage.binary_opening(same, np.ones((_EVEN_SIDE - 1,) * 2))
-    even[:-1] |= even[1:]
-    even[:, :-1] |= even[:, 1:]
-    return even[sides[0].start - top :, sides[1].start - left :][
-        : len(sides[0]), : len(sides[1]), None
-    ]
 
 
 def _warn_of_unused_range(pixels: Array, white: float) -> None:

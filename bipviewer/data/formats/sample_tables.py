@@ -78,7 +78,7 @@ def _runs_down(grid: NumberGrid, layout: Layout) -> bool:
     places = [number(each, grid.decimal_mark) for each in headings[-FEWEST_VALUES:]]
     is_numbered = places.count(None) <= 1 and not _are_counted(headings)
     if (axis := _axis_column(grid)) is not None:
-        if _AXIS_HEADING.search(headings[axis]) and not _IN_HEADING.match(headings[axis]):
+        if _names_axis(headings[axis]):
             return True
         is_index = _ID_HEADING.fullmatch(headings[axis]) and (
             headings[axis] or _counts_rows(grid.values[:, axis])
@@ -91,7 +91,7 @@ def _runs_down(grid: NumberGrid, layout: Layout) -> bool:
             or (len(grid.values) < 10 and not _counts_rows(grid.values[:, axis]))
         ):
             return False
-    elif not (_AXIS_HEADING.search(headings[0]) or all(map(_DATE.match, grid.texts.get(0, "-")))):
+    elif not (_names_axis(headings[0]) or all(map(_DATE.match, grid.texts.get(0, "-")))):
         return False
     if is_numbered or any(map(_PIXEL_HEADING.fullmatch, headings)):
         return False
@@ -101,6 +101,10 @@ def _runs_down(grid: NumberGrid, layout: Layout) -> bool:
         "axes",
         ("nd", "dn"),
     )
+
+
+def _names_axis(heading: str) -> bool:
+    return bool(_AXIS_HEADING.search(heading)) and not _IN_HEADING.match(heading)
 
 
 def _headings(grid: NumberGrid) -> list[str]:

@@ -2,17 +2,14 @@
 
 import contextlib
 import logging
-from collections.abc import Collection, Iterable, Iterator
-from dataclasses import replace
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import tifffile
 from tifffile import EXTRASAMPLE, PHOTOMETRIC
 
 from bipviewer.data.faults import FileError
-from bipviewer.data.formats.pages import Page
 from bipviewer.data.formats.pixels import (
     Picture,
     Shape,
@@ -20,7 +17,7 @@ from bipviewer.data.formats.pixels import (
     to_picture,
     white_level,
 )
-from bipviewer.data.formats.raster import raster_pages, stored_frames
+from bipviewer.data.formats.raster import stored_frames
 from bipviewer.data.formats.tiff_storage import TiffStorage
 
 # Damage is reported once, by our own message.
@@ -29,26 +26,11 @@ logging.getLogger("tifffile").addHandler(logging.NullHandler())
 _GREY = (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE)
 _ALPHA = (EXTRASAMPLE.ASSOCALPHA, EXTRASAMPLE.UNASSALPHA)
 _CONVERTED = (PHOTOMETRIC.PALETTE, PHOTOMETRIC.SEPARATED, PHOTOMETRIC.YCBCR, PHOTOMETRIC.CIELAB)
-# Tags that say what the values mean, whose they are, or where they lie on a map.
-_KEPT_TAGS = (
-    *("Orientation", "MinSampleValue", "MaxSampleValue", "SMinSampleValue", "SMaxSampleValue"),
-    *("TransferFunction", "WhitePoint", "PrimaryChromaticities", "XMP", "PageName", "Artist"),
-    *("Copyright", "IJMetadataByteCounts", "IJMetadata", "ModelPixelScaleTag", "ModelTiepointTag"),
-    *("ModelTransformationTag", "GeoKeyDirectoryTag", "GeoDoubleParamsTag", "GeoAsciiParamsTag"),
-    *("GDAL_METADATA", "GDAL_NODATA", "RPCCoefficientTag", "XPosition", "YPosition", "DateTime"),
-    *("Make", "Model", "DocumentName", "HostComputer", "PageNumber"),
-)
-# Those that a new file states for itself.
-_STORAGE_TAGS = (
-    *("NewSubfileType", "SubfileType", "XResolution", "YResolution", "ResolutionUnit", "Software"),
-    *("FillOrder", "T4Options", "T6Options", "JPEGTables", "InterColorProfile", "InkSet"),
-    *("YCbCrSubSampling", "YCbCrPositioning", "YCbCrCoefficients", "ReferenceBlackWhite"),
-)
 
 
 def page_shapes(path: Path) -> dict[int, Shape]:
     """Return the upright shape of each page by its number, without thumbnails and masks."""
-    with _opened(path) as tiff:
+    with opened_tiff(path) as tiff:
         shapes = {
             number: _shape(page.keyframe)
             for number, page in enumerate(tiff.pages)
@@ -71,45 +53,18 @@ def read_pages(
     path: Path, numbers: Iterable[int], grey: bool, flatten: bool = True
 ) -> Iterator[Picture]:
     """Yield the pages with these numbers."""
-    with _opened(path) as tiff:
+    with opened_tiff(path) as tiff:
         for number in numbers:
-            if storage := _storage(tiff.pages[number]):
+            if storage := storage_of(tiff.pages[number]):
                 yield to_picture(storage.shown(), grey, flatten, storage.white)
             else:
-                with _by_pillow(tiff.pages[number]):
+                with by_pillow(tiff.pages[number]):
                     (stored,) = stored_frames(path, [number])
                 yield to_picture(stored, grey, flatten)
 
 
-def tiff_pages(path: Path, numbers: Iterable[int]) -> Iterator[Page]:
-    """Yield the pages with these numbers, to be restored."""
-    with _opened(path) as tiff:
-        has_masks = any(page.keyframe.is_mask for page in tiff.pages)
-        for number in numbers:
-            page = tiff.pages[number].keyframe
-            if (storage := _storage(tiff.pages[number])) is None:
-                with _by_pillow(tiff.pages[number]):
-                    (converted,) = raster_pages(path, [number])
-                yield replace(converted, losses=(*converted.losses, *_lost_tags(page, ())))
-                continue
-            values = storage.shown()
-            is_in_inches = page.resolutionunit != tifffile.RESUNIT.NONE and min(page.resolution) > 0
-            yield Page(
-                values,
-                white=int(storage.white) if storage.white < white_level(values.dtype) else None,
-                profile=page.iccprofile,
-                dots_per_inch=page.get_resolution(tifffile.RESUNIT.INCH) if is_in_inches else None,
-                tiff=replace(storage, options=_options(page)),
-                no_data=page.nodata if "GDAL_NODATA" in page.tags else None,
-                losses=(
-                    *["Its pages of masks are not kept."] * has_masks,
-                    *_lost_tags(page, (*_KEPT_TAGS, "ImageDescription")),
-                ),
-            )
-
-
 @contextlib.contextmanager
-def _by_pillow(page: tifffile.TiffPage) -> Iterator[None]:
+def by_pillow(page: tifffile.TiffPage) -> Iterator[None]:
     """Where Pillow fails on a page that tifffile decodes, the page is sound."""
     try:
         yield
@@ -119,26 +74,12 @@ def _by_pillow(page: tifffile.TiffPage) -> Iterator[None]:
         raise FileError(f"its colours are stored as {kind}, which is not read. Save RGB") from error
 
 
-def _lost_tags(page: tifffile.TiffPage, kept: Collection[str]) -> list[str]:
-    lost = [
-        tag.name
-        for tag in page.tags
-        if tag.code not in tifffile.TIFF.TAG_FILTERED and tag.name not in (*kept, *_STORAGE_TAGS)
-    ]
-    lost += ["SubIFDs"] * bool(page.subifds)
-    if page.photometric == PHOTOMETRIC.PALETTE and "ColorMap" in lost:  # its loss is named apart
-        lost.remove("ColorMap")
-    if page.is_shaped and "ImageDescription" in lost:  # tifffile's note of the array's shape
-        lost.remove("ImageDescription")
-    return [f"These TIFF tags are not kept: {', '.join(dict.fromkeys(lost))}."] * bool(lost)
-
-
-def _opened(path: Path) -> tifffile.TiffFile:
+def opened_tiff(path: Path) -> tifffile.TiffFile:
     # In ScanImage's mode, tifffile guesses where the pages are, and misses the last.
     return tifffile.TiffFile(path, is_scanimage=False)
 
 
-def _storage(frame: tifffile.TiffPage | tifffile.TiffFrame) -> TiffStorage | None:
+def storage_of(frame: tifffile.TiffPage | tifffile.TiffFrame) -> TiffStorage | None:
     """Read a page, unless it has a palette, inks or the like, which Pillow turns into RGB."""
     page = frame.keyframe
     _shape(page)
@@ -157,21 +98,6 @@ def _storage(frame: tifffile.TiffPage | tifffile.TiffFrame) -> TiffStorage | Non
         options={},
         byte_order=page.parent.byteorder,
     )
-
-
-def _options(page: tifffile.TiffPage) -> dict[str, Any]:
-    is_packed = page.dtype.kind == "u" and page.bitspersample < 8 * page.dtype.itemsize
-    return {
-        "photometric": page.photometric,
-        "planarconfig": page.planarconfig if page.samplesperpixel > 1 else None,
-        "extrasamples": page.extrasamples or None,
-        "bitspersample": page.bitspersample if is_packed else None,
-        "description": page.description.encode() or None,
-        "resolution": page.resolution,
-        "resolutionunit": page.resolutionunit,
-        "iccprofile": page.iccprofile,
-        "extratags": [page.tags[name].astuple() for name in _KEPT_TAGS if name in page.tags],
-    }
 
 
 def _shape(page: tifffile.TiffPage) -> Shape:
