@@ -19,7 +19,7 @@ SMALL = "digits -M 8 --patches 300"
 RESTORED = ("jpg", "bmp", "png", "tif", "webp", "pgm")
 WRITERS = [
     f"train {SMALL} --steps 2 --out out.npz",
-    *(f"denoise noise.png out.{suffix} --sigma 1" for suffix in RESTORED),
+    *(f"denoise noise.png out.{suffix} --sigma 1 --features run.npz" for suffix in RESTORED),
     *(f"export run.npz out.{suffix}" for suffix in ("png", "tif", "svg", "pdf", "eps")),
     *(f"export run.npz out.{suffix}" for suffix in ("gif", "webp", "npz", "mat", "csv")),
     "encode run.npz noise.png out.npz",

@@ -6,7 +6,7 @@ from PySide6.QtCore import QEvent
 from PySide6.QtWidgets import QApplication
 from shiboken6 import isValid
 
-from bipviewer.data import DataSettings
+from bipviewer import data
 from bipviewer.gui.model.workspace import Workspace
 from bipviewer.gui.shell.main_window import MainWindow
 from bipviewer.gui.widgets.theme import apply_theme
@@ -53,16 +53,23 @@ def trained_workspace(workspace, wait):
 
 
 @pytest.fixture
-def open_window(tmp_path, wait):
+def open_window(tmp_path, wait, small_patches, monkeypatch):
     """`open_window(paths)` starts the real window on 8×8 patches, and waits for its runs."""
-    windows = []
+    windows, load, small = [], data.load_dataset, data.DataSettings(patch_size=8, n_patches=2000)
+
+    def load_once(sources=(), settings=None, *rest):
+        # Whitening the photographs anew for each window takes longer than most tests do.
+        usual = not sources and settings == small
+        return small_patches if usual else load(sources, settings, *rest)
+
+    monkeypatch.setattr(data, "load_dataset", load_once)
 
     def open_(paths=()):
         window = MainWindow(tmp_path / "settings")
         windows.append(window)
         window.resize(1280, 720)
         window.show()
-        window.opener.start(list(map(str, paths)), DataSettings(patch_size=8, n_patches=2000))
+        window.opener.start(list(map(str, paths)), small)
         runs = window.workspace.runs
         wait(lambda: runs and all(entry.snapshot for entry in runs))
         return window
