@@ -56,7 +56,7 @@ def explore(*things: Any, shape: Sequence[int] | None = None, **settings: Any) -
     dataset, problem = _dataset(models, data, shape, settings)
     snapshots, recipes = [], []
     for model in models:
-        if isinstance(model, Run | Snapshot) or hasattr(learner_and_data(model)[0], "components_"):
+        if isinstance(model, Run | Snapshot) or _is_fitted(model):
             snapshots.append(snapshot_of(model, dataset, shape))
         else:
             check_front_end(model)
@@ -111,7 +111,7 @@ def _dataset(
             if isinstance(each, Pipeline) and isinstance(each[0], Patches):
                 return each[0].dataset(given), ""
         if (estimators or shape) and getattr(given, "ndim", 0) == 2 and not settings:
-            return _as_rows(given, shape, any(hasattr(e, "components_") for e in estimators)), ""
+            return _as_rows(given, shape, any(map(_is_fitted, estimators))), ""
         return load_dataset(given, **settings), ""
     if runs := [each for each in models if isinstance(each, Run)]:
         # That of a non-negative method is only one form of the data.
@@ -121,9 +121,13 @@ def _dataset(
             return snapshot.source.load(), ""
         except (InputError, OSError) as error:
             return None, describe(error)
-    if any(hasattr(learner_and_data(each)[0], "components_") for each in estimators):
+    if any(map(_is_fitted, estimators)):
         return None, "Give its rows to `explore` too."
     return load_dataset(**settings), ""
+
+
+def _is_fitted(estimator: Any) -> bool:
+    return hasattr(learner_and_data(estimator)[0], "components_")
 
 
 def _as_rows(rows: Any, shape: Sequence[int] | None, were_fitted: bool) -> Dataset:

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QApplication
+from sklearn.pipeline import make_pipeline
 from threadpoolctl import threadpool_info
 
 from bipviewer import BIP, LEARNERS, NMF, InputError, Run, explore, load_plugin, save_session
@@ -64,6 +65,8 @@ def test_estimators_train_on_their_rows_as_given(user):
     carried, new = explore(rows, fitted, NMF(n_components=3))
     assert (carried.method, len(new.components)) == ("bip", 3)
     assert "seen by fit" in carried.data.name
+    (piped,) = explore(rows, make_pipeline(fitted))
+    assert "seen by fit" in piped.data.name
     assert new.atoms.space.allows("profile")
     with pytest.raises(InputError, match="features of 30 values"):
         explore(rows[:, :9], fitted)
