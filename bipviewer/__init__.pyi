@@ -11,6 +11,7 @@ from .core import NMF as NMF
 from .core import PCA as PCA
 from .core import BoostedSparseCoding as BoostedSparseCoding
 from .core import CodePenalty as CodePenalty
+from .core import ConvolutionalCoding as ConvolutionalCoding
 from .core import DictionaryLearner as DictionaryLearner
 from .core import GaussianRBM as GaussianRBM
 from .core import InputError as InputError

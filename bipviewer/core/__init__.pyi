@@ -6,6 +6,7 @@ from .knobs import knobs_of as knobs_of
 from .learners.base import Learner as Learner
 from .learners.bip import BIP as BIP
 from .learners.boosted import BoostedSparseCoding as BoostedSparseCoding
+from .learners.convolutional import ConvolutionalCoding as ConvolutionalCoding
 from .learners.dictionary import DictionaryLearner as DictionaryLearner
 from .learners.ica import ICA as ICA
 from .learners.kl import KLCoding as KLCoding

@@ -5,7 +5,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from bipviewer.core.arrays import Array, sample_rows, squared_lengths
+from bipviewer.core.arrays import Array, squared_lengths
 from bipviewer.core.errors import Problem
 from bipviewer.core.knobs import Knob, knobs_of
 from bipviewer.core.measures import Coder, Measures
@@ -14,7 +14,6 @@ from bipviewer.core.training import TrainingData
 # Until this many steps after the start or an edit, poor features are simply not trained yet.
 SETTLING_STEPS = 30
 
-_PROBED_ROWS = 2000
 _SOLVED_ROWS = 16
 # Codes count as absent where fewer than this share of the samples have one.
 _FEWEST_CODED = 0.01
@@ -44,6 +43,7 @@ class Diagnosable(Coder, Protocol):
     def encode_closely(self, X: Array) -> Array: ...
     def aims_at_reconstruction(self) -> bool: ...
     def share_done(self) -> float | None: ...
+    def probed(self, data: TrainingData) -> "tuple[Diagnosable, Array]": ...
 
 
 def diagnose(
@@ -55,7 +55,7 @@ def diagnose(
     """
     if problem := _outliers(data):
         return (problem,)  # all else would be judged by their scale
-    X = _probe(data)
+    learner, X = learner.probed(data)
     exact = X.astype(np.float64)
     energy, variance = float(np.mean(exact**2)), float(exact.var(axis=0).mean())
     if len(X) > 1 and variance <= energy * (_FEWEST_LEVELS * float(np.finfo(X.dtype).eps)) ** 2:
@@ -93,7 +93,7 @@ def evident_problems(measures: Measures | None) -> tuple[Problem, ...]:
 
 def probed_objective(learner: Diagnosable, data: TrainingData) -> float:
     """Return the objective on the training rows that health is judged on."""
-    X = _probe(data)
+    learner, X = learner.probed(data)
     return learner.objective(X, learner.encode_quickly(X))
 
 
@@ -108,11 +108,6 @@ def unfinished(learner: Diagnosable, data: TrainingData, halfway: float) -> tupl
             return ()
         finding += f": their second half still lowered the objective by {gain / halfway:.0%}"
     return (Problem("unfinished", f"{finding}.", "Raise max_steps."),)
-
-
-def _probe(data: TrainingData) -> Array:
-    """Draw always the same rows. Every k-th one could be all of one class."""
-    return sample_rows(data.train, _PROBED_ROWS, np.random.default_rng(0))
 
 
 def _outliers(data: TrainingData) -> Problem | None:
@@ -145,8 +140,9 @@ def _high_error(
 
 
 def _unused(learner: Diagnosable, X: Array, codes: Array) -> Problem | None:
-    count = codes.shape[1]
-    unused = count - np.count_nonzero((np.abs(codes) > learner.code_cutoff()).any(axis=0))
+    count = len(learner.components_)
+    active = np.abs(codes).reshape(-1, count) > learner.code_cutoff()
+    unused = count - np.count_nonzero(active.any(axis=0))
     if unused <= _MOST_UNUSED * count or len(X) < 2:
         return None
     finding = f"{unused:,} of {count:,} features are unused on {len(X):,} training samples."

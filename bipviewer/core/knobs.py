@@ -60,6 +60,7 @@ class Knob:
     slider: tuple[float, float] | None = None  # None: the valid range
     log: bool = False  # a logarithmic slider
     zero: bool = False  # the logarithmic slider has a notch for a true zero
+    zero_word: str = ""  # what 0 is called, such as "auto"
     choices: tuple[str, ...] = ()
     live: bool = True  # False: a change starts training again
     advanced: bool = False
@@ -117,6 +118,8 @@ class Knob:
         if self.kind is bool:
             words = {"on": True, "true": True, "off": False, "false": False}
             return self.check(words.get(text.lower(), text))
+        if self.zero_word and text.lower() == self.zero_word:
+            return self.check(0)
         digits = text.replace(",", ".")
         if self.kind is int and _GROUPED_THOUSANDS.fullmatch(text):
             digits = digits.replace(".", "")
@@ -138,6 +141,8 @@ class Knob:
         """Return `value` as short text that `parse` accepts."""
         if self.kind is bool:
             return "on" if value else "off"
+        if self.zero_word and value == 0:
+            return self.zero_word
         return f"{value:g}" if self.kind is float else str(value)
 
     def describe(self, value: KnobValue) -> str:

@@ -3,7 +3,7 @@
 import copy
 import math
 from dataclasses import dataclass
-from typing import ClassVar, Protocol
+from typing import ClassVar, NamedTuple, Protocol
 
 import numpy as np
 
@@ -28,6 +28,16 @@ class Coder(Protocol):
     def decode(self, codes: Array) -> Array: ...
     def objective(self, X: Array, codes: Array) -> float: ...
     def code_cutoff(self) -> float: ...
+
+
+class Assessment(NamedTuple):
+    """What the codes of some samples come to."""
+
+    objective: float
+    relative_error: float
+    active_codes: float
+    in_use: Array  # for each feature
+    is_estimate: bool = False  # from a few of the samples
 
 
 @dataclass(frozen=True)
@@ -60,6 +70,7 @@ class Measures:
     common_entries: tuple[int, ...] | None = None
     common_entries_in_use: tuple[int, ...] | None = None
     unused_features: int | None = None  # that no sample uses; None in files that do not say
+    is_estimate: bool = False  # from a few of the samples, as while convolutional filters train
 
     @property
     def feature_bits(self) -> int:
@@ -126,29 +137,56 @@ def relative_error(X: Array, reconstruction: Array) -> float:
     return float(squared_lengths(X - reconstruction).sum(dtype=np.float64) / (energy or 1))
 
 
+def assess(
+    learner: Coder, X: Array, around: Array | None = None, roughly: bool = False
+) -> Assessment:
+    """Encode the rows of `X`. A learner with an `assess` of its own may use the other arguments."""
+    if own := getattr(learner, "assess", None):
+        return own(X, around, roughly)
+    codes = learner.encode_quickly(X)
+    active = np.abs(codes) > learner.code_cutoff()
+    error, count = relative_error(X, learner.decode(codes)), int(np.count_nonzero(active))
+    return Assessment(learner.objective(X, codes), error, count / len(X), np.asarray(active.any(0)))
+
+
+def row_length(learner: Coder) -> int:
+    """Return how many values a sample has. A convolutional filter has fewer."""
+    return int(getattr(learner, "n_features_in_", learner.components_.shape[1]))
+
+
 def measure(
-    learner: Coder, X: Array, *, cutoff: float | None = None, coded: bool = True
+    learner: Coder,
+    X: Array,
+    *,
+    cutoff: float | None = None,
+    coded: bool = True,
+    around: Array | None = None,
+    roughly: bool = False,
 ) -> Measures:
     """Measure a fitted learner on the rows of `X`. `coded` costs a second encoding.
 
-    A `cutoff` that is given holds for every method alike.
+    A `cutoff` that is given holds for every method alike. Convolutional filters code each row
+    within the picture `around` it, if that is given, and `roughly` only a few of the rows.
     """
-    X = checked_rows(X, learner.components_.shape[1])
+    X = checked_rows(X, row_length(learner))
     scale = learner.feature_cutoff_scale if cutoff is None else 1.0
+    # By the rows and not by the features, so that filters are counted at the patches' cut-off.
     common = default_cutoff(X.shape[1]) if cutoff is None else cutoff
-    codes = learner.encode_quickly(X)
-    active = np.abs(codes) > learner.code_cutoff()
-    magnitudes = np.abs(unit_rows(learner.components_))
-    in_use = np.asarray(active.any(axis=0))
+    found = assess(learner, X, around, roughly)
+    magnitudes, in_use = np.abs(unit_rows(learner.components_)), found.in_use
     entries, entries_in_use = _count_all_and_used(magnitudes, in_use, scale * common)
     common_entries, common_entries_in_use = (
         (None, None) if scale == 1 else _count_all_and_used(magnitudes, in_use, common)
     )
-    coded_bytes, coded_error = coded_size(learner, X) if coded else (None, None)
+    coded_bytes, coded_error = None, None
+    if coded:
+        coded_bytes, coded_error = coded_size(learner, X, around=around, roughly=True)
+        if hasattr(learner, "assess") and not roughly:  # a few rows tell what quantizing adds
+            coded_error += found.relative_error - assess(learner, X, around, True).relative_error
     return Measures(
-        objective=learner.objective(X, codes),
-        relative_error=relative_error(X, learner.decode(codes)),
-        active_codes=int(np.count_nonzero(active)) / len(X),
+        objective=found.objective,
+        relative_error=found.relative_error,
+        active_codes=found.active_codes,
         cutoff=scale * common,
         entries=entries,
         entries_in_use=entries_in_use,
@@ -158,10 +196,18 @@ def measure(
         common_entries=common_entries,
         common_entries_in_use=common_entries_in_use,
         unused_features=int(np.count_nonzero(~in_use)),
+        is_estimate=found.is_estimate,
     )
 
 
-def coded_size(learner: Coder, X: Array, step: float = QUANTIZER_STEP) -> tuple[float, float]:
+def coded_size(
+    learner: Coder,
+    X: Array,
+    step: float = QUANTIZER_STEP,
+    *,
+    around: Array | None = None,
+    roughly: bool = False,
+) -> tuple[float, float]:
     """Return the entropy in bytes of the quantized features, and the error with those features."""
     features = learner.components_
     levels = np.rint(unit_rows(features) * (math.sqrt(features.shape[1]) / step))
@@ -169,7 +215,7 @@ def coded_size(learner: Coder, X: Array, step: float = QUANTIZER_STEP) -> tuple[
     bits = float(counts @ np.log2(levels.size / counts))
     quantized = copy.copy(learner)
     quantized.components_ = unit_rows(levels) * np.linalg.norm(features, axis=1, keepdims=True)
-    return bits / 8, relative_error(X, quantized.decode(quantized.encode_quickly(X)))
+    return bits / 8, assess(quantized, X, around, roughly).relative_error
 
 
 def count_entries(magnitudes: Array, cutoff: float) -> tuple[int, ...]:

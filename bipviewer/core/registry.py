@@ -5,6 +5,7 @@ from bipviewer.core.learners.absent import AbsentLearner
 from bipviewer.core.learners.base import Learner
 from bipviewer.core.learners.bip import BIP
 from bipviewer.core.learners.boosted import BoostedSparseCoding
+from bipviewer.core.learners.convolutional import ConvolutionalCoding
 from bipviewer.core.learners.ica import ICA
 from bipviewer.core.learners.kl import KLCoding
 from bipviewer.core.learners.local_nmf import LocalNMF
@@ -25,6 +26,7 @@ BUILT_IN: dict[str, type[Learner]] = {
     "nmf": NMF,
     "lnmf": LocalNMF,
     "kl": KLCoding,
+    "conv": ConvolutionalCoding,
 }
 
 

@@ -54,6 +54,10 @@ class Space:
         """What the reader of a grid must be told of its tiles, if anything."""
         return ""
 
+    def of_filters(self, shape: Shape) -> "Space":
+        """Return the space of filters of this shape, which slide over its samples."""
+        return PictureSpace(shape)
+
     def export_entries(self) -> dict[str, Any]:
         """Return what exported arrays say of it, with the `layout` of their `components`."""
         raise NotImplementedError
@@ -152,6 +156,10 @@ class SignalSpace(Space):
     @property
     def legend(self) -> str:
         return f"{self.axis} from {min(self.positions):g} to {max(self.positions):g} in each tile"
+
+    def of_filters(self, shape: Shape) -> "SignalSpace":
+        step = (self.positions[-1] - self.positions[0]) / max(1, len(self.positions) - 1)
+        return SignalSpace(tuple(step * index for index in range(shape[1])), "Offset")
 
     def export_entries(self) -> dict[str, Any]:
         layout = "components is M x D: a feature in each row, with a value for each of positions."

@@ -47,6 +47,7 @@ class TrainingData:
     labels: Array | None = None
     validation_labels: Array | None = None
     shape: tuple[int, int, int] | None = None  # a row's height, width and channels, where known
+    crops: "TrainingData | None" = None  # larger pieces of the same pictures, where there are any
 
     def weighted_batch(self, count: int, rng: np.random.Generator) -> Batch:
         """Draw about `count` rows, each with a chance in proportion to its length.
@@ -54,15 +55,19 @@ class TrainingData:
         Most patches are nearly flat and teach nothing. Favouring the others, and weighting them
         down again, leaves the objective as it is and nearly halves the steps needed.
         """
+        chosen, weights = self.weighted_choice(count, rng)
+        return Batch(self.train[chosen], weights)
+
+    def weighted_choice(self, count: int, rng: np.random.Generator) -> tuple[Array, Array]:
+        """Return the indices and the weights of a `weighted_batch`."""
         n_rows, total = len(self.train), self._cumulative_lengths[-1]
         if n_rows <= count or not 0 < total < np.inf:
-            rows = self.train[:count]
-            return Batch(rows, np.full(len(rows), 1 / len(rows), np.float32))
+            chosen = np.arange(min(count, n_rows))
+            return chosen, np.full(len(chosen), 1 / len(chosen), np.float32)
         spacing = total / count
         points = (np.arange(1, count + 1) - rng.random(count)) * spacing
         chosen = np.searchsorted(self._cumulative_lengths, np.minimum(points, total))
-        weights = spacing / (n_rows * self._lengths[chosen])
-        return Batch(self.train[chosen], weights.astype(np.float32))
+        return chosen, (spacing / (n_rows * self._lengths[chosen])).astype(np.float32)
 
     @cached_property
     def unit(self) -> float:
@@ -129,5 +134,6 @@ class Stream:
         elif is_new:
             newest = slice(-max(enough, _POOLED_ROWS), None)
             labels = None if data.labels is None else np.r_[self.pool.labels, data.labels][newest]
-            self.pool = TrainingData(np.vstack([self.pool.train, data.train])[newest], None, labels)
+            rows = np.vstack([self.pool.train, data.train])[newest]
+            self.pool = TrainingData(rows, None, labels, shape=data.shape)
         return self.pool

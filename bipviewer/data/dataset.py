@@ -2,18 +2,20 @@
 
 from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from bipviewer.core.arrays import Array, checked_sides
 from bipviewer.core.errors import InputError
+from bipviewer.core.measures import Coder, Measures, measure
 from bipviewer.core.spaces import PictureSpace, SignalSpace, Space, WordSpace
 from bipviewer.core.training import TrainingData
 from bipviewer.data.faults import by
 from bipviewer.data.fingerprints import Mark, fingerprint, mark, record_digest
 from bipviewer.data.plan import Plan, Preprocessing
+from bipviewer.data.sampling.surroundings import Surroundings
 from bipviewer.data.settings import DataSettings
 
 if TYPE_CHECKING:
@@ -118,6 +120,7 @@ class Dataset:
     class_names: tuple[str, ...] = ()
     # The same samples as plain intensities, where the rows above have negative entries.
     intensities: "Dataset | None" = None
+    surroundings: Surroundings | None = None  # of patches that were cut from pictures
     skipped: tuple[str, ...] = ()  # a sentence for each file that was left out
     origin: Origin | None = None  # for `previews.source_picture`
     # What the fingerprint stands for: the arrays, and a digest of the shape and the vocabulary.
@@ -139,6 +142,8 @@ class Dataset:
             info = replace(info, fingerprint=record_digest([form, *(a.digest for a in arrays)]))
         if self._marks and (arrays[0], form) != (earlier[0], earlier_form):
             info = replace(info, fitted=None)  # nothing says what else was done to these rows
+        if self._marks and (arrays[:3], form) != (earlier[:3], earlier_form):
+            object.__setattr__(self, "surroundings", None)
         object.__setattr__(self, "info", info)
         object.__setattr__(self, "_marks", (arrays, form))
 
@@ -197,7 +202,19 @@ class Dataset:
     def training_data(self) -> TrainingData:
         """What a learner may see: everything but the test samples."""
         labels = self.labels, self.validation_labels
-        return TrainingData(self.train, self.validation, *labels, self.info.shape)
+        crops = None
+        if self.surroundings:
+            pictures = self.surroundings.crops
+            crops = TrainingData(pictures.reshape(len(pictures), -1), shape=pictures.shape[1:])
+        return TrainingData(self.train, self.validation, *labels, self.info.shape, crops)
+
+    def around(self, split: Literal["validation", "test"]) -> Array | None:
+        """Return the pictures around the held-out rows, where there are any."""
+        return getattr(self.surroundings, split, None)
+
+    def measure(self, learner: Coder, **options: Any) -> Measures:
+        """Return `measure` of a fitted learner on the test samples."""
+        return measure(learner, self.test, around=self.around("test"), **options)
 
     def as_it_is_now(self) -> "Dataset":
         """Return this data, under a new fingerprint if its arrays were changed in place."""

@@ -114,8 +114,10 @@ def _cut(
     record = [sampler.digest.hexdigest(), settings.data_seed, [p.pictures.tolist() for p in parts]]
     record.append([None if values is None else values.tolist() for values in part_labels])
 
-    def assemble(plan: Plan, rows: list[Array], intensities: Dataset | None = None) -> Dataset:
+    def assemble(plan: Plan, rows: list[Array], **more: Any) -> Dataset:
         fitted = Preprocessing(plan, _preprocess(rows, plan))
+        if surroundings := more.get("surroundings"):
+            surroundings.rescale(fitted.transform)
         info = DataInfo(
             name=title_of(names) if names else "Arrays",
             sources=names,
@@ -136,15 +138,16 @@ def _cut(
             validation_labels=part_labels[1],
             test_labels=part_labels[2],
             class_names=class_names,
-            intensities=intensities,
             skipped=skipped.sentences(),
             origin=Origin(catalogue, np.flatnonzero(sampler.usable), fitted),
+            **more,
         )
 
     intensities = None
     if plan.remove_mean and all(part.plain.min() >= 0 for part in parts):
         intensities = assemble(plan.for_intensities(), [part.plain for part in parts])
-    return assemble(plan, [part.filtered for part in parts], intensities)
+    rows = [part.filtered for part in parts]
+    return assemble(plan, rows, intensities=intensities, surroundings=sampler.surroundings)
 
 
 def _fitting(catalogue: Catalogue, plan: Plan, skipped: Skipped) -> Catalogue:

@@ -44,6 +44,11 @@ class Plan:
         return self.shape[2] == 1
 
     @property
+    def is_seamless(self) -> bool:
+        """Whether samples are, but for their means, pieces of one prepared picture."""
+        return not (self.whole or self.whitening == "zca" or self.normalize_contrast)
+
+    @property
     def words(self) -> str:
         """The preprocessing in a few words."""
         steps = ["log"] if self.log else []
@@ -119,13 +124,21 @@ class Preprocessing:
         """Return the preprocessing that only cuts rows of this shape."""
         return cls(Plan(whole=True, shape=shape), RowTransform())
 
-    def unwhitened(self, features: Array) -> Array:
-        """Return what features stand for in the picture before its whitening, at unit length."""
+    def unwhitened(self, features: Array, shape: Shape | None = None) -> Array:
+        """Return what features stand for in the picture before its whitening, at unit length.
+
+        Filters have a `shape` of their own.
+        """
+        shape = shape or self.plan.shape
         if (colouring := self.transform.colouring) is not None:
-            return unit_rows(features @ colouring)
+            # A filter is coloured in the middle of a sample.
+            top, left = np.subtract(self.plan.shape[:2], shape[:2]) // 2
+            entries = np.arange(len(colouring)).reshape(self.plan.shape)
+            middle = entries[top : top + shape[0], left : left + shape[1]].ravel()
+            return unit_rows(features @ colouring[np.ix_(middle, middle)])
         if self.plan.whitening != "frequency":
             return features
-        patches = unwhiten_patches(features.reshape(-1, *self.plan.shape))
+        patches = unwhiten_patches(features.reshape(-1, *shape))
         return unit_rows(patches.reshape(features.shape))
 
     def windows(self, pixels: Array) -> "Windows":
@@ -155,6 +168,26 @@ class Windows:
             for row in rows:
                 row[:] = plan.filtered(plan.intensities(row.reshape(plan.shape))).ravel()
         return self.preprocessing.transform.apply_in_place(rows)
+
+    def prepared(self) -> Array:
+        """Return the whole picture as the rows have it."""
+        plan, transform = self.preprocessing.plan, self.preprocessing.transform
+        is_only_scaled = plan.whole and not (
+            plan.log or plan.remove_mean or plan.normalize_contrast
+        )
+        if plan.is_seamless or is_only_scaled:
+            return self.picture / (transform.unit * transform.spread)
+        # The other steps act on samples, so the picture is put together from samples.
+        picture, (height, width, _) = np.empty_like(self.picture), plan.shape
+        tops, lefts = (
+            np.arange(0, side, size).clip(max=side - size)
+            for side, size in zip(picture.shape, (height, width), strict=False)
+        )
+        for top in tops:
+            rows = self.at(np.column_stack([np.full_like(lefts, top), lefts]))
+            for left, row in zip(lefts, rows, strict=True):
+                picture[top : top + height, left : left + width] = row.reshape(plan.shape)
+        return picture
 
     def grid(self, stride: int) -> tuple[int, int]:
         """Return how many windows fit down and across."""

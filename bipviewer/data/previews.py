@@ -16,7 +16,7 @@ class SourcePicture:
 
     def __init__(self, name: str, pixels: Array, preprocessing: Preprocessing) -> None:
         self.name = name
-        self._plan, self._transform = preprocessing.plan, preprocessing.transform
+        self._plan = preprocessing.plan
         intensities = self._plan.intensities(pixels.copy())
         low, high = min(0, intensities.min()), intensities.max()
         self.shown: Array = (intensities - low) / (high - low or 1)
@@ -35,19 +35,7 @@ class SourcePicture:
     @cached_property
     def preprocessed(self) -> Array:
         """The picture as the rows have it."""
-        if self._plan.whole:
-            return self.sample_at(0, 0).reshape(self._plan.shape)
-        if self._plan.whitening != "zca" and not self._plan.normalize_contrast:
-            return self.windows.picture / (self._transform.unit * self._transform.spread)
-        # These steps act on patches, so the picture is put together from patches.
-        picture, size = np.empty_like(self.windows.picture), self._plan.shape[0]
-        tops, lefts = (np.arange(0, side, size).clip(max=side - size) for side in picture.shape[:2])
-        for top in tops:
-            corners = np.column_stack([np.full_like(lefts, top), lefts])
-            rows = self.windows.at(corners)
-            for left, row in zip(lefts, rows, strict=True):
-                picture[top : top + size, left : left + size] = row.reshape(self._plan.shape)
-        return picture
+        return self.windows.prepared()
 
 
 def picture_count(dataset: Dataset) -> int:

@@ -69,7 +69,8 @@ def training_frames(
     wanted, frames = _telling_steps(snapshot.recipe, snapshot.step, count), []
     for run in replay(snapshot, dataset):
         progress(run.step / snapshot.step, f"Training {run.name} again")
-        if run.step in wanted:
+        # Filters of an earlier size would not fit the grid.
+        if run.step in wanted and run.learner.components_.shape[1] == snapshot.components.shape[1]:
             title, remark = title_of(run.snapshot(measured=False)), f"step {run.step}"
             frames.append(_frame(run, title, remark, run.step / snapshot.step, options))
     verdict = agreement(snapshot, run.snapshot(measured=False))
@@ -94,13 +95,17 @@ def overlap_frames(
     """Relax a copy of the run's features at α = 0, then raise α to `highest` while it trains."""
     if snapshot.method not in RISING_ALPHA_METHODS:
         raise InputError(
-            f"α can rise on a run of BIP or of sparse coding, and {snapshot.name} is neither."
+            f"α can rise on a run of BIP, of sparse coding or of convolutional filters. "
+            f"{snapshot.name} is none of those."
         )
     # A schedule would lower α again, behind the captions' backs.
-    knobs = {**snapshot.knobs, "overlap": 0.0, "schedule": "constant"}
+    method = "bip" if snapshot.method == "sc" else snapshot.method
+    knobs = {**snapshot.knobs, "overlap": 0.0} | (
+        {"schedule": "constant"} if method == "bip" else {}
+    )
     dataset = input_of(snapshot, dataset)
     run = Run(
-        "bip", dataset, knobs, seed=snapshot.recipe.seed, initial_components=snapshot.components
+        method, dataset, knobs, seed=snapshot.recipe.seed, initial_components=snapshot.components
     )
     run.train(_STEPS_AT_ZERO, part_of(progress, 0, 0.25), warn=False)
     frames = [_frame(run, "α = 0", "", 0, options)]

@@ -37,7 +37,9 @@ from bipviewer.runs.sweeps.tracing import trace
 def as_drawn(features: Array, run: Snapshot, options: ExportOptions) -> Array:
     """Return features of `run`, with the whitening undone if `options` ask for that."""
     is_whitened = "whitened" in run.data.preprocessing
-    return run.preprocessing.unwhitened(features) if options.unwhiten and is_whitened else features
+    if not (options.unwhiten and is_whitened):
+        return features
+    return run.preprocessing.unwhitened(features, run.feature_shape)
 
 
 def grid_of(subject: Subject, options: ExportOptions) -> Array:
@@ -55,7 +57,7 @@ def sheet_of(subject: Subject, options: ExportOptions) -> Figure:
     def caption(run: Snapshot, measured: Snapshot) -> str:
         return joined(
             f"step {run.step:,}",
-            run.data.space.legend,
+            run.atoms.space.legend,
             "whitening undone" * (options.unwhiten and "whitened" in run.data.preprocessing),
             main_figures(measured.measures, *cutoff),
             figures_basis(measured.data, measured.measures, *cutoff),
@@ -66,7 +68,7 @@ def sheet_of(subject: Subject, options: ExportOptions) -> Figure:
         Panel(
             title_of(run),
             as_drawn(run.components[subject.order(index, options.order)], run, options),
-            run.data.space.drawn_as,
+            run.atoms.space.drawn_as,
             caption(run, measured),
             options.columns,
         )

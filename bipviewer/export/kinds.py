@@ -131,7 +131,7 @@ class ExportOptions(PrintStyle, GridStyle):
 
 
 # Sparse coding is BIP at α = 0.
-RISING_ALPHA_METHODS = ("sc", "bip")
+RISING_ALPHA_METHODS = ("sc", "bip", "conv")
 
 _STYLE = ("colours", "contrast", "unwhiten")
 _CUTOFF = ("cutoff_multiple", "report_cutoffs")

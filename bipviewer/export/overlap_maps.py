@@ -23,7 +23,10 @@ _MOST_COLUMNS = 4
 
 def save_overlap_maps(runs: Sequence[Snapshot], path: FilePath) -> list[Path]:
     """Write the runs' maps on one colour scale, with a row for each pixel beside them as CSV."""
-    maps = [(run.name, analysis.overlap_map(run.components, run.atoms.space.shape)) for run in runs]
+    maps = [
+        (run.name, analysis.overlap_map(run.components, run.feature_shape, run.is_convolutional))
+        for run in runs
+    ]
     sources = [run.data.title for run in runs]
     return save_with_numbers(lambda: _figure(maps, sources), _rows(maps, sources), path)
 

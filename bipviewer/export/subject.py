@@ -10,7 +10,6 @@ from bipviewer.core import analysis
 from bipviewer.core.arrays import Array
 from bipviewer.core.errors import InputError
 from bipviewer.core.health import evident_problems
-from bipviewer.core.measures import measure
 from bipviewer.data.dataset import Dataset
 from bipviewer.export.kinds import ExportOptions
 from bipviewer.export.plotting.chart import colours_for
@@ -93,13 +92,13 @@ class Subject:
             return np.arange(len(run.components))
         # A grid has no place to say that its order comes from other data, so that is refused.
         samples = run.own_input(self.data(run)).test if by == "usage" else None
-        return analysis.feature_order(run.learner(), by, shape=run.data.shape, X=samples)
+        return analysis.feature_order(run.learner(), by, shape=run.feature_shape, X=samples)
 
     def _measured(self, run: Snapshot) -> Snapshot:
         if (dataset := self.data_for(run)) is None:
             return run
         form, learner = input_of(run, dataset), run.learner()
-        measured = replace(run, data=form.info, measures=measure(learner, form.test))
+        measured = replace(run, data=form.info, measures=form.measure(learner))
         if form.info.matches(run.data):
             return replace(measured, misclassified=misclassified(learner, form))
         # Other data may number its classes in another way, or have another scale.

@@ -107,7 +107,7 @@ def _is_a_row(item: Any) -> bool:
 def _exhibit(x: Any, shape: Sequence[int] | None) -> _Exhibit:
     run = x.snapshot() if isinstance(x, Run) else x
     if isinstance(run, Snapshot):
-        counts = f"{len(run.components):,} features", f"step {run.step:,}", run.data.space.legend
+        counts = f"{len(run.components):,} features", f"step {run.step:,}", run.atoms.space.legend
         figures = (
             main_figures(run.measures, 1, False),
             figures_basis(run.data, run.measures, 1, False),
@@ -119,6 +119,9 @@ def _exhibit(x: Any, shape: Sequence[int] | None) -> _Exhibit:
     title = getattr(estimator, "title", type(estimator).__name__)
     if (rows := getattr(estimator, "components_", None)) is None:
         raise InputError(f"This {title} has no features yet. Fit it first.")
+    if getattr(estimator, "is_convolutional", False):
+        height, width, channels = estimator.feature_shape
+        data, shape = None, (width,) if height == channels == 1 else (height, width, channels)
     atoms = Atoms(rows, data.space) if data else _atoms(rows, shape)
     return _Exhibit(atoms, title, f"{len(rows):,} features")
 

@@ -46,6 +46,8 @@ def snapshot_of(
                 "data out, or load the same pictures with its settings."
             )
         dataset = dataset.for_domain(learner.input_domain).as_it_is_now()
+        if learner.is_convolutional:
+            learner = learner.for_samples(dataset.info.space.shape)
         if (width := dataset.train.shape[1]) != learner.n_features_in_:
             raise InputError(
                 f"{learner.title} has features of {learner.n_features_in_} values, and the "
@@ -64,13 +66,22 @@ def snapshot_of(
             revision=0,  # no record says how it was trained, so no replay can be held to it
         ),
         knobs=knobs,
-        data=dataset.info if dataset else info or rows_dataset(learner.components_, shape).info,
+        data=dataset.info if dataset else info or _own_data(learner, shape),
         step=learner.n_steps_,
         status="settled",
         state=learner.get_state(),
         curve=learner.curve(),
     )
     return Run.resume(snapshot, dataset).snapshot() if dataset else snapshot
+
+
+def _own_data(learner: Any, shape: Sequence[int] | None) -> DataInfo:
+    """Return a record of data that only says what the learner's rows are."""
+    if not learner.is_convolutional:
+        return rows_dataset(learner.components_, shape).info
+    row = np.resize(learner.components_, (1, learner.n_features_in_))
+    is_signal = learner.row_shape_[0] == 1 == learner.row_shape_[2]
+    return rows_dataset(row, row.shape[1:] if is_signal else learner.row_shape_).info
 
 
 def check_front_end(estimator: Any) -> None:

@@ -62,6 +62,11 @@ PRESETS = {
         names={1: "Warm start"},
         linked=("sparsity", "n_components"),
     ),
+    "Patches and filters": Preset(
+        "32 sliding filters against 150 patch features, counted on the same test pixels.",
+        (Recipe("bip"), Recipe("conv")),
+        linked=("overlap",),
+    ),
     "Parts of digits": _parts("Three ways to strokes, on the same digits.", "digits", 0.3),
     "Parts of faces": _parts(
         "Local NMF cuts the faces into regions. BIP keeps some whole, and adds local corrections.",

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from bipviewer.core.errors import DivergenceError, InputError, Problem, describe, warn_of
 from bipviewer.core.health import SETTLING_STEPS, diagnose
 from bipviewer.core.knobs import KnobValue, check_knobs, knobs_of
-from bipviewer.core.measures import Measures, measure, relative_error
+from bipviewer.core.measures import Measures, assess
 from bipviewer.core.progress import Progress, ignore_progress, reporting
 from bipviewer.core.training import take_steps
 from bipviewer.data.dataset import Dataset
@@ -198,7 +198,7 @@ class Run:
     def snapshot(self, measured: bool = True) -> Snapshot:
         """Return the run as it is. Without `measured`, its figures may be a few steps old."""
         if measured and not self._measures_are_fresh:
-            self._measures = measure(self.learner, self.dataset.test)
+            self._measures = self.dataset.measure(self.learner)
             self._examine()
             self._measures_are_fresh = True
         state = self.learner.get_state()
@@ -222,20 +222,21 @@ class Run:
 
     def reading(self) -> Reading:
         """Return a look at held-out data now. It joins no history, and so decides nothing."""
-        measures = self.snapshot().measures
-        assert measures
-        return Reading(self.step, *self._validate(), measures)
+        if not (self._measures and self._measures_are_fresh):
+            self._measures = self.dataset.measure(self.learner, roughly=True)
+            self._examine()
+            self._measures_are_fresh = not self._measures.is_estimate
+        return Reading(self.step, *self._validate(), self._measures)
 
     def _validate(self) -> tuple[float, float]:
         """Return the objective and the relative error on the validation samples."""
-        validation = self.dataset.validation
-        codes = self.learner.encode_quickly(validation)
-        objective = self.learner.objective(validation, codes)
+        validation = self.dataset.validation, self.dataset.around("validation")
+        objective, error, *_ = assess(self.learner, *validation, roughly=True)
         if not math.isfinite(objective):
             raise DivergenceError(
                 f"{self.name} diverged by step {self.step}: its error overflowed."
             )
-        return objective, relative_error(validation, self.learner.decode(codes))
+        return objective, error
 
     def _step_limit(self) -> float:
         """Return `max_steps` if somebody chose it. Its default is for `fit` alone."""
@@ -262,8 +263,8 @@ class Run:
         objective, error = self._validate()
         settles = self.status != "settled" and (self.learner.finished_ or self._is_level(objective))
         coded = settles or self.step % (_CODED_EVERY * self.learner.check_interval) == 0
-        self._measures = measure(self.learner, self.dataset.test, coded=coded)
-        self._measures_are_fresh = coded
+        self._measures = self.dataset.measure(self.learner, coded=coded, roughly=not settles)
+        self._measures_are_fresh = coded and not self._measures.is_estimate
         if coded or self._health or self._misclassified or error > _SUSPECT_ERROR:
             self._examine()
         reading = Reading(self.step, objective, error, self._measures, settles)

@@ -12,14 +12,14 @@ from bipviewer import core
 from bipviewer.core.arrays import Array
 from bipviewer.core.errors import InputError, Problem, in_words, warn_of
 from bipviewer.core.knobs import KnobValue, knobs_of
-from bipviewer.core.measures import Measures, measure
+from bipviewer.core.measures import Measures
 from bipviewer.core.priors.schedules import overlap_in_force
 from bipviewer.core.progress import Progress, ignore_progress
-from bipviewer.core.spaces import Atoms
+from bipviewer.core.spaces import Atoms, Shape
 from bipviewer.core.training import Curve
 from bipviewer.data.dataset import DataInfo, Dataset
 from bipviewer.data.faults import naming
-from bipviewer.data.plan import Preprocessing
+from bipviewer.data.plan import Plan, Preprocessing
 from bipviewer.data.source import GivenPicture, Source
 from bipviewer.runs.encoding import STRIDE, check_code_size, encode_windows
 from bipviewer.runs.recipe import Recipe
@@ -103,7 +103,7 @@ class Snapshot:
 
     def __repr__(self) -> str:
         knobs = caption(self.method, self.knobs, without=["n_components"])
-        words = [f"{len(self.components):,} features of {self.data.space.brief}", knobs]
+        words = [f"{len(self.components):,} features of {self.atoms.space.brief}", knobs]
         words.append(f"step {self.step:,} on {self.data.name}")
         if self.measures:
             words.append(f"test error {self.measures.relative_error:.1%}")
@@ -120,7 +120,20 @@ class Snapshot:
     @property
     def atoms(self) -> Atoms:
         """The features with their space."""
-        return Atoms(self.components, self.data.space)
+        space = self.data.space
+        if self.is_convolutional:
+            space = space.of_filters(tuple(self.state["filter_shape"].tolist()))
+        return Atoms(self.components, space)
+
+    @property
+    def feature_shape(self) -> Shape | None:
+        """A feature's height, width and channels, unless it weighs words."""
+        return self.data.shape and self.atoms.space.shape
+
+    @property
+    def is_convolutional(self) -> bool:
+        """Whether its features are filters, which slide over the samples."""
+        return "filter_shape" in self.state
 
     @property
     def overlap_in_force(self) -> float | None:
@@ -137,6 +150,11 @@ class Snapshot:
         """How a picture becomes this run's rows. A run of format 1 reads its data to find out."""
         self.data.space.require("pictures")
         return self.source.preprocessing()
+
+    @property
+    def window_plan(self) -> Plan:
+        """Its plan, with the shape of the window that one code stands for."""
+        return replace(self.preprocessing.plan, shape=self.atoms.space.shape)
 
     @cached_property
     def state_bytes(self) -> int:
@@ -174,13 +192,16 @@ class Snapshot:
         preprocessing, learner = self.preprocessing, self.learner()
         with naming("the picture"):
             pixels = self.source.pixels(picture, preprocessing)
-            check_code_size(preprocessing.plan, pixels.shape, stride, count)
+            check_code_size(self.window_plan, pixels.shape, stride, count)
             if learner.input_domain == "non-negative" and pixels.min() < 0:
                 raise InputError(f"{self.name} needs a picture without negative values.")
             is_flat = pixels.min() == pixels.max()
             windows = preprocessing.windows(pixels)
             del pixels
-            codes = encode_windows(windows, learner.encode, count, stride, progress)
+            if encode_whole := getattr(learner, "encode_picture", None):
+                codes = encode_whole(windows.prepared(), stride, progress)
+            else:
+                codes = encode_windows(windows, learner.encode, count, stride, progress)
         if doubt := self.source.doubt(windows.picture, preprocessing):
             warnings.warn(f"{self.name}: {doubt} Check its units.", stacklevel=2)
         elif not is_flat and max(codes.max(), -codes.min()) <= learner.code_cutoff():
@@ -192,7 +213,7 @@ class Snapshot:
         """Format 1 knows arrays by their rows alone, so only the figures can tell the split."""
         if self.data.v1_fingerprint or self.data.sources or not self.measures:
             return
-        now = measure(self.learner(), dataset.test, coded=False).objective
+        now = dataset.measure(self.learner(), coded=False).objective
         if not math.isclose(now, self.measures.objective, rel_tol=1e-3, abs_tol=1e-9):
             warnings.warn(
                 f"{self.name} was saved with a test objective of {self.measures.objective:.4g}, "
@@ -263,14 +284,17 @@ def differing_knobs(runs: Sequence[tuple[str, Mapping[str, KnobValue]]]) -> list
     return [name for name, seen in values.items() if len(seen) > 1 and name in chosen]
 
 
-def picture_features(snapshot: Snapshot) -> Array:
-    """Return the features as M×h×w×C, or say why they cannot restore a picture."""
+def picture_features(snapshot: Snapshot) -> "Array | Learner":
+    """Return features M×h×w×C or a convolutional learner, or say why they cannot restore."""
     shape = snapshot.data.space.shape
     if min(shape[:2]) < 2:
         raise InputError(
             f"{snapshot.name} cannot restore a picture: it learned from {snapshot.data.name}, "
             "whose samples are not pictures."
         )
+    if snapshot.is_convolutional:
+        snapshot.require_plugin()
+        return snapshot.learner()
     return snapshot.components.reshape(-1, *shape)
 
 

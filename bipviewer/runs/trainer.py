@@ -56,6 +56,7 @@ class Job:
         self._ready = ready
         self._lock = threading.Lock()
         self._scheduled = False
+        self._was_read = False  # its last command was a step, with a reading
 
     def edit(self, changes: Mapping[str, KnobValue]) -> None:
         """Move knobs before the next step.
@@ -112,6 +113,7 @@ class Job:
             self.readings.append(run.reading())
         run.advance()
         self.readings.append(run.reading())
+        self._was_read = True
 
     def _try_edit(self, run: "Run", changes: Mapping[str, KnobValue]) -> None:
         try:
@@ -149,6 +151,7 @@ class Job:
         """Obey the commands, train for a turn and fill the slot. Return whether to come again."""
         run = self._run = self._run or self._make_run()
         for _ in range(len(self._commands)):
+            self._was_read = False
             # A step that fails rolls the run back, and its snapshot says why.
             with contextlib.suppress(Exception):
                 self._commands.popleft()(run)
@@ -161,7 +164,7 @@ class Job:
         self._slot.append(run.snapshot(measured=False))
         if self._is_training(run) or self._commands or self._cancelled:
             return True
-        self._slot.append(run.snapshot())
+        self._slot.append(run.snapshot(measured=not self._was_read))  # slow motion cannot wait
         return False
 
     def _is_training(self, run: "Run") -> bool:

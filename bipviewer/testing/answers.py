@@ -14,7 +14,9 @@ from bipviewer.testing.cases import (
     check,
     complaints,
     learner_for,
+    likeness_at_any_shift,
     planted,
+    planted_filters,
     rows_for,
 )
 
@@ -32,10 +34,13 @@ def optimal_codes(method: Method, data: str, size: int, scale: float) -> None:
         return
     floor = _row_objectives(learner, X, codes) * (1 - 1e-5) - 1e-9 * np.sum(X**2, axis=1)
     # Along single features and, hardest for coordinate descent, where the reconstruction stays.
-    features, flat = learner.components_.astype(float), np.zeros_like(codes)
+    flat, count = np.zeros_like(codes), codes.shape[1]
     for row, active in zip(flat, map(np.flatnonzero, codes), strict=True):
-        row[active] = np.linalg.svd(features[active])[0][:, -1] if len(active) else 0
-    for direction in (flat, *np.eye(len(features))[::7]):
+        if len(active := active[: 2 * X.shape[1]]):
+            alone = (active[:, None] == np.arange(count)).astype(float)
+            features = learner.decode(alone) - learner.decode(np.zeros((1, count)))
+            row[active] = np.linalg.svd(features)[0][:, -1]
+    for direction in (flat, *(np.arange(count) == j for j in range(0, count, max(7, count // 23)))):
         for length in scale * np.array([-0.1, -1e-3, 1e-3, 0.1]):
             moved = codes + length * direction
             moved = moved if learner.has_signed_codes() else moved.clip(0)
@@ -50,6 +55,11 @@ def _row_objectives(learner: Learner, X: Array, codes: Array) -> Array:
 @check((0,), seed=SEEDS)
 def planted_span(method: Method, seed: int) -> None:
     """Its features span those that were planted in the data."""
+    if method.is_convolutional:  # then each must be found, at some shift
+        filters, pictures = planted_filters()
+        found = learner_for(method, filter_size=7, random_state=seed).fit(pictures).filters_
+        assert_below(1 - likeness_at_any_shift(filters, found).min(), 0.1, "The part missed")
+        return
     features, X = planted(method.input_domain == "non-negative")
     learner = learner_for(method, n_components=2 * FEW, random_state=seed)
     if hasattr(learner, "early_stopping"):

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy.signal import fftconvolve
 from sklearn.datasets import load_digits
 from sklearn.exceptions import ConvergenceWarning
 
@@ -25,7 +26,8 @@ SEEDS = (0, 1, 2)
 FEW, MANY = 12, 80  # features, for samples of 64 values; the faces have 169
 
 # Shorter plans, for the methods that have these knobs.
-_BRIEF = {"n_updates": 600, "block_batches": 45}
+_BRIEF: dict[str, Any] = {"n_updates": 600, "block_batches": 45, "batch_pixels": 2048}
+_BRIEF |= {"flat_rows": "pictures"}
 
 
 @dataclass(frozen=True)
@@ -79,6 +81,21 @@ def planted(non_negative: bool) -> tuple[Array, Array]:
         features, codes = features / np.linalg.norm(features, axis=1)[:, None], np.abs(codes)
     noise = rng.normal(0, 0.02, (2000, 64))
     return features, codes @ features + (np.abs(noise) if non_negative else noise)
+
+
+def planted_filters() -> tuple[Array, Array]:
+    """Return 4 filters of 5×5, and pictures of 32×32 that hold ten copies each on average."""
+    rng = np.random.default_rng(99)
+    filters = random_features(4, 25, rng).reshape(4, 5, 5)
+    codes = rng.laplace(0, 8, (100, 4, 28, 28)) * (rng.random((100, 4, 28, 28)) < 0.003)
+    pictures = fftconvolve(codes, filters[None], axes=(2, 3)).sum(axis=1)
+    return filters, pictures + rng.normal(0, 0.02, pictures.shape)
+
+
+def likeness_at_any_shift(filters: Array, others: Array) -> Array:
+    """Return each of the unit `filters`' largest cosine with one of `others`, M×h×w×1."""
+    flipped = others[None, :, ::-1, ::-1, 0]
+    return np.abs(fftconvolve(filters[:, None], flipped, axes=(2, 3))).max(axis=(1, 2, 3))
 
 
 @functools.cache

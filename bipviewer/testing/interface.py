@@ -150,7 +150,8 @@ def assert_sound(learner: Learner, data: TrainingData, when: str = "") -> None:
     learner.check_state()
     X = data.train[-10:]
     codes = learner.encode_quickly(X)
-    assert_equal(codes.shape, (len(X), len(learner.components_)), f"codes {when}")
+    places = X.shape[1] if learner.is_convolutional else 1
+    assert_equal(codes.shape, (len(X), places * len(learner.components_)), f"codes {when}")
     assert_equal(learner.decode(codes).shape, X.shape, f"decode {when}")
     figures = np.array(list(measure(learner, X).figures().values()), float)
     assert_below(np.abs(figures).max(), np.inf, f"The largest measure {when}")

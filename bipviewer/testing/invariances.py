@@ -80,11 +80,14 @@ def offsets(method: Method, data: str, size: int, offset: float, dtype: str) -> 
 
 @check(("digits", FEW), data=DATA, size=(FEW, MANY))
 def pixel_order(method: Method, data: str, size: int) -> None:
-    """The order of the pixels does not matter."""
+    """The order of the pixels does not matter or, to convolutional filters, a half turn."""
     X, rng = rows_for(method, data), np.random.default_rng(0)
     order, first = rng.permutation(X.shape[1]), rng.random((size, X.shape[1]))
+    own_order = order
+    if method.is_convolutional:
+        order, own_order, first = np.arange(len(order))[::-1], np.arange(25)[::-1], first[:, :25]
     plain, permuted = (
         learner_for(method, n_components=size, max_steps=45, initial_components=start).fit(rows)
-        for start, rows in ((first, X), (first[:, order], X[:, order]))
+        for start, rows in ((first, X), (first[:, own_order], X[:, order]))
     )
     assert_alike(permuted, X[:, order], plain, X)

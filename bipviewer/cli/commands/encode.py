@@ -57,7 +57,7 @@ def run(arguments: argparse.Namespace) -> None:
         stacks = _stacks(arguments.pictures, layout, part_of(progress, 0, 0))
         _check_target(arguments.out)
         saved = _with_preprocessing(saved, arguments.data or (), part_of(progress, 0, 0))
-        plan, total = saved.preprocessing.plan, sum(stack.count for stack in stacks)
+        plan, total = saved.window_plan, sum(stack.count for stack in stacks)
         for stack in stacks:
             with naming(stack.path):
                 check_code_size(plan, stack.shape, stride, len(saved.components), stack.path.name)

@@ -5,6 +5,7 @@ import json
 import math
 from collections.abc import Callable
 from statistics import fmean
+from typing import Any
 
 from bipviewer.cli.options import add_knob_flag, knobs_given, relaying_warnings, warn
 from bipviewer.cli.saved_runs import add_features_flags, dictionary_settings, run_in
@@ -133,7 +134,7 @@ def _form(picture: Array) -> str:
     return f"{width}×{height} {'grey' if channels == 1 else 'colour'} {picture.dtype}"
 
 
-def _read_features(arguments: argparse.Namespace) -> Array | None:
+def _read_features(arguments: argparse.Namespace) -> Any:
     if run := run_in(arguments.features, arguments.run):
         return picture_features(run)
     if arguments.features is None:

@@ -32,6 +32,7 @@ from bipviewer.data.dataset import DataInfo
 from bipviewer.data.formats.dictionaries import read_dictionary
 from bipviewer.data.loading import load_dataset
 from bipviewer.data.settings import DataSettings
+from bipviewer.runs.plugins import learner_class
 from bipviewer.runs.recipe import SEED
 from bipviewer.runs.run import Run
 from bipviewer.runs.sessions.session import Session, is_session, load_session
@@ -114,7 +115,7 @@ def _new_run(arguments: argparse.Namespace, progress: Progress) -> Run:
         warn(sentence)
     if arguments.patch_size and dataset.info.space.shape[:2] != (settings.patch_size,) * 2:
         warn("--patch-size has no effect, as the pictures are used whole. See --samples.")
-    features = _first_features(arguments, earlier, dataset.info) if arguments.init else None
+    features = _first_features(arguments, earlier, dataset.info, method) if arguments.init else None
     if features is not None:
         count = int(knobs.setdefault("n_components", len(features)))
         if count < len(features):
@@ -136,14 +137,16 @@ def _resumed_run(arguments: argparse.Namespace, saved: Snapshot, progress: Progr
 
 
 def _first_features(
-    arguments: argparse.Namespace, earlier: Snapshot | None, data: DataInfo
+    arguments: argparse.Namespace, earlier: Snapshot | None, data: DataInfo, method: str
 ) -> Array:
     if earlier:
         atoms = earlier.atoms
     else:
         rows, shape = read_dictionary(arguments.init, dictionary_settings(arguments), data.shape)
         atoms = Atoms(rows, data.space if shape == data.shape else PictureSpace(shape))
-    if atoms.space == data.space:
+    (height, width, channels), room = atoms.space.shape, data.space.shape
+    are_filters = channels == room[2] and height == (1 if room[0] == 1 else width)
+    if atoms.space == data.space or (learner_class(method).is_convolutional and are_filters):
         return atoms.rows
     theirs, ours = atoms.space.dimensions, data.space.dimensions
     if theirs == ours:

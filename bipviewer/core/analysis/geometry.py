@@ -117,6 +117,12 @@ def _peak_frequency(profiles: Array, peaks: Array) -> Array:
     return ((peaks + offset) / size + 0.5) % 1 - 0.5
 
 
-def overlap_map(components: Array, shape: Shape | None) -> Array:
-    """Return each pixel's part, H×W, of the overlap that BIP penalizes, for unit features."""
+def overlap_map(components: Array, shape: Shape | None, sliding: bool = False) -> Array:
+    """Return each pixel's part, H×W, of the overlap that BIP penalizes, for unit features.
+
+    That of `sliding` filters is summed over all their shifts, with equal weights.
+    """
+    if sliding:
+        loads = np.abs(as_pictures(components, shape), dtype=np.float64).sum(axis=0)
+        return loads @ loads.sum(axis=(0, 1))
     return entry_overlaps(as_pictures(components, shape)).sum(axis=(0, 3))

@@ -6,16 +6,19 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from bipviewer.core.arrays import Array, checked_rows, squared_lengths
+from bipviewer.core.measures import row_length
 
 if TYPE_CHECKING:
     from bipviewer.core.learners.base import Learner
+
+_CODES_AT_ONCE = 2**22
 
 
 @dataclass(frozen=True, eq=False)
 class Usage:
     """The codes of some samples, and what they say of each feature."""
 
-    codes: Array  # N×M
+    codes: Array  # N×M; of a convolutional filter, its largest in the sample
     active: Array  # N×M: whether each code's magnitude is above the learner's cut-off
     share: Array  # of the samples for which each feature is active
     strength: Array  # each feature's root-mean-square code, times its length
@@ -49,11 +52,22 @@ class Usage:
 
 def measure_usage(learner: "Learner", X: Array) -> Usage:
     """Encode the rows of `X` with a fitted learner, as `measure` does to count active codes."""
-    codes = learner.encode_quickly(checked_rows(X, learner.components_.shape[1]))
+    X, count = checked_rows(X, row_length(learner)), len(learner.components_)
+    if learner.is_convolutional:
+        parts = np.array_split(X, min(len(X), 1 + X.size * count // _CODES_AT_ONCE))
+        codes = np.vstack([_strongest(learner.encode_quickly(part), count) for part in parts])
+    else:
+        codes = learner.encode_quickly(X)
     active = np.abs(codes) > learner.code_cutoff()
     spread = np.sqrt(np.square(codes).mean(axis=0, dtype=np.float64))
     lengths = np.linalg.norm(learner.components_, axis=1)
     return Usage(codes, active, active.mean(axis=0), spread * lengths)
+
+
+def _strongest(codes: Array, count: int) -> Array:
+    """Return each of `count` filters' largest code in each sample."""
+    codes = codes.reshape(len(codes), -1, count)
+    return np.take_along_axis(codes, np.abs(codes).argmax(axis=1, keepdims=True), axis=1)[:, 0]
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +80,7 @@ class Decomposition:
 
     sample: Array  # D
     codes: Array  # M
-    features: Array  # K indices
+    features: Array  # K indices of codes; those of convolutional filters go round M again and again
     reconstructions: Array  # (K + 1)×D
 
     @property
@@ -91,7 +105,8 @@ def decompose(learner: "Learner", sample: Array, codes: Array | None = None) -> 
     if codes is None:
         codes = learner.transform(sample[None])[0]
     active = np.flatnonzero(np.abs(codes) > learner.code_cutoff())
-    contributions = np.abs(codes[active]) * np.linalg.norm(learner.components_[active], axis=1)
+    lengths = np.linalg.norm(learner.components_, axis=1)
+    contributions = np.abs(codes[active]) * lengths[active % len(lengths)]
     features = active[np.argsort(-contributions, kind="stable")]
     partial_codes = np.tile(codes, (len(features) + 1, 1))
     partial_codes[:, features] = np.tril(partial_codes[:, features], -1)

@@ -14,17 +14,26 @@ from sklearn.utils import Tags, check_array
 from sklearn.utils.validation import check_is_fitted, check_non_negative, validate_data
 
 from bipviewer.core import health
-from bipviewer.core.arrays import Array, likely_shape, random_features, squared_lengths, unit_rows
+from bipviewer.core.arrays import (
+    Array,
+    likely_shape,
+    random_features,
+    sample_rows,
+    squared_lengths,
+    unit_rows,
+)
 from bipviewer.core.errors import DivergenceError, InputError, Problem, warn_of
 from bipviewer.core.health import SETTLING_STEPS
 from bipviewer.core.knobs import HasKnobs, Knob, check_knobs, knobs_of
 from bipviewer.core.learners.common_knobs import MAX_STEPS, N_COMPONENTS
 from bipviewer.core.learners.state import as_arrays, as_attributes, learned, misfits
+from bipviewer.core.measures import row_length
 from bipviewer.core.progress import Progress, ignore_progress, part_of, reporting
 from bipviewer.core.training import Curve, Stream, TrainingData, take_steps
 
 # `partial_fit` looks at the learner's health after this many steps, again and again.
 _STEPS_BETWEEN_DIAGNOSES = 100
+_PROBED_ROWS = 2000
 # A few samples without a code are nothing strange.
 _FEWEST_ROWS_TO_JUDGE = 20
 # On fewer new rows, a learner that had finished would forget more than it learns.
@@ -104,6 +113,8 @@ class Learner(HasKnobs, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
     feature_cutoff_scale: ClassVar[float] = 1.0  # times the usual cut-off for feature entries
     has_optimal_codes: ClassVar[bool] = False  # `encode` minimizes `objective`
     replaces_features: ClassVar[bool] = False  # a step finds new ones, where others move theirs
+    # Features are filters that slide over a sample, which has M codes at each of its pixels.
+    is_convolutional: ClassVar[bool] = False
     check_interval: ClassVar[int] = 50  # steps between a run's looks at held-out data
     _enough_rows: ClassVar[int] = 256  # `partial_fit` pools smaller batches
 
@@ -128,6 +139,11 @@ class Learner(HasKnobs, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
     def sample_shape(self) -> tuple[int, ...]:
         """A row's height, width and channels. A run knows them; `fit` has to guess."""
         return getattr(self, "_sample_shape", None) or likely_shape(self.n_features_in_)
+
+    @property
+    def feature_shape(self) -> tuple[int, ...]:
+        """A feature's height, width and channels."""
+        return self.sample_shape
 
     def start_learning(self, data: TrainingData) -> None:
         """Set `components_` and the rest of the method's state."""
@@ -205,6 +221,11 @@ class Learner(HasKnobs, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         """Return how far the method is on its way to `finished_`, from 0 to 1, if it can tell."""
         return None
 
+    def probed(self, data: TrainingData) -> tuple[Self, Array]:
+        """Return the rows that health is judged on, with the learner that codes them."""
+        # Always the same rows. Every k-th one could be all of one class.
+        return self, sample_rows(data.train, _PROBED_ROWS, np.random.default_rng(0))
+
     def state_shapes(self) -> dict[str, tuple[int, ...]]:
         """Return the shapes that learned arrays must have, to fit each other."""
         return {"components_": (len(self.components_), self.n_features_in_)}
@@ -246,7 +267,7 @@ class Learner(HasKnobs, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
 
     def step(self, data: TrainingData) -> None:
         """Take one short step. Raises `DivergenceError` if the features stop being finite."""
-        if (width := self.components_.shape[1]) != data.train.shape[1]:
+        if (width := row_length(self)) != data.train.shape[1]:
             raise InputError(f"Expected samples of {width} values, not {data.train.shape[1]}.")
         self._sample_shape = data.shape
         self.apply_knobs(data)
@@ -405,9 +426,10 @@ class Learner(HasKnobs, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         if self.initial_components is not None:
             given = check_array(self.initial_components, dtype=np.float32)[: self.n_components]
             if given.shape[1] != n_dimensions:
+                others = "filters" if self.is_convolutional else "samples"
                 raise InputError(
                     f"The starting features have {given.shape[1]} entries each, "
-                    f"but the samples have {n_dimensions}."
+                    f"but the {others} have {n_dimensions}."
                 )
             features[: len(given)] = unit_rows(given)
         return features

@@ -25,3 +25,12 @@ def overlap_gradient(components: Array) -> Array:
 def overlap_prices(components: Array) -> Array:
     """Return, for each pixel, what a further feature adds to C_BIP by a unit entry there."""
     return 2 * np.abs(components).sum(axis=0)
+
+
+def shift_loads(filters: Array, shares: Array) -> Array:
+    """Return Σⱼ wⱼ‖Bⱼ‖₁ in each channel, for filters M×h×w×C and `shares` w that add up to 1.
+
+    As two filters slide past each other, every entry meets every other of its channel once. So
+    their overlap, Σⱼₗ wⱼwₗ Σ_shifts Σᵢ |Bⱼ(i)||Bₗ(i + shift)|, is the sum of these loads squared.
+    """
+    return shares @ np.abs(filters).sum(axis=(1, 2))

@@ -15,6 +15,7 @@ from bipviewer.core.restoration.depth import likely_white, white_of
 from bipviewer.core.restoration.learning import OnLearned, coder_for, learning_share
 from bipviewer.core.restoration.noise import SIGMA_SCALE, estimate_sigma, even_areas
 from bipviewer.core.restoration.settings import SIGMA, WHITE
+from bipviewer.core.restoration.sliding import SlidingCoder, Tiles, are_filters
 from bipviewer.core.restoration.tiling import (
     averaged_tiles,
     bell,
@@ -64,7 +65,7 @@ def denoise(
     sigma : float, optional
         The noise's standard deviation, in 0–255 units at any bit depth. By default, estimated.
     features : array of shape (M, h, w[, 3]) or (M, D), or a fitted learner, optional
-        By default, they are learned from `picture`.
+        By default, they are learned from `picture`. Convolutional filters come as their learner.
     white : float, optional
         The value that counts as 255: by default 255 for uint8, 65,535 for uint16, 1 for floats.
     progress : callable, optional
@@ -93,13 +94,35 @@ def denoise(
     else:
         SIGMA.check(sigma)
     noise = float(sigma) * white / SIGMA_SCALE
+    if are_filters(features):
+        sliding = SlidingCoder(features, pixels.shape)
+        tiles = sliding.denoised(pixels, noise, progress) if noise else iter(())
+    else:
+        tiles = _by_patches(canvas, features, noise, random_state, progress, on_learned)
+    low, high = pixels.min(), pixels.max()
+    clipped = low >= 0 and high <= white and (low == 0 or high == white)
+    for region, tile in tiles:
+        tile = undo_clipping(tile, noise, white) if clipped else tile
+        canvas.paint(region, tile, ~even_areas(pixels, region))
+    return canvas.result
+
+
+def _by_patches(
+    canvas: Canvas,
+    features: Features,
+    noise: float,
+    random_state: int,
+    progress: Progress,
+    on_learned: OnLearned,
+) -> Tiles:
+    pixels = canvas.pixels
     share = learning_share(pixels, features)
     # So many patches overlap that one tipped choice does not show, and float32 will do.
     coder = coder_for(
         canvas, features, noise, random_state, part_of(progress, 0, share), on_learned, np.float32
     )
     if noise == 0:
-        return canvas.result
+        return iter(())
     # The noise's energy in a patch is χ², and the mean takes up about one degree of freedom.
     freedom = coder.n_dimensions - 1
     error = noise**2 * (freedom + _MARGIN * math.sqrt(2 * freedom)) / coder.n_dimensions
@@ -114,17 +137,12 @@ def denoise(
         fitted[short] += (1 - error / left[short, None, None, None]) * residuals[short]
         return fitted
 
-    low, high = pixels.min(), pixels.max()
-    clipped = low >= 0 and high <= white and (low == 0 or high == white)
     stride = overlapping_stride(pixels.shape, coder.size, 1 / 8)
     window = bell(coder.size) ** _BELL_POWER
     stage = part_of(progress, share, 1)
-    for region, tile in averaged_tiles(
+    return averaged_tiles(
         pixels.shape, coder.size, stride, clean_patches, stage, "Denoising", window=window
-    ):
-        tile = undo_clipping(tile, noise, white) if clipped else tile
-        canvas.paint(region, tile, ~even_areas(pixels, region))
-    return canvas.result
+    )
 
 
 def _warn_of_unused_range(pixels: Array, white: float) -> None:

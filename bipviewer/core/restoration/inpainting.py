@@ -17,6 +17,7 @@ from bipviewer.core.restoration.learning import (
     learn_features,
     learning_share,
 )
+from bipviewer.core.restoration.sliding import SlidingCoder, are_filters
 from bipviewer.core.restoration.tiling import averaged_tiles, bell, overlapping_stride, patches_at
 
 # Each pass: the weight of the guess so far beside a known pixel's, the most features a patch,
@@ -46,8 +47,10 @@ def inpaint(
     """
     canvas = Canvas(picture, mask)
     missing, channels = canvas.missing, canvas.pixels.shape[2]
-    coder = None if features is None else PatchCoder(features, channels)
-    canvas.check_fits(coder.size if coder else PATCH_SIZE)
+    sliding = SlidingCoder(features, canvas.pixels.shape) if are_filters(features) else None
+    coder = None if features is None or sliding else PatchCoder(features, channels)
+    if not sliding:
+        canvas.check_fits(coder.size if coder else PATCH_SIZE)
     if not missing.any():
         return canvas.result
     if canvas.result.shape[2:] in ((2,), (4,)):
@@ -57,6 +60,11 @@ def inpaint(
         progress(_SMOOTHING_SHARE * channel / channels, "Filling smoothly")
         guess[..., channel] = _smooth_fill(canvas.pixels[..., channel], missing)
     spread = spread_of(guess)
+    if sliding:
+        stage = part_of(progress, _SMOOTHING_SHARE, 1)
+        for region, tile in sliding.inpainted(guess, missing, spread, stage):
+            canvas.paint(region, tile, missing[region][..., None])
+        return canvas.result
     bounds = np.linspace(_SMOOTHING_SHARE, 1, len(_PASSES) + 1)
     share = learning_share(guess, features)
     for index, (trust, n_active, error, detail) in enumerate(_PASSES):

@@ -8,6 +8,7 @@ from bipviewer.core.restoration.canvas import Canvas, spread_of
 from bipviewer.core.restoration.coder import Features
 from bipviewer.core.restoration.learning import OnLearned, coder_for
 from bipviewer.core.restoration.settings import N_ACTIVE
+from bipviewer.core.restoration.sliding import SlidingCoder, are_filters
 from bipviewer.core.restoration.tiling import averaged_tiles, patches_at
 
 # A few features cannot hold detail below this share of the picture's spread, so it is not learned.
@@ -26,10 +27,15 @@ def reconstruct(
     """Return `picture` cut into patches and rebuilt from `n_active` features a patch.
 
     Patches lie side by side; the last row and column move in to fit. Each also keeps its mean
-    colour. The other parameters are as for `denoise`.
+    colour. Convolutional filters share out as many codes. Other parameters are as for `denoise`.
     """
     N_ACTIVE.check(n_active)
     canvas = Canvas(picture)
+    if are_filters(features):
+        sliding = SlidingCoder(features, canvas.pixels.shape)
+        for region, tile in sliding.reconstructed(canvas.pixels, n_active, progress):
+            canvas.paint(region, tile)
+        return canvas.result
     noise = _FINEST_DETAIL * spread_of(canvas.pixels)
     coder = coder_for(canvas, features, noise, random_state, part_of(progress, 0, 0.5), on_learned)
 

@@ -41,6 +41,7 @@ from bipviewer.data.sampling.splitting import (
     strip_regions,
     whole_region,
 )
+from bipviewer.data.sampling.surroundings import Surroundings
 from bipviewer.data.settings import DataSettings
 
 _SMALL_PICTURE = 32 * 32
@@ -142,6 +143,7 @@ class Sampler:
         self.usable = np.ones(len(catalogue), bool)
         self._catalogue, self._plan, self._skipped = catalogue, plan, skipped
         self._seed, self._n_train = settings.data_seed, settings.n_patches
+        self.surroundings = Surroundings.empty(plan, settings.n_patches)
 
     def sample(self, progress: Progress) -> list[Part]:
         """Return the training, validation and test parts."""
@@ -242,6 +244,10 @@ class Sampler:
                 block = slice(start, start + _PATCHES_AT_ONCE)
                 part.plain[rows[block]] = cut_patches(plain, corners[block], size)
                 part.filtered[rows[block]] = cut_patches(filtered, corners[block], size)
+            if self.surroundings and index:
+                self.surroundings.cut_around(filtered, index, corners, rows)
+            elif self.surroundings:
+                self.surroundings.cut_crops(filtered, region, size, rows, rng)
 
     def _read(self, numbers: Array, progress: Progress) -> Iterator[tuple[int, Array]]:
         self.usable[numbers] = False

@@ -14,7 +14,7 @@ COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#8
 
 # Where there are more methods than colours, those that share one are seldom shown together.
 _METHOD_COLOURS = {"sc": 0, "bip": 1, "boosted": 2, "rbm": 3, "srbm": 4, "pca": 5, "ica": 6}
-_METHOD_COLOURS |= {"kl": 7, "nmf": 2, "lnmf": 3}
+_METHOD_COLOURS |= {"kl": 7, "nmf": 2, "lnmf": 3, "conv": 6}
 
 Numbers = Sequence[float] | Array
 SeriesKind = Literal["line", "trail", "points", "dots", "current", "joined", "steps", "ticks"]

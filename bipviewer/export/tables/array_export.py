@@ -10,7 +10,6 @@ import scipy.io
 from bipviewer import __version__
 from bipviewer.core.arrays import Array
 from bipviewer.core.errors import InputError
-from bipviewer.core.learners.base import Learner
 from bipviewer.core.progress import Progress, ignore_progress, part_of
 from bipviewer.data.dataset import Dataset
 from bipviewer.export.tables.summaries import input_of
@@ -21,6 +20,15 @@ from bipviewer.runs.snapshot import Snapshot
 # As float32, this stays under the 2 GiB that a variable of a .mat file can hold.
 MAX_CODES = 500_000_000
 _SAMPLES_AT_ONCE = 1000
+_PATCH_CODES = (
+    " train_samples is N x D, laid out like components, and train_codes is N x M: row n"
+    " codes sample n, and column m belongs to feature m. Likewise validation_ and test_."
+)
+_FILTER_CODES = (
+    " train_samples has a sample of sample_shape in each row. The same row of train_codes has M"
+    " codes for each of its pixels in turn, which weigh the filters whose entry (height // 2,"
+    " width // 2) lies there. Likewise validation_ and test_."
+)
 
 
 def save_arrays(snapshot: Snapshot, path: FilePath) -> None:
@@ -33,7 +41,6 @@ def save_codes(
 ) -> None:
     """Write what `save_arrays` does, with the samples of `dataset`, their codes and labels."""
     checked_suffix(path, ARRAY_SUFFIXES)
-    learner = snapshot.learner()
     _check_fit(snapshot, dataset)
     dataset = input_of(snapshot, dataset)
     arrays = _features(snapshot) | {
@@ -41,10 +48,7 @@ def save_codes(
         "samples_preprocessing": dataset.info.preprocessing,
         "samples_fingerprint": dataset.info.fingerprint,
     }
-    arrays["layout"] += (
-        " train_samples is N x D, laid out like components, and train_codes is N x M: row n"
-        " codes sample n, and column m belongs to feature m. Likewise validation_ and test_."
-    )
+    arrays["layout"] += _FILTER_CODES if snapshot.is_convolutional else _PATCH_CODES
     parts = {
         "train": (dataset.train, dataset.labels),
         "validation": (dataset.validation, dataset.validation_labels),
@@ -53,7 +57,7 @@ def save_codes(
     done, total = 0, sum(len(samples) for samples, _ in parts.values())
     for part, (samples, labels) in parts.items():
         stage = part_of(progress, done / total, (done + len(samples)) / total)
-        arrays |= {f"{part}_samples": samples, f"{part}_codes": _encode(learner, samples, stage)}
+        arrays |= {f"{part}_samples": samples, f"{part}_codes": _encode(snapshot, samples, stage)}
         if labels is not None:
             arrays[f"{part}_labels"] = labels
         done += len(samples)
@@ -69,15 +73,21 @@ def _check_fit(snapshot: Snapshot, dataset: Dataset) -> None:
             f"{snapshot.name} learned from {learned.space.in_words}, "
             f"so it cannot code the {given.space.in_words} of {given.name}."
         )
-    if len(dataset.train) * max(snapshot.components.shape) > MAX_CODES:
+    if len(dataset.train) * max(_codes_a_sample(snapshot), dataset.train.shape[1]) > MAX_CODES:
         raise InputError(
             f"The samples or their codes would pass the limit of {MAX_CODES:,} numbers. "
             "Use fewer patches."
         )
 
 
-def _encode(learner: Learner, samples: Array, progress: Progress) -> Array:
-    codes = np.empty((len(samples), len(learner.components_)), np.float32)
+def _codes_a_sample(snapshot: Snapshot) -> int:
+    height, width, _ = snapshot.data.space.shape
+    return len(snapshot.components) * (height * width if snapshot.is_convolutional else 1)
+
+
+def _encode(snapshot: Snapshot, samples: Array, progress: Progress) -> Array:
+    learner = snapshot.learner()
+    codes = np.empty((len(samples), _codes_a_sample(snapshot)), np.float32)
     for start in range(0, len(samples), _SAMPLES_AT_ONCE):
         progress(start / len(samples), "Coding the samples")
         batch = slice(start, start + _SAMPLES_AT_ONCE)
@@ -89,11 +99,14 @@ def _features(snapshot: Snapshot) -> dict[str, Any]:
     data = snapshot.data
     entries = snapshot.atoms.space.export_entries()
     overlap = snapshot.overlap_in_force
+    decoding = " Codes describe the samples codes * components + offset."
+    if snapshot.is_convolutional:
+        decoding = " A picture is the sum of each feature convolved with its map of codes."
     return {
         "components": snapshot.components,
         **_parameters(snapshot),
         **entries,
-        "layout": entries["layout"] + " Codes describe the samples codes * components + offset.",
+        "layout": entries["layout"] + decoding,
         "preprocessing": data.preprocessing,
         "data": data.name,
         "data_settings": json.dumps(data.settings.knob_values()),
@@ -110,6 +123,8 @@ def _features(snapshot: Snapshot) -> dict[str, Any]:
 
 def _parameters(snapshot: Snapshot) -> dict[str, Array]:
     """Return what it takes, beside the features, to decode and to encode."""
+    if snapshot.is_convolutional:
+        return {"sample_shape": snapshot.state["row_shape"]}
     learner = snapshot.learner()
     no_codes = np.zeros((1, len(snapshot.components)), np.float32)
     names = ["mean", "hidden_biases"]

@@ -60,7 +60,9 @@ def measure_population(
         geometry=analysis.measure_geometry(components, shape) if shape else None,
         profiles=measure_profiles(components, space) if space.allows("profile") else None,
         gabors=analysis.fit_gabors(components, shape, progress) if shape else (),
-        overlap=analysis.overlap_map(components, shape) if shape else None,
+        overlap=analysis.overlap_map(components, shape, snapshot.is_convolutional)
+        if shape
+        else None,
         data=snapshot.data,
         usage_data=usage_data,
     )

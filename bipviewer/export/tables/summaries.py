@@ -27,7 +27,7 @@ def input_of(snapshot: Snapshot, dataset: Dataset) -> Dataset:
     form = dataset.for_domain(snapshot.learner().input_domain)
     given = form.info
     other_words = learned.vocabulary and given.vocabulary not in ((), learned.vocabulary)
-    if form.test.shape[1] != snapshot.components.shape[1] or other_words:
+    if form.test.shape[1] != math.prod(learned.space.shape) or other_words:
         raise InputError(f"The features of {snapshot.name} do not fit the samples of this data.")
     if given.name == learned.name:
         return replace(form, info=replace(given, name=f"{given.name} (other samples)"))

@@ -191,9 +191,10 @@ def _check_agreement(snapshot: Snapshot) -> None:
     data, first = snapshot.data, snapshot.recipe.initial_components
     width = snapshot.components.shape[1]
     shape = data.space.shape
+    length = int(snapshot.state["n_features_in"]) if snapshot.is_convolutional else width
     steps = [0, *(edit.step for edit in snapshot.recipe.edits), snapshot.step]
     if (
-        checked_sides(shape, width) != shape
+        checked_sides(shape, length) != shape
         or steps != sorted(steps)
         or (data.positions and data.shape != shape)
         or (first is not None and first.shape[1:] != (width,))

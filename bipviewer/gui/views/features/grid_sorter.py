@@ -66,7 +66,7 @@ def _order(run: ShownRun, by: str, progress: Progress) -> Array | str:
     samples = run.dataset.test if run.dataset else None
     try:
         return analysis.feature_order(
-            run.snapshot.learner(), by, shape=run.snapshot.data.shape, X=samples
+            run.snapshot.learner(), by, shape=run.snapshot.feature_shape, X=samples
         )
     except InputError as error:
         return str(error)

@@ -208,6 +208,7 @@ def _figures(snapshot: Snapshot | None, view: ViewOptions) -> list[str]:
     if not (snapshot and (measures := snapshot.measures)):
         return [""]
     error = QUANTITIES["relative_error"].text(measures.relative_error)
+    error = "≈" * measures.is_estimate + error
     bits = measures.bits(view.cutoff_multiple, view.report_cutoffs)
     size = (
         "no bit count" if bits.features is None else QUANTITIES["feature_bits"].text(bits.features)

@@ -1,5 +1,6 @@
 """The two live plots under the cards."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -241,7 +242,7 @@ class BitsPlot(_RunPlot):
         self.log_button.setChecked(view.log_size)
         compared = _compared(self._workspace)
         runs, reference = compared["snapshots"], compared["reference"]
-        cutoff = default_cutoff(runs[reference].components.shape[1]) if runs else 0.1
+        cutoff = default_cutoff(math.prod(runs[reference].data.space.shape)) if runs else 0.1
         cutoffs = {multiple: f"Cut-off {multiple * cutoff:.2g}" for multiple in CUTOFF_MULTIPLES}
         _offer(self.cutoff, cutoffs, view.cutoff_multiple)
         _offer(self.report_cutoffs, _RBM_CUTOFFS, view.report_cutoffs)
@@ -275,7 +276,8 @@ class BitsPlot(_RunPlot):
         if not (entry and (run := entry.shown) and run.atoms.space.allows("tiles")):
             return None
         features = curve.at(value)[0].features if curve else run.components[:SHOWN_FEATURES]
-        assert features is not None
+        if features is None or features.shape[1] != run.components.shape[1]:
+            return None  # on a curve over the filters' size
         style, shape = self._workspace.view.grid_style, run.atoms.space.drawn_as
         features = shown_features(features, run, self._workspace.view)
         return mosaic(

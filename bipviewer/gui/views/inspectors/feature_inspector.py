@@ -172,7 +172,9 @@ class FeatureInspector(QWidget):
         lines = [] if has_pixels else [_described(match) for match in report.matches]
         if report.unmatched:
             names = ", ".join(report.unmatched)
-            lines.append(f"Not compared, as they learn from another form of the data: {names}.")
+            lines.append(
+                f"Not compared, as they have another form of the data or of features: {names}."
+            )
         say(self.match_note, "\n".join(lines))
         self._match_section.setVisible(bool(report.matches or report.unmatched))
 

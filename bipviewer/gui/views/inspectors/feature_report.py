@@ -75,7 +75,7 @@ class FeatureReport:
     usage: Usage | None
     duplicates: Array  # of all the run's features
     matches: Sequence[Match]
-    unmatched: Sequence[str]  # the runs that learn from another form of the data
+    unmatched: Sequence[str]  # the runs with another form of the data, or of features
 
 
 def report_on(
@@ -92,7 +92,11 @@ def report_on(
         signed = learner.has_signed_codes()
         duplicates = analysis.find_duplicates(snapshot.components, signed=signed)
     others = [other for other in runs if other != run]
-    alike = [o for o in others if o.snapshot.data.matches(snapshot.data)]
+    alike = [
+        other
+        for other in others
+        if other.snapshot.data.matches(snapshot.data) and other.snapshot.atoms.space == space
+    ]
     return FeatureReport(
         run=run,
         feature=feature,

@@ -4,7 +4,7 @@ import functools
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from PIL import Image
@@ -18,6 +18,7 @@ from bipviewer.data.faults import naming
 from bipviewer.data.plan import Preprocessing
 from bipviewer.gui.model.follower import Follower, ShownRun, Work
 from bipviewer.gui.model.workspace import Workspace
+from bipviewer.gui.views.inspectors.rebuild_section import Rebuilding, RebuildSection
 from bipviewer.gui.widgets.basics import STRETCH, column, label, row, say
 from bipviewer.gui.widgets.prompts import choose_files
 from bipviewer.gui.widgets.tile_panel import Tile, TilePanel
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
 _MOST_CODES = 5_000_000
 _MOST_WINDOWS = 40_000
 _THUMBNAIL_SIDE = 600
+_REBUILT_SIDE = 640
 _POSITIVE, _NEGATIVE = (255, 150, 30), (40, 170, 255)
 
 
@@ -43,16 +45,20 @@ class PictureCodes:
     stride: int
     backdrop: Array  # the picture, small and grey, from 0 to 1
     doubt: str  # about the picture's units
+    rebuilding: Rebuilding | None = None  # of convolutional filters, perhaps in a part of it
 
     def overlay(self, feature: int) -> Array:
         """Return the dimmed picture, with each of a feature's codes at its window's centre."""
         codes = self.codes[..., feature]
         places = []
-        sample = self.run.snapshot.data.space.shape
+        sample = self.run.snapshot.atoms.space.shape
+        sides = (self.rebuilding.picture if self.rebuilding else self.picture.shown).shape
+        # A filter's entry is the largest of `stride` places, and stands in their middle.
+        lead = self.stride - 1 if self.rebuilding else 0
         for axis in (0, 1):
             shown = self.backdrop.shape[axis]
-            pixels = (np.arange(shown) + 0.5) * self.picture.shown.shape[axis] / shown
-            nearest = np.rint((pixels - sample[axis] / 2) / self.stride).astype(int)
+            pixels = (np.arange(shown) + 0.5) * sides[axis] / shown
+            nearest = np.rint((pixels - (sample[axis] + lead) / 2) / self.stride).astype(int)
             places.append((nearest + 1).clip(0, codes.shape[axis] + 1))
         values = np.pad(codes, 1)[np.ix_(*places)][..., None]
         # The root keeps the many weak codes in sight beside the few strong ones.
@@ -79,7 +85,8 @@ class MapSection(QWidget):
         self.picture = TilePanel("The feature's codes over a picture", 1)
         self.note = label(role="muted", wrap=True)
         header = row(label("In a picture", "title"), STRETCH, self.number, self.open_button)
-        self.setLayout(column(header, self.picture, self.note, margin=10))
+        self.rebuild = RebuildSection(workspace)
+        self.setLayout(column(header, self.picture, self.note, self.rebuild, margin=10))
         self.follower = Follower(
             workspace, self, plan=self._plan, show=self._show, failed=self._say, pause=1500
         )
@@ -123,6 +130,7 @@ class MapSection(QWidget):
     def _say(self, message: str) -> None:
         self.coded = None
         self.picture.hide()
+        self.rebuild.hide()
         say(self.note, message)
 
     def _show(self, coded: PictureCodes) -> None:
@@ -133,7 +141,11 @@ class MapSection(QWidget):
         coded, feature = self.coded, self._workspace.picked_feature
         if coded is None or feature is None or feature >= coded.codes.shape[2]:
             self.picture.hide()
+            self.rebuild.hide()
             return
+        self.rebuild.setVisible(coded.rebuilding is not None)
+        if coded.rebuilding:
+            self.rebuild.show_picture(coded.rebuilding, feature)
         self.picture.set_tiles([Tile(coded.overlay(feature), coded.picture.name)])
         self.picture.show()
         say(self.note, " ".join(filter(None, (_legend(coded, feature), coded.doubt))))
@@ -141,6 +153,9 @@ class MapSection(QWidget):
 
 def _legend(coded: PictureCodes, feature: int) -> str:
     windows = "all windows" if coded.stride == 1 else f"windows {coded.stride} pixels apart"
+    if coded.rebuilding:
+        is_whole = coded.rebuilding.picture.shape == coded.picture.shown.shape
+        windows = "the whole picture" if is_whole else "the picture's middle"
     if peak := float(np.abs(coded.codes[..., feature]).max()):
         return f"Its codes in {windows}: orange above 0, blue below, up to {peak:.3g}."
     return f"Its codes are 0 in {windows}."
@@ -175,12 +190,32 @@ def _encode(run: ShownRun, read: _Reader, which: str | int, progress: Progress) 
     picture = read(preprocessing, run.dataset, which)
     if learner.input_domain == "non-negative" and picture.windows.picture.min() < 0:
         raise InputError(f"{snapshot.name} needs a picture without negative values.")
-    most = min(_MOST_WINDOWS, _MOST_CODES // count)
-    stride = least_stride(preprocessing.plan, picture.shown.shape, most)
-    codes = encode_windows(picture.windows, learner.encode_quickly, count, stride, progress)
-    small = Image.fromarray(picture.shown.mean(axis=2))
+    most, shown, rebuilding = min(_MOST_WINDOWS, _MOST_CODES // count), picture.shown, None
+    if snapshot.is_convolutional:
+        shown, rebuilding = _middle(shown), _rebuilding(learner, _middle(picture.preprocessed))
+        stride = least_stride(snapshot.window_plan, shown.shape, most // 4)
+        codes = rebuilding.strongest(stride)
+    else:
+        stride = least_stride(preprocessing.plan, shown.shape, most)
+        codes = encode_windows(picture.windows, learner.encode_quickly, count, stride, progress)
+    small = Image.fromarray(shown.mean(axis=2))
     scale = _THUMBNAIL_SIDE / max(small.size)
     sides = max(1, round(scale * small.width)), max(1, round(scale * small.height))
     backdrop = np.asarray(small.resize(sides, Image.Resampling.BOX))
     doubt = snapshot.source.doubt(picture.windows.picture, preprocessing)
-    return PictureCodes(run, picture, codes, stride, backdrop, doubt or snapshot.source.file_caveat)
+    doubt = doubt or snapshot.source.file_caveat
+    return PictureCodes(run, picture, codes, stride, backdrop, doubt, rebuilding)
+
+
+def _middle(picture: Array) -> Array:
+    top, left = (max(0, side - _REBUILT_SIDE) // 2 for side in picture.shape[:2])
+    return picture[top : top + _REBUILT_SIDE, left : left + _REBUILT_SIDE]
+
+
+def _rebuilding(learner: Any, picture: Array) -> Rebuilding:
+    from bipviewer.core.crops import check_room
+    from bipviewer.core.solvers.convolution import MEASURING, solve  # slow to import
+
+    check_room(picture.shape, learner.feature_shape)
+    codes, _ = solve(picture[None], learner.filters_, learner.sparsity, MEASURING)
+    return Rebuilding(picture, learner.filters_, codes)

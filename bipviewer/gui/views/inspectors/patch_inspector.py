@@ -136,15 +136,14 @@ class PatchCard(QWidget):
 
     def _term_tiles(self, report: PatchReport, count: int, marking: bool) -> list[Tile]:
         features = report.exact.features[self._page]
-        pictures = own_scale_tiles(
-            report.run.snapshot.atoms[features], self._workspace.view.grid_style
-        )
+        atoms = report.run.snapshot.atoms
+        pictures = own_scale_tiles(atoms[features % len(atoms)], self._workspace.view.grid_style)
         sums = [parts for parts in (report.exact, report.feed_forward) if parts]
         return [
             Tile(
                 picture,
                 "\n".join(signed(parts.codes[feature]) for parts in sums),
-                f"Feature {feature}, weight {report.exact.codes[feature]:.4g}",
+                f"Feature {feature % len(atoms)}, weight {report.exact.codes[feature]:.4g}",
                 frame=report.run.colour if marking and place == count - 1 else "",
                 faded=place >= count,
             )
@@ -154,6 +153,7 @@ class PatchCard(QWidget):
     def _pick_term(self, place: int) -> None:
         if self.report and self.report.run.entry in self._workspace.runs:
             feature = int(self.report.exact.features[self._page[place]])
+            feature %= len(self.report.run.snapshot.components)
             self._workspace.pick_feature(self.report.run.entry, feature, self.report.run.snapshot)
 
 

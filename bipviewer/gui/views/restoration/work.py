@@ -154,7 +154,7 @@ def status(source: Source, request: Request) -> str:
 
 
 def _restored(source: Source, request: Request, before: Side, progress: Progress) -> Side:
-    used = [picture_features(request.run) if request.run else request.learned]
+    used: list[Any] = [picture_features(request.run) if request.run else request.learned]
     stage = part_of(progress, 0, 0.95)
     shared: dict[str, Any] = {"features": used[0], "progress": stage, "on_learned": used.append}
     if request.task == DENOISE:
@@ -173,7 +173,8 @@ def _restored(source: Source, request: Request, before: Side, progress: Progress
     if request.task != INPAINT:
         result = source.pages[0].with_no_data_kept(result)
     figures = _figures(source, result, part_of(progress, 0.95, 1)) if known else ""
-    return Side(title, result, _rgb(result, source), figures, features=used[-1])
+    features = getattr(used[-1], "filters_", used[-1])
+    return Side(title, result, _rgb(result, source), figures, features=features)
 
 
 def save(

@@ -183,6 +183,9 @@ class StabilityView(QWidget):
         if run.dataset is None:
             self._say("This view needs the run's data. See File → Locate data.")
             return None
+        if run.snapshot.is_convolutional:
+            self._say("Select a run of patch features. Convolutional codes move with the picture.")
+            return None
         self.heading.setText(f"Validation input, on {run.snapshot.name}")
         task = (
             run.snapshot.components,

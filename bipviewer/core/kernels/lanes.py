@@ -1,0 +1,109 @@
+"""Sixteen numbers as one value, for kernels whose rows are too short for numba to vectorize.
+
+LLVM maps them onto whatever vector registers the processor has. They add and multiply with the
+usual signs. These functions work only inside kernels, on contiguous arrays, and check no bounds.
+"""
+
+import operator
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+LANES = 16
+_FLAGS = ("contract",)  # a product and a sum may fuse
+
+
+class _Lanes(types.Type):
+    def __init__(self, dtype: Any) -> None:
+        self.dtype = dtype
+        super().__init__(f"Lanes({dtype})")
+
+
+@register_model(_Lanes)
+class _LanesModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, lanes: _Lanes) -> None:
+        number = manager.lookup(lanes.dtype).get_value_type()
+        super().__init__(manager, lanes, ir.VectorType(number, LANES))
+
+
+def _define(sign: Any, instruction: str) -> None:
+    type_callable(sign)(lambda _: lambda a, b: a if isinstance(a, _Lanes) and a == b else None)
+    lower_builtin(sign, _Lanes, _Lanes)(
+        lambda context, builder, _, pair: getattr(builder, instruction)(*pair, flags=_FLAGS)
+    )
+
+
+for _sign in (operator.add, operator.iadd):
+    _define(_sign, "fadd")
+_define(operator.mul, "fmul")
+
+
+def _address(context: Any, builder: Any, kind: Any, array: Any, index: Any) -> Any:
+    start = context.make_array(kind)(context, builder, array).data
+    lanes = context.get_value_type(_Lanes(kind.dtype))
+    return builder.bitcast(builder.gep(start, [index]), lanes.as_pointer())
+
+
+def _picked(builder: Any, lanes: Any, places: list[int]) -> Any:
+    return builder.shuffle_vector(lanes, lanes, ir.VectorType(cgutils.int32_t, LANES)(places))
+
+
+@intrinsic
+def load(_: Any, array: Any, index: Any) -> Any:
+    """Return the numbers of `array` from the flat `index` on."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.load(_address(context, builder, array, *values), align=1)
+
+    return _Lanes(array.dtype)(array, types.intp), generate
+
+
+@intrinsic
+def store(_: Any, array: Any, index: Any, lanes: Any) -> Any:
+    """Undo `load`."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        builder.store(values[2], _address(context, builder, array, *values[:2]), align=1)
+
+    return types.void(array, types.intp, _Lanes(array.dtype)), generate
+
+
+@intrinsic
+def spread(_: Any, number: Any) -> Any:
+    """Return `number` in every lane."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        empty = context.get_value_type(signature.return_type)(None)
+        first = builder.insert_element(empty, values[0], cgutils.int32_t(0))
+        return _picked(builder, first, [0] * LANES)
+
+    return _Lanes(number)(number), generate
+
+
+@intrinsic
+def total(_: Any, lanes: Any) -> Any:
+    """Return the sum of the lanes."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        (sums,) = values
+        for gap in (8, 4, 2, 1):
+            sums = builder.fadd(sums, _picked(builder, sums, [k ^ gap for k in range(LANES)]))
+        return builder.extract_element(sums, cgutils.int32_t(0))
+
+    return lanes.dtype(lanes), generate
+
+
+@intrinsic
+def peak(_: Any, sizes: Any, lanes: Any) -> Any:
+    """Return, lane by lane, the larger of `sizes` and the magnitude of `lanes`."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        largest = values[0]
+        for each in (values[1], builder.fneg(values[1])):
+            largest = builder.select(builder.fcmp_ordered(">", each, largest), each, largest)
+        return largest
+
+    return sizes(sizes, sizes), generate

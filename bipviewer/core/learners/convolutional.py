@@ -1,0 +1,373 @@
+"""Convolutional sparse coding with BIP, the first future work of Chen et al. 2010."""
+
+import copy
+import math
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.utils import Tags, check_array
+from sklearn.utils.validation import check_is_fitted
+
+from bipviewer.core import crops
+from bipviewer.core.arrays import Array, likely_shape, most_used, squared_lengths, unit_rows
+from bipviewer.core.errors import InputError, Problem, warn_of
+from bipviewer.core.knobs import Knob, check_knobs
+from bipviewer.core.learners.base import Learner
+from bipviewer.core.learners.common_knobs import N_COMPONENTS, OVERLAP, SPARSITY
+from bipviewer.core.learners.state import learned
+from bipviewer.core.measures import Assessment
+from bipviewer.core.optimizers.filters import FilterOptimizer, taper
+from bipviewer.core.progress import Progress, ignore_progress
+from bipviewer.core.solvers import convolution
+from bipviewer.core.solvers.convolution import Codes, Effort
+from bipviewer.core.spaces import Shape
+from bipviewer.core.training import TrainingData
+
+MAX_BANK_ENTRIES = 1_000_000
+MAX_CODE_BYTES = 2 * 2**30
+
+# Makes α feel as it does on patches: 0.01 is mild, and 0.1 strong.
+_OVERLAP_WEIGHT = 0.08
+# Noise overlaps so much that the whole of α would make dots of it, so α rises over these steps.
+_SHAPING_STEPS = 20
+_USUAL_SIDE, _USUAL_LENGTH = 11, 32
+_PIXELS_TO_PROBE = 40_000
+_PIXELS_TO_ESTIMATE = 24_000
+_PIXELS_AT_ONCE = 2**18
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class ConvolutionalCoding(Learner):
+    """Minimizes ‖x − Σⱼ Bⱼ ∗ cⱼ‖² + λ Σⱼ ‖cⱼ‖₁ for each pixel, plus 0.08·α·overlap(B).
+
+    `fit` takes pictures, N×H×W or N×H×W×C, or signals, N×L. Nothing rescales them. `transform`
+    gives a row a picture, with the M codes that are centred on each pixel in turn.
+
+    Attributes
+    ----------
+    components_ : array of shape (M, h·w·C)
+        The filters, of unit length. `filters_` has them as M×h×w×C.
+    energies_ : array of shape (M,)
+        The recent mean of each filter's squared codes, which weighs its part in the overlap.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from bipviewer import ConvolutionalCoding, load_dataset
+    >>> pictures = load_dataset(patch_size=32, n_patches=200).train.reshape(-1, 32, 32)
+    >>> coder = ConvolutionalCoding(n_components=8, filter_size=7, max_steps=30).fit(pictures)
+    >>> codes = coder.encode_picture(pictures[0])
+    >>> codes.shape, coder.decode_picture(codes).shape
+    ((26, 26, 8), (32, 32))
+    """
+
+    title: ClassVar[str] = "Convolutional"
+    summary: ClassVar[str] = "A few filters that slide over the picture, so none is a shifted copy."
+    formula: ClassVar[str] = "‖x − Σ B∗c‖² + λ‖c‖₁ + α·overlap(B)"
+    has_optimal_codes: ClassVar[bool] = True
+    is_convolutional: ClassVar[bool] = True
+    _enough_rows: ClassVar[int] = 1
+
+    n_components: int = N_COMPONENTS.field(32, slider=(1, 128))
+    sparsity: float = SPARSITY.field(4.0, slider=(0.5, 20))
+    overlap: float = OVERLAP.field(
+        0.01,
+        help="The price of filters sharing pixels, at any shift. Higher values shrink them to "
+        "short strokes, then to dots.",
+    )
+    filter_size: int = Knob(
+        "Filter size",
+        f"A filter's side in pixels, or its length on signals. Auto is {_USUAL_SIDE}, or "
+        f"{_USUAL_LENGTH} on signals, and less where the samples are small.",
+        valid=(0, 1024),
+        slider=(3, 32),
+        log=True,
+        zero=True,
+        zero_word="auto",
+        live=False,
+    ).field(0)
+    batch_pixels: int = Knob(
+        "Pixels a batch",
+        "How much picture each update sees. Larger batches are steadier and slower.",
+        valid=(1, 2**20),
+        slider=(1024, 32_768),
+        log=True,
+        advanced=True,
+    ).field(8192)
+    flat_rows: str = Knob(
+        "Flat rows",
+        "What `fit` takes the rows of an N×D array for: signals, or square grey pictures.",
+        choices=("signals", "pictures"),
+        live=False,
+        shown=False,
+    ).field("signals")
+
+    row_shape_: Array = learned(np.int64, 1)
+    filter_shape_: Array = learned(np.int64, 1)
+    targets_: Array = learned(np.float32, 2)
+    energies_: Array = learned(np.float64, 1)
+    statistics_age_: int = learned(int)
+
+    @property
+    def filters_(self) -> Array:
+        """The filters as M×h×w×C."""
+        return self.components_.reshape(-1, *self.filter_shape_)
+
+    @property
+    def feature_shape(self) -> Shape:
+        """A filter's height, width and channels."""
+        return tuple(self.filter_shape_.tolist())
+
+    def start_learning(self, data: TrainingData) -> None:
+        shape = self._shape_of(data)
+        self.row_shape_ = np.array(shape, np.int64)
+        room = data.crops.shape if data.crops and data.crops.shape else shape
+        self.filter_shape_ = np.array(self._filter_shape(room), np.int64)
+        self._check_bank()
+        self.components_ = self.first_features(int(self.filter_shape_.prod()))
+        given = 0 if self.initial_components is None else len(np.asarray(self.initial_components))
+        self.components_[given:] = self._tapered(self.components_[given:])
+        self.targets_ = self.components_.copy()
+        self.energies_ = np.zeros(self.n_components)
+        self.statistics_age_ = 0
+
+    def learn_step(self, data: TrainingData) -> None:
+        pictures, weights = crops.weighted_crops(*self._source(data), self.batch_pixels, self.rng_)
+        # As the statistics grow steadier, the error of rough codes would come to set the limit.
+        effort = Effort(0.1, searches=2 + (self.statistics_age_ > 100), sweeps=4)
+        found = convolution.centred_codes(pictures, self.filters_, self.sparsity, effort)
+        is_shaped = self.initial_components is not None or self.n_steps_ >= _SHAPING_STEPS
+        overlap = self.overlap * (1 if is_shaped else (self.n_steps_ / _SHAPING_STEPS) ** 2)
+        a_pixel = weights / math.prod(pictures.shape[1:3])
+        FilterOptimizer(self).learn(*found, a_pixel, _OVERLAP_WEIGHT * overlap)
+
+    def knobs_moved(self, names: Collection[str], data: TrainingData) -> None:
+        self._check_bank()
+        self.statistics_age_ = 0
+        kept = most_used(self.energies_, self.n_components)
+        sides = self.n_components - len(kept), self.components_.shape[1]
+        added = self._tapered(self.rng_.standard_normal(sides, np.float32))
+        self.components_ = np.vstack([self.components_[kept], added])
+        self.targets_ = np.vstack([self.targets_[kept], added])
+        self.energies_ = np.pad(self.energies_[kept], (0, len(added)))
+
+    def encode_picture(
+        self, picture: ArrayLike, stride: int = 1, progress: Progress = ignore_progress
+    ) -> Array:
+        """Return the codes of an H×W or H×W×C picture, (H − h + 1) × (W − w + 1) × M.
+
+        Entry (y, x) weighs the filters whose top left corner lies there. A `stride` returns only
+        the entries that far apart. A signal of L values gives (L − w + 1) × M.
+        """
+        check_is_fitted(self, "components_")
+        check_knobs(type(self), self.knob_values())
+        given = np.asarray(picture)
+        (pixels,) = crops.checked_pictures(given[None], self.feature_shape)
+        sides = np.subtract(pixels.shape[:2], self.filter_shape_[:2]) // stride + 1
+        codes = _room_for_codes((*sides, len(self.components_)), pixels.dtype)
+        effort = convolution.exact_effort(pixels)
+        progress(0, "Encoding")
+        for top, band in convolution.solve_in_bands(pixels, self.filters_, self.sparsity, effort):
+            places = band.places[:, 1:] + (top, 0, 0)
+            wanted = ~(places[:, :2] % stride).any(axis=1)
+            codes[*(places[wanted] // (stride, stride, 1)).T] = band.values[wanted]
+            progress((top + band.shape[1]) / len(pixels), "Encoding")
+        return codes[0] if given.ndim == 1 else codes
+
+    def decode_picture(self, codes: ArrayLike) -> Array:
+        """Undo `encode_picture`. A grey picture is H×W."""
+        check_is_fitted(self, "components_")
+        given = check_array(codes, dtype=[np.float64, np.float32], allow_nd=True)
+        is_signal = given.ndim == 2 and self.filter_shape_[0] == 1
+        if given.shape[2 - is_signal :] != (count := len(self.components_),):
+            raise InputError(f"Expected codes as rows × columns × {count}, not {given.shape}.")
+        (picture,) = Codes.of(given.reshape(1, -1, *given.shape[-2:])).pictures(self.filters_)
+        picture = picture[..., 0] if picture.shape[2] == 1 else picture
+        return picture[0] if is_signal else picture
+
+    def encode(self, X: Array) -> Array:
+        """Return the optimal codes of rows that each stand alone."""
+        return self._row_codes(X, convolution.exact_effort(X))
+
+    def encode_quickly(self, X: Array) -> Array:
+        return self._row_codes(X, convolution.MEASURING)
+
+    def encode_closely(self, X: Array) -> Array:
+        return self._row_codes(X, convolution.CLOSE)
+
+    def decode(self, codes: Array) -> Array:
+        placed = Codes.of(codes.reshape(len(codes), *self.row_shape_[:2], -1))
+        pictures = convolution.without_overhang(placed.pictures(self.filters_), self.filters_)
+        return pictures.reshape(len(codes), -1)
+
+    def _code_penalty(self, codes: Array) -> float:
+        return self.sparsity * float(np.abs(codes).sum(dtype=np.float64)) / len(codes)
+
+    def assess(self, X: Array, around: Array | None = None, roughly: bool = False) -> Assessment:
+        """Count the error in the rows' own pixels, and the codes that are centred on those.
+
+        They are coded within the pictures `around` them, as if the whole picture were. `roughly`
+        estimates the figures from a few rows, which are drawn by their energy.
+        """
+        pictures = X.reshape(-1, *self.row_shape_) if around is None else around
+        count = max(2, _PIXELS_TO_ESTIMATE // math.prod(pictures.shape[1:3])) if roughly else len(X)
+        order = np.argsort(squared_lengths(X), kind="stable")  # so that every energy has its share
+        ranks, weights = TrainingData(X[order]).weighted_choice(count, np.random.default_rng(0))
+        chosen = order[ranks]
+        (height, width, _), filters = self.row_shape_, self.filters_
+        corner = np.subtract(pictures.shape[1:3], (height, width)) // 2
+        error = size = active = 0.0
+        in_use = np.zeros(len(filters), bool)
+        parts = 1 + len(chosen) * math.prod(pictures.shape[1:3]) // _PIXELS_AT_ONCE
+        for part in np.array_split(np.arange(len(chosen)), min(parts, len(chosen))):
+            codes, residuals = convolution.centred_codes(
+                pictures[chosen[part]], filters, self.sparsity, convolution.MEASURING
+            )
+            in_use[codes.filters] = True
+            centres = codes.places[:, 1:3] - corner
+            codes = codes.only(((centres >= 0) & (centres < (height, width))).all(axis=1))
+            own = convolution.without_overhang(residuals, filters)[:, corner[0] :, corner[1] :]
+            shares = weights[part].astype(np.float64)
+            error += float(shares @ squared_lengths(own[:, :height, :width].reshape(len(part), -1)))
+            size += float(shares[codes.places[:, 0]] @ np.abs(codes.values))
+            active += shares[codes.places[:, 0]].sum()
+        energy = weights.astype(np.float64) @ squared_lengths(X[chosen])
+        if is_estimate := len(chosen) < len(X):
+            in_use |= self.energies_ > 0.01 * self.energies_.mean()  # a few rows would miss some
+        objective = float(error + self.sparsity * size)
+        return Assessment(
+            objective, float(error / (energy or 1)), float(active), in_use, is_estimate
+        )
+
+    def probed(self, data: TrainingData) -> tuple[Self, Array]:
+        """Return a few crops, and this learner for rows of their shape."""
+        pictures = crops.random_crops(
+            *self._source(data), _PIXELS_TO_PROBE, np.random.default_rng(0)
+        )
+        rows = pictures.reshape(len(pictures), -1)
+        # Health looks at how rows differ. A picture's negative has the same codes, but for sign.
+        rows = rows if len(rows) > 1 else np.vstack([rows, -rows])
+        return self.for_samples(pictures.shape[1:]), rows
+
+    def for_samples(self, shape: tuple[int, ...]) -> Self:
+        """Return a view of this learner for rows of another height and width."""
+        height, _, channels = self.feature_shape
+        if shape[2] != channels or shape[0] == 1 < height:
+            raise InputError(f"Filters of {self.feature_shape} do not fit samples of {shape}.")
+        other = copy.copy(self)
+        other.row_shape_, other.n_features_in_ = np.array(shape, np.int64), math.prod(shape)
+        return other
+
+    def transform(self, X: ArrayLike) -> Array:
+        """Return a row of H·W·M codes for each picture, or L·M for each signal."""
+        learner, rows = self._with_rows(X)
+        return super(ConvolutionalCoding, learner).transform(rows)
+
+    def score(self, X: ArrayLike, y: ArrayLike | None = None) -> float:
+        """Return minus the mean `objective` of the pictures, so that higher is better."""
+        learner, rows = self._with_rows(X)
+        return super(ConvolutionalCoding, learner).score(rows)
+
+    def inverse_transform(self, X: ArrayLike) -> Array:
+        """Return what the codes `X` describe, shaped like what `fit` was given."""
+        rows = super().inverse_transform(X)
+        return rows.reshape(len(rows), *getattr(self, "_given_sides", (-1,)))
+
+    def state_shapes(self) -> dict[str, tuple[int, ...]]:
+        shapes = self.row_shape_, self.filter_shape_
+        is_sound = all(each.shape == (3,) and each.min() > 0 for each in shapes)
+        if not (is_sound and self.row_shape_.prod() == self.n_features_in_):
+            return {"row_shape_": ()}
+        count, size = len(self.components_), int(self.filter_shape_[:2].prod() * shapes[0][2])
+        return dict.fromkeys(("components_", "targets_"), (count, size)) | {"energies_": (count,)}
+
+    def _row_codes(self, X: Array, effort: Effort) -> Array:
+        pictures = X.reshape(-1, *self.row_shape_)
+        codes = _room_for_codes((*pictures.shape[:3], len(self.components_)), X.dtype)
+        step = max(1, _PIXELS_AT_ONCE // X.shape[1])
+        for start in range(0, len(X), step):
+            part = slice(start, start + step)
+            found, _ = convolution.centred_codes(
+                pictures[part], self.filters_, self.sparsity, effort
+            )
+            codes[part][*found.places.T] = found.values
+        return codes.reshape(len(X), -1)
+
+    def _with_rows(self, X: ArrayLike) -> tuple[Self, ArrayLike]:
+        check_is_fitted(self, "components_")
+        if crops.axes_of(X) <= 2:
+            return self, X
+        pictures = crops.checked_pictures(X, self.feature_shape)
+        return self.for_samples(pictures.shape[1:]), pictures.reshape(len(pictures), -1)
+
+    def _training_data(self, X: ArrayLike, y: ArrayLike | None, reset: bool) -> TrainingData:
+        if crops.axes_of(X) > 2:
+            pictures = crops.checked_pictures(X)
+            rows = super()._training_data(pictures.reshape(len(pictures), -1), y, reset).train
+            if not (reset or np.array_equal(pictures.shape[1:], self.row_shape_)):
+                raise InputError(f"Expected pictures of {tuple(self.row_shape_.tolist())}.")
+            self._given_sides = np.shape(X)[1:]
+            return TrainingData(rows, shape=pictures.shape[1:])
+        data, self._given_sides = super()._training_data(X, y, reset), (-1,)
+        if reset and self.flat_rows == "signals" and crops.look_like_pictures(data.train):
+            finding = "It takes these rows for signals, but they look like flattened pictures."
+            advice = "If they are, give them as N×H×W, or set flat_rows='pictures'."
+            warn_of([Problem("flattened-pictures", finding, advice)], type(self).__name__, 3)
+        return data
+
+    def _shape_of(self, data: TrainingData) -> Shape:
+        length = data.train.shape[1]
+        flat = (1, length, 1) if self.flat_rows == "signals" else likely_shape(length)
+        return data.shape or flat
+
+    def _source(self, data: TrainingData) -> tuple[TrainingData, Shape, Shape]:
+        """Return the rows to cut crops from, their shape, and that of a filter."""
+        source = data.crops or data
+        return source, source.shape or tuple(self.row_shape_.tolist()), self.feature_shape
+
+    def _filter_shape(self, room: Shape) -> Shape:
+        """Return the shape of a filter for samples of the shape `room`."""
+        height, width, channels = room
+        size = self.filter_size
+        if not size and self.initial_components is not None:
+            entries = max(1, np.shape(self.initial_components)[-1] // channels)
+            size = entries if height == 1 else math.isqrt(entries)
+        if height == 1:
+            size = size or min(_USUAL_LENGTH, -(-width // 2))
+        else:
+            size = size or min(_USUAL_SIDE, -(-5 * min(height, width) // 8))
+        shape = 1 if height == 1 else size, size, channels
+        crops.check_room(room, shape)
+        return shape
+
+    def _check_bank(self) -> None:
+        if (entries := self.n_components * int(self.filter_shape_.prod())) > MAX_BANK_ENTRIES:
+            raise InputError(
+                f"{self.n_components:,} such filters have {entries:,} entries, over the limit of "
+                f"{MAX_BANK_ENTRIES:,}. Lower M or the filter size."
+            )
+
+    def _tapered(self, noise: Array) -> Array:
+        return unit_rows(noise * taper(self.feature_shape))
+
+    @property
+    def _n_features_out(self) -> int:
+        return int(self.row_shape_[:2].prod()) * len(self.components_)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.three_d_array = True
+        return tags
+
+
+def _room_for_codes(sides: tuple[int, ...], dtype: np.dtype) -> Array:
+    real = np.dtype(np.float64 if dtype == np.float64 else np.float32)
+    if (size := math.prod(map(int, sides)) * real.itemsize) > MAX_CODE_BYTES:
+        raise InputError(
+            f"These codes would take {size / 2**30:,.1f} GiB, over the limit of "
+            f"{MAX_CODE_BYTES / 2**30:g} GiB. Encode fewer or smaller pictures at a time."
+        )
+    return np.zeros(sides, real)
