@@ -151,7 +151,7 @@ def assess(
 
 def row_length(learner: Coder) -> int:
     """Return how many values a sample has. A convolutional filter has fewer."""
-    return int(getattr(learner, "n_features_in_", learner.components_.shape[1]))
+    return getattr(learner, "n_features_in_", 0) or learner.components_.shape[1]
 
 
 def measure(

@@ -6,6 +6,7 @@ from sklearn import decomposition
 
 from bipviewer.core import LEARNERS
 from bipviewer.core.arrays import unit_rows
+from bipviewer.testing.answers import planted_span
 from bipviewer.testing.cases import DATA, FEW, SEEDS, objective, planted
 from tests.contract.cases import cases, learner_for, rows_for
 
@@ -17,6 +18,9 @@ SPAN_ONLY = {"pca", "rbm", "srbm", "boosted"}
 
 @cases([(0,)], seed=SEEDS)
 def test_planted_features_are_recovered(method, seed):
+    if LEARNERS[method].is_convolutional:
+        planted_span.function(LEARNERS[method], seed + 3)  # which asks for each of the filters
+        return
     features, X = planted(LEARNERS[method].input_domain == "non-negative")
     # For these, spare features would split the parts.
     size = FEW if method in {"pca", "ica", "nmf", "lnmf"} else 2 * FEW
@@ -41,6 +45,8 @@ PEERS = {
 
 @cases([("faces", FEW)], data=DATA, size=(FEW, 40))
 def test_its_features_are_as_good_as_scikit_learns(method, data, size):
+    if LEARNERS[method].is_convolutional:
+        pytest.skip("Its peer is SPORCO, in the benchmarks, and PCA does not bound it.")
     X = rows_for(method, data)
     ours = learner_for(method, n_components=size, max_steps=300).fit(X)
     if method not in PEERS:  # then PCA bounds it from below, as it does every linear decoder

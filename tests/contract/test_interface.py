@@ -4,6 +4,7 @@ import pickle
 
 import numpy as np
 import pytest
+from sklearn.base import clone
 from sklearn.linear_model import RidgeClassifier
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import Pipeline
@@ -80,7 +81,8 @@ def test_error_falls(method, data):
         assert after < 0.95 * before
 
 
-@every_method
+# Filters have codes at every pixel, so M does not bound their rank.
+@pytest.mark.parametrize("method", sorted(LEARNERS.keys() - {"conv"}))
 @pytest.mark.parametrize("domain", ["signed", "non-negative"])
 def test_no_method_has_less_training_error_than_pca(method, domain, small_patches):
     data = training_data(small_patches.for_domain(domain))
@@ -121,8 +123,8 @@ def estimator(method, **changes):
 @every_method
 def test_the_fixed_names(method):
     applies_to = {
-        "sparsity": {"sc", "bip", "boosted", "kl"},
-        "overlap": {"bip", "boosted", "kl"},
+        "sparsity": {"sc", "bip", "boosted", "kl", "conv"},
+        "overlap": {"bip", "boosted", "kl", "conv"},
         "predictor_weight": {"sc", "bip", "boosted"},
         "prior_mean": {"kl"},
     }
@@ -137,7 +139,7 @@ def test_a_search_over_a_pipeline_gives_a_model_that_pickles(method, data):
     grid = {"codes__n_components": np.array([2, 4])}
     search = GridSearchCV(pipeline, grid, cv=2, error_score="raise").fit(data.train, data.labels)
     best = search.best_estimator_["codes"]
-    assert best.components_.shape == (search.best_params_["codes__n_components"], 64)
+    assert len(best.components_) == search.best_params_["codes__n_components"]
     assert_same_state(pickle.loads(pickle.dumps(best)), best)
 
 
@@ -158,10 +160,12 @@ def test_fitting_again_keeps_nothing_of_the_first_fit(method, data):
 @every_method
 def test_partial_fit_recovers_from_a_refused_start(method, data):
     learner = estimator(method, initial_components=np.ones((2, 3)))
+    if method == "conv":
+        learner.filter_size = 32  # or it would follow the starting filters
     with pytest.raises(InputError, match="3 entries each"):
         learner.partial_fit(data.train)
     learner.set_params(initial_components=None).partial_fit(data.train)
-    assert_same_state(learner, estimator(method).partial_fit(data.train))
+    assert_same_state(learner, clone(learner).partial_fit(data.train))
 
 
 @every_method

@@ -128,7 +128,7 @@ def solve(
 ) -> tuple[Codes, Array]:
     """Return the codes and the residuals. Only `known` pixels, H×W, count; by default all."""
     count, height, width, channels = pictures.shape
-    real: np.dtype[np.floating] = np.result_type(pictures, np.float32)
+    real = np.result_type(pictures, np.float32)
     rows, columns = height - filters.shape[1] + 1, width - filters.shape[2] + 1
     # Every load of `LANES` numbers stays inside its row of the canvas.
     pitch = _whole_lanes(columns) + _whole_lanes(filters.shape[2])

@@ -1,5 +1,6 @@
 """Runs in words and rows, each saying which data and split its numbers come from."""
 
+import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
