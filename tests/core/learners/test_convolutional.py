@@ -1,0 +1,147 @@
+import warnings
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.signal import correlate2d, fftconvolve
+from scipy.spatial import KDTree
+from skimage.data import camera
+from sklearn.exceptions import ConvergenceWarning
+
+from bipviewer import ConvolutionalCoding, InputError, Run, load_dataset
+from bipviewer.core import denoise, inpaint, reconstruct
+from bipviewer.core.arrays import unit_rows
+from bipviewer.core.priors.overlap import shift_loads
+from bipviewer.testing.cases import likeness_at_any_shift, planted_filters
+
+BRIEF = {"batch_pixels": 2048, "random_state": 0}
+
+
+@pytest.fixture(scope="module")
+def planted():
+    filters, pictures = planted_filters()
+    knobs = {"n_components": 8, "filter_size": 7, "overlap": 0.0, "max_steps": 150}
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # of spare filters
+        return filters, pictures, ConvolutionalCoding(**knobs, **BRIEF).fit(pictures)
+
+
+def test_planted_filters_are_found(planted):
+    filters, _, coder = planted
+    assert likeness_at_any_shift(filters, coder.filters_).min() > 0.95
+
+
+def test_a_pictures_codes_lie_at_the_filters_corners_and_decode_to_it(planted):
+    *_, coder = planted
+    best = coder.energies_.argmax()
+    picture = np.zeros((20, 31))
+    picture[4:11, 17:24] = 50 * coder.filters_[best, ..., 0]
+    codes = coder.encode_picture(picture)
+    assert codes.shape == (14, 25, 8)
+    assert np.unravel_index(codes.argmax(), codes.shape) == (4, 17, best)
+    assert codes.max() == pytest.approx(50 - coder.sparsity / 2, rel=1e-3)
+    assert_allclose(coder.decode_picture(codes), picture * 48 / 50, atol=0.02)
+    assert_array_equal(coder.encode_picture(picture, stride=2), codes[::2, ::2])
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_waveforms_planted_in_signals_are_found():
+    rng, time = np.random.default_rng(1), np.linspace(-1, 1, 17)
+    waves = unit_rows(np.exp(-4 * time**2) * np.array([np.sin(4 * time), np.cos(12 * time)]))
+    spikes = rng.laplace(0, 12, (40, 2, 600)) * (rng.random((40, 2, 600)) < 0.005)
+    signals = fftconvolve(spikes, waves[None], axes=2).sum(axis=1)
+    coder = ConvolutionalCoding(n_components=4, filter_size=24, max_steps=150, **BRIEF).fit(signals)
+    assert likeness_at_any_shift(waves[:, None], coder.filters_).min() > 0.95
+    codes = coder.encode_picture(signals[0])
+    assert (codes.shape, coder.decode_picture(codes).shape) == ((593, 4), (616,))
+
+
+def test_the_overlap_is_the_weighted_sum_over_all_shifts():
+    rng = np.random.default_rng(0)
+    filters, shares = np.abs(rng.normal(size=(3, 4, 4, 3))), np.array([0.5, 0.3, 0.2])
+    naive = sum(
+        shares[j] * shares[k] * correlate2d(filters[j, ..., c], filters[k, ..., c]).sum()
+        for j, k, c in np.ndindex(3, 3, 3)
+    )
+    assert np.sum(shift_loads(filters, shares) ** 2) == pytest.approx(naive)
+
+
+def test_alpha_shrinks_filters_mildly_and_then_strongly(photographs):
+    knobs = {"n_components": 12, "batch_pixels": 2048}
+    none, mild, strong = (
+        Run("conv", photographs, knobs | {"overlap": alpha}).train(100) for alpha in (0, 0.01, 0.1)
+    )
+    bits = [each.measures.feature_bits / none.measures.feature_bits for each in (mild, strong)]
+    assert 0.65 < bits[0] < 1
+    assert bits[1] < 0.55
+    assert mild.measures.relative_error < 1.05 * none.measures.relative_error
+
+
+def test_colour_filters_learn_from_colour_pictures():
+    data = load_dataset(colour=True, patch_size=8, n_patches=2000)
+    run = Run("conv", data, {"n_components": 8, "filter_size": 5, "batch_pixels": 2048})
+    before, after = run.snapshot(), run.train(40)
+    assert after.atoms.space.shape == (5, 5, 3)
+    assert after.measures.relative_error < 0.6 * before.measures.relative_error
+
+
+def test_held_out_patches_lie_in_the_middle_of_their_surroundings(small_patches):
+    middles = small_patches.around("test")[:, 9:-9, 9:-9].reshape(1000, -1)
+    assert_allclose(middles, small_patches.test, atol=1e-4)
+
+
+def test_crops_hold_no_held_out_pixel():
+    picture = np.random.default_rng(0).normal(size=(300, 400)).astype(np.float32)
+    data = load_dataset([picture], patch_size=8, whitening="none", n_patches=3000)
+
+    def marks(pieces):
+        # Steps between neighbours are blind to a piece's mean, and six of them tell its place.
+        steps = np.diff(pieces, axis=2)
+        return np.lib.stride_tricks.sliding_window_view(steps, 6, axis=2).reshape(-1, 6)
+
+    held_out = marks(np.vstack([data.validation, data.test]).reshape(-1, 8, 8))
+    tree = KDTree(marks(data.surroundings.crops[..., 0]))
+    assert tree.query(marks(data.train[:200].reshape(-1, 8, 8)))[0].min() < 1e-4
+    assert tree.query(held_out)[0].min() > 1e-3
+
+
+@pytest.fixture(scope="module")
+def restorer(photographs):
+    return Run("conv", photographs, {"n_components": 16, "batch_pixels": 2048}).train(80).learner()
+
+
+def test_filters_restore_pictures(restorer):
+    clean, rng = camera()[100:196, 180:276] / 255, np.random.default_rng(0)
+
+    def error(picture):
+        return np.sqrt(np.mean((picture - clean) ** 2))
+
+    assert error(denoise(clean + rng.normal(0, 0.1, clean.shape), 25.5, restorer)) < 0.05
+    missing = rng.random(clean.shape) < 0.5
+    filled = inpaint(np.where(missing, np.nan, clean), missing, restorer)
+    assert_array_equal(filled[~missing], clean[~missing])
+    assert error(filled) < 0.04
+    assert error(reconstruct(clean, 20, restorer)) < error(reconstruct(clean, 3, restorer)) < 0.1
+
+
+@pytest.mark.parametrize(
+    ("knobs", "shape", "words"),
+    [
+        ({"filter_size": 11}, (5, 10, 30), "30×10 is smaller than a filter of 11×11"),
+        ({"filter_size": 40}, (5, 30), "30 values is shorter than a filter of 40"),
+        ({"filter_size": 32, "n_components": 1000}, (2, 40, 40), "over the limit of 1,000,000"),
+        ({}, (40, 40, 3), "one colour picture"),
+    ],
+)
+def test_what_does_not_fit_is_refused(knobs, shape, words):
+    with pytest.raises(InputError, match=words):
+        ConvolutionalCoding(**knobs).fit(np.random.default_rng(0).normal(size=shape))
+
+
+def test_a_picture_smaller_than_a_filter_is_not_encoded(planted):
+    with pytest.raises(InputError, match="6×20 is smaller than a filter of 7×7"):
+        planted[2].encode_picture(np.ones((20, 6)))
+
+
+def test_flattened_pictures_are_not_taken_for_signals_in_silence(photographs):
+    with pytest.warns(ConvergenceWarning, match="look like flattened pictures"):
+        ConvolutionalCoding(max_steps=0).fit(photographs.train)
