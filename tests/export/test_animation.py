@@ -78,5 +78,5 @@ def test_what_cannot_be_animated_gets_a_message(edited, small_patches, tmp_path)
     unstarted = Run("pca", small_patches, {"n_components": 4}).snapshot()
     with pytest.raises(InputError, match="has not taken a step"):
         export.save(unstarted, path, dataset=small_patches)
-    with pytest.raises(InputError, match="BIP or of sparse coding"):
+    with pytest.raises(InputError, match="PCA is none of those"):
         export.save(unstarted, path, "rising-alpha", dataset=small_patches)

@@ -46,7 +46,7 @@ def train_and_forget(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("method", "settings"),
     [
-        *((method, {}) for method in LEARNERS),
+        *((method, {}) for method, cls in LEARNERS.items() if not cls.is_convolutional),
         ("bip", {"whitening": "zca", "normalize_contrast": True, "colour": True}),
         ("bip", {"whitening": "none", "log_intensity": "on"}),
         ("nmf", {"log_intensity": "on", "colour": True}),
@@ -60,6 +60,17 @@ def test_at_a_training_patch_the_code_is_that_patchs(train_and_forget, method, s
     expected = saved.learner().encode(rows)
     assert np.abs(expected).max() > 0.1
     np.testing.assert_allclose(codes[*corners.T], expected, atol=2e-3 * np.abs(expected).max())
+
+
+def test_filters_encode_the_picture_that_the_training_patches_were_cut_from(train_and_forget):
+    saved, rows, corners = train_and_forget("conv")
+    codes = saved.encode_picture(PICTURE)
+    assert (codes.shape, codes.dtype) == ((60, 80, 8), np.float32)
+    prepared = saved.preprocessing.windows(saved.source.pixels(PICTURE, saved.preprocessing))
+    picture = prepared.prepared()
+    cut = np.array([picture[y : y + 6, x : x + 6].ravel() for y, x in corners])
+    np.testing.assert_allclose(cut - cut.mean(axis=1, keepdims=True), rows, atol=1e-4)
+    np.testing.assert_allclose(codes, saved.learner().encode_picture(picture), atol=1e-4)
 
 
 def test_a_stride_takes_every_few_windows_and_the_type_of_the_pixels_is_nothing(train_and_forget):

@@ -223,8 +223,11 @@ class ConvolutionalCoding(Learner):
         in_use = np.zeros(len(filters), bool)
         parts = 1 + len(chosen) * math.prod(pictures.shape[1:3]) // _PIXELS_AT_ONCE
         for part in np.array_split(np.arange(len(chosen)), min(parts, len(chosen))):
+            batch = pictures[chosen[part]].astype(X.dtype)
+            middles = batch[:, corner[0] :, corner[1] :][:, :height, :width]
+            middles[:] = X[chosen[part]].reshape(middles.shape)  # `around` may be rounded
             codes, residuals = convolution.centred_codes(
-                pictures[chosen[part]], filters, self.sparsity, convolution.MEASURING
+                batch, filters, self.sparsity, convolution.MEASURING
             )
             in_use[codes.filters] = True
             centres = codes.places[:, 1:3] - corner

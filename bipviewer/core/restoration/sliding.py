@@ -16,9 +16,8 @@ from bipviewer.core.restoration.coder import OPPONENT_COLOURS
 from bipviewer.core.restoration.tiling import TILE_SIDE, Region
 from bipviewer.core.solvers.convolution import Effort, overhang, solve, without_overhang
 
-_SMOOTHING = 4.0  # pixels
-_NOISE_SPARSITY = 4.0  # λ over σ
-_DENOISING_REFITS = 1
+_SMOOTHING = 1.5  # pixels
+_NOISE_SPARSITY = 3.5  # λ over σ. Refitting the codes without λ would bring the noise back.
 # λ in each pass of inpainting, over the picture's spread. Early passes carry strong edges.
 _GAP_SPARSITIES = (0.5, 0.15)
 _BISECTIONS = 9
@@ -53,8 +52,7 @@ class SlidingCoder:
         def clean(region: Region) -> Array:
             tile = pixels[region].astype(np.float32)
             smooth = _smoothed(tile)
-            sparsity = _NOISE_SPARSITY * noise
-            return smooth + self._averaged(tile - smooth, sparsity, _DENOISING_REFITS)
+            return smooth + self._averaged(tile - smooth, _NOISE_SPARSITY * noise)
 
         return self._tiles(pixels.shape, clean, progress, "Denoising")
 
@@ -65,7 +63,7 @@ class SlidingCoder:
             tile, holes = guess[region].copy(), missing[region]
             for sparsity in _GAP_SPARSITIES:
                 smooth = _smoothed(tile)
-                detail = self._averaged(tile - smooth, sparsity * spread, 0, ~holes)
+                detail = self._averaged(tile - smooth, sparsity * spread, ~holes)
                 tile[holes] = (smooth + detail)[holes]
             return tile
 
@@ -82,11 +80,9 @@ class SlidingCoder:
 
         return self._tiles(pixels.shape, rebuild, progress, "Reconstructing")
 
-    def _averaged(
-        self, detail: Array, sparsity: float, refits: int, known: Array | None = None
-    ) -> Array:
+    def _averaged(self, detail: Array, sparsity: float, known: Array | None = None) -> Array:
         """Return the mean fit of the filters' mirror images, whose errors partly cancel."""
-        effort, own = Effort(0.05, 5, 8, refits), self._filters
+        effort, own = Effort(0.05, 5, 8), self._filters
         banks = own, own[:, ::-1, ::-1], own.swapaxes(1, 2)[:, ::-1], own.swapaxes(1, 2)[:, :, ::-1]
 
         def fit(planes: Array) -> Array:

@@ -20,7 +20,7 @@ class Surroundings:
     """Pictures N×H×W×C, prepared like the rows."""
 
     crops: Array  # which hold no held-out pixel, and about as many as the training patches do
-    validation: Array  # each with that row in its middle
+    validation: Array  # float16, as every data set carries them; each is around that row
     test: Array
 
     @classmethod
@@ -31,8 +31,8 @@ class Surroundings:
         size, _, channels = plan.shape
         count = min(-(-n_patches * size**2 // CROP_SIDE**2), _MOST_CROPS)
         held_out = (HELD_OUT_SAMPLES, size + 2 * MARGIN, size + 2 * MARGIN, channels)
-        shapes = (count, CROP_SIDE, CROP_SIDE, channels), held_out, held_out
-        return cls(*(np.zeros(shape, np.float32) for shape in shapes))
+        crops = np.zeros((count, CROP_SIDE, CROP_SIDE, channels), np.float32)
+        return cls(crops, *np.zeros((2, *held_out), np.float16))
 
     def cut_crops(
         self, picture: Array, region: Region, size: int, rows: Array, rng: np.random.Generator

@@ -86,7 +86,7 @@ def test_colour_filters_learn_from_colour_pictures():
 
 def test_held_out_patches_lie_in_the_middle_of_their_surroundings(small_patches):
     middles = small_patches.around("test")[:, 9:-9, 9:-9].reshape(1000, -1)
-    assert_allclose(middles, small_patches.test, atol=1e-4)
+    assert_allclose(middles, small_patches.test, atol=1e-4, rtol=np.finfo(middles.dtype).eps)
 
 
 def test_crops_hold_no_held_out_pixel():
