@@ -11,6 +11,7 @@ from .core import NMF as NMF
 from .core import PCA as PCA
 from .core import BoostedSparseCoding as BoostedSparseCoding
 from .core import CodePenalty as CodePenalty
+from .core import ConvexCoding as ConvexCoding
 from .core import ConvolutionalCoding as ConvolutionalCoding
 from .core import DictionaryLearner as DictionaryLearner
 from .core import GaussianRBM as GaussianRBM
@@ -25,6 +26,7 @@ from .core import Prices as Prices
 from .core import SparseCoder as SparseCoder
 from .core import SparseCoding as SparseCoding
 from .core import SparseRBM as SparseRBM
+from .core import TopographicCoding as TopographicCoding
 from .core import denoise as denoise
 from .core import inpaint as inpaint
 from .core import learned as learned

@@ -12,7 +12,8 @@ from bipviewer.testing import check_learner
 PAGE = Path(__file__).parents[1] / "docs" / "reference.md"
 GROUPS = {
     "Estimators": "Learner SparseCoding BIP BoostedSparseCoding GaussianRBM SparseRBM PCA ICA NMF "
-    "LocalNMF ConvolutionalCoding KLCoding KLClassifier KLRegressor SparseCoder Patches",
+    "LocalNMF ConvolutionalCoding TopographicCoding ConvexCoding "
+    "KLCoding KLClassifier KLRegressor SparseCoder Patches",
     "Data": "load_dataset DataSettings Dataset",
     "Runs": "Run Snapshot Sweep save_session load_session show explore",
     "Restoration": "denoise inpaint reconstruct",

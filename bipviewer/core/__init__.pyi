@@ -6,6 +6,7 @@ from .knobs import knobs_of as knobs_of
 from .learners.base import Learner as Learner
 from .learners.bip import BIP as BIP
 from .learners.boosted import BoostedSparseCoding as BoostedSparseCoding
+from .learners.convex import ConvexCoding as ConvexCoding
 from .learners.convolutional import ConvolutionalCoding as ConvolutionalCoding
 from .learners.dictionary import DictionaryLearner as DictionaryLearner
 from .learners.ica import ICA as ICA
@@ -19,6 +20,7 @@ from .learners.rbm import GaussianRBM as GaussianRBM
 from .learners.sparse_coding import SparseCoding as SparseCoding
 from .learners.sparse_rbm import SparseRBM as SparseRBM
 from .learners.state import learned as learned
+from .learners.topographic import TopographicCoding as TopographicCoding
 from .measures import Measures as Measures
 from .measures import measure as measure
 from .priors.codes import CodePenalty as CodePenalty

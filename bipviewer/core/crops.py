@@ -96,8 +96,8 @@ def weighted_crops(
     if sides != shape[:2]:
         candidates = random_crops(data, shape, filter_shape, _CANDIDATES * pixels, rng)
         data = TrainingData(candidates.reshape(len(candidates), -1))
-    chosen, weights = data.weighted_choice(-(-pixels // math.prod(sides)), rng)
-    return data.train[chosen].reshape(-1, *sides, shape[2]), weights
+    batch = data.weighted_batch(-(-pixels // math.prod(sides)), rng)
+    return batch.rows.reshape(-1, *sides, shape[2]), batch.weights
 
 
 def _crop_sides(shape: Shape, filter_shape: Shape) -> tuple[int, int]:

@@ -43,6 +43,7 @@ class Diagnosable(Coder, Protocol):
     def encode_closely(self, X: Array) -> Array: ...
     def aims_at_reconstruction(self) -> bool: ...
     def share_done(self) -> float | None: ...
+    def own_problems(self, data: TrainingData) -> tuple[Problem, ...]: ...
     def probed(self, data: TrainingData) -> "tuple[Diagnosable, Array]": ...
 
 
@@ -68,7 +69,7 @@ def diagnose(
     if not young and learner.aims_at_reconstruction():
         error = squared_lengths(X - learner.decode(codes)).mean(dtype=np.float64) / X.shape[1]
         problems[:0] = [_high_error(learner, error, energy, variance) or _unused(learner, X, codes)]
-    return tuple(filter(None, problems))
+    return (*filter(None, problems), *learner.own_problems(data))
 
 
 def absent_codes(learner: Diagnosable, X: Array, codes: Array) -> Problem | None:

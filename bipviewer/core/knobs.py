@@ -6,7 +6,7 @@ import inspect
 import math
 import re
 import textwrap
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any, TypeVar
@@ -67,6 +67,7 @@ class Knob:
     shown: bool = True  # False: for Python alone, with no control or flag
     units: int = 0  # on data s times as large, sᵘⁿⁱᵗˢ times the value gives the same features
     flag: str = ""  # beside the flag made from the name
+    remark: Callable[[Any], str] | None = None  # what its control says of a value
     name: str = ""  # filled in by `knobs_of`, like the default
     default: KnobValue = 0.0
 

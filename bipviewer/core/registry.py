@@ -5,6 +5,7 @@ from bipviewer.core.learners.absent import AbsentLearner
 from bipviewer.core.learners.base import Learner
 from bipviewer.core.learners.bip import BIP
 from bipviewer.core.learners.boosted import BoostedSparseCoding
+from bipviewer.core.learners.convex import ConvexCoding
 from bipviewer.core.learners.convolutional import ConvolutionalCoding
 from bipviewer.core.learners.ica import ICA
 from bipviewer.core.learners.kl import KLCoding
@@ -14,6 +15,7 @@ from bipviewer.core.learners.pca import PCA
 from bipviewer.core.learners.rbm import GaussianRBM
 from bipviewer.core.learners.sparse_coding import SparseCoding
 from bipviewer.core.learners.sparse_rbm import SparseRBM
+from bipviewer.core.learners.topographic import TopographicCoding
 
 BUILT_IN: dict[str, type[Learner]] = {
     "sc": SparseCoding,
@@ -27,6 +29,8 @@ BUILT_IN: dict[str, type[Learner]] = {
     "lnmf": LocalNMF,
     "kl": KLCoding,
     "conv": ConvolutionalCoding,
+    "topographic": TopographicCoding,
+    "convex": ConvexCoding,
 }
 
 

@@ -211,9 +211,10 @@ class Atoms:
 
     rows: Array
     space: Space
+    map_columns: int = 0  # where the rows lie on a map, which a grid must keep
 
     def __len__(self) -> int:
         return len(self.rows)
 
     def __getitem__(self, chosen: Array | slice | list[int]) -> "Atoms":
-        return replace(self, rows=self.rows[chosen])
+        return replace(self, rows=self.rows[chosen], map_columns=0)

@@ -5,10 +5,11 @@ import zlib
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Protocol
 
 import numpy as np
 
-from bipviewer.core.arrays import Array, squared_lengths, working_unit
+from bipviewer.core.arrays import Array, sample_rows, squared_lengths, working_unit
 
 _VALUES_AT_ONCE = 2**20
 
@@ -35,6 +36,13 @@ class Batch:
     weights: Array
 
 
+class Supply(Protocol):
+    """An endless source of training rows."""
+
+    def draw(self, count: int, rng: np.random.Generator, weighted: bool) -> Batch:
+        """Return new rows. `weighted` ones favour the long rows, as `weighted_batch` does."""
+
+
 @dataclass(frozen=True, eq=False)
 class TrainingData:
     """Rows to learn from and, where there are any, to validate on. Never test rows.
@@ -48,6 +56,13 @@ class TrainingData:
     validation_labels: Array | None = None
     shape: tuple[int, int, int] | None = None  # a row's height, width and channels, where known
     crops: "TrainingData | None" = None  # larger pieces of the same pictures, where there are any
+    fresh: Supply | None = None  # if there is one, batches come from it, and `train` is a sample
+
+    def plain_batch(self, count: int, rng: np.random.Generator) -> Array:
+        """Draw `count` rows with equal chances, or all of them if there are no more."""
+        if self.fresh:
+            return self.fresh.draw(count, rng, weighted=False).rows
+        return sample_rows(self.train, count, rng)
 
     def weighted_batch(self, count: int, rng: np.random.Generator) -> Batch:
         """Draw about `count` rows, each with a chance in proportion to its length.
@@ -55,6 +70,8 @@ class TrainingData:
         Most patches are nearly flat and teach nothing. Favouring the others, and weighting them
         down again, leaves the objective as it is and nearly halves the steps needed.
         """
+        if self.fresh:
+            return self.fresh.draw(count, rng, weighted=True)
         chosen, weights = self.weighted_choice(count, rng)
         return Batch(self.train[chosen], weights)
 
@@ -73,6 +90,11 @@ class TrainingData:
     def unit(self) -> float:
         """The `working_unit` of the training rows."""
         return working_unit(float(self._lengths.mean()))
+
+    @cached_property
+    def root_mean_square(self) -> float:
+        """Of the training rows' entries."""
+        return math.sqrt(np.mean(self._lengths**2) / self.train.shape[1])
 
     @cached_property
     def mean(self) -> Array:

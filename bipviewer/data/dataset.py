@@ -15,6 +15,7 @@ from bipviewer.core.training import TrainingData
 from bipviewer.data.faults import by
 from bipviewer.data.fingerprints import Mark, fingerprint, mark, record_digest
 from bipviewer.data.plan import Plan, Preprocessing
+from bipviewer.data.sampling.fresh import FreshRows
 from bipviewer.data.sampling.surroundings import Surroundings
 from bipviewer.data.settings import DataSettings
 
@@ -121,6 +122,7 @@ class Dataset:
     # The same samples as plain intensities, where the rows above have negative entries.
     intensities: "Dataset | None" = None
     surroundings: Surroundings | None = None  # of patches that were cut from pictures
+    fresh: Sequence[FreshRows | None] = ()  # the supplies of new patches, and of new crops
     skipped: tuple[str, ...] = ()  # a sentence for each file that was left out
     origin: Origin | None = None  # for `previews.source_picture`
     # What the fingerprint stands for: the arrays, and a digest of the shape and the vocabulary.
@@ -144,6 +146,7 @@ class Dataset:
             info = replace(info, fitted=None)  # nothing says what else was done to these rows
         if self._marks and (arrays[:3], form) != (earlier[:3], earlier_form):
             object.__setattr__(self, "surroundings", None)
+            object.__setattr__(self, "fresh", ())
         object.__setattr__(self, "info", info)
         object.__setattr__(self, "_marks", (arrays, form))
 
@@ -202,11 +205,12 @@ class Dataset:
     def training_data(self) -> TrainingData:
         """What a learner may see: everything but the test samples."""
         labels = self.labels, self.validation_labels
-        crops = None
-        if self.surroundings:
+        crops, (patches, fresh_crops, *_) = None, (*self.fresh, None, None)
+        if self.surroundings and (fresh_crops or not patches):
             pictures = self.surroundings.crops
-            crops = TrainingData(pictures.reshape(len(pictures), -1), shape=pictures.shape[1:])
-        return TrainingData(self.train, self.validation, *labels, self.info.shape, crops)
+            rows = pictures.reshape(len(pictures), -1)
+            crops = TrainingData(rows, shape=pictures.shape[1:], fresh=fresh_crops)
+        return TrainingData(self.train, self.validation, *labels, self.info.shape, crops, patches)
 
     def around(self, split: Literal["validation", "test"]) -> Array | None:
         """Return the pictures around the held-out rows, where there are any."""

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bipviewer.core.arrays import Array
+from bipviewer.core.crops import CROP_SIDE
 from bipviewer.core.errors import InputError
 from bipviewer.core.knobs import check_knobs
 from bipviewer.core.preprocessing import RowTransform
@@ -114,12 +115,20 @@ def _cut(
     record = [sampler.digest.hexdigest(), settings.data_seed, [p.pictures.tolist() for p in parts]]
     record.append([None if values is None else values.tolist() for values in part_labels])
 
+    if stocks := sampler.stocks:
+        record.append("fresh")
+        skipped.remarks += stocks[0].remarks()
+
     def assemble(plan: Plan, rows: list[Array], **more: Any) -> Dataset:
         fitted = Preprocessing(plan, _preprocess(rows, plan))
         if surroundings := more.get("surroundings"):
             surroundings.rescale(fitted.transform)
+        if stocks:
+            stock = stocks[plan.remove_mean]  # of the filtered pictures, or of the plain ones
+            sides = plan.shape[0], *[CROP_SIDE] * bool(surroundings)
+            more["fresh"] = stock.supplies(plan.shape, fitted.transform, *sides)
         info = DataInfo(
-            name=title_of(names) if names else "Arrays",
+            name=(title_of(names) if names else "Arrays") + " (fresh)" * settings.fresh_patches,
             sources=names,
             settings=settings,
             shape=plan.shape,

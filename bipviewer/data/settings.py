@@ -115,6 +115,11 @@ class DataSettings(_Settings):
     normalize_contrast: bool = Knob(
         "Normalize contrast", "Bring faint and strong samples to about the same contrast."
     ).field(False)
+    fresh_patches: bool = Knob(
+        "Fresh patches",
+        "Cut new patches for every step, from anywhere but the held-out strips. The N fixed ones "
+        "still set the preprocessing.",
+    ).field(False)
     data_seed: int = Knob(
         "Sampling seed",
         "Decides which patches are cut, and which are held out.",

@@ -10,7 +10,6 @@ from PIL import Image
 
 from bipviewer.core.arrays import Array
 from bipviewer.core.errors import InputError
-from bipviewer.core.measures import measure
 from bipviewer.core.progress import Progress, ignore_progress, part_of
 from bipviewer.data.dataset import Dataset
 from bipviewer.data.formats.own_figures import MARK
@@ -95,7 +94,7 @@ def overlap_frames(
     """Relax a copy of the run's features at α = 0, then raise α to `highest` while it trains."""
     if snapshot.method not in RISING_ALPHA_METHODS:
         raise InputError(
-            f"α can rise on a run of BIP, of sparse coding or of convolutional filters. "
+            "α can rise on a run of BIP, sparse coding, convolutional filters or a map. "
             f"{snapshot.name} is none of those."
         )
     # A schedule would lower α again, behind the captions' backs.
@@ -124,7 +123,7 @@ def _frame(
 ) -> Frame:
     options = options or ExportOptions()
     cutoff = options.cutoff_multiple, options.report_cutoffs
-    measures = measure(run.learner, run.dataset.test, coded=False)
+    measures = run.dataset.measure(run.learner, coded=False)
     remark = joined(remark, main_figures(measures, *cutoff))
     basis = figures_basis(run.dataset.info, measures, *cutoff)
     return Frame(run.learner.components_.copy(), title, remark, fraction, basis)

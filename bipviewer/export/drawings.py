@@ -47,7 +47,8 @@ def grid_of(subject: Subject, options: ExportOptions) -> Array:
     atoms = subject.run.atoms[subject.order(subject.selected, options.order)]
     atoms.space.require("tiles")
     features = as_drawn(atoms.rows, subject.run, options)
-    return grid_picture(features, atoms.space.drawn_as, options, options.scale, options.columns)
+    columns = options.columns_for(subject.run.atoms)
+    return grid_picture(features, atoms.space.drawn_as, options, options.scale, columns)
 
 
 def sheet_of(subject: Subject, options: ExportOptions) -> Figure:
@@ -58,6 +59,7 @@ def sheet_of(subject: Subject, options: ExportOptions) -> Figure:
         return joined(
             f"step {run.step:,}",
             run.atoms.space.legend,
+            options.key_for(run.atoms.space),
             "whitening undone" * (options.unwhiten and "whitened" in run.data.preprocessing),
             main_figures(measured.measures, *cutoff),
             figures_basis(measured.data, measured.measures, *cutoff),
@@ -70,7 +72,7 @@ def sheet_of(subject: Subject, options: ExportOptions) -> Figure:
             as_drawn(run.components[subject.order(index, options.order)], run, options),
             run.atoms.space.drawn_as,
             caption(run, measured),
-            options.columns,
+            options.columns_for(run.atoms),
         )
         for index, (run, measured) in enumerate(
             zip(subject.runs, subject.measured_runs(), strict=True)

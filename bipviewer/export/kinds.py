@@ -9,7 +9,7 @@ from bipviewer.core.errors import InputError
 from bipviewer.core.knobs import Knob, knobs_of
 from bipviewer.core.measures import CUTOFF_MULTIPLES
 from bipviewer.core.quantities import BITS_PANELS
-from bipviewer.core.spaces import Ability
+from bipviewer.core.spaces import Ability, Atoms
 from bipviewer.export.tiles.colouring import GridStyle
 from bipviewer.export.writers.files import (
     ANIMATION_SUFFIXES,
@@ -58,7 +58,7 @@ class ExportOptions(PrintStyle, GridStyle):
 
     order: str = Knob(
         "Order",
-        "The order of the features in a grid.",
+        "The order of the features in a grid. A topographic map keeps its own.",
         choices=("index", "usage", "size", "orientation", "frequency", "position"),
     ).field("index")
     scale: int = Knob(
@@ -66,7 +66,7 @@ class ExportOptions(PrintStyle, GridStyle):
     ).field(4)
     columns: int = Knob(
         "Columns (0 is automatic)",
-        "How many features share a row. With 0 the grid is about square.",
+        "How many features share a row. With 0 the grid is about square, or as a map has it.",
         valid=(0, 4096),
         slider=(0, 40),
     ).field(0)
@@ -123,6 +123,10 @@ class ExportOptions(PrintStyle, GridStyle):
                 f"{', '.join(map(str, CUTOFF_MULTIPLES))}, not {self.cutoff_multiple}."
             )
 
+    def columns_for(self, atoms: Atoms) -> int:
+        """Return the columns of their grid: those asked for, or a map's own, or else 0."""
+        return self.columns or atoms.map_columns
+
     @property
     def panels(self) -> list[str]:
         """The names of the single panels that `plot` asks for."""
@@ -131,9 +135,9 @@ class ExportOptions(PrintStyle, GridStyle):
 
 
 # Sparse coding is BIP at α = 0.
-RISING_ALPHA_METHODS = ("sc", "bip", "conv")
+RISING_ALPHA_METHODS = ("sc", "bip", "conv", "topographic")
 
-_STYLE = ("colours", "contrast", "unwhiten")
+_STYLE = ("colours", "contrast", "tint", "unwhiten")
 _CUTOFF = ("cutoff_multiple", "report_cutoffs")
 _SHEET = (*_STYLE, "order", "columns", *_CUTOFF, "width", "font", "font_size", "notes")
 _GRID = (*_STYLE, "order", "scale", "columns")

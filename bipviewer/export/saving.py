@@ -196,7 +196,8 @@ def _animate(
     kind: Kind, subject: Subject, path: FilePath, options: ExportOptions, progress: Progress
 ) -> None:
     run, shape, scale = subject.run, subject.run.atoms.space.drawn_as, options.scale
-    layout = grid_layout(len(run.components), shape, scale, options.columns)
+    columns = options.columns_for(run.atoms)
+    layout = grid_layout(len(run.components), shape, scale, columns)
     check_animation_size(options.frames, layout)
     order = subject.order(subject.selected, options.order)
     training = part_of(progress, 0, 0.6)
@@ -211,6 +212,4 @@ def _animate(
         features = frame.components[order if len(frame.components) == len(order) else ...]
         frames[index] = dataclasses.replace(frame, components=as_drawn(features, run, options))
     drawing = part_of(progress, 0.6, 1)
-    save_animation(
-        frames, shape, path, options, scale, options.columns, options.frame_rate, drawing
-    )
+    save_animation(frames, shape, path, options, scale, columns, options.frame_rate, drawing)

@@ -88,7 +88,7 @@ class Subject:
         run = self.runs[index]
         if index in self.orders:
             return self.orders[index]
-        if by == "index":
+        if by == "index" or run.atoms.map_columns:
             return np.arange(len(run.components))
         # A grid has no place to say that its order comes from other data, so that is refused.
         samples = run.own_input(self.data(run)).test if by == "usage" else None

@@ -5,6 +5,7 @@ import html
 import io
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -42,6 +43,7 @@ def show(
     *,
     columns: int | None = None,
     colours: str = "grey",
+    tint: str = "none",
     ax: Axes | None = None,
 ) -> Figure:
     """Draw features as a grid, on a pyplot figure. In a script, follow it with `plt.show()`.
@@ -55,6 +57,7 @@ def show(
         default rows are square pictures if their length allows, and otherwise signals.
     columns : int, optional
     colours : 'grey' | 'diverging', default 'grey'
+    tint : 'none' | 'orientation' | 'frequency' | 'position', default 'none'
     ax : matplotlib Axes, optional
         Where to draw a single grid.
 
@@ -73,14 +76,15 @@ def show(
     exhibits = [_exhibit(each, shape) for each in (x if is_list else [x])]
     if ax is not None and len(exhibits) > 1:
         raise InputError("One Axes holds one grid. Leave `ax` out, or show each by itself.")
-    style = GridStyle(colours=colours)
+    style = GridStyle(colours=colours, tint=tint)
     pictures = [_grid(each.atoms, style, columns) for each in exhibits]
     places = [ax] if ax is not None else _new_axes(pictures)
     for place, exhibit, picture in zip(places, exhibits, pictures, strict=False):
         place.imshow(picture, interpolation="antialiased")
         place.set(xticks=[], yticks=[], frame_on=False, visible=True)
         place.set_title("\n".join(wrapped(exhibit.title, 55)), size=11, parse_math=False)
-        place.set_xlabel("\n".join(wrapped(exhibit.caption, 70)), size=8, parse_math=False)
+        caption = joined(exhibit.caption, style.key_for(exhibit.atoms.space))
+        place.set_xlabel("\n".join(wrapped(caption, 70)), size=8, parse_math=False)
     figure = places[0].get_figure(root=True)
     assert isinstance(figure, Figure)
     return figure
@@ -123,6 +127,7 @@ def _exhibit(x: Any, shape: Sequence[int] | None) -> _Exhibit:
         height, width, channels = estimator.feature_shape
         data, shape = None, (width,) if height == channels == 1 else (height, width, channels)
     atoms = Atoms(rows, data.space) if data else _atoms(rows, shape)
+    atoms = replace(atoms, map_columns=int(getattr(estimator, "map_shape_", (0, 0))[1]))
     return _Exhibit(atoms, title, f"{len(rows):,} features")
 
 
@@ -140,7 +145,7 @@ def _atoms(given: Any, shape: Sequence[int] | None) -> Atoms:
 def _grid(atoms: Atoms, style: GridStyle, columns: int | None) -> Array:
     atoms.space.require("tiles")
     sides = tile_shape(atoms.space.drawn_as)
-    columns = columns or best_columns(len(atoms), sides)
+    columns = columns or atoms.map_columns or best_columns(len(atoms), sides)
     scale = min(max(2, round(_GRID_PIXELS / (columns * (sides[1] + 0.5)))), 12)
     return grid_picture(atoms.rows, atoms.space.drawn_as, style, scale, columns)
 

@@ -1,7 +1,7 @@
 """The codes of every window of a picture."""
 
 import math
-from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,6 +11,9 @@ from bipviewer.core.knobs import Knob
 from bipviewer.core.progress import Progress
 from bipviewer.data.faults import by
 from bipviewer.data.plan import Plan, Windows
+
+if TYPE_CHECKING:
+    from bipviewer.core.learners.base import Learner
 
 STRIDE = Knob(
     "Stride",
@@ -46,16 +49,18 @@ def check_code_size(
 
 def encode_windows(
     windows: Windows,
-    encode: Callable[[Array], Array],
-    n_codes: int,
+    learner: "Learner",
     stride: int,
     progress: Progress,
+    quickly: bool = False,
 ) -> Array:
     """Return float32 codes, rows × columns × M. Only a few windows exist at a time."""
+    n_codes = len(learner.components_)
+    encode = learner.encode_quickly if quickly else learner.encode
     codes = np.empty((*windows.grid(stride), n_codes), np.float32)
     in_order, done = codes.reshape(-1, n_codes), 0
     for rows in windows.batches(stride, n_codes):
         progress(done / len(in_order), "Encoding")
-        in_order[done : done + len(rows)] = encode(rows)
+        in_order[done : done + len(rows)] = learner.outputs(encode(rows))
         done += len(rows)
     return codes

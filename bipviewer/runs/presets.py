@@ -17,6 +17,7 @@ class Preset:
     selected: int = -1  # the run whose knobs are shown first
     names: Mapping[int, str] = field(default_factory=dict)  # of runs, in place of their method's
     curves_over: str = "overlap"  # the knob of its trade-off curves
+    tint: str = "none"  # of the grids
 
 
 def _parts(summary: str, source: str, overlap: float) -> Preset:
@@ -66,6 +67,16 @@ PRESETS = {
         "32 sliding filters against 150 patch features, counted on the same test pixels.",
         (Recipe("bip"), Recipe("conv")),
         linked=("overlap",),
+    ),
+    "A map of orientation": Preset(
+        "Neighbours come to look alike. Drag α to localize them, and see Stability for the pools.",
+        (Recipe("topographic"),),
+        tint="orientation",
+    ),
+    "A price for each feature": Preset(
+        "Two ways to let the data choose M. Drag the price μ to grow and prune the dictionary.",
+        (Recipe("boosted"), Recipe("convex")),
+        curves_over="",
     ),
     "Parts of digits": _parts("Three ways to strokes, on the same digits.", "digits", 0.3),
     "Parts of faces": _parts(

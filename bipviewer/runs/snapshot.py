@@ -123,7 +123,8 @@ class Snapshot:
         space = self.data.space
         if self.is_convolutional:
             space = space.of_filters(tuple(self.state["filter_shape"].tolist()))
-        return Atoms(self.components, space)
+        sides = self.state.get("map_shape")
+        return Atoms(self.components, space, 0 if sides is None else int(sides[1]))
 
     @property
     def feature_shape(self) -> Shape | None:
@@ -201,7 +202,7 @@ class Snapshot:
             if encode_whole := getattr(learner, "encode_picture", None):
                 codes = encode_whole(windows.prepared(), stride, progress)
             else:
-                codes = encode_windows(windows, learner.encode, count, stride, progress)
+                codes = encode_windows(windows, learner, stride, progress)
         if doubt := self.source.doubt(windows.picture, preprocessing):
             warnings.warn(f"{self.name}: {doubt} Check its units.", stacklevel=2)
         elif not is_flat and max(codes.max(), -codes.min()) <= learner.code_cutoff():

@@ -24,7 +24,14 @@ from bipviewer.testing.cases import (
 def assert_alike(learner: Learner, X: Array, other: Learner, Y: Array) -> None:
     """Rounding lets two trainings drift apart, so compare their figures."""
     ours, theirs = measure(learner, X[:500], coded=False), measure(other, Y[:500], coded=False)
-    assert_allclose(len(learner.components_), len(other.components_), err_msg="features")
+    if hasattr(learner, "feature_cost"):  # its objective is unique, and its list of features is not
+        share, other_share = (
+            each.score(rows) / np.mean(np.square(rows, dtype=float))
+            for each, rows in ((learner, X), (other, Y))
+        )
+        assert_allclose(share, other_share, rtol=0.01, err_msg="objective")
+    else:
+        assert_allclose(len(learner.components_), len(other.components_), err_msg="features")
     error = unexplained(other, Y)
     assert_below(abs(unexplained(learner, X) - error), max(0.05 * error, 0.01), "The errors' gap")
     assert_allclose(ours.active_codes, theirs.active_codes, rtol=0.1, err_msg="active codes")

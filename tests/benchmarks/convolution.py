@@ -31,7 +31,7 @@ from tests.benchmarks.timing import side_by_side, timed
 M, SIDE, SPARSITY = 32, 11, 4.0
 FIXED = {"AutoRho": {"Enabled": False}}
 # What `search` found best on the validation pictures.
-BEST_CODING_RHO, BEST_LEARNING_RHOS, BEST_ONLINE_RATE = 4.0, (5.0, 100.0), (10.0, 5.0)
+BEST_CODING_RHO, BEST_LEARNING_RHOS, BEST_ONLINE_RATE = 2.0, (40.0, 10.0), (0.3, 5.0)
 
 
 def whitened(name):
@@ -215,7 +215,7 @@ def search():
     for rho in (1, 2, 4, 8, 16):
         codes = sporco_codes(picture, filters, rho)
         print("coding", rho, coding_objective(picture, filters, codes))
-    for rhos in ((5, 10), (5, 100), (5, 1000), (2, 100), (15, 100)):
+    for rhos in ((5, 10), (15, 1), (15, 10), (15, 100), (40, 10)):
         print("learning", rhos, score(sporco_batch(rhos)[1], VALIDATION))
     for rate in ((0.03, 5), (0.1, 5), (0.3, 5), (1, 5), (10, 5), (0.3, 50), (1, 50)):
         print("online", rate, score(sporco_online(rate)[1], VALIDATION))

@@ -104,6 +104,27 @@ def time_to_edges(window):
     print(f"Edges in both runs after {now() - start:.2f} s")
 
 
+def time_to_clean_features(window):
+    """They are clean once the validation objective has made 95% of its way from noise."""
+    workspace, seconds = window.workspace, {"bip": [], "conv": []}
+    for method in seconds:
+        run = runs.Run(method, workspace.dataset)
+        noise, path = run.reading().validation_objective, []
+        for _ in range(150):
+            run.advance()
+            path.append(run.reading().validation_objective)
+        enough = 0.05 * noise + 0.95 * run.train().history[-1].validation_objective
+        steps = 1 + np.flatnonzero(np.array(path) > enough)[-1] + 1
+        for _ in range(7):
+            workspace.clear()
+            run_for(0.3)
+            start, entry = now(), workspace.add_run(method)
+            run_until(lambda e=entry, steps=steps: e.snapshot and e.snapshot.step >= steps, 1)
+            seconds[method].append(now() - start)
+        print(f"{method}: clean after {steps} steps, {np.median(seconds[method]):.2f} s")
+    print(f"Filters take {np.median(seconds['conv']) / np.median(seconds['bip']):.1f}× as long")
+
+
 def slider_latency(window):
     entry = window.workspace.selected
     paints = Recorder(window.features.board.cards[entry].grid, QEvent.Type.Paint)
@@ -167,6 +188,7 @@ if __name__ == "__main__":
         settle(explorer.workspace)
         idling(explorer)
         time_to_edges(explorer)
+        time_to_clean_features(explorer)
         fluidity(explorer, OPENING)
         slider_latency(explorer)
         fluidity(explorer, PRESETS["α ladder"])

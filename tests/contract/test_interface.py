@@ -123,8 +123,8 @@ def estimator(method, **changes):
 @every_method
 def test_the_fixed_names(method):
     applies_to = {
-        "sparsity": {"sc", "bip", "boosted", "kl", "conv"},
-        "overlap": {"bip", "boosted", "kl", "conv"},
+        "sparsity": {"sc", "bip", "boosted", "kl", "conv", "topographic", "convex"},
+        "overlap": {"bip", "boosted", "kl", "conv", "topographic"},
         "predictor_weight": {"sc", "bip", "boosted"},
         "prior_mean": {"kl"},
     }

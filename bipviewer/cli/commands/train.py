@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import sys
 
 from bipviewer.cli.keeping import Keeper
 from bipviewer.cli.options import (
@@ -120,6 +121,9 @@ def _new_run(arguments: argparse.Namespace, progress: Progress) -> Run:
         count = int(knobs.setdefault("n_components", len(features)))
         if count < len(features):
             warn(f"-M keeps only the first {count:,} of the {len(features):,} starting features.")
+    for name, knob in knobs_of(learner_class(method)).items():
+        if knob.remark and name in knobs:
+            print(knob.remark(knobs[name]), file=sys.stderr)
     return Run(method, dataset, knobs, name=arguments.name, initial_components=features, **seed)
 
 

@@ -9,7 +9,7 @@ from bipviewer.core.solvers.kl import KLPrior, kl_codes
 from bipviewer.core.solvers.lasso import lasso_codes
 from bipviewer.core.solvers.losses import SquaredLoss
 
-L1, KL, PROJECTIONS = "L1", "KL", "Projections"
+L1, KL, PROJECTIONS, POOLED = "L1", "KL", "Projections", "Pooled"
 
 # Tight enough that the solver's own error is far below the smallest change that is measured.
 _TOLERANCE = 1e-5
@@ -59,6 +59,12 @@ def shifted(X: Array, shape: tuple[int, ...], pixels: float) -> Array:
     """Move each row's picture to the right by `pixels`, which need not be whole."""
     offsets = (0, 0, pixels, 0)[: len(shape) + 1]
     return ndimage.shift(X.reshape(-1, *shape), offsets, order=1, mode="nearest").reshape(X.shape)
+
+
+def turned(X: Array, shape: tuple[int, ...], degrees: float) -> Array:
+    """Turn each row's picture anticlockwise about its centre."""
+    pictures = X.reshape(-1, *shape)
+    return ndimage.rotate(pictures, degrees, (1, 2), reshape=False, mode="nearest").reshape(X.shape)
 
 
 def morphed(X: Array, others: Array, share: float) -> Array:

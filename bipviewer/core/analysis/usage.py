@@ -103,7 +103,7 @@ def decompose(learner: "Learner", sample: Array, codes: Array | None = None) -> 
     """Describe one sample by a fitted learner's features, with its own codes or those given."""
     sample = np.asarray(sample, dtype=np.float32).ravel()
     if codes is None:
-        codes = learner.transform(sample[None])[0]
+        codes = learner.encode(checked_rows(sample[None], row_length(learner)))[0]
     active = np.flatnonzero(np.abs(codes) > learner.code_cutoff())
     lengths = np.linalg.norm(learner.components_, axis=1)
     contributions = np.abs(codes[active]) * lengths[active % len(lengths)]

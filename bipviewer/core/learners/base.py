@@ -180,6 +180,10 @@ class Learner(HasKnobs, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         """Return codes good enough to judge `encode_quickly` by, without any warning."""
         return self.encode(X)
 
+    def outputs(self, codes: Array) -> Array:
+        """Return what `transform` makes of `codes`. Most methods give them as they are."""
+        return codes
+
     def decode(self, codes: Array) -> Array:
         """Return the samples that `codes` describe."""
         return codes @ self.components_
@@ -220,6 +224,17 @@ class Learner(HasKnobs, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
     def share_done(self) -> float | None:
         """Return how far the method is on its way to `finished_`, from 0 to 1, if it can tell."""
         return None
+
+    def draws_batches(self) -> bool:
+        """Return whether steps get their rows from `weighted_batch` or `plain_batch`."""
+        return False
+
+    def own_problems(self, data: TrainingData) -> tuple[Problem, ...]:
+        """Return what is amiss in a way that its codes do not show."""
+        if data.fresh is None or self.draws_batches():
+            return ()
+        finding = f"It gets no fresh patches, since it learns from a fixed {len(data.train):,}."
+        return (Problem("no-fresh-patches", finding, "To give it more, raise N."),)
 
     def probed(self, data: TrainingData) -> tuple[Self, Array]:
         """Return the rows that health is judged on, with the learner that codes them."""
@@ -351,7 +366,7 @@ class Learner(HasKnobs, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         problem = health.absent_codes(self, rows, codes)
         if problem and len(rows) >= _FEWEST_ROWS_TO_JUDGE:
             warn_of([problem], type(self).__name__, 3)  # scikit-learn wraps this method
-        return codes
+        return self.outputs(codes)
 
     def inverse_transform(self, X: ArrayLike) -> Array:
         """Return the samples, N×D, that the codes `X` describe."""

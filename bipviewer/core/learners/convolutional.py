@@ -134,6 +134,9 @@ class ConvolutionalCoding(Learner):
         self.energies_ = np.zeros(self.n_components)
         self.statistics_age_ = 0
 
+    def draws_batches(self) -> bool:
+        return True
+
     def learn_step(self, data: TrainingData) -> None:
         pictures, weights = crops.weighted_crops(*self._source(data), self.batch_pixels, self.rng_)
         # As the statistics grow steadier, the error of rough codes would come to set the limit.

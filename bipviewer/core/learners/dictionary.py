@@ -88,6 +88,9 @@ class DictionaryLearner(Learner):
         lesson = self._lesson(data)
         self._learn_online(lesson.draw(), lesson)
 
+    def draws_batches(self) -> bool:
+        return True
+
     def _lesson(self, data: TrainingData) -> Lesson:
         draw = functools.partial(data.weighted_batch, self.batch_size, self.rng_)
         return Lesson(draw, self.code_penalty(), self.feature_priors())

@@ -153,6 +153,9 @@ class KLCoding(DictionaryLearner):
         if self.fine_tune and {"fine_tune", "n_components", "signed"} & set(names):
             self._start_tuning(data)
 
+    def draws_batches(self) -> bool:
+        return not self.fine_tune
+
     def learn_step(self, data: TrainingData) -> None:
         if self.fine_tune:
             self._tune(data)

@@ -90,6 +90,9 @@ class LocalNMF(NonNegativeLearner):
             added = self._new_features(missing, data.train.shape[1])
             self.components_ = np.vstack([self.components_, added])
 
+    def draws_batches(self) -> bool:
+        return True
+
     def learn_step(self, data: TrainingData) -> None:
         affordable = _ENTRIES_A_STEP // self.components_.size
         for _ in range(np.clip(affordable, 1, _MOST_UPDATES_A_STEP)):

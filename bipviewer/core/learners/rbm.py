@@ -227,13 +227,16 @@ class GaussianRBM(Learner):
             low, high = np.where(too_active, low, middle), np.where(too_active, middle, high)
         return (self.sigma**2 * middle).astype(np.float32)
 
+    def draws_batches(self) -> bool:
+        return True
+
     def learn_step(self, data: TrainingData) -> None:
         if self.learning_rate * self.variance_ / len(self.mean_) > _WIDEST_SWING * self.sigma**2:
             raise self._divergence("its updates are far too large for its σ")
         for _ in range(min(_UPDATES_A_STEP, self.n_updates - self.schedule_position_)):
             remaining = 1 - self.schedule_position_ / self.n_updates
             rate = self.learning_rate * min(1, 2 * remaining)
-            self._update(sample_rows(data.train, self.batch_size, self.rng_), rate)
+            self._update(data.plain_batch(self.batch_size, self.rng_), rate)
             self.schedule_position_ += 1
         self.finished_ = self.schedule_position_ >= self.n_updates
 

@@ -116,7 +116,7 @@ class SparseCoding(FeedForwardMixin, DictionaryLearner):
     def learn_step(self, data: TrainingData) -> None:
         lesson = self._lesson(data)
         if self.optimizer == "report":
-            batch, codes = self._report.step(data.train, lesson, self.rng_)
+            batch, codes = self._report.step(data, lesson, self.rng_)
         else:
             batch = lesson.draw()
             codes = self._learn_online(batch, self._shaping(lesson, batch))

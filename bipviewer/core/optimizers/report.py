@@ -13,7 +13,7 @@ from bipviewer.core.optimizers.online import OnlineState, statistics_weight
 from bipviewer.core.priors.codes import L1Penalty
 from bipviewer.core.solvers.features import DATA_WEIGHT
 from bipviewer.core.solvers.lasso import TRAINING_TOLERANCE
-from bipviewer.core.training import Batch
+from bipviewer.core.training import Batch, TrainingData
 
 _MINIBATCH = DATA_WEIGHT
 _MAX_EPOCHS = 20
@@ -52,16 +52,18 @@ class ReportOptimizer:
         """Return the share of its most epochs that it has completed."""
         return min(1, self.state.n_epochs_ / _MAX_EPOCHS)
 
-    def step(self, train: Array, lesson: Lesson, rng: np.random.Generator) -> tuple[Batch, Array]:
+    def step(
+        self, data: TrainingData, lesson: Lesson, rng: np.random.Generator
+    ) -> tuple[Batch, Array]:
         """Learn from the next rows of the shuffled epoch, and return them with their codes."""
-        state, rows = self.state, self._next_rows(train, rng)
+        state, rows = self.state, self._next_rows(data, rng)
         residuals, codes = self._descend(rows, lesson)
         state.n_samples_seen_ += len(rows)
         state.statistics_age_ += 1
         active = (codes != 0).mean(axis=0, dtype=np.float32)
         state.usage_ += statistics_weight(state.statistics_age_) * (active - state.usage_)
         state.epoch_error_ += float(squared_lengths(residuals).sum(dtype=np.float64))
-        if state.epoch_position_ == len(train):
+        if state.epoch_position_ == len(data.train):
             self._end_epoch()
         return Batch(rows, np.full(len(rows), 1 / len(rows), np.float32)), codes
 
@@ -69,8 +71,8 @@ class ReportOptimizer:
         """Overrule the stopping rule: an epoch under other prices is no yardstick for the next."""
         self.state.finished_, self.state.last_epoch_error_ = False, 0.0
 
-    def _next_rows(self, train: Array, rng: np.random.Generator) -> Array:
-        state = self.state
+    def _next_rows(self, data: TrainingData, rng: np.random.Generator) -> Array:
+        state, train = self.state, data.train
         if state.epoch_position_ == 0 or len(state.epoch_order_) != len(train):
             state.epoch_order_ = rng.permutation(len(train)).astype(np.int32)
             state.epoch_position_, state.epoch_error_ = 0, 0.0
@@ -78,7 +80,7 @@ class ReportOptimizer:
         count = _MINIBATCH * min(_MINIBATCHES_A_STEP, affordable)
         rows = train[state.epoch_order_[state.epoch_position_ :][:count]]
         state.epoch_position_ += len(rows)
-        return rows
+        return data.plain_batch(len(rows), rng) if data.fresh else rows
 
     def _descend(self, rows: Array, lesson: Lesson) -> tuple[Array, Array]:
         """Learn from one minibatch after another. Return the residuals and codes on the way."""

@@ -3,10 +3,12 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import sparse
 
 from bipviewer.core.arrays import Array, in_units
+from bipviewer.core.errors import Problem, warn_of
 from bipviewer.core.predictor import Predictor
-from bipviewer.core.solvers import kl, lasso
+from bipviewer.core.solvers import kl, lasso, pooled
 from bipviewer.core.solvers.losses import SquaredLoss
 
 
@@ -151,3 +153,55 @@ class KLPenalty(CodePenalty):
         unit = self.unit
         prior = kl.KLPrior(self.prior.sparsity / unit, self.prior.mean / unit, self.signed)
         return kl.kl_codes(SquaredLoss(in_units(X, unit), features), prior, tolerance) * unit
+
+
+@dataclass(frozen=True)
+class PoolPenalty(CodePenalty):
+    """λ Σ over pools of [√(mean of c² in the pool + ε) − √ε], with ε = (λ/100)²."""
+
+    sparsity: float
+    sides: tuple[int, int]
+    pool_size: int
+
+    @property
+    def cutoff(self) -> float:
+        return self.sparsity / 10  # no code is exactly zero
+
+    def pool(self, codes: Array) -> Array:
+        """Return the root mean square of the codes in each pool."""
+        squares = np.square(codes.T, dtype=np.float64)
+        return np.sqrt(self._means @ squares).T.astype(codes.dtype)
+
+    def values(self, codes: Array) -> Array:
+        floor = pooled.SOFTNESS * self.sparsity
+        return self.sparsity * (np.hypot(self.pool(codes), floor) - floor).sum(axis=1)
+
+    def codes(self, X: Array, features: Array) -> Array:
+        tolerance = 1e-7 if X.dtype == np.float64 else 3e-4
+        codes, slack = self._solve(X, features, tolerance, turns=3000)
+        if short := np.count_nonzero(slack > 1e-3):
+            finding = f"The codes of {short:,} of {len(X):,} rows are not optimal."
+            advice = "Raise λ, or scale the data to zero mean and unit variance."
+            warn_of([Problem("solver-stopped-short", finding, advice)], "The pooled penalty")
+        return codes
+
+    def quick_codes(self, X: Array, features: Array) -> Array:
+        return self._solve(X, features, tolerance=0.03, turns=48)[0]
+
+    def close_codes(self, X: Array, features: Array) -> Array:
+        """Return codes that are good enough to judge `quick_codes` by."""
+        return self._solve(X, features, tolerance=1e-3, turns=400)[0]
+
+    def trial_codes(self, X: Array, features: Array) -> Array:
+        codes = self._solve(X, features, tolerance=np.inf, turns=pooled.TURNS_BETWEEN_CHECKS)[0]
+        codes[np.abs(codes).max(axis=1) <= self.cutoff] = 0  # as under L1, these teach nothing
+        return codes
+
+    @property
+    def _means(self) -> sparse.csr_array:
+        return pooled.pool_means(self.sides, self.pool_size)
+
+    def _solve(
+        self, X: Array, features: Array, tolerance: float, turns: int
+    ) -> tuple[Array, Array]:
+        return pooled.pooled_codes(X, features, self._means, self.sparsity, tolerance, turns)

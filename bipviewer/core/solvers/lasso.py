@@ -23,13 +23,15 @@ def lasso_codes(
     positive: bool = False,
     guesses: Array | None = None,
     coupling: float = 0.0,
+    ridge: Array | None = None,
 ) -> Array:
     """Return the codes, N×M, that minimize ‖x − cB‖² + λ‖c‖₁ + coupling·‖c − guess‖².
 
+    A `ridge` adds Σⱼ ridgeⱼ·cⱼ².
     Above `EXACT_TOLERANCE` the work is bounded. At it, the result is the optimum or comes with a
     `ConvergenceWarning`. Those of float64 rows are then float64, and as exact; others float32.
     """
-    if tolerance <= MEASURING_TOLERANCE and guesses is None:
+    if tolerance <= MEASURING_TOLERANCE and guesses is None and ridge is None:
         # Copies of a feature, such as dots on one pixel, would share its code by chance.
         distinct = _distinct_features(components, positive)
         if len(distinct) < len(components):
@@ -45,6 +47,8 @@ def lasso_codes(
         if guesses is not None:
             gram[np.diag_indices_from(gram)] += coupling
             correlations += coupling * guesses[rows]
+        if ridge is not None:
+            gram[np.diag_indices_from(gram)] += ridge
         return gram, correlations
 
     codes, slack = _descend(*quadratic(slice(None), components), sparsity, tolerance, positive)

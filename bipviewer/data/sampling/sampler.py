@@ -32,6 +32,7 @@ from bipviewer.data.formats.picture_files import is_tiff
 from bipviewer.data.formats.pixels import check_finite
 from bipviewer.data.formats.raster import is_van_hateren
 from bipviewer.data.plan import Plan
+from bipviewer.data.sampling.fresh import Stock
 from bipviewer.data.sampling.outliers import marked_pictures
 from bipviewer.data.sampling.splitting import (
     HELD_OUT_SAMPLES,
@@ -60,6 +61,11 @@ def plan_for(catalogue: Catalogue, settings: DataSettings) -> Plan:
     whole = small if settings.samples == "auto" else settings.samples == "whole"
     if any(stack.positions for stack in stacks):
         whole = _check_signals(stacks, settings)
+    if whole and settings.fresh_patches:
+        raise InputError(
+            "These samples are used whole, so there are no fresh patches to cut. "
+            "Turn fresh patches off, or for pictures use --samples patches."
+        )
     colour = settings.colour and any(stack.shape[2] == 3 for stack in stacks)
     height, width = sides if whole else (settings.patch_size, settings.patch_size)
     whitening = settings.whitening
@@ -144,6 +150,9 @@ class Sampler:
         self._catalogue, self._plan, self._skipped = catalogue, plan, skipped
         self._seed, self._n_train = settings.data_seed, settings.n_patches
         self.surroundings = Surroundings.empty(plan, settings.n_patches)
+        # For fresh patches: the pictures before and after their filtering.
+        self.stocks = [Stock(), Stock()] if settings.fresh_patches else []
+        self._stocked: set[int] = set()
 
     def sample(self, progress: Progress) -> list[Part]:
         """Return the training, validation and test parts."""
@@ -232,6 +241,10 @@ class Sampler:
             regions = strip_regions(plain.shape, size, self._rng(1, number))
         else:
             regions = [whole_region(plain.shape, size)] * 3
+        if rows_by_part[0] is not None and number not in self._stocked:
+            self._stocked.add(number)
+            for stock, picture in zip(self.stocks, (plain, filtered), strict=False):
+                stock.add(picture, regions[0])
         for index, (part, region, rows) in enumerate(
             zip(parts, regions, rows_by_part, strict=True)
         ):

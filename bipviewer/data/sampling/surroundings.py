@@ -55,7 +55,7 @@ class Surroundings:
     def rescale(self, transform: RowTransform) -> None:
         """Bring them to the scale of the rows, in place."""
         for pictures in (self.crops, self.validation, self.test):
-            pictures /= transform.unit * transform.spread
+            np.divide(pictures, transform.unit * transform.spread, pictures, dtype=np.float32)
 
 
 def random_crops(

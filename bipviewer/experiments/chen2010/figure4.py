@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from bipviewer.core.errors import InputError
 from bipviewer.core.progress import part_of
 from bipviewer.core.quantities import QUANTITIES
+from bipviewer.experiments.chen2010 import endless
 from bipviewer.experiments.harness import protocol
 from bipviewer.experiments.harness.protocol import (
     BIP,
@@ -45,14 +46,14 @@ def run(request: Request) -> Report:
         sizes, counts, repeats = [40], [300, 1200], 2
     else:
         sizes, counts, repeats = [100, 150, 200, 300], [5000, 10_000, 30_000], 5
-    _check_enough_samples(request, counts[-1])
+    are_patches = _check_enough_samples(request, counts[-1])
     plan = {
         (label, size, count): trials_of(request, model.having(n_components=size), count, repeats)
         for count in counts
         for size in sizes
         for label, model in _models(request.quick, count).items()
     }
-    found = run_plan(request, plan)
+    found = run_plan(_during(request, 0, 0.7), plan)
     labels = list(_models(request.quick, counts[0]))
     points = {(label, m, n): found[label, m, n] for label in labels for m in sizes for n in counts}
     charts = [_chart(points, label, figure) for label in labels for figure in _PANELS]
@@ -60,7 +61,7 @@ def run(request: Request) -> Report:
         {"Method": label, "M": m, "N": n, **protocol.summary(point)}
         for (label, m, n), point in points.items()
     ]
-    return Report(
+    report = Report(
         settings=found.settings()
         | {
             "M": ", ".join(map(str, sizes)),
@@ -87,6 +88,14 @@ def run(request: Request) -> Report:
             *protocol.DEPARTURES,
         ],
     )
+    if are_patches:
+        return endless.extended(report, _during(request, 0.7, 1), counts[-1])
+    note = "These pictures are used whole, so there are no fresh patches to go on with."
+    return dataclasses.replace(report, notes=[*report.notes, note])
+
+
+def _during(request: Request, start: float, end: float) -> Request:
+    return dataclasses.replace(request, progress=part_of(request.progress, start, end))
 
 
 def label_of(method: str, optimizer: str) -> str:
@@ -122,8 +131,8 @@ def verdicts(points: Points) -> list[Verdict]:
     ]
 
 
-def _check_enough_samples(request: Request, count: int) -> None:
-    """With too few samples, several values of N would be one training set under other names."""
+def _check_enough_samples(request: Request, count: int) -> bool:
+    """Refuse too few samples, which would be one set under several N. Return if they are cut."""
     settings = dataclasses.replace(request.settings, n_patches=count)
     dataset = load_samples(request, settings, part_of(request.progress, 0, 0))
     if len(dataset.train) < count:
@@ -131,6 +140,7 @@ def _check_enough_samples(request: Request, count: int) -> None:
             f"figure4 needs {count:,} training samples, and {dataset.info.name} has "
             f"{len(dataset.train):,}. Use more pictures, or cut patches with --samples patches."
         )
+    return not (dataset.origin and dataset.origin.plan.whole)
 
 
 def _sparser_with_data(points: Points, label: str) -> list[Check]:
@@ -168,7 +178,7 @@ def _models(quick: bool, n_patches: int) -> dict[str, Trial]:
         both[label_of(label, "online")] = models[label]
         own_rule = dataclasses.replace(models[label], epochs=None)
         both[label_of(label, "report")] = own_rule.having(optimizer="report")
-    updates = epochs * n_patches // _RBM_BATCH
+    updates = int(epochs * n_patches) // _RBM_BATCH
     return both | {RBM: models[RBM].having(n_updates=updates, batch_size=_RBM_BATCH)}
 
 

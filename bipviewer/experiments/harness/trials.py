@@ -38,7 +38,7 @@ class Trial:
     """A recipe, trained for some epochs on one split."""
 
     recipe: Recipe
-    epochs: int | None = None  # None: until the method ends by its own rule
+    epochs: float | None = None  # None: until the method ends by its own rule
     data: DataSettings = dataclasses.field(default_factory=DataSettings)
     keep_learner: bool = False
 

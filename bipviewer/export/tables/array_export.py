@@ -91,7 +91,7 @@ def _encode(snapshot: Snapshot, samples: Array, progress: Progress) -> Array:
     for start in range(0, len(samples), _SAMPLES_AT_ONCE):
         progress(start / len(samples), "Coding the samples")
         batch = slice(start, start + _SAMPLES_AT_ONCE)
-        codes[batch] = learner.encode(samples[batch])
+        codes[batch] = learner.outputs(learner.encode(samples[batch]))
     return codes
 
 
@@ -102,6 +102,11 @@ def _features(snapshot: Snapshot) -> dict[str, Any]:
     decoding = " Codes describe the samples codes * components + offset."
     if snapshot.is_convolutional:
         decoding = " A picture is the sum of each feature convolved with its map of codes."
+    if snapshot.knobs.get("pooled"):
+        decoding = " Codes are pooled: the root mean square over each feature's neighbours."
+    if columns := snapshot.atoms.map_columns:
+        entries["map_shape"] = (len(snapshot.components) // columns, columns)
+        decoding += " The features run along a torus of map_shape, row by row."
     return {
         "components": snapshot.components,
         **_parameters(snapshot),

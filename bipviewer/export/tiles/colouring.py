@@ -9,8 +9,9 @@ import numpy as np
 from bipviewer.core.arrays import Array
 from bipviewer.core.errors import InputError
 from bipviewer.core.knobs import HasKnobs, Knob, check_knobs
-from bipviewer.core.spaces import Atoms, SignalSpace
+from bipviewer.core.spaces import Atoms, SignalSpace, Space
 from bipviewer.export.tiles.curves import CURVE_TILE, curve_tiles
+from bipviewer.export.tiles.tints import TINT_KEYS, tinted_tiles
 
 # A row's height, width and channels, or the axis of a curve. Words have neither.
 Shape = tuple[int, int, int] | SignalSpace | None
@@ -33,9 +34,18 @@ class GridStyle(HasKnobs):
         "Stretch each feature to the full scale, or use one scale for all.",
         choices=("each", "shared"),
     ).field("each")
+    tint: str = Knob(
+        "Tint",
+        "Colour each feature by its orientation, its frequency or its position in the patch.",
+        choices=tuple(TINT_KEYS),
+    ).field("none")
 
     def __post_init__(self) -> None:
         check_knobs(type(self), self.knob_values())
+
+    def key_for(self, space: Space) -> str:
+        """Return what the tint's colours mean, where it applies."""
+        return TINT_KEYS[self.tint] if space.allows("form") else ""
 
 
 def feature_tiles(
@@ -51,7 +61,9 @@ def feature_tiles(
     if isinstance(shape, SignalSpace):
         return curve_tiles(levels, np.array(shape.positions), scale or _CURVE_SCALE)
     tiles = (levels * 127 + 128.5).astype(np.uint8).reshape(len(components), *tile_shape(shape))
-    if tiles.shape[3] == 1:
+    if style.tint != "none":
+        tiles = tinted_tiles(levels, tile_shape(shape), style.tint)
+    elif tiles.shape[3] == 1:
         tiles = _colour_table(style.colours).take(tiles[..., 0], axis=0)
     return enlarged(tiles, scale) if scale else tiles
 

@@ -24,7 +24,10 @@ def follow_features(numbers: Array, before: Snapshot, after: Snapshot) -> Array:
     sizes = [int(c["n_components"]) for c in (earlier.knobs, *changes) if "n_components" in c]
     is_one_history = later.recipe.edits[:shared] == earlier.recipe.edits
     # Lowering M closes the gaps that it leaves.
-    if is_one_history and sizes == sorted(sizes) and not cls.replaces_features:
+    is_one_map = before.atoms.map_columns == after.atoms.map_columns and (
+        not after.atoms.map_columns or len(before.components) == len(after.components)
+    )
+    if is_one_history and is_one_map and sizes == sorted(sizes) and not cls.replaces_features:
         return np.where(numbers < len(after.components), numbers, GONE)
     found, cosines = closest_matches(before.components[numbers], after.components)
     # The twin of a dropped feature is nearer still to its own earlier self.

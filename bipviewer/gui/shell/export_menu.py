@@ -8,6 +8,7 @@ from typing import Any
 from PySide6.QtGui import QAction, QKeySequence
 from PySide6.QtWidgets import QMenu, QWidget
 
+from bipviewer.core.knobs import knobs_of
 from bipviewer.core.progress import Progress
 from bipviewer.export.kinds import (
     KINDS,
@@ -16,6 +17,7 @@ from bipviewer.export.kinds import (
     Kind,
 )
 from bipviewer.export.subject import Subject
+from bipviewer.export.tiles.colouring import GridStyle
 from bipviewer.gui.dialogs.export_options import OptionsDialog
 from bipviewer.gui.dialogs.figure_dialog import FigureDialog
 from bipviewer.gui.dialogs.plot_dialog import PlotDialog
@@ -24,7 +26,7 @@ from bipviewer.gui.views.export_actions import copy_runs, save_runs_interactivel
 
 _GROUP_STARTS = ("training", "table", "arrays")
 # The window's view, or the menu entry, settles these. The dialog asks for the rest.
-_NOT_ASKED = ("colours", "contrast", "order", "cutoff_multiple", "report_cutoffs", "unwhiten")
+_NOT_ASKED = (*knobs_of(GridStyle), "order", "cutoff_multiple", "report_cutoffs", "unwhiten")
 _KEYS = {"grid": "Ctrl+E", "plot": "Ctrl+Shift+E"}
 
 
@@ -78,7 +80,7 @@ class ExportMenu(QMenu):
         if kind.needs_data and self._workspace.dataset is None:
             return "This needs the runs' data. See File → Locate data."
         if kind.name == "rising-alpha" and run.method not in RISING_ALPHA_METHODS:
-            return "Select a run of BIP or of sparse coding."
+            return "Select a run of BIP, sparse coding, convolutional filters or a map."
         return ""
 
     def _subject(self, kind: Kind) -> Subject | None:

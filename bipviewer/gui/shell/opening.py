@@ -1,6 +1,7 @@
 """Opening whatever the user points at: by path, by dialog, by a drop or as a preset."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from PySide6.QtCore import QObject, Signal
@@ -176,6 +177,7 @@ class Opener(QObject):
             workspace.add_run(recipe.method, recipe.knobs, name=name, seed=recipe.seed)
         if workspace.view.curves_over or preset.curves_over != OPENING.curves_over:
             workspace.set_view(curves_over=preset.curves_over)  # "No curves" is left as it is
+        workspace.set_view(grid_style=replace(workspace.view.grid_style, tint=preset.tint))
         workspace.select(workspace.runs[preset.selected])
         self._files.set_file(None)
 

@@ -51,7 +51,7 @@ class FeatureGrid(QWidget):
         self.tiles: Array | None = None
         self.placeholder = ""
         self.marked: int | None = None
-        self._order = np.arange(0)
+        self._order, self._columns = np.arange(0), 0
         self._layout: _Layout | None = None
         self._laid_out_for: tuple[object, ...] = ()
         self._pointer: QPointF | None = None
@@ -60,9 +60,12 @@ class FeatureGrid(QWidget):
         self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
         self.setMinimumSize(60, 40)
 
-    def set_tiles(self, tiles: Array | None, order: Array | None = None) -> None:
-        """Show M×H×W×3 `tiles` in `order`, or with None the placeholder text."""
-        self.tiles = tiles
+    def set_tiles(self, tiles: Array | None, order: Array | None = None, columns: int = 0) -> None:
+        """Show M×H×W×3 `tiles` in `order`, or with None the placeholder text.
+
+        Without `columns`, the grid takes the shape that suits the widget.
+        """
+        self.tiles, self._columns = tiles, columns
         self._order = np.arange(0 if tiles is None else len(tiles)) if order is None else order
         self.update()
 
@@ -124,7 +127,13 @@ class FeatureGrid(QWidget):
 
     def _fitted(self) -> _Layout:
         assert self.tiles is not None
-        key = (self.tiles.shape, self.width(), self.height(), self.devicePixelRatioF())
+        key = (
+            self.tiles.shape,
+            self.width(),
+            self.height(),
+            self.devicePixelRatioF(),
+            self._columns,
+        )
         if self._layout is None or key != self._laid_out_for:
             self._layout, self._laid_out_for = _fit(*key), key
         return self._layout
@@ -169,7 +178,9 @@ class FeatureGrid(QWidget):
         painter.drawRects([source, loupe])
 
 
-def _fit(shape: tuple[int, ...], width: int, height: int, density: float) -> _Layout:
+def _fit(
+    shape: tuple[int, ...], width: int, height: int, density: float, fixed_columns: int
+) -> _Layout:
     """Return the largest layout, if it can be with whole screen pixels to a feature's pixel."""
     count, tile_height, tile_width, _ = shape
 
@@ -190,7 +201,7 @@ def _fit(shape: tuple[int, ...], width: int, height: int, density: float) -> _La
         # Among layouts of one scale: a full last row, and about the widget's proportions.
         return scale(columns), room(columns) * (1 - 0.2 * (-count % columns) / columns)
 
-    columns = max(range(1, count + 1), key=merit)
+    columns = fixed_columns or max(range(1, count + 1), key=merit)
     pixel = scale(columns) / density
     across, down = (side * pixel for side in extent(columns))
     left, top = (int(spare / 2 * density) / density for spare in (width - across, height - down))

@@ -82,6 +82,9 @@ class KnobControl(QWidget):
             layout.addWidget(self.slider)
         if not knob.live:
             layout.addWidget(label("A change restarts training.", "muted"))
+        self.remark = ElidedLabel(role="muted")
+        layout.addWidget(self.remark)
+        self.remark.setVisible(knob.remark is not None)
         layout.addWidget(self.problem)
         self.problem.hide()
         self.setToolTip(tooltip(knob.help))
@@ -143,6 +146,8 @@ class KnobControl(QWidget):
 
     def _show_value(self, move_slider: bool = True) -> None:
         self.problem.hide()
+        if self.knob.remark:
+            self.remark.setText(self.knob.remark(self.value))
         with QSignalBlocker(self.editor):
             if isinstance(self.editor, QCheckBox):
                 self.editor.setChecked(bool(self.value))

@@ -28,14 +28,16 @@ from bipviewer.gui.widgets.theme import current_theme, dot_icon
 def own_scale_tiles(atoms: Atoms, style: GridStyle) -> Array:
     """Return tiles in the grids' colours, each stretched to the full scale."""
     return feature_tiles(
-        atoms.rows, atoms.space.drawn_as, dataclasses.replace(style, contrast="each")
+        atoms.rows, atoms.space.drawn_as, dataclasses.replace(style, contrast="each", tint="none")
     )
 
 
 def shared_scale_tiles(rows: Array, shape: Shape, style: GridStyle, peak: float) -> Array:
     """Return tiles whose scale ends at ±`peak`, so that they can be compared."""
     with_ruler = np.vstack([np.clip(rows, -peak, peak), np.full(rows.shape[1], peak)])
-    return feature_tiles(with_ruler, shape, dataclasses.replace(style, contrast="shared"))[:-1]
+    return feature_tiles(
+        with_ruler, shape, dataclasses.replace(style, contrast="shared", tint="none")
+    )[:-1]
 
 
 def heat(values: Array, peak: float) -> Array:

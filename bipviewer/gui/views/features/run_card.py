@@ -103,7 +103,7 @@ class RunCard(QWidget):
             atoms = replace(atoms, rows=shown_features(atoms.rows, snapshot, view))
         tiles = atom_tiles(atoms, view.grid_style) if atoms else None
         self.grid.placeholder = atoms.space.obstacle("tiles") if atoms else ""
-        self.grid.set_tiles(tiles, entry.shown_order)
+        self.grid.set_tiles(tiles, entry.shown_order, atoms.map_columns if atoms else 0)
 
     def _show_health(self) -> None:
         """Show as much as a third of the card holds. The tooltip has all of it."""
@@ -176,6 +176,8 @@ class RunCard(QWidget):
         parts = [_progress_note(snapshot) if snapshot else "", other_knobs]
         if snapshot and self._workspace.view.unwhiten and "whitened" in snapshot.data.preprocessing:
             parts.insert(0, "whitening undone" if snapshot.data.fitted else "still whitened")
+        if snapshot:
+            parts.insert(0, self._workspace.view.grid_style.key_for(snapshot.atoms.space))
         dataset = self._workspace.dataset
         if snapshot and self._workspace.dataset_of(self.entry) is None:
             parts.insert(0, f"data: {snapshot.data.title}")  # the toolbar does not name it

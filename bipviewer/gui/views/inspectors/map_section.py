@@ -197,7 +197,7 @@ def _encode(run: ShownRun, read: _Reader, which: str | int, progress: Progress) 
         codes = rebuilding.strongest(stride)
     else:
         stride = least_stride(preprocessing.plan, shown.shape, most)
-        codes = encode_windows(picture.windows, learner.encode_quickly, count, stride, progress)
+        codes = encode_windows(picture.windows, learner, stride, progress, quickly=True)
     small = Image.fromarray(shown.mean(axis=2))
     scale = _THUMBNAIL_SIDE / max(small.size)
     sides = max(1, round(scale * small.width)), max(1, round(scale * small.height))

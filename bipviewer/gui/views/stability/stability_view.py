@@ -1,4 +1,6 @@
-"""Change an input, and watch three kinds of code follow it on the selected run's features."""
+"""Change an input, and watch several kinds of code follow it on the selected run's features."""
+
+from collections.abc import Callable
 
 import numpy as np
 from PySide6.QtCore import QRectF, Qt
@@ -28,6 +30,7 @@ from bipviewer.gui.widgets.knob_controls import KnobControl, KnobForm
 from bipviewer.gui.widgets.spotlight import enlarge_button
 from bipviewer.gui.widgets.theme import current_theme
 from bipviewer.gui.widgets.tile_panel import Tile, TilePanel, shared_scale_tiles, show_dot
+from bipviewer.runs.snapshot import Snapshot
 
 
 class CodeBars(QWidget):
@@ -73,6 +76,7 @@ class CodeCard(QFrame):
         self.name, self.colour = name, colour
         self.caption = LiveText("muted", Qt.AlignmentFlag.AlignRight)
         self.moved = LiveText()
+        self.unrelated = LiveText("muted")
         self.bars = CodeBars(colour, title)
         self.traces = ChartView(workspace)
         dot = label()
@@ -80,6 +84,7 @@ class CodeCard(QFrame):
         layout = column(
             row(dot, label(title, "title"), self.caption, enlarge_button(self)),
             self.moved,
+            self.unrelated,
             self.bars,
             self.traces,
             margin=10,
@@ -97,6 +102,7 @@ class CodeCard(QFrame):
             f"Moved {journey.changes[self.name][stop]:.0%}, "
             f"for {journey.input_changes[stop]:.0%} in the input"
         )
+        self.unrelated.set_text(f"Unrelated inputs lie {journey.unrelated[self.name]:.0%} away")
         shown = codes[[0, stop]]
         self.bars.set_codes(*(shown / (np.abs(shown).max() or 1)))
         largest = codes[:, np.sort(np.argsort(-peaks)[:_TRACES])]
@@ -116,6 +122,7 @@ _KINDS = (
     ("L1", "L1 codes", COLOURS[5]),
     ("KL", "KL codes", COLOURS[6]),
     ("Projections", "Projections", COLOURS[4]),
+    ("Pooled", "Pooled outputs", COLOURS[7]),
 )
 
 
@@ -160,9 +167,9 @@ class StabilityView(QWidget):
             spacing=8,
         )
         bottom = row(*self.cards, spacing=8)
-        for index in range(len(self.cards)):
-            top.setStretch(index, 1)
-            bottom.setStretch(index, 1)
+        for line in (top, bottom):
+            for index in range(line.count()):
+                line.setStretch(index, 1)
         self._results = QStackedLayout()
         self._results.addWidget(card(column(self.message, margin=10)))
         self._results.addWidget(holder(bottom))
@@ -193,7 +200,8 @@ class StabilityView(QWidget):
             JourneySettings(**self.form.values()),
             self._seed,
         )
-        return lambda progress: travel(*task)
+        pooled = _pooled_outputs(run.snapshot) if run.snapshot.atoms.map_columns else None
+        return lambda progress: travel(*task, pooled)
 
     def _say(self, message: str) -> None:
         self.journey = None
@@ -217,11 +225,22 @@ class StabilityView(QWidget):
         self.pictures.set_tiles(list(map(Tile, tiles, ("Start", "Now", "End"))))
         series, inputs = [], 100 * journey.input_changes
         for each in self.cards:
+            each.setVisible(each.name in journey.codes)
+            if each.name not in journey.codes:
+                continue
             each.show_stop(journey, stop)
             changes = 100 * journey.changes[each.name]
             series.append(Series(each.name, each.colour, inputs, changes))
             series.append(Series("", each.colour, inputs[[stop]], changes[[stop]], "current"))
         self.changes.set_chart(with_data(_change_chart(series), journey.data, "validation"))
+
+
+def _pooled_outputs(run: Snapshot) -> Callable[[Array], Array]:
+    def outputs(rows: Array) -> Array:
+        learner = run.learner().set_params(pooled=True)
+        return learner.outputs(learner.encode_closely(rows))
+
+    return outputs
 
 
 def _change_chart(series: list[Series]) -> Chart:

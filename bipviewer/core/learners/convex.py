@@ -1,0 +1,228 @@
+"""Convex coding by boosting, the last proposal of Bradley and Bagnell 2008."""
+
+import math
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from bipviewer.core.arrays import Array, in_units, most_used, sample_rows
+from bipviewer.core.errors import InputError, Problem
+from bipviewer.core.knobs import Knob
+from bipviewer.core.learners.base import Learner
+from bipviewer.core.learners.common_knobs import N_COMPONENTS, SPARSITY
+from bipviewer.core.learners.state import learned
+from bipviewer.core.progress import Progress, ignore_progress
+from bipviewer.core.solvers.convex import Factors, priced_codes, strengths_of
+from bipviewer.core.solvers.lasso import EXACT_TOLERANCE, MEASURING_TOLERANCE
+from bipviewer.core.training import Curve, TrainingData
+
+MAX_ROWS = 200_000
+
+# The first steps after an edit take a sample of the rows, so that a slider gets a quick answer.
+_QUICK_STEPS, _QUICK_ROWS = 12, 2000
+_TRAINING_TOLERANCE = 0.02
+# A feature that beats its price by less would save under 0.01% of the price's square.
+_LEAST_WORTH = 1.02
+# It has finished once this many steps have lowered the objective by less than this share.
+_PATIENCE, _LEAST_GAIN = 5, 1e-4
+_CURVE_POINTS = 500
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class ConvexCoding(Learner):
+    """Minimizes mean[‖x − cB‖² + λ‖c‖₁] + μ Σⱼ √(mean cⱼ²), with no fixed number of features.
+
+    Boosting adds features for as long as it finds one that pays its price μ. For λ > 0 that
+    search is heuristic: it can miss one, so the optimum is not certified.
+
+    Attributes
+    ----------
+    objective_ : float
+        That objective on the training rows. While a run trains, it may come from a sample of them.
+    strengths_ : array of shape (M,)
+        √(mean cⱼ²). A fit orders the features by it, from the strongest.
+    worths_ : array
+        For the latest steps, the highest μ at which a new feature would pay, over the actual μ.
+
+    Examples
+    --------
+    >>> from bipviewer import ConvexCoding, load_dataset
+    >>> X = load_dataset(patch_size=6, n_patches=500).train
+    >>> cheap, dear = (ConvexCoding(feature_cost=cost).fit(X) for cost in (1.0, 2.0))
+    >>> len(cheap.components_) > len(dear.components_)
+    True
+    """
+
+    title: ClassVar[str] = "Convex coding"
+    summary: ClassVar[str] = "No M to choose: features are added for as long as one pays its price."
+    formula: ClassVar[str] = "‖x − cB‖² + λ‖c‖₁ + μ Σ √mean(c²)"
+    has_optimal_codes: ClassVar[bool] = True
+    replaces_features: ClassVar[bool] = True
+    check_interval: ClassVar[int] = 10
+    _enough_rows: ClassVar[int] = 2048
+
+    n_components: int = N_COMPONENTS.field(
+        1024,
+        label="Most features",
+        help="Only a ceiling: the price decides how many features there are.",
+        slider=(1, 1024),
+        advanced=True,
+    )
+    sparsity: float = SPARSITY.field(2.0, zero=True)
+    feature_cost: float = Knob(
+        "Price of a feature",
+        "What a feature pays for the root mean square of its codes. Lower values grow the "
+        "dictionary, and higher ones prune it.",
+        symbol="μ",
+        valid=(0, 1e36),
+        slider=(0.3, 10),
+        units=1,
+        log=True,
+        flag="--mu",
+    ).field(1.2)
+
+    strengths_: Array = learned(np.float64, 1)
+    objective_: float = learned(float)
+    worths_: Array = learned(np.float64, 1)
+    least_objectives_: Array = learned(np.float64, 1)  # so far, at the latest steps on all rows
+    steps_since_edit_: int = learned(int)
+
+    def start_learning(self, data: TrainingData) -> None:
+        _check_size(data)
+        given = 1 if self.initial_components is None else len(np.asarray(self.initial_components))
+        self.components_ = self.first_features(data.train.shape[1])[:given]
+        rows = in_units(data.train[:_QUICK_ROWS], data.unit)
+        self.strengths_ = data.unit * strengths_of(self.components_ @ rows.T)
+        self.worths_ = np.zeros(0)
+        self.knobs_moved((), data)
+        self._score(rows * data.unit, data.unit)
+
+    def knobs_moved(self, names: Collection[str], data: TrainingData) -> None:
+        self._keep(most_used(self.strengths_, self.n_components))
+        self.least_objectives_, self.steps_since_edit_ = np.zeros(0), 0
+
+    def learn_step(self, data: TrainingData) -> None:
+        _check_size(data)
+        self.steps_since_edit_ += 1
+        is_quick = self.steps_since_edit_ <= _QUICK_STEPS
+        rows = sample_rows(data.train, _QUICK_ROWS, self.rng_) if is_quick else data.train
+        factors = self._factors(rows, data.unit, _TRAINING_TOLERANCE)
+        factors.refit()
+        if not self.sparsity:
+            factors.turn_to_axes()
+        factors.refit()
+        factors.merge()
+
+        residuals = factors.residuals()
+        self.objective_ = data.unit**2 * factors.objective(residuals)
+        candidates, worths = factors.search(residuals, self.rng_)
+        price = max(factors.cost, 1e-6 * data.root_mean_square / data.unit) or 1
+        self.worths_ = np.append(self.worths_, worths[0] / price)[-_CURVE_POINTS:]
+        self.finished_ = not is_quick and self._has_levelled()
+        if not self.finished_:
+            least, room = _LEAST_WORTH * price, self.n_components - len(factors.features)
+            factors.add(candidates[worths > least], residuals, least, room)
+        if len(factors.features):
+            self.components_, self.strengths_ = factors.features, strengths_of(factors.codes)
+            self.strengths_ *= data.unit
+        else:  # a learner has at least one feature, here without codes
+            self.components_, self.strengths_ = self.components_[:1], np.zeros(1)
+        if self.finished_:
+            self._conclude(data)
+
+    def train(
+        self, data: TrainingData, steps: float = math.inf, progress: Progress = ignore_progress
+    ) -> None:
+        """Step on, and leave the features in order, with `objective_` on all rows."""
+        super().train(data, steps, progress)
+        if not self.finished_:
+            self._conclude(data)
+
+    def _has_levelled(self) -> bool:
+        least = self.least_objectives_.min(initial=self.objective_)
+        recent = self.least_objectives_ = np.append(self.least_objectives_[-_PATIENCE:], least)
+        return bool(len(recent) > _PATIENCE and recent[0] - least <= _LEAST_GAIN * least)
+
+    def _conclude(self, data: TrainingData) -> None:
+        self._keep(np.argsort(-self.strengths_, kind="stable"))
+        self._score(data.train, data.unit)
+
+    def _score(self, rows: Array, unit: float) -> None:
+        factors = self._factors(rows, unit, MEASURING_TOLERANCE)
+        self.objective_ = unit**2 * factors.objective(factors.residuals())
+
+    def _keep(self, kept: Array) -> None:
+        self.components_, self.strengths_ = self.components_[kept], self.strengths_[kept]
+
+    def _factors(self, rows: Array, unit: float, tolerance: float) -> Factors:
+        # Any higher price leaves no code either, and could overflow float32.
+        prices = min(self.sparsity / unit, 1e30), min(self.feature_cost / unit, 1e30)
+        X, features = in_units(rows, unit), self.components_.copy()
+        codes = priced_codes(X, features, self.strengths_ / unit, *prices, tolerance)
+        return Factors(X, features, np.ascontiguousarray(codes.T), *prices)
+
+    def encode(self, X: Array) -> Array:
+        """Return the best codes at the features' strengths: on the training rows, the optimum's."""
+        return self._codes(X, EXACT_TOLERANCE)
+
+    def encode_quickly(self, X: Array) -> Array:
+        return self._codes(X, MEASURING_TOLERANCE)
+
+    def _codes(self, X: Array, tolerance: float) -> Array:
+        prices = self.sparsity, self.feature_cost
+        return priced_codes(X, self.components_, self.strengths_, *prices, tolerance)
+
+    def _code_penalty(self, codes: Array) -> float:
+        """Count the features' price as `priced_codes` does, so that each row stands alone."""
+        codes, strengths = codes.astype(np.float64), self.strengths_
+        squares = np.square(codes).mean(axis=0)
+        price = np.divide(squares, strengths, out=2 * np.sqrt(squares), where=strengths > 0)
+        size = np.abs(codes).sum() / len(codes)
+        return float(self.sparsity * size + self.feature_cost * (price + strengths).sum() / 2)
+
+    def settles_on_plateau(self) -> bool:
+        """Return False: it ends by its training objective."""
+        return False
+
+    def own_problems(self, data: TrainingData) -> tuple[Problem, ...]:
+        """Also say if the ceiling, and not the price, has decided the number of features."""
+        finding = (
+            f"It stopped at the ceiling of {self.n_components:,} features, and more would pay."
+        )
+        problem = Problem("ceiling", finding, "Raise M (n_components), or the price μ.")
+        return super().own_problems(data) + (problem,) * (self.finished_ and self._is_capped())
+
+    def _is_capped(self) -> bool:
+        is_full = len(self.components_) == self.n_components
+        return bool(is_full and self.worths_[-1:].sum() > _LEAST_WORTH)
+
+    def curve(self) -> Curve:
+        """Return how far the best new feature that each step found would beat its price."""
+        note = f"{np.count_nonzero(self.strengths_)} features pay"
+        if self._is_capped():
+            note = f"reached M = {self.n_components}"
+        elif self.finished_ and self.sparsity:
+            note += ", by a heuristic search"
+        steps = range(self.n_steps_ - len(self.worths_) + 1, self.n_steps_ + 1)
+        return Curve(
+            "The best new feature pays above 1",
+            "Step",
+            "Its worth ÷ the price μ",
+            x=tuple(steps),
+            y=tuple(self.worths_.tolist()),
+            note=note,
+            split="training",
+        )
+
+    def state_shapes(self) -> dict[str, tuple[int, ...]]:
+        return super().state_shapes() | {"strengths_": (len(self.components_),)}
+
+
+def _check_size(data: TrainingData) -> None:
+    if len(data.train) > MAX_ROWS:
+        raise InputError(
+            f"Convex coding holds the codes of all its rows, so it takes at most {MAX_ROWS:,}, "
+            f"not {len(data.train):,}. Use fewer patches."
+        )

@@ -1,0 +1,164 @@
+"""Topographic maps with BIP, and their pooled outputs: future work of Chen et al. 2010."""
+
+import math
+import warnings
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from typing import ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bipviewer.core.arrays import Array, random_features, unit_rows
+from bipviewer.core.errors import InputError
+from bipviewer.core.knobs import Knob
+from bipviewer.core.learners.common_knobs import BATCH_SIZE, KL_SPARSITY, N_COMPONENTS, OVERLAP
+from bipviewer.core.learners.dictionary import DictionaryLearner
+from bipviewer.core.learners.state import learned
+from bipviewer.core.optimizers.lesson import Lesson
+from bipviewer.core.priors.codes import PoolPenalty
+from bipviewer.core.priors.features import FeaturePrior, overlap_prior
+from bipviewer.core.training import TrainingData
+
+# Noise first meets wider pools, a higher λ and a lower α, so that one order spans the whole map.
+_SHAPING_STEPS = 60
+_FIRST_SPARSITY = 2.4  # times the data's root mean square
+# So long after an edit, each batch stands alone. Its noise shakes the features into order.
+_SHAKING_STEPS = 160
+# How far the copies of a feature start from it, when the map grows.
+_COPY_NOISE = 0.3
+
+
+def map_sides(count: int) -> tuple[int, int]:
+    """Return the rows and columns of the largest, roughly square map of at most `count` places."""
+    shapes = (
+        (rows, min(count // rows, max(5, 2 + 3 * rows // 2)))
+        for rows in range(math.isqrt(count), 0, -1)
+    )
+    return max(shapes, key=math.prod)
+
+
+def _map_in_words(count: float) -> str:
+    rows, columns = map_sides(int(count))
+    return f"M follows the map: {rows}×{columns} = {rows * columns}."
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class TopographicCoding(DictionaryLearner):
+    """Minimizes 10·mean[‖x − cB‖² + λ Σ over pools of √(mean c² + ε)] + α·overlap(B).
+
+    The features lie on a torus, with a pool of neighbours at every place. Features that are
+    active together are cheaper in one pool, so they become neighbours. ε is (λ/100)².
+
+    Attributes
+    ----------
+    components_ : array of shape (M, D)
+        Along the map, row by row.
+    map_shape_ : array of shape (2,)
+        The map's rows and columns.
+
+    Examples
+    --------
+    >>> from bipviewer import TopographicCoding, load_dataset
+    >>> X = load_dataset(patch_size=8).train
+    >>> cells = TopographicCoding(n_components=36, pooled=True, max_steps=30).fit(X)
+    >>> cells.map_shape_.tolist(), cells.transform(X[:5]).shape
+    ([6, 6], (5, 36))
+    """
+
+    title: ClassVar[str] = "Topographic"
+    summary: ClassVar[str] = "Neighbours on a map share one penalty, so they come to look alike."
+    formula: ClassVar[str] = "‖x − cB‖² + λ Σ √pool(c²) + α·overlap(B)"
+    revision: ClassVar[int] = 1
+
+    n_components: int = N_COMPONENTS.field(
+        196,
+        help="How many features to learn, at most: they fill a roughly square map. A change "
+        "stretches or thins the map.",
+        remark=_map_in_words,
+    )
+    batch_size: int = BATCH_SIZE.field(512)
+    sparsity: float = KL_SPARSITY.field(1.5, slider=(0.1, 10))
+    overlap: float = OVERLAP.field(0.005)
+    pool_size: int = Knob(
+        "Pool size",
+        "The side of the square of neighbours that share a penalty. At 1 no order arises.",
+        valid=(1, 15),
+        slider=(1, 7),
+    ).field(3)
+    pooled: bool = Knob(
+        "Pooled outputs",
+        "Encode as the root mean square of the codes in each pool, as complex cells do. Learning, "
+        "the error and the count of active codes stay those of the codes.",
+        advanced=True,
+    ).field(False)
+
+    map_shape_: Array = learned(np.int64, 1)
+
+    def code_penalty(self) -> PoolPenalty:
+        """Return the penalty on the pools."""
+        return PoolPenalty(self.sparsity, tuple(self.map_shape_.tolist()), self.pool_size)
+
+    def feature_priors(self) -> list[FeaturePrior]:
+        """Return the overlap."""
+        return [overlap_prior(self.overlap)]
+
+    def pool(self, codes: ArrayLike) -> Array:
+        """Return the root mean square of `codes`, N×M, in the pool at each place of the map."""
+        return self.code_penalty().pool(np.asarray(codes))
+
+    def outputs(self, codes: Array) -> Array:
+        return self.pool(codes) if self.pooled else codes
+
+    def inverse_transform(self, X: ArrayLike) -> Array:
+        """Return the samples that the codes `X` describe."""
+        if self.pooled:
+            raise InputError("Pooled outputs have lost the codes' signs. Set pooled=False.")
+        return super().inverse_transform(X)
+
+    def encode_closely(self, X: Array) -> Array:
+        return self.code_penalty().close_codes(X, self.components_)
+
+    def start_learning(self, data: TrainingData) -> None:
+        super().start_learning(data)
+        self.map_shape_ = np.array(map_sides(self.n_components), np.int64)
+        self._keep_rows(slice(self.map_shape_.prod()))
+        self._online.restart()
+
+    def _lesson(self, data: TrainingData) -> Lesson:
+        is_calm = self.statistics_age_ >= _SHAKING_STEPS
+        lesson = replace(super()._lesson(data), remembers_batches=is_calm)
+        if (shaped := self.n_steps_ / _SHAPING_STEPS) >= 1 or self.initial_components is not None:
+            return lesson
+        first = _FIRST_SPARSITY * data.root_mean_square
+        has_room = 1 < self.pool_size <= self.map_shape_.min() // 2 - 2
+        penalty = replace(
+            self.code_penalty(),
+            sparsity=first + shaped * (self.sparsity - first),
+            pool_size=self.pool_size + 2 * bool(has_room),
+        )
+        return replace(lesson, penalty=penalty, priors=[overlap_prior(self.overlap * shaped**2)])
+
+    def knobs_moved(self, names: Collection[str], data: TrainingData) -> None:
+        if set(names) != {"pooled"}:
+            self.statistics_age_ = 0
+        if (sides := map_sides(self.n_components)) == (old := tuple(self.map_shape_)):
+            return
+        down, across = (np.arange(new) * was // new for new, was in zip(sides, old, strict=True))
+        self._keep_rows(nearest := (down[:, None] * old[1] + across).ravel())
+        copies = np.setdiff1d(np.arange(len(nearest)), np.unique_all(nearest).indices)
+        noise = _COPY_NOISE * random_features(len(copies), self.n_features_in_, self.rng_)
+        self.components_[copies] = unit_rows(self.components_[copies] + noise)
+        self.map_shape_ = np.array(sides, np.int64)
+        self._online.restart()
+
+    def warn_of_cut_features(self) -> None:
+        """Also warn if `n_components` does not fill a map."""
+        super().warn_of_cut_features()
+        if math.prod(map_sides(count := self.n_components)) < count:
+            warnings.warn(f"{count} features fill no map. {_map_in_words(count)}", stacklevel=3)
+
+    def state_shapes(self) -> dict[str, tuple[int, ...]]:
+        sides = self.map_shape_
+        fits = sides.min(initial=1) > 0 and sides.prod() == len(self.components_)
+        return super().state_shapes() | {"map_shape_": (2,) if fits else ()}

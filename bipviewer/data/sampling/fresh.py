@@ -1,0 +1,128 @@
+"""Endless training patches, cut from prepared pictures that stay in memory."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from bipviewer.core.arrays import Array, squared_lengths
+from bipviewer.core.preprocessing import RowTransform
+from bipviewer.core.spaces import Shape
+from bipviewer.core.training import Batch
+from bipviewer.data.sampling.splitting import Region
+
+# Pictures are kept until they hold this many values, which take 512 MB.
+MOST_VALUES = 2**27
+# The corners of patches are grouped into cells of this side, each with one chance of being drawn.
+_CELL_SIDE = 8
+# Every cell counts as this share of the mean length more, which bounds the weights.
+_LEAST_LENGTH = 0.05
+_CELLS_AT_ONCE = 2048
+
+
+@dataclass(eq=False)
+class Stock:
+    """Pictures, H×W×C, each with the region where its training patches may start."""
+
+    pictures: list[Array] = field(default_factory=list)
+    regions: list[Region] = field(default_factory=list)
+    size: int = 0  # in values
+    left_out: int = 0  # pictures that found no room
+
+    def add(self, picture: Array, region: Region) -> None:
+        """Keep a picture, while there is room."""
+        if self.size >= MOST_VALUES:
+            self.left_out += 1
+            return
+        self.pictures.append(picture)
+        self.regions.append(region)
+        self.size += picture.size
+
+    def remarks(self) -> list[str]:
+        """Return a sentence if some pictures found no room."""
+        kept = len(self.pictures)
+        counts = f"{kept:,} of the {kept + self.left_out:,} training pictures"
+        return [f"Fresh patches come from {counts}, to bound the memory."] * bool(self.left_out)
+
+    def supplies(
+        self, shape: Shape, transform: RowTransform, *sides: int
+    ) -> list["FreshRows | None"]:
+        """Return a supply of squares of each side, where the regions of `shape` have room."""
+        values = np.concatenate([picture.ravel() for picture in self.pictures])
+        tables = (self._cells(side - shape[0]) for side in sides)
+        return [
+            FreshRows(values, cells, shares, (side, side, shape[2]), transform)
+            if len(cells)
+            else None
+            for side, (cells, shares) in zip(sides, tables, strict=True)
+        ]
+
+    def _cells(self, extra: int) -> tuple[Array, Array]:
+        """Return each cell's first value, pitch, rows and columns, and its share of the draws.
+
+        As among the fixed patches, pictures have equal shares, and so have a picture's bands.
+        """
+        cells, shares, first = [], [], 0
+        for picture, region in zip(self.pictures, self.regions, strict=True):
+            pitch, channels = picture[0].size, picture.shape[2]
+            for band in region:
+                (tops, rows), (lefts, columns) = (_pieces(starts, extra) for starts in band)
+                starts = first + pitch * tops[:, None] + channels * lefts
+                table = np.broadcast_arrays(starts, pitch, rows[:, None], columns)
+                cells.append(np.stack(table, axis=2).reshape(-1, 4))
+                areas = np.outer(rows, columns).ravel()
+                shares.append(areas / (len(region) * max(1, areas.sum())))
+            first += picture.size
+        return np.concatenate(cells), np.concatenate(shares)
+
+
+def _pieces(starts: Array, extra: int) -> tuple[Array, Array]:
+    """Return the firsts and lengths of short runs of `starts`, which `extra` more follow."""
+    runs = np.split(starts, np.flatnonzero(np.diff(starts) > 1) + 1)
+    runs = [run[: max(0, len(run) - extra)] for run in runs]
+    lengths = [np.arange(len(run), 0, -_CELL_SIDE).clip(max=_CELL_SIDE) for run in runs]
+    return np.concatenate([run[::_CELL_SIDE] for run in runs]), np.concatenate(lengths)
+
+
+class FreshRows:
+    """Draws from every place where a training patch may lie, by the learner's own generator."""
+
+    def __init__(
+        self, values: Array, cells: Array, shares: Array, shape: Shape, transform: RowTransform
+    ) -> None:
+        self._values, self._cells, self._shape, self._transform = values, cells, shape, transform
+        parts = np.array_split(cells, 1 + len(cells) // _CELLS_AT_ONCE)
+        lengths = np.concatenate([self._typical_lengths(part) for part in parts])
+        lengths += _LEAST_LENGTH * (np.average(lengths, weights=shares) or 1)
+        self._weights = (np.average(lengths, weights=shares) / lengths).astype(np.float32)
+        self._plain_chances, self._weighted_chances = np.cumsum(shares), np.cumsum(shares * lengths)
+
+    @property
+    def n_places(self) -> int:
+        """How many different patches there are."""
+        return int(self._cells[:, 2] @ self._cells[:, 3])
+
+    def draw(self, count: int, rng: np.random.Generator, weighted: bool) -> Batch:
+        """Return new rows. `weighted` ones favour lively cells, and are weighted down again."""
+        chances, luck = (
+            self._weighted_chances if weighted else self._plain_chances,
+            rng.random((3, count)),
+        )
+        # Evenly spaced draws are steadier. Plain ones may be used in order, so they are not.
+        points = (np.arange(count) + luck[0]) / count if weighted else luck[0]
+        chosen = np.searchsorted(chances[:-1], points * chances[-1])
+        weights = self._weights[chosen] if weighted else np.ones(count, np.float32)
+        return Batch(self._cut(self._cells[chosen], luck[1], luck[2]), weights / count)
+
+    def _typical_lengths(self, cells: Array) -> Array:
+        corners = [self._cut(cells, down, across) for down in (0, 0.99) for across in (0, 0.99)]
+        return np.sqrt(np.mean([squared_lengths(rows) for rows in corners], axis=0, dtype=float))
+
+    def _cut(self, cells: Array, down: Array | float, across: Array | float) -> Array:
+        """Return the patches that start at these shares of each cell's height and width."""
+        (starts, pitches, rows, columns), (height, width, channels) = cells.T, self._shape
+        starts = starts + pitches * (down * rows).astype(int)
+        starts += channels * (across * columns).astype(int)
+        lines = sliding_window_view(self._values, width * channels)
+        patches = lines[starts[:, None] + pitches[:, None] * np.arange(height)]
+        return self._transform.apply_in_place(patches.reshape(len(cells), -1))
