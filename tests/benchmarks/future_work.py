@@ -1,5 +1,6 @@
 """Maps, convex coding and fresh patches, on the default photographs. Parts: maps, convex, fresh."""
 
+import functools
 import sys
 import tracemalloc
 
@@ -74,9 +75,13 @@ def convex():
                 f"| {learner.title} {getattr(learner, 'overlap', '')} | {len(features)} | "
                 f"{own.relative_error:.1%}, {own.active_codes:.1f} | "
                 f"{(error + 2 * np.abs(codes).sum()) / len(codes):.1f}, "
-                f"{error / np.sum(PATCHES.test**2):.1%}, {np.mean(codes != 0) * len(features):.1f} | "
+                f"{error / np.sum(PATCHES.test**2):.1%}, {np.sum(codes != 0) / len(codes):.1f} | "
                 f"{own.feature_bits / 1000:.0f} | {taken:.1f} |"
             )
+
+
+def step_on(snapshot, data):
+    snapshot.learner().train(data, 60)
 
 
 def fresh():
@@ -87,9 +92,7 @@ def fresh():
         for name, dataset in {"fixed": PATCHES, "fresh": endless}.items():
             run = Run(method, dataset)
             run.train(20, warn=False)
-            learners[name] = lambda s=run.snapshot(), d=run.dataset.training_data: (
-                s.learner().train(d, 60)
-            )
+            learners[name] = functools.partial(step_on, run.snapshot(), run.dataset.training_data)
         seconds = side_by_side(learners, rounds=7)
         print(f"{method}: a step takes {seconds['fresh'] / seconds['fixed']:.2f}× as long")
     run = Run("bip", endless)
@@ -97,7 +100,7 @@ def fresh():
     for steps in (500, 5000):
         run.learner.train(endless.training_data, steps)
         print(
-            f"After {run.learner.n_steps_} steps: peak {tracemalloc.get_traced_memory()[1] / 1e6:.1f} MB"
+            f"{run.learner.n_steps_} steps: peak {tracemalloc.get_traced_memory()[1] / 1e6:.1f} MB"
         )
 
 

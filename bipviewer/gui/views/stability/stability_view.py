@@ -73,8 +73,9 @@ class CodeCard(QFrame):
     def __init__(self, workspace: Workspace, name: str, title: str, colour: str) -> None:
         super().__init__()
         self.setProperty("role", "card")
+        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
         self.name, self.colour = name, colour
-        self.caption = LiveText("muted", Qt.AlignmentFlag.AlignRight)
+        self.caption = LiveText("muted")
         self.moved = LiveText()
         self.unrelated = LiveText("muted")
         self.bars = CodeBars(colour, title)
@@ -82,7 +83,8 @@ class CodeCard(QFrame):
         dot = label()
         show_dot(dot, colour)
         layout = column(
-            row(dot, label(title, "title"), self.caption, enlarge_button(self)),
+            row(dot, label(title, "title"), STRETCH, enlarge_button(self)),
+            self.caption,
             self.moved,
             self.unrelated,
             self.bars,
