@@ -37,6 +37,8 @@ from .data import Patches as Patches
 from .data import load_dataset as load_dataset
 from .notebook import explore as explore
 from .notebook import show as show
+from .runs import FeatureStack as FeatureStack
+from .runs import Layer as Layer
 from .runs import Run as Run
 from .runs import Snapshot as Snapshot
 from .runs import Sweep as Sweep

@@ -1,5 +1,6 @@
 """The sigmoidal predictor of the codes, g ⊙ tanh(Wx) (Chen et al. 2010, §2)."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,23 @@ from bipviewer.core.training import Batch
 _FIRST_GAIN = 2
 # No step moves a gain by more than this share of it.
 _LARGEST_GAIN_MOVE = 0.05
+
+
+class Network(NamedTuple):
+    """Codes in one pass: `activation` of X·`weights`ᵀ. It may overwrite what it is given."""
+
+    weights: Array
+    activation: Callable[[Array], Array]
+
+
+def thresholded_projections(features: Array, sparsity: float, signed: bool) -> Network:
+    """Return the projections, moved λ/2 towards 0. For orthonormal features that is the lasso."""
+
+    def shrink(drives: Array) -> Array:
+        drives -= drives.clip(-sparsity / 2 if signed else -np.inf, sparsity / 2)
+        return drives
+
+    return Network(features, shrink)
 
 
 class Predictor(NamedTuple):

@@ -97,7 +97,13 @@ class RowTransform:
 
     @classmethod
     def fit_in_place(
-        cls, train: Array, *, remove_mean: bool, normalize_contrast: bool, zca: bool
+        cls,
+        train: Array,
+        *,
+        remove_mean: bool,
+        normalize_contrast: bool,
+        zca: bool,
+        floor: float = _VARIANCE_FLOOR,
     ) -> "RowTransform":
         """Transform `train` to a mean square of 1, and return the transform that did it."""
         whole = cls(unit=peak(train), remove_mean=remove_mean)
@@ -108,9 +114,9 @@ class RowTransform:
             return dataclasses.replace(whole, **step)  # type: ignore[arg-type]
 
         if normalize_contrast:
-            whole = then(contrast_floor=_VARIANCE_FLOOR * _root_mean_square(train) ** 2 or 1)
+            whole = then(contrast_floor=floor * _root_mean_square(train) ** 2 or 1)
         if zca:
-            whole = then(zca=_fit_zca(train))
+            whole = then(zca=_fit_zca(train, floor))
         return then(spread=_root_mean_square(train) or 1)
 
     def apply_in_place(self, rows: Array) -> Array:
@@ -124,7 +130,8 @@ class RowTransform:
                 block /= np.sqrt(power + self.contrast_floor)[:, None]
             if self.zca is not None:
                 block[:] = (block - self.zca[0]) @ self.zca[1]
-            block /= self.spread
+            if self.spread != 1:
+                block /= self.spread
         return rows
 
     @cached_property
@@ -143,7 +150,7 @@ def _root_mean_square(rows: Array) -> float:
     return math.sqrt(squared_lengths(rows).sum(dtype=np.float64) / rows.size)
 
 
-def _fit_zca(rows: Array) -> tuple[Array, Array]:
+def _fit_zca(rows: Array, floor: float) -> tuple[Array, Array]:
     """Return the mean row and (covariance + floor)^(−½), which is finite at any rank."""
     mean = rows.mean(axis=0, dtype=np.float64)
     covariance = np.zeros((len(mean), len(mean)))
@@ -151,6 +158,6 @@ def _fit_zca(rows: Array) -> tuple[Array, Array]:
         centred = block - mean
         covariance += centred.T @ centred / len(rows)
     variances, directions = np.linalg.eigh(covariance)
-    floor = _VARIANCE_FLOOR * variances.mean() or 1
+    floor = floor * variances.mean() or 1
     matrix = (directions / np.sqrt(variances.clip(0) + floor)) @ directions.T
     return mean.astype(np.float32), matrix.astype(np.float32)

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Literal
 
 import numpy as np
 
-from bipviewer.core.arrays import Array
+from bipviewer.core.arrays import Array, unit_rows
 from bipviewer.core.errors import InputError
 
 Shape = tuple[int, int, int]  # height, width and channels
@@ -15,7 +15,9 @@ Shape = tuple[int, int, int]  # height, width and channels
 # "profile": they have a place, a width and a frequency along one axis.
 Ability = Literal["tiles", "form", "pictures", "words", "profile"]
 
-NOT_PICTURES = "These features weigh words, not pixels, so they have no extent or spectrum."
+NOT_PICTURES = (
+    "These features weigh words or codes, not pixels, so they have no extent or spectrum."
+)
 
 
 class Space:
@@ -30,7 +32,7 @@ class Space:
         raise NotImplementedError
 
     @property
-    def drawn_as(self) -> "Shape | SignalSpace":
+    def drawn_as(self) -> "Shape | SignalSpace | CodeSpace":
         """What tells the tiles how to draw a row: as pixels of these sides, or as a curve."""
         return self.shape
 
@@ -203,6 +205,101 @@ class WordSpace(Space):
     def top_words(self, row: Array, count: int) -> list[tuple[str, float]]:
         heaviest = np.argsort(-np.abs(row), kind="stable")[:count]
         return [(self.vocabulary[column], row[column]) for column in heaviest if row[column]]
+
+
+@dataclass(frozen=True)
+class CodeSpace(Space):
+    """A window of a lower layer's pooled codes, in (y, x, feature) order."""
+
+    sides: Shape
+    pitch: int  # the pixels from one cell to the next
+    slack: int  # and those over which a cell pools a lower feature
+    parts: Array = field(compare=False, repr=False)  # the lower features as pictures, M×h×w×C
+
+    samples = "windows"
+    _obstacles: ClassVar[Mapping[Ability, str]] = {
+        "form": NOT_PICTURES,
+        "profile": NOT_PICTURES,
+        "pictures": "The samples are windows of a lower layer's codes, not of pixels.",
+        "words": "These features are made of lower ones, so they have no words.",
+    }
+
+    @classmethod
+    def above(cls, lower: "Atoms", window: int, stride: int, pool: int) -> "CodeSpace":
+        """Return the space of `window`×`window` cells of the `lower` features' pooled codes."""
+        space, step = lower.space, stride * getattr(lower.space, "pitch", 1)
+        if isinstance(space, CodeSpace):
+            parts = space.in_pixels(lower.rows)
+        else:
+            parts = _peaks_up(lower.rows).reshape(-1, *space.shape)
+        parts = unit_rows(parts.reshape(len(parts), -1)).reshape(parts.shape)
+        return cls((window, window, len(parts)), step * pool, step * (pool - 1), parts)
+
+    @property
+    def shape(self) -> Shape:
+        return self.sides
+
+    @property
+    def drawn_as(self) -> "CodeSpace":
+        return self
+
+    @property
+    def pixel_shape(self) -> Shape:
+        """The sides of the piece of picture that a window sees."""
+        more = self.pitch * (self.sides[0] - 1) + self.slack
+        return self.parts.shape[1] + more, self.parts.shape[2] + more, self.parts.shape[3]
+
+    @property
+    def brief(self) -> str:
+        return f"{self.sides[0]}×{self.sides[1]} cells"
+
+    @property
+    def dimensions(self) -> str:
+        return f"{self.brief} of {self.sides[2]:,} codes"
+
+    @property
+    def in_words(self) -> str:
+        return f"windows of {self.dimensions}"
+
+    @property
+    def legend(self) -> str:
+        return f"projected back to {self.pixel_shape[1]}×{self.pixel_shape[0]} pixels"
+
+    def of_filters(self, shape: Shape) -> "CodeSpace":
+        return replace(self, sides=shape)
+
+    def export_entries(self) -> dict[str, Any]:
+        layout = (
+            "components is M x D: a feature in each row, in row-major order of shape = (cells "
+            "down, cells across, lower features). in_pixels has each projected back to a picture."
+        )
+        return {"shape": self.sides, "layout": layout}
+
+    def in_pixels(self, rows: Array) -> Array:
+        """Return each row as a picture: the lower features that it calls for, at their places.
+
+        Pooling lost their signs and exact places, so this is a sketch, led by the heaviest ones.
+        """
+        weights = unit_rows(_peaks_up(rows).clip(0)).reshape(-1, *self.sides) ** 2
+        pictures = np.zeros((len(rows), *self.pixel_shape), np.float32)
+        flat, (_, height, width, _) = self.parts.reshape(len(self.parts), -1), self.parts.shape
+        for y, x in np.ndindex(self.sides[:2]):
+            top, left = self.slack // 2 + y * self.pitch, self.slack // 2 + x * self.pitch
+            place = pictures[:, top : top + height, left : left + width]
+            place += (weights[:, y, x] @ flat).reshape(place.shape)
+        return pictures
+
+    def heaviest_parts(self, row: Array, count: int) -> list[tuple[int, int, int]]:
+        """Return the y, x and lower feature of a row's entries that are largest in magnitude."""
+        order = np.argsort(-np.abs(row), kind="stable")[: min(count, np.count_nonzero(row))]
+        return [tuple(each) for each in np.transpose(np.unravel_index(order, self.sides)).tolist()]
+
+
+def _peaks_up(rows: Array) -> Array:
+    """Return each row, or its negative, so that its largest entry is positive."""
+    return np.where(
+        rows.max(axis=1, keepdims=True) >= -rows.min(axis=1, keepdims=True), rows, -rows
+    )
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,8 +10,9 @@ from numpy.typing import ArrayLike
 from bipviewer.core.arrays import Array, checked_sides
 from bipviewer.core.errors import InputError
 from bipviewer.core.measures import Coder, Measures, measure
-from bipviewer.core.spaces import PictureSpace, SignalSpace, Space, WordSpace
+from bipviewer.core.spaces import Atoms, PictureSpace, SignalSpace, Space, WordSpace
 from bipviewer.core.training import TrainingData
+from bipviewer.data.below import LayerCache
 from bipviewer.data.faults import by
 from bipviewer.data.fingerprints import Mark, fingerprint, mark, record_digest
 from bipviewer.data.plan import Plan, Preprocessing
@@ -43,6 +44,7 @@ class DataInfo:
     v1_fingerprint: str = ""
     # How its pictures became rows. None for arrays, for rows that were changed, and in format 1.
     fitted: Preprocessing | None = field(default=None, compare=False, repr=False)
+    below: Any = field(default=None, compare=False, repr=False)  # a `Below`, in an upper layer
 
     def __post_init__(self) -> None:
         plan = self.fitted.plan if self.fitted else None
@@ -52,9 +54,16 @@ class DataInfo:
     @property
     def space(self) -> Space:
         """What a row means."""
+        if self.below:
+            return self.below.space
         if self.positions:
             return SignalSpace(self.positions, self.axis or "Position")
         return PictureSpace(self.shape) if self.shape else WordSpace(self.vocabulary)
+
+    @property
+    def can_unwhiten(self) -> bool:
+        """Whether its features have another look with the whitening undone."""
+        return "whitened" in self.preprocessing and not self.below
 
     @property
     def title(self) -> str:
@@ -125,6 +134,8 @@ class Dataset:
     fresh: Sequence[FreshRows | None] = ()  # the supplies of new patches, and of new crops
     skipped: tuple[str, ...] = ()  # a sentence for each file that was left out
     origin: Origin | None = None  # for `previews.source_picture`
+    test_crops: Array | None = None  # in an upper layer: the pixels behind each test row
+    layers: LayerCache = field(default_factory=LayerCache)  # the samples of layers on top
     # What the fingerprint stands for: the arrays, and a digest of the shape and the vocabulary.
     _marks: tuple[tuple[Mark, ...], str] | None = None
 
@@ -212,6 +223,13 @@ class Dataset:
             crops = TrainingData(rows, shape=pictures.shape[1:], fresh=fresh_crops)
         return TrainingData(self.train, self.validation, *labels, self.info.shape, crops, patches)
 
+    def test_samples(self, chosen: Array) -> Atoms:
+        """Return some test rows to be drawn or, in an upper layer, the pixels behind them."""
+        if self.test_crops is None:
+            return Atoms(self.test[chosen], self.info.space)
+        crops, shape = self.test_crops[chosen], self.info.below.space.pixel_shape
+        return Atoms(crops - crops.mean(axis=1, keepdims=True), PictureSpace(shape))
+
     def around(self, split: Literal["validation", "test"]) -> Array | None:
         """Return the pictures around the held-out rows, where there are any."""
         return getattr(self.surroundings, split, None)
@@ -237,7 +255,9 @@ class Dataset:
 
     def form_matching(self, info: DataInfo) -> "Dataset | None":
         """Return the form of this data that `info` describes, or None if that is other data."""
-        forms = (self, self.intensities)
+        forms = [self, self.intensities]
+        if info.below:
+            forms += [self.layers.find(info.below.key, plain) for plain in (False, True)]
         return next((form for form in forms if form and form.info.matches(info)), None)
 
 

@@ -102,7 +102,7 @@ def _cut(
     progress: Progress,
 ) -> Dataset:
     plan, first = plan_for(catalogue, settings), catalogue.stacks[0]
-    catalogue = _fitting(catalogue, plan, skipped)
+    catalogue = fitting_stacks(catalogue, plan, skipped)
     sampler = Sampler(catalogue, plan, settings, skipped)
     parts = sampler.sample(part_of(progress, 0.15, 0.95))
     if (parts[0].plain.min(axis=1) == parts[0].plain.max(axis=1)).all():
@@ -159,7 +159,7 @@ def _cut(
     return assemble(plan, rows, intensities=intensities, surroundings=sampler.surroundings)
 
 
-def _fitting(catalogue: Catalogue, plan: Plan, skipped: Skipped) -> Catalogue:
+def fitting_stacks(catalogue: Catalogue, plan: Plan, skipped: Skipped) -> Catalogue:
     """Leave out the stacks whose headers show that they cannot give a sample."""
     fits = [False] * len(catalogue.stacks)
     for index, stack in enumerate(catalogue.stacks):

@@ -37,6 +37,8 @@ class Source:
     @staticmethod
     def of(info: DataInfo, owner: str) -> "Source":
         """Return the kind of source that `info` records."""
+        if info.below:
+            return LayerSource(info, owner)
         in_memory = PictureSource if info.fitted else ArraySource
         return (FileSource if info.sources else in_memory)(info, owner)
 
@@ -167,6 +169,26 @@ class ArraySource(Source):
                 f"cannot encode an array of {by(values.shape)}."
             )
         return to_picture(values, grey=False, white=1).pixels
+
+
+class LayerSource(Source):
+    """The pooled codes of a frozen run. Its data set is that of the lowest layer."""
+
+    def load(self, places: Sequence[str] = (), progress: Progress = ignore_progress) -> Dataset:
+        return self.info.below.lowest.source.load(places, progress)
+
+    def preprocessing(self, progress: Progress = ignore_progress) -> Preprocessing:
+        if self.info.fitted is None:
+            raise InputError(
+                f"{self.owner} learned from altered rows, so it cannot prepare others."
+            )
+        return self.info.fitted
+
+    def own_form(self, dataset: Dataset) -> Dataset:
+        from bipviewer.data.layer_loading import layer_dataset  # slow to import
+
+        found = dataset.form_matching(self.info) or layer_dataset(dataset, self.info.below)
+        return super().own_form(found)
 
 
 def _checked_picture(picture: ArrayLike) -> Array:

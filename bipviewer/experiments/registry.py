@@ -57,7 +57,8 @@ EXPERIMENTS = {
             "Figure 4: the effect of more data",
             CHEN,
             _PICTURES,
-            "Trains sparse coding and BIP with both optimizers, and the RBM, at every M and N.",
+            "Trains sparse coding and BIP with both optimizers, and the RBM, at every M and N, "
+            "and on up to ten million fresh patches.",
         ),
         Experiment(
             "warm-start",
@@ -79,6 +80,13 @@ EXPERIMENTS = {
             CHEN,
             "a folder of class folders",
             "Learns features on photographs, and classifies labelled pictures by their codes.",
+        ),
+        Experiment(
+            "hierarchy",
+            "Stacked layers",
+            CHEN,
+            "a folder of class folders",
+            "Classifies labelled pictures with one, two and three layers of learned features.",
         ),
         Experiment(
             "stability",

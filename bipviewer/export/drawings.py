@@ -4,8 +4,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 from matplotlib.figure import Figure
 
+from bipviewer.core.analysis.usage import measure_usage
 from bipviewer.core.arrays import Array
 from bipviewer.core.errors import InputError
 from bipviewer.core.progress import Progress, part_of
@@ -27,7 +29,9 @@ from bipviewer.export.tables.summaries import (
     title_without,
     with_sources,
 )
+from bipviewer.export.tiles.colouring import GridStyle, best_columns
 from bipviewer.export.tiles.grids import Panel, grid_picture, sheet_figure
+from bipviewer.export.writers.rendering import check_size
 from bipviewer.runs.snapshot import Snapshot
 from bipviewer.runs.sweeps.jobs import Result
 from bipviewer.runs.sweeps.sweep import Cell
@@ -36,8 +40,7 @@ from bipviewer.runs.sweeps.tracing import trace
 
 def as_drawn(features: Array, run: Snapshot, options: ExportOptions) -> Array:
     """Return features of `run`, with the whitening undone if `options` ask for that."""
-    is_whitened = "whitened" in run.data.preprocessing
-    if not (options.unwhiten and is_whitened):
+    if not (options.unwhiten and run.data.can_unwhiten):
         return features
     return run.preprocessing.unwhitened(features, run.feature_shape)
 
@@ -51,6 +54,24 @@ def grid_of(subject: Subject, options: ExportOptions) -> Array:
     return grid_picture(features, atoms.space.drawn_as, options, options.scale, columns)
 
 
+def best_samples_of(subject: Subject, options: ExportOptions) -> Array:
+    """Return the selected run's grid, with each feature as the 3×3 samples that drive it most."""
+    run, style = subject.run, GridStyle(colours=options.colours, contrast=options.contrast)
+    data = run.own_input(subject.data())
+    usage, blocks = measure_usage(run.learner(), data.test), []
+    for feature in subject.order(subject.selected, options.order):
+        best = data.test_samples(usage.best_samples(feature, 9))
+        rows = np.pad(best.rows, [(0, 9 - len(best)), (0, 0)])  # blank where it has fewer
+        block = grid_picture(rows, best.space.drawn_as, style, options.scale, 3)
+        blocks.append(np.pad(block, [(options.scale,) * 2] * 2 + [(0, 0)], constant_values=255))
+        check_size(len(run.components) * blocks[0].size // 3)
+    columns = min(
+        len(blocks), options.columns_for(run.atoms) or best_columns(len(blocks), (1, 1, 1))
+    )
+    blocks += [np.full_like(blocks[0], 255)] * (-len(blocks) % columns)
+    return np.vstack([np.hstack(blocks[k : k + columns]) for k in range(0, len(blocks), columns)])
+
+
 def sheet_of(subject: Subject, options: ExportOptions) -> Figure:
     """Return every run's grid under its name and knobs, and above its figures."""
     cutoff = options.cutoff_multiple, options.report_cutoffs
@@ -60,7 +81,7 @@ def sheet_of(subject: Subject, options: ExportOptions) -> Figure:
             f"step {run.step:,}",
             run.atoms.space.legend,
             options.key_for(run.atoms.space),
-            "whitening undone" * (options.unwhiten and "whitened" in run.data.preprocessing),
+            "whitening undone" * (options.unwhiten and run.data.can_unwhiten),
             main_figures(measured.measures, *cutoff),
             figures_basis(measured.data, measured.measures, *cutoff),
             "" if measured.data.matches(run.data) else f"trained on {run.data.title}",

@@ -184,6 +184,15 @@ _ALL = (
         ability="tiles",
     ),
     Kind(
+        "best-samples",
+        "Samples that drive each feature",
+        "For each of a run's features, the nine test patches or crops with its largest codes",
+        PICTURE_SUFFIXES,
+        (*_STYLE[:2], "order", "scale", "columns", "width"),
+        ability="tiles",
+        needs_data=True,
+    ),
+    Kind(
         "sheet",
         "Sheet of all runs",
         "Each run's grid, with its name, knobs and figures",

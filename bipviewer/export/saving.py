@@ -19,6 +19,7 @@ from bipviewer.export.animation import (
 )
 from bipviewer.export.drawings import (
     as_drawn,
+    best_samples_of,
     charts_of,
     grid_of,
     plot_of,
@@ -120,6 +121,8 @@ def write(
     match kind.name:
         case "grid":
             save_picture(grid_of(subject, options), path, inches(options.width))
+        case "best-samples":
+            save_picture(best_samples_of(subject, options), path, inches(options.width))
         case "features":
             features, shape = as_drawn(run.components, run, options), run.atoms.space.drawn_as
             return save_features(features, shape, path, options, options.scale, progress)

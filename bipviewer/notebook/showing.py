@@ -24,6 +24,7 @@ from bipviewer.runs.estimators import learner_and_data, rows_dataset
 from bipviewer.runs.run import Run
 from bipviewer.runs.sessions.session import Session
 from bipviewer.runs.snapshot import Snapshot
+from bipviewer.runs.stack import FeatureStack
 
 _GRID_PIXELS = 560  # wide, about
 _PANEL_INCHES = 5
@@ -117,6 +118,10 @@ def _exhibit(x: Any, shape: Sequence[int] | None) -> _Exhibit:
             figures_basis(run.data, run.measures, 1, False),
         )
         return _Exhibit(run.atoms, title_of(run), joined(*counts, *figures, in_words(run.health)))
+    if isinstance(x, FeatureStack):
+        x = x.atoms()
+    if isinstance(x, Atoms):
+        return _Exhibit(x, caption=joined(f"{len(x):,} features", x.space.legend))
     if not hasattr(x, "fit"):
         return _Exhibit(_atoms(x, shape))
     estimator, data = learner_and_data(x)

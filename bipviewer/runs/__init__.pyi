@@ -9,6 +9,8 @@ from .sessions.session import save_session as save_session
 from .snapshot import Snapshot as Snapshot
 from .snapshot import dataset_for as dataset_for
 from .snapshot import picture_features as picture_features
+from .stack import FeatureStack as FeatureStack
+from .stack import Layer as Layer
 from .sweeps.curves import TradeOff as TradeOff
 from .sweeps.jobs import Result as Result
 from .sweeps.sweep import Cell as Cell

@@ -33,13 +33,13 @@ def least_stride(plan: Plan, shape: tuple[int, ...], most_windows: int) -> int:
 
 
 def check_code_size(
-    plan: Plan, shape: tuple[int, ...], stride: int, n_codes: int, name: str = "a picture"
+    plan: Plan, shape: tuple[int, ...], stride: int, n_codes: int, name: str, pitch: int
 ) -> None:
-    """Refuse a picture that has no window, or whose codes would be too large."""
+    """Refuse a picture that has no window, or too many. A stride counts steps of `pitch` pixels."""
     plan.check_room(shape)
-    least = least_stride(plan, shape, MAX_CODE_BYTES // (_BYTES_A_CODE * n_codes))
+    least = -(-least_stride(plan, shape, MAX_CODE_BYTES // (_BYTES_A_CODE * n_codes)) // pitch)
     if stride < least:
-        sides = (*plan.grid(shape, stride), n_codes)
+        sides = (*plan.grid(shape, stride * pitch), n_codes)
         raise InputError(
             f"The codes of {name} of {by(shape[1::-1])} would take "
             f"{_BYTES_A_CODE * math.prod(sides) / 2**30:,.1f} GiB, over the limit of "

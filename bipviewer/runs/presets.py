@@ -18,6 +18,7 @@ class Preset:
     names: Mapping[int, str] = field(default_factory=dict)  # of runs, in place of their method's
     curves_over: str = "overlap"  # the knob of its trade-off curves
     tint: str = "none"  # of the grids
+    is_stack: bool = False  # each run lies on the one before it
 
 
 def _parts(summary: str, source: str, overlap: float) -> Preset:
@@ -28,6 +29,9 @@ def _parts(summary: str, source: str, overlap: float) -> Preset:
 
 
 _FIGURE_3 = {"n_components": 100}  # so that the curves go from 20 to 200
+
+# A layer's first knobs in the window, where its method has them. A part is present or it is not.
+LAYER_KNOBS = {"n_components": 64, "sparsity": 8.0, "positive_codes": True}
 
 OPENING = Preset("What the prior changes.", (Recipe("sc"), Recipe("bip")))
 
@@ -77,6 +81,13 @@ PRESETS = {
         "Two ways to let the data choose M. Drag the price μ to grow and prune the dictionary.",
         (Recipe("boosted"), Recipe("convex")),
         curves_over="",
+    ),
+    "Two layers": Preset(
+        "The second layer starts once the first has settled. Click a feature to see its parts.",
+        (Recipe("bip", {"n_components": 64, "overlap": 0.03}), Recipe("bip")),
+        names={0: "Edges", 1: "Parts"},
+        curves_over="",
+        is_stack=True,
     ),
     "Parts of digits": _parts("Three ways to strokes, on the same digits.", "digits", 0.3),
     "Parts of faces": _parts(

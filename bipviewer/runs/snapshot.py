@@ -11,12 +11,13 @@ import bipviewer
 from bipviewer import core
 from bipviewer.core.arrays import Array
 from bipviewer.core.errors import InputError, Problem, in_words, warn_of
-from bipviewer.core.knobs import KnobValue, knobs_of
+from bipviewer.core.knobs import KnobValue, check_knobs, knobs_of
 from bipviewer.core.measures import Measures
 from bipviewer.core.priors.schedules import overlap_in_force
-from bipviewer.core.progress import Progress, ignore_progress
-from bipviewer.core.spaces import Atoms, Shape
+from bipviewer.core.progress import Progress, ignore_progress, part_of
+from bipviewer.core.spaces import Atoms, CodeSpace, Shape
 from bipviewer.core.training import Curve
+from bipviewer.data.below import Below, LayerSettings
 from bipviewer.data.dataset import DataInfo, Dataset
 from bipviewer.data.faults import naming
 from bipviewer.data.plan import Plan, Preprocessing
@@ -128,8 +129,8 @@ class Snapshot:
 
     @property
     def feature_shape(self) -> Shape | None:
-        """A feature's height, width and channels, unless it weighs words."""
-        return self.data.shape and self.atoms.space.shape
+        """A feature's height, width and channels, unless it weighs words or lower features."""
+        return None if self.data.below else self.data.shape and self.atoms.space.shape
 
     @property
     def is_convolutional(self) -> bool:
@@ -149,13 +150,39 @@ class Snapshot:
     @cached_property
     def preprocessing(self) -> Preprocessing:
         """How a picture becomes this run's rows. A run of format 1 reads its data to find out."""
-        self.data.space.require("pictures")
+        if not self.data.below:
+            self.data.space.require("pictures")
         return self.source.preprocessing()
 
     @property
     def window_plan(self) -> Plan:
         """Its plan, with the shape of the window that one code stands for."""
         return replace(self.preprocessing.plan, shape=self.atoms.space.shape)
+
+    @property
+    def lowest(self) -> "Snapshot":
+        """The run of its stack that learned from the pictures, which may be itself."""
+        return self.data.below.lowest if self.data.below else self
+
+    def check_picture(self, shape: tuple[int, ...], stride: int, name: str = "a picture") -> None:
+        """Refuse a picture that has no window, or whose codes would be too large."""
+        plan, space, pitch = self.window_plan, self.atoms.space, 1
+        if isinstance(space, CodeSpace):
+            plan, pitch = replace(plan, shape=space.pixel_shape), space.pitch
+        check_code_size(plan, shape, stride, len(self.components), name, pitch)
+
+    def layer_data(
+        self, dataset: Dataset, progress: Progress = ignore_progress, **settings: Any
+    ) -> Dataset:
+        """Return the samples for a `Run` on top of this one: its pooled codes, frozen as they are.
+
+        `dataset` is the data that it learned from. `settings` are `layer_window`, `layer_pool`,
+        `layer_stride` and `layer_coding`.
+        """
+        from bipviewer.data.layer_loading import layer_dataset  # slow to import
+
+        check_knobs(LayerSettings, settings)
+        return layer_dataset(dataset, Below.of(self, LayerSettings(**settings)), progress)
 
     @cached_property
     def state_bytes(self) -> int:
@@ -188,17 +215,21 @@ class Snapshot:
 
         Entry (y, x) belongs to the window whose top left corner is at (y·stride, x·stride). The
         picture, H×W, H×W×C or a file's path, is prepared exactly as the training pictures were.
+        In an upper layer, the corner and the stride count cells of `atoms.space.pitch` pixels.
         """
-        stride, count = int(STRIDE.check(stride)), len(self.components)
-        preprocessing, learner = self.preprocessing, self.learner()
+        stride, learner, lowest = int(STRIDE.check(stride)), self.learner(), self.lowest
+        preprocessing = lowest.preprocessing
         with naming("the picture"):
-            pixels = self.source.pixels(picture, preprocessing)
-            check_code_size(self.window_plan, pixels.shape, stride, count)
-            if learner.input_domain == "non-negative" and pixels.min() < 0:
-                raise InputError(f"{self.name} needs a picture without negative values.")
+            pixels = lowest.source.pixels(picture, preprocessing)
+            self.check_picture(pixels.shape, stride)
+            if lowest.learner().input_domain == "non-negative" and pixels.min() < 0:
+                raise InputError(f"{lowest.name} needs a picture without negative values.")
             is_flat = pixels.min() == pixels.max()
             windows = preprocessing.windows(pixels)
             del pixels
+            if self.data.below:
+                (maps,) = self.data.below.maps(windows.picture[None], part_of(progress, 0, 0.7))
+                windows, progress = self.preprocessing.windows(maps), part_of(progress, 0.7, 1)
             if encode_whole := getattr(learner, "encode_picture", None):
                 codes = encode_whole(windows.prepared(), stride, progress)
             else:
@@ -288,7 +319,7 @@ def differing_knobs(runs: Sequence[tuple[str, Mapping[str, KnobValue]]]) -> list
 def picture_features(snapshot: Snapshot) -> "Array | Learner":
     """Return features M×h×w×C or a convolutional learner, or say why they cannot restore."""
     shape = snapshot.data.space.shape
-    if min(shape[:2]) < 2:
+    if min(shape[:2]) < 2 or snapshot.data.below:
         raise InputError(
             f"{snapshot.name} cannot restore a picture: it learned from {snapshot.data.name}, "
             "whose samples are not pictures."

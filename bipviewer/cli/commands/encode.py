@@ -22,7 +22,7 @@ from bipviewer.data.paths import check_sources
 from bipviewer.data.settings import DataSettings, Layout
 from bipviewer.export.writers.files import checked_suffix
 from bipviewer.runs.atomic import atomic_write, check_writable
-from bipviewer.runs.encoding import STRIDE, check_code_size
+from bipviewer.runs.encoding import STRIDE
 from bipviewer.runs.sessions.session import is_session, load_session
 from bipviewer.runs.snapshot import Snapshot
 
@@ -57,10 +57,10 @@ def run(arguments: argparse.Namespace) -> None:
         stacks = _stacks(arguments.pictures, layout, part_of(progress, 0, 0))
         _check_target(arguments.out)
         saved = _with_preprocessing(saved, arguments.data or (), part_of(progress, 0, 0))
-        plan, total = saved.window_plan, sum(stack.count for stack in stacks)
+        plan, total = saved.lowest.window_plan, sum(stack.count for stack in stacks)
         for stack in stacks:
             with naming(stack.path):
-                check_code_size(plan, stack.shape, stride, len(saved.components), stack.path.name)
+                saved.check_picture(stack.shape, stride, stack.path.name)
         with (
             atomic_write(arguments.out) as file,
             zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
@@ -106,7 +106,7 @@ def _holds_codes(path: str) -> bool:
 
 
 def _with_preprocessing(saved: Snapshot, places: Sequence[str], progress: Progress) -> Snapshot:
-    saved.data.space.require("pictures")
+    saved.lowest.data.space.require("pictures")
     if saved.source.file_caveat:
         warn(f"{saved.name}: {saved.source.file_caveat}")
     if saved.data.fitted or not saved.data.sources:

@@ -3,11 +3,13 @@
 import argparse
 import json
 import sys
+from typing import Any
 
 from bipviewer.cli.keeping import Keeper
 from bipviewer.cli.options import (
     add_data_flags,
     add_knob_flag,
+    add_knob_flags,
     add_learner_flags,
     data_settings,
     knobs_given,
@@ -29,10 +31,12 @@ from bipviewer.core.knobs import knobs_of
 from bipviewer.core.progress import Progress
 from bipviewer.core.registry import LEARNERS
 from bipviewer.core.spaces import Atoms, PictureSpace
-from bipviewer.data.dataset import DataInfo
+from bipviewer.data.below import LayerSettings
+from bipviewer.data.dataset import DataInfo, Dataset
 from bipviewer.data.formats.dictionaries import read_dictionary
 from bipviewer.data.loading import load_dataset
 from bipviewer.data.settings import DataSettings
+from bipviewer.runs.atomic import real_path
 from bipviewer.runs.plugins import learner_class
 from bipviewer.runs.recipe import SEED
 from bipviewer.runs.run import Run
@@ -41,7 +45,14 @@ from bipviewer.runs.snapshot import Snapshot
 from bipviewer.runs.sweeps.sweep import STEPS
 
 # A resumed run keeps these as they were saved.
-_FIXED_AT_THE_START = ("method", SEED.name, "init", *knobs_of(DataSettings))
+_FIXED_AT_THE_START = (
+    "method",
+    SEED.name,
+    "init",
+    "on",
+    *knobs_of(DataSettings),
+    *knobs_of(LayerSettings),
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -77,6 +88,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="start a new run from the features of a saved run or a dictionary (.npy, .npz, .mat)",
     )
     add_features_flags(start)
+    layer = parser.add_argument_group("a layer on top of a saved run")
+    layer.add_argument(
+        "--on",
+        metavar="SESSION",
+        help="learn from that run's pooled codes; DATA is for data that moved",
+    )
+    add_knob_flags(layer, LayerSettings)
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -110,8 +128,15 @@ def run(arguments: argparse.Namespace) -> None:
 def _new_run(arguments: argparse.Namespace, progress: Progress) -> Run:
     method = arguments.method or "bip"
     knobs, seed = learner_knobs(arguments, method), knobs_given(arguments, [SEED])
-    settings, earlier = data_settings(arguments), run_in(arguments.init, arguments.run)
-    dataset = load_dataset(arguments.data, settings, progress)
+    settings = data_settings(arguments)
+    earlier = run_in(arguments.init, None if arguments.on else arguments.run)
+    layer = knobs_given(arguments, knobs_of(LayerSettings).values())
+    if arguments.on:
+        dataset = _layer_data(arguments, layer, progress)
+    elif layer:
+        raise InputError("The --layer flags need a saved run to lie on. Name it with --on.")
+    else:
+        dataset = load_dataset(arguments.data, settings, progress)
     for sentence in dataset.skipped:
         warn(sentence)
     if arguments.patch_size and dataset.info.space.shape[:2] != (settings.patch_size,) * 2:
@@ -125,6 +150,19 @@ def _new_run(arguments: argparse.Namespace, progress: Progress) -> Run:
         if knob.remark and name in knobs:
             print(knob.remark(knobs[name]), file=sys.stderr)
     return Run(method, dataset, knobs, name=arguments.name, initial_components=features, **seed)
+
+
+def _layer_data(
+    arguments: argparse.Namespace, layer: dict[str, Any], progress: Progress
+) -> Dataset:
+    if knobs_given(arguments, knobs_of(DataSettings).values()):
+        raise InputError("A layer on top keeps the data settings of the run that it lies on.")
+    snapshots = load_session(arguments.on).snapshots
+    lower = snapshots[find_run(arguments.run, snapshots)]
+    if arguments.out and real_path(arguments.out) == real_path(arguments.on):
+        raise InputError(f"--out would replace {arguments.on}. Choose another name.")
+    warn_of_health(lower)
+    return lower.layer_data(data_of(lower, arguments.data, "DATA", progress), progress, **layer)
 
 
 def _resumed_run(arguments: argparse.Namespace, saved: Snapshot, progress: Progress) -> Run:

@@ -28,6 +28,7 @@ from bipviewer.core.knobs import HasKnobs, Knob, check_knobs, knobs_of
 from bipviewer.core.learners.common_knobs import MAX_STEPS, N_COMPONENTS
 from bipviewer.core.learners.state import as_arrays, as_attributes, learned, misfits
 from bipviewer.core.measures import row_length
+from bipviewer.core.predictor import Network, thresholded_projections
 from bipviewer.core.progress import Progress, ignore_progress, part_of, reporting
 from bipviewer.core.training import Curve, Stream, TrainingData, take_steps
 
@@ -179,6 +180,13 @@ class Learner(HasKnobs, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
     def encode_closely(self, X: Array) -> Array:
         """Return codes good enough to judge `encode_quickly` by, without any warning."""
         return self.encode(X)
+
+    def feed_forward(self) -> Network | None:
+        """Return a quick stand-in for the codes, where those take a solver."""
+        if not self.has_optimal_codes or self.ignores_offsets:
+            return None
+        sparsity = getattr(self, "sparsity", 0.0)
+        return thresholded_projections(self.components_, sparsity, self.has_signed_codes())
 
     def outputs(self, codes: Array) -> Array:
         """Return what `transform` makes of `codes`. Most methods give them as they are."""

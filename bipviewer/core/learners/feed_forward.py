@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from bipviewer.core.arrays import Array
 from bipviewer.core.errors import DivergenceError, InputError
 from bipviewer.core.optimizers.online import EVERY_FEATURE, statistics_weight
-from bipviewer.core.predictor import Predictor, improve_predictor
+from bipviewer.core.predictor import Network, Predictor, improve_predictor, thresholded_projections
 from bipviewer.core.priors.codes import L1Penalty
 from bipviewer.core.solvers.shortcuts import greedy_codes, threshold_codes
 from bipviewer.core.training import Batch
@@ -67,6 +67,13 @@ class FeedForwardMixin:
     def encode_quickly(self, X: Array) -> Array:
         """Like `encode`, but exact codes only come within about 10⁻⁵ of the best objective."""
         return self._solve(X, quickly=True) if self.encoder == "exact" else self.encode(X)
+
+    def feed_forward(self) -> Network:
+        """Return the predictor or, without one, the thresholded projections."""
+        if not self.has_predictor:
+            return thresholded_projections(self.components_, self.sparsity, not self.positive_codes)
+        gains, least = self.predictor_gains_, 0 if self.positive_codes else -np.inf
+        return Network(self.predictor_weights_, lambda d: np.maximum(gains * np.tanh(d), least))
 
     def _l1_penalty(self, block: slice = EVERY_FEATURE) -> L1Penalty:
         if not self.has_predictor:

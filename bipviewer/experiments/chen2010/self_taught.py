@@ -11,7 +11,10 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.svm import SVC
 
 from bipviewer.core.arrays import Array, unit_rows
+from bipviewer.core.errors import InputError
 from bipviewer.data.dataset import Dataset
+from bipviewer.data.labelled import LabelledImages
+from bipviewer.experiments.harness.results import left_out
 
 PATCH_SIZE = 14
 GRID = 4
@@ -29,6 +32,8 @@ PROTOCOLS = {"signed": ("signed",), "rectified": ("magnitude", "root of magnitud
 GAMMAS = (0.5, 2.0, 5.0)
 COSTS = (3.0, 30.0)
 
+_MAX_CLASSES = 500
+_QUICK_CLASSES, _QUICK_PICTURES = 10, 25
 _TEST_PICTURES_AT_ONCE = 2000
 # A patch of a picture scaled to 1 is flat if it varies by less than rounding does.
 _FLAT = 1e-4
@@ -41,6 +46,29 @@ def standardized_patches(pictures: Array) -> Array:
     patches = patches - patches.mean(axis=1, keepdims=True)
     deviations = patches.std(axis=1, keepdims=True)
     return np.divide(patches, deviations, out=np.zeros_like(patches), where=deviations > _FLAT)
+
+
+def usable_classes(pictures: LabelledImages, quick: bool, experiment: str) -> LabelledImages:
+    """Keep the classes that leave a picture to test on, and in a reduced run only a few."""
+    classes = np.flatnonzero(np.bincount(pictures.labels) > TRAINING_PICTURES)
+    if not 2 <= len(classes) <= _MAX_CLASSES:
+        raise InputError(
+            f"{experiment} needs from 2 to {_MAX_CLASSES} classes of more than {TRAINING_PICTURES} "
+            f"pictures each, and {pictures.name} has {len(classes)}."
+        )
+    members = [np.flatnonzero(pictures.labels == label) for label in classes]
+    if quick:
+        members = [each[:_QUICK_PICTURES] for each in members[:_QUICK_CLASSES]]
+    kept = np.concatenate(members)
+    return dataclasses.replace(pictures, images=pictures.images[kept], labels=pictures.labels[kept])
+
+
+def unused_classes(loaded: LabelledImages) -> list[str]:
+    """Return the notes on the classes and files that were left out."""
+    counts = np.bincount(loaded.labels, minlength=len(loaded.class_names))
+    small = [loaded.class_names[label] for label in np.flatnonzero(counts <= TRAINING_PICTURES)]
+    notes = [f"Classes left out, with too few pictures: {', '.join(small)}."] * bool(small)
+    return notes + left_out(loaded.skipped)
 
 
 def split_pictures(labels: Array, seed: int) -> tuple[Array, Array]:

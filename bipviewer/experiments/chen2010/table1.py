@@ -6,7 +6,6 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from bipviewer.core.errors import InputError
 from bipviewer.core.learners.base import Learner
 from bipviewer.core.measures import BITS_PER_NUMBER
 from bipviewer.core.progress import Progress, part_of
@@ -25,7 +24,6 @@ from bipviewer.experiments.harness.results import (
     Request,
     Table,
     Verdict,
-    left_out,
 )
 from bipviewer.experiments.harness.trials import Findings, run_plan
 from bipviewer.export.charts.sweep_charts import Point
@@ -38,8 +36,6 @@ Points = Mapping[tuple[str, str], Point]
 # Accuracy in per cent, its spread, and the feature size.
 _PUBLISHED = {SC: (43.39, 0.6, 4607), BIP: (43.33, 0.8, 3712), BOOSTED: (36.33, 0.2, 2339)}
 _ONE_POINT = 0.01
-_MAX_CLASSES = 500
-_QUICK_CLASSES, _QUICK_PICTURES = 10, 25
 _PICTURES_AT_ONCE = 250
 _NOTES = (
     "Pictures are made grey and stretched to 56×56. Signed codes are the report's protocol to the "
@@ -55,7 +51,7 @@ def run(request: Request) -> Report:
     """Learn features on the default photographs, and classify `request.data` with their codes."""
     source, side = request.data or "digits", self_taught.GRID * self_taught.PATCH_SIZE
     loaded = load_labelled(source, side, part_of(request.progress, 0, 0.05), request.settings)
-    pictures = _usable(loaded, request.quick)
+    pictures = self_taught.usable_classes(loaded, request.quick, "table1")
     trained = _learn_features(request)
     learners = {label: trained.learners(label)[0] for label in _PUBLISHED}
     sizes = {
@@ -92,7 +88,12 @@ def run(request: Request) -> Report:
             Plot("accuracy", "The same accuracies, against feature size.", [_chart(points, sizes)]),
             found.cells("method", "codes"),
         ],
-        notes=[*_unused(loaded), *found.notes(), *_NOTES, protocol.DEPARTURES[2]],
+        notes=[
+            *self_taught.unused_classes(loaded),
+            *found.notes(),
+            *_NOTES,
+            protocol.DEPARTURES[2],
+        ],
     )
 
 
@@ -124,28 +125,6 @@ def _reaches_published(points: Points, name: str, figure: str) -> Check:
         all(ours[label] >= _PUBLISHED[label][0] / 100 - _ONE_POINT for label in ours),
         f"{ours[SC]:.1%} and {ours[BIP]:.1%}",
     )
-
-
-def _usable(pictures: LabelledImages, quick: bool) -> LabelledImages:
-    """Keep the classes that leave a picture to test on, and in a reduced run only a few."""
-    classes = np.flatnonzero(np.bincount(pictures.labels) > TRAINING_PICTURES)
-    if not 2 <= len(classes) <= _MAX_CLASSES:
-        raise InputError(
-            f"table1 needs from 2 to {_MAX_CLASSES} classes of more than {TRAINING_PICTURES} "
-            f"pictures each, and {pictures.name} has {len(classes)}."
-        )
-    members = [np.flatnonzero(pictures.labels == label) for label in classes]
-    if quick:
-        members = [each[:_QUICK_PICTURES] for each in members[:_QUICK_CLASSES]]
-    kept = np.concatenate(members)
-    return dataclasses.replace(pictures, images=pictures.images[kept], labels=pictures.labels[kept])
-
-
-def _unused(loaded: LabelledImages) -> list[str]:
-    counts = np.bincount(loaded.labels, minlength=len(loaded.class_names))
-    small = [loaded.class_names[label] for label in np.flatnonzero(counts <= TRAINING_PICTURES)]
-    notes = [f"Classes left out, with too few pictures: {', '.join(small)}."] * bool(small)
-    return notes + left_out(loaded.skipped)
 
 
 def _learn_features(request: Request) -> Findings:

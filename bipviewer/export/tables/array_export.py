@@ -11,6 +11,7 @@ from bipviewer import __version__
 from bipviewer.core.arrays import Array
 from bipviewer.core.errors import InputError
 from bipviewer.core.progress import Progress, ignore_progress, part_of
+from bipviewer.core.spaces import CodeSpace
 from bipviewer.data.dataset import Dataset
 from bipviewer.export.tables.summaries import input_of
 from bipviewer.export.writers.files import ARRAY_SUFFIXES, FilePath, checked_suffix
@@ -43,6 +44,11 @@ def save_codes(
     checked_suffix(path, ARRAY_SUFFIXES)
     _check_fit(snapshot, dataset)
     dataset = input_of(snapshot, dataset)
+    if len(dataset.train) * max(_codes_a_sample(snapshot), dataset.train.shape[1]) > MAX_CODES:
+        raise InputError(
+            f"The samples or their codes would pass the limit of {MAX_CODES:,} numbers. "
+            "Use fewer patches."
+        )
     arrays = _features(snapshot) | {
         "samples_data": dataset.info.name,
         "samples_preprocessing": dataset.info.preprocessing,
@@ -68,15 +74,10 @@ def save_codes(
 
 def _check_fit(snapshot: Snapshot, dataset: Dataset) -> None:
     learned, given = snapshot.data, dataset.info
-    if learned.space != given.space:
+    if learned.space != given.space and not learned.below:
         raise InputError(
             f"{snapshot.name} learned from {learned.space.in_words}, "
             f"so it cannot code the {given.space.in_words} of {given.name}."
-        )
-    if len(dataset.train) * max(_codes_a_sample(snapshot), dataset.train.shape[1]) > MAX_CODES:
-        raise InputError(
-            f"The samples or their codes would pass the limit of {MAX_CODES:,} numbers. "
-            "Use fewer patches."
         )
 
 
@@ -102,6 +103,8 @@ def _features(snapshot: Snapshot) -> dict[str, Any]:
     decoding = " Codes describe the samples codes * components + offset."
     if snapshot.is_convolutional:
         decoding = " A picture is the sum of each feature convolved with its map of codes."
+    if isinstance(space := snapshot.atoms.space, CodeSpace):
+        entries["in_pixels"] = space.in_pixels(snapshot.components)
     if snapshot.knobs.get("pooled"):
         decoding = " Codes are pooled: the root mean square over each feature's neighbours."
     if columns := snapshot.atoms.map_columns:

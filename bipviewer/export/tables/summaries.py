@@ -22,6 +22,8 @@ def input_of(snapshot: Snapshot, dataset: Dataset) -> Dataset:
     learned, dataset = snapshot.data, dataset.as_it_is_now()
     if own := dataset.form_matching(learned):
         return own
+    if learned.below:  # its samples are made from its own pictures alone
+        return snapshot.own_input(dataset)
     plain = dataset.intensities
     if plain and plain.info.preprocessing == learned.preprocessing:
         dataset = plain

@@ -2,19 +2,19 @@
 
 import functools
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from bipviewer.core.arrays import Array
 from bipviewer.core.errors import InputError
 from bipviewer.core.knobs import HasKnobs, Knob, check_knobs
-from bipviewer.core.spaces import Atoms, SignalSpace, Space
+from bipviewer.core.spaces import Atoms, CodeSpace, SignalSpace, Space
 from bipviewer.export.tiles.curves import CURVE_TILE, curve_tiles
 from bipviewer.export.tiles.tints import TINT_KEYS, tinted_tiles
 
-# A row's height, width and channels, or the axis of a curve. Words have neither.
-Shape = tuple[int, int, int] | SignalSpace | None
+# A row's height, width and channels, the axis of a curve, or a lower layer. Words have none.
+Shape = tuple[int, int, int] | SignalSpace | CodeSpace | None
 
 _LINE_GREY = 32
 _CURVE_SCALE = 3
@@ -56,6 +56,9 @@ def feature_tiles(
     Without a scale, they are fit for the window to enlarge.
     """
     style = style or GridStyle()
+    if isinstance(shape, CodeSpace):
+        components = shape.in_pixels(components).reshape(len(components), -1)
+        style = replace(style, tint="none")
     peaks = np.abs(components).max(axis=1 if style.contrast == "each" else None, keepdims=True)
     levels = components / np.where(peaks > 0, peaks, 1)
     if isinstance(shape, SignalSpace):
@@ -153,6 +156,8 @@ def tile_shape(shape: Shape) -> tuple[int, int, int]:
     """Return the sides of a tile at a scale of 1, or refuse features that cannot be drawn."""
     if isinstance(shape, SignalSpace):
         return CURVE_TILE
+    if isinstance(shape, CodeSpace):
+        return shape.pixel_shape
     if shape is None:
         raise InputError(
             "These features are weights of words, not pictures. Export their top words instead."

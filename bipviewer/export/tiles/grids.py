@@ -12,7 +12,7 @@ from matplotlib.transforms import Bbox
 from bipviewer.core.arrays import Array, checked_rows, checked_sides
 from bipviewer.core.errors import InputError
 from bipviewer.core.progress import Progress, ignore_progress
-from bipviewer.core.spaces import SignalSpace
+from bipviewer.core.spaces import Space
 from bipviewer.export.tiles.colouring import (
     GridStyle,
     Shape,
@@ -72,7 +72,7 @@ def grid_picture(
     """Return the rows of `components` as a grid in reading order: 8-bit RGB, H×W×3."""
     width = np.shape(components)[-1]
     components = checked_rows(components, width)
-    if not isinstance(shape, SignalSpace):
+    if not isinstance(shape, Space):
         shape = checked_sides(tile_shape(shape), width)
     if scale < 1 or (columns or 0) < 0:
         raise InputError("A grid needs a scale of 1 or more, and no negative count of columns.")

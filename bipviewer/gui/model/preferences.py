@@ -32,7 +32,7 @@ class ViewOptions:
 
 def shown_features(features: Array, run: Snapshot, view: ViewOptions) -> Array:
     """Return features of `run` as grids draw them. Undoing the whitening needs its record."""
-    fitted = run.data.fitted
+    fitted = run.data.can_unwhiten and run.data.fitted
     return fitted.unwhitened(features, run.feature_shape) if view.unwhiten and fitted else features
 
 

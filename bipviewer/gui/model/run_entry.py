@@ -7,12 +7,14 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+import numpy as np
 from PySide6.QtCore import QObject, Qt, QTimer, Signal
 
 from bipviewer import core, runs
 from bipviewer.core.arrays import Array
 from bipviewer.core.errors import InputError
 from bipviewer.core.knobs import KnobValue, check_knobs
+from bipviewer.data.below import Below, LayerSettings
 from bipviewer.data.dataset import Dataset
 from bipviewer.runs.snapshot import Reading, Snapshot
 from bipviewer.runs.timeline import Timeline
@@ -35,6 +37,9 @@ class RunEntry:
     knobs: dict[str, KnobValue]  # as the user has set them, which the run follows shortly
     seed: int = 0
     initial_components: Array | None = None
+    below: Below | None = None  # in an upper layer: the frozen run that it learns from
+    lower: "RunEntry | None" = None  # which that was, while it is on the board
+    layer_settings: LayerSettings = field(default_factory=LayerSettings)
     paused: bool = False
     job: Job | None = None  # None while the data is missing
     snapshot: Snapshot | None = None  # the newest
@@ -68,6 +73,8 @@ class RunEntry:
             return "Rewound"
         if self.failure:
             return "Stopped"
+        if self.is_waiting:
+            return "Waiting"
         if self.job is None:
             return "No data"
         if self.snapshot is None:
@@ -75,6 +82,19 @@ class RunEntry:
         if self.paused:
             return "Paused"
         return "Settled" if self.snapshot.status == "settled" else "Training"
+
+    @property
+    def is_waiting(self) -> bool:
+        """Whether it is an upper layer that starts once its lower run has come to rest."""
+        return self.lower is not None and self.below is None
+
+    @property
+    def is_behind(self) -> bool:
+        """Whether its lower run has moved on from the snapshot that it learns from."""
+        if not (self.below and self.lower and (now := self.lower.snapshot)):
+            return False
+        then = self.below.run
+        return then.knobs != now.knobs or not np.array_equal(then.components, now.components)
 
     def with_every_reading(self, snapshot: Snapshot) -> Snapshot:
         """Return `snapshot`, for a plot, with the readings of single steps in its history."""
@@ -142,7 +162,7 @@ class RunDriver(QObject):
         """Give `entry` a new job, which carries on from its snapshot if it has one."""
         if entry.job:
             entry.job.cancel()
-        if dataset is not None:
+        if dataset is not None and not entry.is_waiting:
             paused = entry.paused or self.slow_motion
             entry.job = self._trainer.start(_run_maker(entry, dataset), paused)
             self.wake()
@@ -206,9 +226,13 @@ def _run_maker(entry: RunEntry, dataset: Dataset) -> Callable[[], "Run"]:
     now = dataclasses.replace(entry, knobs=dict(entry.knobs))
     return lambda: runs.Run(
         now.method,
-        dataset,
+        _samples_on(now.below, dataset),
         now.knobs,
         seed=now.seed,
         name=now.name,
         initial_components=now.initial_components,
     )
+
+
+def _samples_on(below: Below | None, dataset: Dataset) -> Dataset:
+    return below.run.layer_data(dataset, **below.settings.knob_values()) if below else dataset

@@ -9,8 +9,10 @@ from PySide6.QtCore import QObject, Signal
 
 from bipviewer import core
 from bipviewer.core.arrays import Array
+from bipviewer.core.errors import InputError
 from bipviewer.core.knobs import KnobValue, check_knobs, knobs_of
 from bipviewer.core.progress import Progress
+from bipviewer.data.below import Below, LayerSettings
 from bipviewer.data.dataset import Dataset
 from bipviewer.export.plotting.chart import COLOURS, free_colour
 from bipviewer.gui.model.feature_identity import GONE, follow_features, follow_order
@@ -18,6 +20,7 @@ from bipviewer.gui.model.preferences import ViewOptions
 from bipviewer.gui.model.run_entry import RunDriver, RunEntry
 from bipviewer.gui.model.tasks import Task, Tasks
 from bipviewer.gui.model.tracer import Tracer
+from bipviewer.runs.presets import LAYER_KNOBS
 from bipviewer.runs.snapshot import Snapshot, differing_knobs
 from bipviewer.runs.sweeps.curves import TradeOff, plan_curves
 from bipviewer.runs.timeline import Timeline
@@ -58,6 +61,7 @@ class Workspace(QObject):
         self._driver.updated.connect(self.run_updated)
         self._driver.edit_refused.connect(self.knobs_changed)
         self.steering = Steering(self, self._driver)
+        self.layers = Layers(self)
         self.runs_changed.connect(self.modified)
         # Before any view connects, so that none sees new features under old numbers.
         for signal in (self.run_updated, self.runs_changed, self.knobs_changed):
@@ -99,14 +103,21 @@ class Workspace(QObject):
     def set_dataset(self, dataset: Dataset | None) -> None:
         """Switch to `dataset`. Runs start afresh, unless it is the data that they were missing."""
         shown = self.shown_runs()
-        if dataset and not self.dataset and shown and dataset.form_matching(shown[0][1].data):
+        if (
+            dataset
+            and not self.dataset
+            and shown
+            and dataset.form_matching(shown[0][1].lowest.data)
+        ):
             self.resume_on(dataset)
             return
         self.discarding.emit()
         self._stop_loading()
         self.dataset, self.picked_feature = dataset, None
+        for entry in [each for each in self.runs if each.below and not each.lower]:
+            self.remove(entry)  # what it lies on cannot learn the new data
         for entry in self.runs:
-            given = entry.initial_components
+            entry.below, given = None, entry.initial_components
             if dataset and given is not None and given.shape[1] != dataset.train.shape[1]:
                 entry.initial_components = None
             self.steering.start_afresh(entry)
@@ -133,6 +144,8 @@ class Workspace(QObject):
         paused: bool = False,
         snapshot: Snapshot | None = None,
         colour: str = "",
+        below: Below | None = None,
+        lower: RunEntry | None = None,
     ) -> RunEntry | None:
         """Add and select a run, new or carried on from `snapshot`. If full, complain instead."""
         if len(self.runs) == MAX_RUNS:
@@ -147,7 +160,11 @@ class Workspace(QObject):
             seed=(self.selected.seed if self.selected else 0) if seed is None else seed,
             initial_components=initial_components,
             paused=paused,
+            below=below,
+            lower=lower,
         )
+        if below:
+            entry.layer_settings = below.settings
         for other in self.runs:
             linked = self.linked & other.knobs.keys()
             entry.knobs |= entry.acceptable({name: other.knobs[name] for name in linked})
@@ -173,6 +190,8 @@ class Workspace(QObject):
             paused=paused,
             snapshot=snapshot,
             colour=colour,
+            below=(below := snapshot.data.below),
+            lower=below and next((each for each in self.runs if each.name == below.run.name), None),
         )
 
     def take_up_methods(self, methods: Collection[str]) -> bool:
@@ -200,6 +219,10 @@ class Workspace(QObject):
         self.discarding.emit()
         index = self.runs.index(entry)
         self.runs.pop(index).forget()
+        for upper in [each for each in self.runs if each.lower is entry]:
+            upper.lower = None
+            if upper.below is None:
+                self.remove(upper)
         if self.selected is entry:
             self.select(self.runs[min(index, len(self.runs) - 1)] if self.runs else None)
         self.runs_changed.emit()
@@ -333,12 +356,14 @@ class Steering:
     def set_knob(self, entry: RunEntry, name: str, value: KnobValue) -> None:
         """Move a knob of `entry` and, if it is linked, of every run that has it."""
         workspace = self._workspace
-        if not self._has_data():
+        if not self.has_data():
             workspace.knobs_changed.emit()
             return
         for each in workspace.runs if name in workspace.linked else [entry]:
             changes = each.acceptable({name: value})
-            if changes and each.job and each.knobs[name] != value:
+            if each.is_waiting:
+                each.knobs |= changes
+            elif changes and each.job and each.knobs[name] != value:
                 each.knobs |= changes
                 each.rewound = None
                 each.job.edit(changes)
@@ -399,7 +424,7 @@ class Steering:
 
     def reset(self, entry: RunEntry, seed: int | None = None) -> None:
         """Start a run again with its present knobs, in a way that can be undone."""
-        if self._has_data():
+        if self.has_data():
             self._workspace.discarding.emit()
             entry.seed = entry.seed if seed is None else seed
             self.start_afresh(entry)
@@ -410,10 +435,78 @@ class Steering:
         entry.forget()
         self._driver.launch(entry, self._workspace.dataset)
 
-    def _has_data(self) -> bool:
+    def has_data(self) -> bool:
+        """Return whether the runs can train, and complain if not."""
         workspace = self._workspace
         if workspace.dataset is None:
             workspace.complain(
                 "These runs cannot train without their data. See File → Locate data."
             )
         return workspace.dataset is not None
+
+
+class Layers:
+    """Reached as `workspace.layers`: runs that learn from the codes of other runs."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+        workspace.run_updated.connect(self._wake_those_above)
+
+    def add_on(
+        self, lower: RunEntry, method: str = "bip", knobs: Mapping[str, KnobValue] | None = None
+    ) -> RunEntry | None:
+        """Add a run on top of the features shown or, if there are none yet, of the settled ones."""
+        below = None
+        if lower.shown and (below := self._frozen(lower, LayerSettings())) is None:
+            return None
+        declared = knobs_of(cls := core.LEARNERS[method])
+        usual = {name: value for name, value in LAYER_KNOBS.items() if name in declared}
+        name = f"{cls.title} on {lower.name}"
+        return self._workspace.add_run(
+            method, usual | dict(knobs or {}), name=name, below=below, lower=lower
+        )
+
+    def follow(self, entry: RunEntry) -> None:
+        """Start an upper layer again, on its lower run as that is now."""
+        if entry.lower and entry.lower.shown:
+            self._restart(entry, self._frozen(entry.lower, entry.layer_settings))
+
+    def set_settings(self, entry: RunEntry, settings: LayerSettings) -> None:
+        """Start an upper layer again, on the same frozen run in another way."""
+        if entry.below:
+            self._restart(entry, self._frozen(entry.below.run, settings))
+        else:
+            entry.layer_settings, entry.failure = settings, ""
+            self._wake_those_above(entry.lower)
+        self._workspace.knobs_changed.emit()
+
+    def _restart(self, entry: RunEntry, below: Below | None) -> None:
+        workspace = self._workspace
+        if below and workspace.steering.has_data():
+            workspace.discarding.emit()
+            entry.below, entry.layer_settings, entry.initial_components = (
+                below,
+                below.settings,
+                None,
+            )
+            workspace.steering.start_afresh(entry)
+            workspace.runs_changed.emit()
+
+    def _frozen(self, lower: RunEntry | Snapshot, settings: LayerSettings) -> Below | None:
+        try:
+            return Below.of(lower.shown if isinstance(lower, RunEntry) else lower, settings)
+        except InputError as error:
+            self._workspace.complain(str(error))
+            return None
+
+    def _wake_those_above(self, lower: RunEntry | None) -> None:
+        if lower is None or lower.state not in ("Settled", "Paused"):
+            return
+        for entry in self._workspace.runs:
+            if entry.lower is lower and entry.is_waiting and not entry.failure:
+                try:
+                    entry.below = Below.of(lower.shown, entry.layer_settings)
+                    self._workspace.steering.start_afresh(entry)
+                except InputError as error:
+                    entry.failure = str(error)
+                self._workspace.run_updated.emit(entry)

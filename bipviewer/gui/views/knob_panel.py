@@ -5,6 +5,7 @@ from PySide6.QtWidgets import QComboBox, QToolButton, QWidget
 
 from bipviewer import core
 from bipviewer.core.knobs import Knob, KnobValue, knobs_of
+from bipviewer.data.below import LayerSettings
 from bipviewer.gui.model.workspace import Workspace
 from bipviewer.gui.widgets.basics import (
     STRETCH,
@@ -39,9 +40,14 @@ class KnobPanel(QWidget):
         self._summary, self._formula = label(role="muted", wrap=True), label(wrap=True)
         self._formula_heading = label("Minimizes", "muted")
         self._form_place = column()
+        self.layer_form = KnobForm(knobs_of(LayerSettings).values())
+        self.layer_form.changed.connect(self._move_layer)
+        heading = label("Its input. A change restarts it.", "muted")
+        self._layer_section = holder(column(heading, self.layer_form))
         content = column(
             column(self.chooser, self._summary),
             self._form_place,
+            self._layer_section,
             STRETCH,
             column(self._formula_heading, self._formula, spacing=2),
             margin=12,
@@ -68,6 +74,7 @@ class KnobPanel(QWidget):
         self._summary.setText(cls.summary if cls else "The selected run's knobs appear here.")
         self._formula.setText(cls.formula if cls else "")
         self._formula_heading.setVisible(bool(cls))
+        self._layer_section.setVisible(bool(entry and (entry.below or entry.lower)))
         self._show_values()
 
     def _take_new_knobs(self) -> None:
@@ -106,9 +113,14 @@ class KnobPanel(QWidget):
     def _show_values(self) -> None:
         if self.form and (entry := self._workspace.selected):
             self.form.set_values(entry.knobs | {SEED.name: entry.seed})
+            self.layer_form.set_values(entry.layer_settings.knob_values())
             for name, button in self.links.items():
                 with QSignalBlocker(button):
                     button.setChecked(name in self._workspace.linked)
+
+    def _move_layer(self) -> None:
+        if entry := self._workspace.selected:
+            self._workspace.layers.set_settings(entry, LayerSettings(**self.layer_form.values()))
 
     def _move(self, name: str, value: KnobValue) -> None:
         entry = self._workspace.selected

@@ -1,12 +1,15 @@
 """What can be done to one run, for its card's menu and for the Run menu."""
 
+import functools
 from collections.abc import Callable
 
 from PySide6.QtGui import QKeySequence
 from PySide6.QtWidgets import QMenu
 
+from bipviewer import core
 from bipviewer.gui.model.run_entry import RunEntry
 from bipviewer.gui.model.workspace import Workspace
+from bipviewer.gui.widgets.basics import menu_text
 from bipviewer.gui.widgets.shortcuts import keys_for
 
 
@@ -29,21 +32,44 @@ def add_run_actions(
     add("Duplicate", "Ctrl+D", lambda entry: duplicate(workspace, entry))
     add("Rename", "F2", workspace.rename_requested.emit)
     add("Fine-tune on the labels", "", lambda entry: fine_tune(workspace, entry))
+    add("Add a layer on top", "", workspace.layers.add_on)
+    others = menu.addMenu("Add a layer of another method")
+
+    def add_layer(method: str) -> None:
+        if entry := target():
+            workspace.layers.add_on(entry, method)
+
+    def list_methods() -> None:
+        others.clear()
+        for method, cls in core.LEARNERS.items():
+            others.addAction(menu_text(cls.title), functools.partial(add_layer, method))
+
+    others.aboutToShow.connect(list_methods)
     add("Remove", keys_for("remove"), workspace.remove)
 
 
 def duplicate(workspace: Workspace, entry: RunEntry) -> None:
     """Add a run that carries on from the features shown, which may be rewound ones."""
     if entry.shown:
-        workspace.add_snapshot(entry.shown, entry.paused)
+        if copy := workspace.add_snapshot(entry.shown, entry.paused):
+            copy.lower = entry.lower
     else:
-        workspace.add_run(entry.method, entry.knobs, name=entry.name, seed=entry.seed)
+        workspace.add_run(
+            entry.method,
+            entry.knobs,
+            name=entry.name,
+            seed=entry.seed,
+            below=entry.below,
+            lower=entry.lower,
+        )
 
 
 def fine_tune(workspace: Workspace, entry: RunEntry) -> None:
     """Add a KL run that starts from the features shown, and learns to tell the classes apart."""
     if workspace.dataset is None or workspace.dataset.labels is None:
         workspace.complain("Fine-tuning needs labels. Under Data, choose Digits or a labelled set.")
+    elif entry.below:
+        workspace.complain("An upper layer's samples have no labels. Fine-tune the lowest run.")
     elif entry.shown:
         knobs = entry.knobs if entry.method == "kl" else {}
         features = entry.shown.components

@@ -1,6 +1,7 @@
 """A snapshot as the JSON of a saved session, and back. Its arrays are stored beside that."""
 
 import dataclasses
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -14,6 +15,7 @@ from bipviewer.core.health import evident_problems
 from bipviewer.core.knobs import check_knobs, knobs_of
 from bipviewer.core.measures import CUTOFF_MULTIPLES, Measures, count_entries
 from bipviewer.core.preprocessing import RowTransform
+from bipviewer.data.below import Below, LayerSettings
 from bipviewer.data.dataset import DataInfo
 from bipviewer.data.plan import Plan, Preprocessing
 from bipviewer.runs.recipe import SEED, Edit, Recipe
@@ -56,11 +58,12 @@ class RunRecord:
     misclassified: dict[str, float] = dataclasses.field(default_factory=dict)
     preprocessing: PreprocessingRecord | None = None
     own_method: dict[str, Any] | None = None  # a `MethodRecord`, if the method is a user's
+    below: dict[str, Any] | None = None  # in an upper layer: the frozen "run", and the "settings"
 
 
 def describe_run(snapshot: Snapshot) -> dict[str, Any]:
     """Return the `RunRecord` of `snapshot`, as JSON values."""
-    recipe, fitted = snapshot.recipe, snapshot.data.fitted
+    recipe, fitted, below = snapshot.recipe, snapshot.data.fitted, snapshot.data.below
     record = RunRecord(
         name=snapshot.name,
         method=recipe.method,
@@ -68,7 +71,7 @@ def describe_run(snapshot: Snapshot) -> dict[str, Any]:
         first_knobs=dict(recipe.knobs),
         edits=recipe.edits,
         knobs=dict(snapshot.knobs),
-        data=dataclasses.replace(snapshot.data, fitted=None),
+        data=dataclasses.replace(snapshot.data, fitted=None, below=None),
         step=snapshot.step,
         status=snapshot.status,
         failure=snapshot.failure,
@@ -79,26 +82,40 @@ def describe_run(snapshot: Snapshot) -> dict[str, Any]:
         misclassified=dict(snapshot.misclassified),
         preprocessing=_describe_preprocessing(fitted) if fitted else None,
         own_method=_describe_method(snapshot),
+        below=below and {"run": describe_run(below.run), "settings": below.settings.knob_values()},
     )
     described = dataclasses.asdict(record)
-    del described["data"]["fitted"]
+    del described["data"]["fitted"], described["data"]["below"]
     return described
 
 
-def preprocessing_arrays(snapshot: Snapshot) -> dict[str, Array]:
-    """Return the arrays of its preprocessing, under names that runs on the same data share."""
-    zca = snapshot.data.fitted.transform.zca if snapshot.data.fitted else None
-    return dict(zip(_zca_names(snapshot.data), zca, strict=True)) if zca else {}
+def run_arrays(snapshot: Snapshot, prefix: str) -> dict[str, Array]:
+    """Return its arrays under `prefix`, and its preprocessing's under names that runs share."""
+    arrays = {f"{prefix}state/{name}": array for name, array in snapshot.state.items()}
+    if snapshot.recipe.initial_components is not None:
+        arrays[f"{prefix}initial_components"] = snapshot.recipe.initial_components
+    if snapshot.data.fitted and (zca := snapshot.data.fitted.transform.zca):
+        arrays |= dict(zip(_zca_names(snapshot.data), zca, strict=True))
+    below = snapshot.data.below
+    return arrays | run_arrays(below.run, f"{prefix}below/") if below else arrays
 
 
-def restore_run(
-    stored: object,
-    state: Mapping[str, Array],
-    initial_components: Array | None,
-    archive: Mapping[str, Array],
-) -> Snapshot:
-    """Undo `describe_run`. An entry that it cannot have written raises some exception."""
-    record = msgspec.convert(stored, RunRecord)
+def arrays_under(archive: Mapping[str, Array], prefix: str) -> dict[str, Array]:
+    """Return the arrays whose names start with `prefix`, read-only and without it."""
+    arrays = {
+        name.removeprefix(prefix): archive[name] for name in archive if name.startswith(prefix)
+    }
+    for array in arrays.values():
+        array.flags.writeable = False
+    return arrays
+
+
+def restore_run(stored: object, archive: Mapping[str, Array], prefix: str) -> Snapshot:
+    """Undo `describe_run` and `run_arrays`. What they cannot have written raises some exception."""
+    record, below = msgspec.convert(stored, RunRecord), None
+    if record.below:
+        lower = restore_run(record.below["run"], archive, f"{prefix}below/")
+        below = Below.of(lower, LayerSettings(**record.below["settings"]))
     cls = _class_of(record)
     defaults = cls().knob_values()
     recipe = Recipe(
@@ -106,7 +123,7 @@ def restore_run(
         defaults | check_knobs(cls, record.first_knobs),
         int(SEED.check(record.seed)),
         tuple(Edit(edit.step, check_knobs(cls, edit.changes)) for edit in record.edits),
-        initial_components,
+        archive.get(f"{prefix}initial_components"),
         record.revision,
     )
     scale = cls.feature_cutoff_scale
@@ -114,11 +131,13 @@ def restore_run(
         name=record.name,
         recipe=recipe,
         knobs=defaults | check_knobs(cls, record.knobs),
-        data=dataclasses.replace(record.data, fitted=_restore_preprocessing(record, archive)),
+        data=dataclasses.replace(
+            record.data, fitted=_restore_preprocessing(record, archive), below=below
+        ),
         step=record.step,
         status=record.status,
         failure=record.failure,
-        state=state,
+        state=arrays_under(archive, f"{prefix}state/"),
         history=tuple(
             dataclasses.replace(past, measures=_at_scale(past.measures, scale))
             for past in record.history
@@ -194,9 +213,9 @@ def _check_agreement(snapshot: Snapshot) -> None:
     length = int(snapshot.state["n_features_in"]) if snapshot.is_convolutional else width
     steps = [0, *(edit.step for edit in snapshot.recipe.edits), snapshot.step]
     if (
-        checked_sides(shape, length) != shape
+        (math.prod(shape) != length if data.below else checked_sides(shape, length) != shape)
         or steps != sorted(steps)
-        or (data.positions and data.shape != shape)
+        or ((data.positions or data.below) and data.shape != shape)
         or (first is not None and first.shape[1:] != (width,))
     ):
         raise ValueError("The record of the run contradicts itself.")

@@ -16,7 +16,7 @@ from bipviewer.core.errors import InputError
 from bipviewer.data.dataset import Dataset
 from bipviewer.runs.atomic import atomic_write
 from bipviewer.runs.sessions.curves import curve_arrays, describe_curve, restore_curve
-from bipviewer.runs.sessions.manifest import describe_run, preprocessing_arrays, restore_run
+from bipviewer.runs.sessions.manifest import arrays_under, describe_run, restore_run, run_arrays
 from bipviewer.runs.snapshot import Snapshot
 from bipviewer.runs.sweeps.curves import TradeOff
 
@@ -78,10 +78,7 @@ def save_session(
         arrays["shape"] = np.array(shape)
     for index, snapshot in enumerate(session.snapshots):
         _check_state(snapshot)
-        arrays |= {f"run{index}/state/{name}": array for name, array in snapshot.state.items()}
-        arrays |= preprocessing_arrays(snapshot)
-        if snapshot.recipe.initial_components is not None:
-            arrays[f"run{index}/initial_components"] = snapshot.recipe.initial_components
+        arrays |= run_arrays(snapshot, f"run{index}/")
     for index, curve in enumerate(session.curves):
         arrays |= {f"curve{index}/{name}": array for name, array in curve_arrays(curve).items()}
     manifest = {
@@ -147,16 +144,10 @@ def _session_in(archive: Mapping[str, Array]) -> Session:
     if not manifest["runs"]:
         raise InputError("It holds no runs.")
     snapshots = tuple(
-        restore_run(
-            entry,
-            _arrays_under(archive, f"run{index}/state/"),
-            archive.get(f"run{index}/initial_components"),
-            archive,
-        )
-        for index, entry in enumerate(manifest["runs"])
+        restore_run(entry, archive, f"run{index}/") for index, entry in enumerate(manifest["runs"])
     )
     curves = tuple(
-        restore_curve(entry, _arrays_under(archive, f"curve{index}/"))
+        restore_curve(entry, arrays_under(archive, f"curve{index}/"))
         for index, entry in enumerate(manifest.get("curves", ()))
     )
     return Session(snapshots, dict(manifest["view"]), curves)
@@ -181,12 +172,3 @@ def _check_size(n_bytes: int) -> None:
             f"The session unpacks to over {MAX_UNPACKED_BYTES // 2**30} GiB, which is the limit. "
             "Save its runs apart."
         )
-
-
-def _arrays_under(archive: Mapping[str, Array], prefix: str) -> dict[str, Array]:
-    arrays = {
-        name.removeprefix(prefix): archive[name] for name in archive if name.startswith(prefix)
-    }
-    for array in arrays.values():
-        array.flags.writeable = False
-    return arrays

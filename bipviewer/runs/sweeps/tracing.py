@@ -125,8 +125,8 @@ def trace(
     if errands(curves):
         if dataset is None:
             raise InputError(f"Tracing these curves needs the samples of {runs[0].data.name}.")
-        for run in runs:
-            run.own_input(dataset)
+        forms = [run.own_input(dataset) for run in runs]
+        dataset = forms[0] if runs[0].data.below else dataset
         with Workers(jobs) as workers:
             kept = None if store is None else Store(Path(store))
             curves = _filled_in(curves, dataset, workers, kept, progress)

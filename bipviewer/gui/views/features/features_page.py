@@ -112,6 +112,9 @@ class CardBoard(QWidget):
     def _refresh_one(self, entry: RunEntry) -> None:
         if entry in self.cards and self.isVisible():
             self.cards[entry].refresh()
+        for upper, each in self.cards.items():
+            if upper.lower is entry:
+                each.show_lower()
 
     def _refresh_all(self) -> None:
         for each in self.cards.values():

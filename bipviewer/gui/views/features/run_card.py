@@ -29,10 +29,12 @@ from bipviewer.gui.widgets.basics import (
     ElidedLabel,
     LiveText,
     column,
+    holder,
     icon_button,
     label,
     row,
     say,
+    text_button,
     tooltip,
 )
 from bipviewer.gui.widgets.feature_grid import FeatureGrid
@@ -63,6 +65,11 @@ class RunCard(QWidget):
         fix_width(self.state, usual_width("Rewound") + 4)
         self.problem = label(role="error", wrap=True)
         self.health = label(role="warning", wrap=True)
+        self.follow_button = text_button("Follow")
+        self.follow_button.setToolTip("Start this layer again, on the lower run as it is now")
+        self.follow_button.clicked.connect(self._follow)
+        self.behind = LiveText("warning")
+        self._behind_row = holder(row(self.behind, self.follow_button))
         self.name_editor = NameEditor(self.title)
         self.name_editor.named.connect(self._rename)
         self.menu = QMenu(self)
@@ -76,7 +83,11 @@ class RunCard(QWidget):
         header.addLayout(row(*buttons, spacing=0))
         self.title.setProperty(KEEPS_DOUBLE_CLICKS, True)
         footer = row(self.figures, self.state)
-        self.setLayout(column(header, self.grid, self.problem, self.health, footer, spacing=3))
+        self.setLayout(
+            column(
+                header, self.grid, self.problem, self.health, self._behind_row, footer, spacing=3
+            )
+        )
         self.setContentsMargins(10, 5, 10, 6)
         self.refresh()
 
@@ -88,6 +99,7 @@ class RunCard(QWidget):
         self.state.set_text(entry.state)
         say(self.problem, entry.failure or entry.refusal)
         self._show_health()
+        self.show_lower()
         if entry.paused != self._shows_paused:
             self._shows_paused = entry.paused
             self.pause_button.setIcon(icon("play" if entry.paused else "pause"))
@@ -102,8 +114,15 @@ class RunCard(QWidget):
         if snapshot and atoms:
             atoms = replace(atoms, rows=shown_features(atoms.rows, snapshot, view))
         tiles = atom_tiles(atoms, view.grid_style) if atoms else None
-        self.grid.placeholder = atoms.space.obstacle("tiles") if atoms else ""
+        self.grid.placeholder = atoms.space.obstacle("tiles") if atoms else _preparing(entry)
         self.grid.set_tiles(tiles, entry.shown_order, atoms.map_columns if atoms else 0)
+
+    def show_lower(self) -> None:
+        """Say if the run that this one lies on has moved on."""
+        lower, is_behind = self.entry.lower, self.entry.is_behind
+        self._behind_row.setVisible(is_behind)
+        if lower and is_behind:
+            self.behind.set_text(f"{lower.name} has moved on.", "The lower run has moved on.")
 
     def _show_health(self) -> None:
         """Show as much as a third of the card holds. The tooltip has all of it."""
@@ -174,12 +193,14 @@ class RunCard(QWidget):
 
     def _remarks(self, snapshot: Snapshot | None, other_knobs: str) -> str:
         parts = [_progress_note(snapshot) if snapshot else "", other_knobs]
-        if snapshot and self._workspace.view.unwhiten and "whitened" in snapshot.data.preprocessing:
+        if snapshot and self._workspace.view.unwhiten and snapshot.data.can_unwhiten:
             parts.insert(0, "whitening undone" if snapshot.data.fitted else "still whitened")
         if snapshot:
             parts.insert(0, self._workspace.view.grid_style.key_for(snapshot.atoms.space))
         dataset = self._workspace.dataset
-        if snapshot and self._workspace.dataset_of(self.entry) is None:
+        if below := self.entry.below:
+            parts.insert(0, f"on {below.run.name} at step {below.run.step:,}")
+        elif snapshot and self._workspace.dataset_of(self.entry) is None:
             parts.insert(0, f"data: {snapshot.data.title}")  # the toolbar does not name it
         elif snapshot and dataset and not snapshot.data.matches(dataset.info):
             parts.append(f"input: {snapshot.data.preprocessing}")
@@ -188,11 +209,22 @@ class RunCard(QWidget):
     def _rename(self, name: str) -> None:
         self._workspace.rename(self.entry, name)
 
+    def _follow(self) -> None:
+        self._workspace.layers.follow(self.entry)
+
     def _toggle_pause(self) -> None:
         self._workspace.steering.toggle_pause(self.entry)
 
     def _pick(self, index: int) -> None:
         self._workspace.pick_feature(self.entry, index)
+
+
+def _preparing(entry: RunEntry) -> str:
+    if entry.failure:
+        return ""
+    if entry.below:
+        return f"Encoding the pictures with {entry.below.run.name}…"
+    return f"It starts once {entry.lower.name} has settled, or is paused." if entry.lower else ""
 
 
 def _progress_note(snapshot: Snapshot) -> str:

@@ -4,7 +4,6 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QLabel, QWidget
 
 from bipviewer.core.analysis.usage import Usage
-from bipviewer.core.spaces import Atoms
 from bipviewer.export.plotting.chart import Chart, Series
 from bipviewer.export.tables.summaries import with_data
 from bipviewer.gui.model.follower import Follower, ShownRun, Work
@@ -18,6 +17,7 @@ from bipviewer.gui.views.inspectors.feature_report import (
     report_on,
 )
 from bipviewer.gui.views.inspectors.map_section import MapSection
+from bipviewer.gui.views.inspectors.parts_section import PartsSection
 from bipviewer.gui.widgets.basics import (
     STRETCH,
     ElidedLabel,
@@ -72,7 +72,8 @@ class FeatureInspector(QWidget):
         self.form, self.fit_note = FormSection(), label(role="muted", wrap=True)
         header = row(self.title, STRETCH, self._dot, self._run_name)
         self.profile = ProfileSection(self._workspace)
-        parts = header, self.flags, self.form, self.profile, self.fit_note, self.words
+        self.parts = PartsSection(self._workspace)
+        parts = header, self.flags, self.parts, self.form, self.profile, self.fit_note, self.words
         return holder(column(*parts, margin=10, spacing=8))
 
     def _build_use(self) -> QWidget:
@@ -119,6 +120,7 @@ class FeatureInspector(QWidget):
         self._run_name.setText(snapshot.name)
         show_dot(self._dot, report.run.colour)
         say(self.flags, _flags(report))
+        self.parts.show_feature(report.run, report.feature)
         self.form.setVisible(report.form is not None)
         if report.form:
             self.form.show_form(feature, report.form, space.shape, self._workspace.view.grid_style)
@@ -154,7 +156,7 @@ class FeatureInspector(QWidget):
         if space.allows("tiles") and run.dataset:
             best = usage.best_samples(feature, 10)
             pictures = own_scale_tiles(
-                Atoms(run.dataset.test[best], space), self._workspace.view.grid_style
+                run.dataset.test_samples(best), self._workspace.view.grid_style
             )
             tiles = [
                 Tile(picture, signed(usage.codes[patch, feature]), f"Test patch {patch}")
@@ -162,7 +164,9 @@ class FeatureInspector(QWidget):
             ]
         self.patches.set_tiles(tiles)
         self.patches.setVisible(bool(tiles))
-        self._patches_title.setText(f"Test {kind} that drive it most")
+        self._patches_title.setText(
+            f"Test {'crops' if run.entry.below else kind} that drive it most"
+        )
         self._patches_title.setVisible(bool(tiles))
 
     def _show_matches(self, report: FeatureReport) -> None:
@@ -187,7 +191,7 @@ class FeatureInspector(QWidget):
         return Tile(picture, caption, _described(match), frame=match.run.colour)
 
     def _choose_patch(self, place: int) -> None:
-        if self.report and self.report.usage:
+        if self.report and self.report.usage and not self.report.run.entry.below:
             self.patch_chosen.emit(int(self.report.usage.best_samples(self.report.feature)[place]))
 
     def _pick_match(self, place: int) -> None:

@@ -219,7 +219,7 @@ class PatchInspector(QWidget):
         dataset, sampler = self._workspace.dataset, self.source.sampler
         for control in (self.source, self._footer):
             control.setVisible(bool(dataset and dataset.info.space.allows("pictures")))
-        forms = [(run, run.dataset) for run in runs if run.dataset]
+        forms = [(run, run.dataset) for run in runs if run.dataset and not run.entry.below]
         if sampler and forms:
             return lambda progress: [report_on_patch(run, sampler(form)) for run, form in forms]
         if dataset is None:

@@ -192,6 +192,9 @@ class StabilityView(QWidget):
         if run.dataset is None:
             self._say("This view needs the run's data. See File → Locate data.")
             return None
+        if run.snapshot.data.below:
+            self._say("Select a run that learns from pixels. This one learns from codes.")
+            return None
         if run.snapshot.is_convolutional:
             self._say("Select a run of patch features. Convolutional codes move with the picture.")
             return None

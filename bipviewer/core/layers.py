@@ -1,0 +1,132 @@
+"""One layer of a stack at work: windows, their codes, and the pooling of those."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from bipviewer.core.arrays import Array
+from bipviewer.core.errors import InputError
+from bipviewer.core.knobs import Knob
+from bipviewer.core.preprocessing import RowTransform
+from bipviewer.core.progress import Progress, ignore_progress
+from bipviewer.core.spaces import Shape
+
+if TYPE_CHECKING:
+    from bipviewer.core.learners.base import Learner
+
+CODING = Knob(
+    "Coding",
+    "Solve for a layer's codes, or take them in one pass: from the predictor, if its learner has "
+    "one, or else as thresholded projections.",
+    choices=("feed-forward", "exact"),
+)
+# Windows of codes are whitened by one matrix, whose side this bounds.
+MAX_WINDOW_VALUES = 4096
+# Codes are sparse and noisy, so their rare directions are raised less than those of pixels are.
+MILD_FLOOR = 3.0
+_VALUES_AT_ONCE = 2**19
+
+
+@dataclass(frozen=True, eq=False)
+class Stage:
+    """A fitted learner, slid over maps N×H×W×C. Pictures are the first maps.
+
+    A cell of its own maps is the root of the mean magnitude of `pool`×`pool` neighbouring codes.
+    """
+
+    learner: "Learner"
+    transform: RowTransform  # of a window's row
+    shape: Shape  # of a window
+    stride: int = 1
+    pool: int = 1
+    coding: str = "feed-forward"
+
+    def __post_init__(self) -> None:
+        if self.coding == "exact" and self.learner.is_convolutional:
+            raise InputError("Convolutional filters pass on feed-forward codes, not exact ones.")
+
+    def cells(self, side: int, axis: int = 0) -> int:
+        """Return how many cells it makes of so many places."""
+        return max(0, ((side - self.shape[axis]) // self.stride + 1) // self.pool)
+
+    def places_for(self, cells: int) -> int:
+        """Undo `cells`: return the fewest places that give so many."""
+        return self.shape[0] + self.stride * (cells * self.pool - 1)
+
+    def maps(self, below: Array, progress: Progress = ignore_progress) -> Array:
+        """Return N × cells × cells × M. Only a few windows exist at a time."""
+        rows, columns = (self.cells(side, axis) for axis, side in enumerate(below.shape[1:3]))
+        count, pool = len(self.learner.components_), self.pool
+        windows = sliding_window_view(below, self.shape, axis=(1, 2, 3))[:, :, :, 0]
+        windows = windows[:, :: self.stride, :: self.stride][:, : rows * pool, : columns * pool]
+        maps = np.empty((len(below), rows, columns, count), np.float32)
+        a_line = columns * pool**2 * max(count, math.prod(self.shape))
+        for some, lines in _blocks(len(below), rows, max(1, _VALUES_AT_ONCE // a_line)):
+            progress((some.start + lines.start / rows) / len(below), "Encoding")
+            block = np.array(windows[some, lines.start * pool : lines.stop * pool], np.float32)
+            codes = self.learner.outputs(self._encode(block.reshape(-1, math.prod(self.shape))))
+            sums = np.abs(codes, out=codes).reshape(-1, pool, columns * pool * count).sum(axis=1)
+            sums = sums.reshape(-1, pool, count).sum(axis=1)
+            maps[some, lines] = np.sqrt(sums / pool**2).reshape(maps[some, lines].shape)
+        return maps
+
+    @cached_property
+    def _encode(self) -> Callable[[Array], Array]:
+        """From windows as they were cut, which it overwrites, to their codes."""
+        learner, transform = self.learner, self.transform
+        if self.coding == "exact" or (network := learner.feed_forward()) is None:
+            return lambda rows: learner.encode_quickly(transform.apply_in_place(rows))
+        # The whitening and the weights are both linear, so one product does for the two.
+        weights = network.weights.T / np.float32(transform.spread)
+        offsets = np.zeros(weights.shape[1], np.float32)
+        if transform.zca:
+            weights = transform.zca[1] @ weights
+            offsets = transform.zca[0] @ weights
+        first = replace(transform, zca=None, spread=1.0)
+
+        def encode(rows: Array) -> Array:
+            drives = first.apply_in_place(rows) @ weights
+            drives -= offsets
+            return network.activation(drives)
+
+        return encode
+
+    def __getstate__(self) -> dict[str, object]:
+        return {name: value for name, value in vars(self).items() if name != "_encode"}
+
+
+def _blocks(count: int, rows: int, most_lines: int) -> Iterator[tuple[slice, slice]]:
+    """Yield several whole maps at a time or, of large ones, several lines."""
+    maps_at_once = max(1, most_lines // rows)
+    for start in range(0, count, maps_at_once):
+        for top in range(0, rows, most_lines):
+            yield slice(start, start + maps_at_once), slice(top, top + most_lines)
+
+
+def check_window(shape: Shape) -> None:
+    """Refuse a window of codes that is too large to whiten."""
+    if (values := math.prod(shape)) > MAX_WINDOW_VALUES:
+        raise InputError(
+            f"A window of {shape[0]}×{shape[1]} cells of {shape[2]:,} features has {values:,} "
+            f"values, over the limit of {MAX_WINDOW_VALUES:,}. Use a smaller window, or fewer "
+            "features below."
+        )
+
+
+def pyramid_maxima(maps: Array, levels: tuple[int, ...]) -> Array:
+    """Return a row for each map: every feature's maximum in each part of a k×k grid, for each k."""
+
+    def maxima(values: Array, axis: int, parts: int) -> Array:
+        # Parts share a line where they do not divide the side, so that none is empty.
+        side = values.shape[axis]
+        spans = (range(k * side // parts, -(-(k + 1) * side // parts)) for k in range(parts))
+        lines = np.moveaxis(values, axis, 0)
+        return np.stack([lines[span.start : span.stop].max(axis=0) for span in spans], axis)
+
+    grids = (maxima(maxima(maps, 1, parts), 2, parts) for parts in levels)
+    return np.hstack([grid.reshape(len(maps), -1) for grid in grids])

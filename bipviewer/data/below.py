@@ -1,0 +1,130 @@
+"""What lies below an upper layer: a frozen run, and how its codes are pooled into windows."""
+
+import weakref
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+from bipviewer.core.arrays import Array
+from bipviewer.core.errors import InputError
+from bipviewer.core.knobs import HasKnobs, Knob, check_knobs
+from bipviewer.core.layers import CODING, MAX_WINDOW_VALUES, Stage, check_window
+from bipviewer.core.progress import Progress, ignore_progress, part_of
+from bipviewer.core.spaces import CodeSpace
+from bipviewer.data.fingerprints import fingerprint, record_digest
+
+MAX_FIELD = 128  # pixels
+
+
+def _side(label: str, help: str, most: int) -> int:
+    return Knob(label, help, valid=(0, most), zero_word="auto").field(0)
+
+
+@dataclass(frozen=True, kw_only=True)
+class LayerSettings(HasKnobs):
+    """How the codes of a lower run become the samples of the layer on top."""
+
+    layer_window: int = _side(
+        "Window", "A sample's side, in cells. Auto is 3, or less over very many features.", 8
+    )
+    layer_pool: int = _side(
+        "Pool", "The side of the square of codes in a cell. Auto is 3, or 2 over a layer.", 8
+    )
+    layer_stride: int = _side(
+        "Stride", "The step between the lower run's windows. Auto is 2 pixels, or 1 cell.", 8
+    )
+    layer_coding: str = CODING.field("feed-forward")
+
+    def __post_init__(self) -> None:
+        check_knobs(type(self), self.knob_values())
+
+
+@dataclass(frozen=True, eq=False)
+class Below:
+    """A frozen `Snapshot`, which a layer above this package defines, and its `LayerSettings`."""
+
+    run: Any
+    settings: LayerSettings
+
+    @classmethod
+    def of(cls, run: Any, settings: LayerSettings) -> "Below":
+        """Freeze `run`, or say why no layer can lie on it."""
+        if not run.data.below:
+            run.data.space.require("pictures")
+            plan = run.preprocessing.plan
+            if plan.whole:
+                raise InputError(
+                    f"{run.name} learned from whole samples, so a layer on top has nothing to "
+                    "slide over. Train it on small patches of pictures, with --samples patches."
+                )
+            run = replace(run, data=replace(run.data, fitted=run.preprocessing))
+        if run.is_convolutional and run.preprocessing.transform.zca:
+            raise InputError("No layer can lie on filters that learned from ZCA-whitened samples.")
+        below = cls(replace(run, history=()), settings)
+        check_window(below.space.shape)
+        if (side := below.space.pixel_shape[0]) > MAX_FIELD:
+            raise InputError(
+                f"This layer would see {side}×{side} pixels, over the limit of {MAX_FIELD}. "
+                "Use a smaller window, pool or stride."
+            )
+        return below
+
+    @property
+    def lowest(self) -> Any:
+        """The run that learned from the pictures themselves."""
+        return self.run.data.below.lowest if self.run.data.below else self.run
+
+    @cached_property
+    def key(self) -> str:
+        """A digest of all that decides its codes."""
+        state = (self.run.state[name] for name in sorted(self.run.state))
+        ours = (
+            self.run.data.fingerprint,
+            sorted(self.run.knobs.items()),
+            self.settings.knob_values(),
+        )
+        return record_digest([fingerprint(*state), *ours])
+
+    @cached_property
+    def space(self) -> CodeSpace:
+        """What a sample of the layer on top means."""
+        count = len(self.run.components)
+        usual = next((side for side in (3, 2) if side**2 * count <= MAX_WINDOW_VALUES), 1)
+        return CodeSpace.above(self.run.atoms, self.settings.layer_window or usual, *self._steps)
+
+    def maps(self, pictures: Array, progress: Progress = ignore_progress) -> Array:
+        """Return the pooled codes of prepared pictures, N×H×W×C, as N × cells × cells × M."""
+        if lower := self.run.data.below:
+            pictures = lower.maps(pictures, part_of(progress, 0, 0.7))
+            progress = part_of(progress, 0.7, 1)
+        run, coding = self.run, self.settings.layer_coding
+        shape, transform = run.atoms.space.shape, run.preprocessing.transform
+        return Stage(run.learner(), transform, shape, *self._steps, coding).maps(pictures, progress)
+
+    @property
+    def _steps(self) -> tuple[int, int]:
+        """The stride and the pool."""
+        stride, pool = (1, 2) if self.run.data.below else (2, 3)
+        return self.settings.layer_stride or stride, self.settings.layer_pool or pool
+
+
+class LayerCache:
+    """The samples of layers on one data set: those that runs still hold, and the newest."""
+
+    def __init__(self) -> None:
+        self._forms: weakref.WeakValueDictionary[tuple[str, bool], Any] = (
+            weakref.WeakValueDictionary()
+        )
+        self._newest: Any = None
+
+    def add(self, key: str, dataset: Any) -> None:
+        """Keep a layer's data set, in both its forms."""
+        self._forms[key, False], self._forms[key, True] = dataset, dataset.intensities
+        self._newest = dataset
+
+    def find(self, key: str, plain: bool = False) -> Any:
+        """Return a layer's data set or its `plain`, non-negative form, if it is there."""
+        return self._forms.get((key, plain))
+
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        return LayerCache, ()

@@ -1,0 +1,100 @@
+"""The samples of an upper layer: the lower one's pooled codes, in crops of the pictures."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from bipviewer.core.arrays import Array
+from bipviewer.core.errors import InputError
+from bipviewer.core.layers import MILD_FLOOR
+from bipviewer.core.preprocessing import RowTransform
+from bipviewer.core.progress import Progress, ignore_progress, part_of
+from bipviewer.data.below import Below
+from bipviewer.data.catalogue.listing import Skipped
+from bipviewer.data.dataset import DataInfo, Dataset
+from bipviewer.data.fingerprints import record_digest
+from bipviewer.data.loading import fitting_stacks
+from bipviewer.data.plan import Plan, Preprocessing
+from bipviewer.data.sampling.sampler import Part, Sampler
+
+# A layer has no more training samples than make so many values, which take 256 MB.
+_MOST_VALUES = 2**26
+_CROPS_AT_ONCE = 500
+
+
+def layer_dataset(dataset: Dataset, below: Below, progress: Progress = ignore_progress) -> Dataset:
+    """Return the samples of a layer on `below`, whose pictures `dataset` must have."""
+    if found := dataset.layers.find(below.key):
+        return found
+    lowest, skipped = below.lowest, Skipped()
+    if not (dataset.info.below and dataset.info.below.lowest.data.matches(lowest.data)):
+        lowest.own_input(dataset)
+    parts, digest = _crops(dataset, below, skipped, part_of(progress, 0, 0.2))
+    stages = (part_of(progress, *span) for span in ((0.2, 0.8), (0.8, 0.85), (0.85, 0.9)))
+    rows = [_codes(part.filtered, below, stage) for part, stage in zip(parts, stages, strict=True)]
+    if not rows[0].any():
+        raise InputError(f"{below.run.name} has no active code to pass on. Lower its λ.")
+
+    def assemble(plan: Plan, rows: list[Array], intensities: Dataset | None) -> Dataset:
+        signed = plan.remove_mean
+        transform = RowTransform.fit_in_place(
+            rows[0], remove_mean=signed, normalize_contrast=False, zca=signed, floor=MILD_FLOOR
+        )
+        info = DataInfo(
+            name=f"Codes of {below.run.name} at step {below.run.step:,} on {lowest.data.name}",
+            sources=lowest.data.sources,
+            settings=lowest.data.settings,
+            shape=plan.shape,
+            preprocessing=plan.words,
+            fingerprint=record_digest([below.key, digest, signed]),
+            fitted=Preprocessing(plan, transform),
+            below=below,
+        )
+        return Dataset(
+            info=info,
+            train=rows[0],
+            validation=transform.apply_in_place(rows[1]),
+            test=transform.apply_in_place(rows[2]),
+            intensities=intensities,
+            test_crops=parts[2].plain,
+            skipped=skipped.sentences(),
+            origin=dataset.origin,
+        )
+
+    plan = Plan(whole=True, shape=below.space.shape, whitening="zca", remove_mean=True)
+    plain = assemble(plan.for_intensities(), [each.copy() for each in rows], None)
+    dataset.layers.add(below.key, found := assemble(plan, rows, plain))
+    return found
+
+
+def _crops(
+    dataset: Dataset, below: Below, skipped: Skipped, progress: Progress
+) -> tuple[list[Part], str]:
+    """Cut and hold out crops as patches are, and return them with a digest of the pictures."""
+    if dataset.origin is None:
+        raise InputError(f"A layer on top needs the pictures of {dataset.info.name}, not its rows.")
+    lowest, shape = below.lowest, below.space.pixel_shape
+    plan, settings = replace(lowest.preprocessing.plan, shape=shape), lowest.data.settings
+    most = _MOST_VALUES // max(math.prod(shape), math.prod(below.space.shape))
+    settings = replace(settings, n_patches=min(settings.n_patches, most), fresh_patches=False)
+    try:
+        sampler = Sampler(
+            fitting_stacks(dataset.origin.catalogue, plan, skipped), plan, settings, skipped
+        )
+        sampler.surroundings = None
+        return sampler.sample(progress), sampler.digest.hexdigest()
+    except InputError as error:
+        raise InputError(
+            f"This layer needs pictures of at least {shape[1]}×{shape[0]}: three of them, or one "
+            f"three times as wide. A smaller window, pool or stride needs less. {error}"
+        ) from error
+
+
+def _codes(crops: Array, below: Below, progress: Progress) -> Array:
+    rows = np.empty((len(crops), math.prod(below.space.shape)), np.float32)
+    for start in range(0, len(crops), _CROPS_AT_ONCE):
+        progress(start / len(crops), f"Encoding with {below.run.name}")
+        some = crops[start : start + _CROPS_AT_ONCE].reshape(-1, *below.space.pixel_shape)
+        rows[start : start + len(some)] = below.maps(some).reshape(len(some), -1)
+    return rows

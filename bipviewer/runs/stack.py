@@ -1,0 +1,349 @@
+"""Stacked layers as a scikit-learn transformer: pictures in, a row for a classifier out."""
+
+import copy
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from joblib import Parallel, delayed
+from numpy.lib.stride_tricks import sliding_window_view
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin, clone
+from sklearn.linear_model import RidgeClassifierCV
+from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d
+from threadpoolctl import threadpool_limits
+
+from bipviewer.core import health
+from bipviewer.core.arrays import Array, random_features, unit_rows
+from bipviewer.core.errors import InputError, Problem, warn_of
+from bipviewer.core.knobs import HasKnobs, Knob, check_knobs
+from bipviewer.core.layers import CODING, MILD_FLOOR, Stage, check_window, pyramid_maxima
+from bipviewer.core.learners.base import Learner
+from bipviewer.core.learners.boosted import BoostedSparseCoding
+from bipviewer.core.learners.sparse_coding import SparseCoding
+from bipviewer.core.preprocessing import RowTransform
+from bipviewer.core.spaces import Atoms, CodeSpace, PictureSpace, Space
+from bipviewer.core.training import TrainingData
+from bipviewer.runs.plugins import learner_class
+
+# Fitting looks at no more pictures than this, so that its time and memory are bounded.
+_MOST_PICTURES = 2000
+_VALIDATION_WINDOWS = 1000
+_PIXEL_FLOOR = 0.1
+# Without labels, a layer must describe held-out windows this much better than random features do.
+_LEAST_GAIN = 0.01
+RIDGES = (0.003, 0.01, 0.03, 0.1, 0.3, 1.0)
+
+
+@dataclass(eq=False, repr=False)
+class Layer(HasKnobs, BaseEstimator):
+    """One layer of a `FeatureStack`: a learner, with its window, pooling and coding.
+
+    Parameters
+    ----------
+    learner : estimator or name
+        Any method that learns from rows, such as `BIP(n_components=32)` or "boosted". Its rows
+        are normalized and whitened, and have unit variance.
+
+    Examples
+    --------
+    >>> from bipviewer import BIP, Layer
+    >>> Layer(BIP(n_components=32), window=7, pool=4).window
+    7
+    """
+
+    learner: Learner | str = "sc"
+    window: int = Knob(
+        "Window", "Its side: in pixels, or in cells of the layer below.", valid=(1, 64)
+    ).field(3)
+    pool: int = Knob(
+        "Pool", "The side of the square of codes that make one cell.", valid=(1, 64)
+    ).field(1)
+    coding: str = CODING.field("feed-forward")
+
+
+def default_layers() -> list[Layer]:
+    """Return edges, and parts that are made of them."""
+    edges = SparseCoding(n_components=24, sparsity=1.0, max_steps=200)
+    parts = SparseCoding(n_components=1000, sparsity=7.0, positive_codes=True, max_steps=100)
+    return [Layer(edges, window=7, pool=4), Layer(parts, window=4)]
+
+
+@dataclass(eq=False, repr=False)
+class FeatureStack(HasKnobs, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+    """Learns layers of features, each on the pooled codes of the one below.
+
+    It takes pictures, N×H×W or N×H×W×3, with values from 0 to 1, or a list of any sizes. A
+    picture's row has each layer's largest responses in the parts of a pyramid, at unit length.
+    A further layer of "boosted" is kept only if it helps: with labels `y`, a ridge classifier
+    in cross-validation, and otherwise the description of held-out windows.
+
+    Parameters
+    ----------
+    layers : list of Layer, optional
+        By default 24 edges of 7×7, pooled over 4×4, and 1,000 parts on 4×4 of those cells.
+    pyramid : tuple of int, default (1, 2, 4)
+        The sides of the grids in which maxima are taken.
+    n_jobs : int, default -1
+        The threads that encode batches; -1 is one for each core. The rows do not depend on it.
+    random_state : int, Generator or None
+
+    Attributes
+    ----------
+    learners_ : list of Learner
+        Of the layers that were kept.
+    health_ : tuple of Problem
+    scores_ : list of float
+        Where labels decided on layers: the cross-validated accuracy with each one tried.
+
+    Examples
+    --------
+    >>> from skimage import data
+    >>> from bipviewer import BIP, FeatureStack, Layer
+    >>> edges, parts = (BIP(n_components=size, max_steps=30) for size in (8, 20))
+    >>> stack = FeatureStack([Layer(edges, 5, pool=3), Layer(parts, 2)], n_windows=2000)
+    >>> stack.fit_transform(data.lfw_subset()[:50]).shape
+    (50, 588)
+    """
+
+    layers: Sequence[Layer] | None = None
+    pyramid: tuple[int, ...] = (1, 2, 4)
+    n_windows: int = Knob(
+        "Windows", "How many random windows each layer learns from.", valid=(10, 1_000_000)
+    ).field(30_000)
+    batch_size: int = Knob(
+        "Batch size", "How many pictures a thread encodes at a time.", valid=(1, 100_000)
+    ).field(16)
+    n_jobs: int | None = -1
+    random_state: int | np.random.Generator | None = None
+
+    @property
+    def learners_(self) -> list[Learner]:
+        """The fitted learners, from the lowest layer up."""
+        return [stage.learner for stage in self.stages_]
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Learn one layer after another from the pictures `X`."""
+        warn_of(self.fit_quietly(X, y).health_, type(self).__name__)
+        return self
+
+    def fit_quietly(self, X: Any, y: Any = None) -> Self:
+        """Like `fit`, but leave the layers' problems in `health_` without a warning."""
+        layers, pictures = self._checked_layers(), _Pictures(X)
+        pictures.check_size(_least_side(layers))
+        rng = np.random.default_rng(self.random_state)
+        chosen = rng.permutation(len(pictures))[:_MOST_PICTURES]
+        if y is not None:
+            check_consistent_length(range(len(pictures)), y)
+        stages: list[Stage] = []
+        scores: list[float] = []
+        problems: list[Problem] = []
+        for layer in layers:
+            stage, data = self._fitted(layer, stages, pictures, chosen, rng)
+            if stages and isinstance(stage.learner, BoostedSparseCoding):
+                if y is None:
+                    helps = _beats_chance(stage.learner, data, rng)
+                else:
+                    labels = column_or_1d(y)[chosen]
+                    tried = (
+                        self._rows(each, pictures, chosen) for each in (stages, [*stages, stage])
+                    )
+                    scores[-1:] = [cross_validated(rows, labels) for rows in tried]
+                    helps = scores[-1] > scores[-2]
+                if not helps:
+                    break
+            stages.append(stage)
+            found = health.diagnose(stage.learner, data) if stage.learner.n_steps_ else ()
+            problems += [replace(p, finding=f"Layer {len(stages)}: {p.finding}") for p in found]
+        self.stages_, self.scores_, self.health_ = stages, scores, tuple(problems)
+        return self
+
+    def transform(self, X: Any) -> Array:
+        """Return a float32 row for each picture of `X`."""
+        check_is_fitted(self, "stages_")
+        pictures = _Pictures(X, self.stages_[0].shape[2])
+        least = 1
+        for stage in reversed(self.stages_):
+            least = stage.places_for(least)
+        pictures.check_size(least)
+        return self._rows(self.stages_, pictures, np.arange(len(pictures)))
+
+    def atoms(self, layer: int = -1) -> Atoms:
+        """Return a layer's features, which `show` draws as what they mean in the picture."""
+        check_is_fitted(self, "stages_")
+        first, *others = self.stages_[: range(len(self.stages_))[layer] + 1]
+        space: Space = PictureSpace(first.shape)
+        for lower, upper in zip([first, *others], others, strict=False):
+            below = Atoms(lower.learner.components_, space)
+            space = CodeSpace.above(below, upper.shape[0], lower.stride, lower.pool)
+        return Atoms(self.stages_[layer].learner.components_, space)
+
+    @property
+    def _n_features_out(self) -> int:
+        return sum(k * k for k in self.pyramid) * sum(len(e.components_) for e in self.learners_)
+
+    def _checked_layers(self) -> Sequence[Layer]:
+        check_knobs(type(self), self.knob_values())
+        layers = default_layers() if self.layers is None else self.layers
+        if not (layers and all(isinstance(each, Layer) for each in layers)):
+            raise InputError("Give the layers as a list, such as [Layer(BIP(), window=7, pool=4)].")
+        for layer in layers:
+            check_knobs(Layer, layer.knob_values())
+        if not (self.pyramid and all(k in range(1, 33) for k in self.pyramid)):
+            raise InputError("The pyramid lists whole numbers from 1 to 32, such as (1, 2, 4).")
+        return layers
+
+    def _fitted(
+        self,
+        layer: Layer,
+        below: Sequence[Stage],
+        pictures: "_Pictures",
+        chosen: Array,
+        rng: np.random.Generator,
+    ) -> tuple[Stage, TrainingData]:
+        given = layer.learner
+        learner = learner_class(given)() if isinstance(given, str) else clone(given)
+        if not isinstance(learner, Learner) or learner.is_convolutional:
+            raise InputError("A layer slides its learner itself, so give it one that takes rows.")
+        channels = len(below[-1].learner.components_) if below else pictures.channels
+        check_window(shape := (layer.window, layer.window, channels))
+        held = len(chosen) // 10  # windows of one picture overlap, so whole pictures validate
+        train = self._windows(below, pictures, chosen[held:], shape, self.n_windows, rng)
+        validation = self._windows(
+            below, pictures, chosen[: held or None], shape, _VALIDATION_WINDOWS, rng
+        )
+        if not np.ptp(train):
+            raise InputError("The pictures are flat, or a layer has no active code. Lower its λ.")
+        signed = learner.input_domain == "signed"
+        transform = RowTransform.fit_in_place(
+            train,
+            remove_mean=signed,
+            normalize_contrast=not below,
+            zca=signed,
+            floor=MILD_FLOOR if below else _PIXEL_FLOOR,
+        )
+        data = TrainingData(train, transform.apply_in_place(validation), shape=shape)
+        if learner.random_state is None:
+            learner.random_state = int(rng.integers(2**32))
+        learner.start(data)
+        learner.train(data, learner.max_steps)
+        return Stage(learner, transform, shape, 1, layer.pool, layer.coding), data
+
+    def _windows(
+        self,
+        stages: Sequence[Stage],
+        pictures: "_Pictures",
+        chosen: Array,
+        shape: tuple[int, int, int],
+        count: int,
+        rng: np.random.Generator,
+    ) -> Array:
+        """Return `count` random windows of the `chosen` pictures' maps, in random order."""
+        rows = np.empty((count, math.prod(shape)), np.float32)
+        chosen = np.sort(chosen[:count])
+        places = dict(zip(chosen, np.array_split(rng.permutation(count), len(chosen)), strict=True))
+        luck = rng.random((count, 2))
+
+        def cut(batch: Array) -> None:
+            maps = pictures[batch]
+            for stage in stages:
+                maps = stage.maps(maps)
+            windows = sliding_window_view(maps, shape, axis=(1, 2, 3))[:, :, :, 0]
+            for own, number in zip(windows, batch, strict=True):
+                corners = (luck[places[number]] * own.shape[:2]).astype(int)
+                rows[places[number]] = own[*corners.T].reshape(len(corners), -1)
+
+        self._in_batches(cut, pictures, chosen)
+        return rows
+
+    def _rows(self, stages: Sequence[Stage], pictures: "_Pictures", chosen: Array) -> Array:
+        width = sum(k * k for k in self.pyramid) * sum(len(s.learner.components_) for s in stages)
+        rows, places = np.empty((len(chosen), width), np.float32), np.argsort(chosen)
+
+        def describe(batch: Array) -> None:
+            maps, parts = pictures[batch], []
+            for stage in stages:
+                maps = stage.maps(maps)
+                parts.append(pyramid_maxima(maps, self.pyramid))
+            found = unit_rows(np.hstack(parts))
+            rows[places[np.searchsorted(chosen, batch, sorter=places)]] = found
+
+        self._in_batches(describe, pictures, chosen)
+        return rows
+
+    def _in_batches(self, work: Any, pictures: "_Pictures", chosen: Array) -> None:
+        with threadpool_limits(1):  # the batches are the parallel part
+            batches = pictures.batches(chosen, self.batch_size)
+            Parallel(self.n_jobs, require="sharedmem")(delayed(work)(each) for each in batches)
+
+
+def cross_validated(rows: Array, labels: Array) -> float:
+    """Return a ridge classifier's mean accuracy over the classes, leaving one row out at a time."""
+    search = RidgeClassifierCV(RIDGES, scoring="balanced_accuracy", store_cv_results=True)
+    outputs = search.fit(rows, labels).cv_results_[..., RIDGES.index(search.alpha_)]
+    guesses = search.classes_[
+        outputs.argmax(axis=1) if outputs.shape[1] > 1 else 1 * (outputs[:, 0] > 0)
+    ]
+    return float(np.mean([np.mean(guesses[labels == each] == each) for each in search.classes_]))
+
+
+def _beats_chance(learner: Learner, data: TrainingData, rng: np.random.Generator) -> bool:
+    control, X = copy.copy(learner), data.validation
+    assert X is not None
+    control.components_ = random_features(len(learner.components_), X.shape[1], rng)
+    ours, chance = (each.objective(X, each.encode_quickly(X)) for each in (learner, control))
+    return ours < (1 - _LEAST_GAIN) * chance
+
+
+def _least_side(layers: Sequence[Layer]) -> int:
+    side = 1
+    for layer in reversed(layers):
+        side = layer.window + side * layer.pool - 1
+    return side
+
+
+class _Pictures:
+    """A caller's pictures. They are read and checked a batch at a time, so a file may hold them."""
+
+    def __init__(self, given: Any, channels: int | None = None) -> None:
+        is_list = isinstance(given, list | tuple)
+        self._given = [np.asarray(each) for each in given] if is_list else np.atleast_1d(given)
+        self._shapes = [each.shape for each in self._given]
+        kinds = {(*shape[2:], 1)[0] if len(shape) in (2, 3) else 0 for shape in self._shapes}
+        if len(kinds) != 1 or not kinds <= ({channels} if channels else {1, 3}):
+            wanted = {None: "N×H×W or N×H×W×3", 1: "N×H×W", 3: "N×H×W×3"}[channels]
+            found = f"one of {self._shapes[0]}" if self._shapes else "none"
+            raise InputError(f"Expected pictures as {wanted}, and the first is {found}.")
+        self.channels = kinds.pop()
+
+    def __len__(self) -> int:
+        return len(self._shapes)
+
+    def __getitem__(self, batch: Array) -> Array:
+        pixels = np.stack([self._given[index] for index in batch])
+        if pixels.dtype.kind not in "biuf" or not np.isfinite(pixels).all():
+            raise InputError("The pictures must hold real numbers, without NaN or infinity.")
+        if np.abs(pixels).max() > 1.5:
+            raise InputError(
+                f"Pictures have values from 0 to 1, and these reach {np.abs(pixels).max():g}. "
+                "Divide them by their white, such as 255."
+            )
+        return pixels.astype(np.float32).reshape(*pixels.shape[:3], self.channels)
+
+    def check_size(self, least: int) -> None:
+        """Refuse a picture whose sides are not both `least` or more."""
+        height, width = min(self._shapes, key=lambda shape: min(shape[:2]))[:2]
+        if min(height, width) < least:
+            raise InputError(
+                f"These layers need pictures of at least {least}×{least}, and one is "
+                f"{width}×{height}. Enlarge the pictures, or use smaller windows and pools."
+            )
+
+    def batches(self, chosen: Array, size: int) -> Iterator[Array]:
+        """Yield the `chosen` numbers, in groups of one shape."""
+        by_shape: dict[tuple[int, ...], list[int]] = {}
+        for index in chosen.tolist():
+            by_shape.setdefault(self._shapes[index], []).append(index)
+        for numbers in by_shape.values():
+            yield from np.split(np.array(numbers), range(size, len(numbers), size))
