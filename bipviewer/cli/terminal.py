@@ -39,7 +39,7 @@ def summary(run: Snapshot) -> str:
     if run.misclassified:
         shares = (f"{share:.1%} of {split} samples" for split, share in run.misclassified.items())
         tests["misclassified"] = ", ".join(shares)
-    heading = f"{title} on {run.data.name} ({run.data.preprocessing})"
+    heading = f"{title}{',' * title.endswith(' on')} on {run.data.name} ({run.data.preprocessing})"
     lines = (f"  {name:<14}{value}" for name, value in (training | tests).items())
     return "\n".join([heading, *lines])
 

@@ -83,7 +83,7 @@ class Stage:
             return lambda rows: learner.encode_quickly(transform.apply_in_place(rows))
         # The whitening and the weights are both linear, so one product does for the two.
         weights = network.weights.T / np.float32(transform.spread)
-        offsets = np.zeros(weights.shape[1], np.float32)
+        offsets: Array = np.zeros(weights.shape[1], np.float32)
         if transform.zca:
             weights = transform.zca[1] @ weights
             offsets = transform.zca[0] @ weights

@@ -31,7 +31,7 @@ def _parts(summary: str, source: str, overlap: float) -> Preset:
 _FIGURE_3 = {"n_components": 100}  # so that the curves go from 20 to 200
 
 # A layer's first knobs in the window, where its method has them. A part is present or it is not.
-LAYER_KNOBS = {"n_components": 64, "sparsity": 8.0, "positive_codes": True}
+LAYER_KNOBS = {"n_components": 100, "sparsity": 6.0, "positive_codes": True}
 
 OPENING = Preset("What the prior changes.", (Recipe("sc"), Recipe("bip")))
 

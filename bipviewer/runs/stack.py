@@ -10,7 +10,7 @@ import numpy as np
 from joblib import Parallel, delayed
 from numpy.lib.stride_tricks import sliding_window_view
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin, clone
-from sklearn.linear_model import RidgeClassifierCV
+from sklearn.linear_model import RidgeCV
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d
 from threadpoolctl import threadpool_limits
 
@@ -280,12 +280,13 @@ class FeatureStack(HasKnobs, ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
 
 def cross_validated(rows: Array, labels: Array) -> float:
     """Return a ridge classifier's mean accuracy over the classes, leaving one row out at a time."""
-    search = RidgeClassifierCV(RIDGES, scoring="balanced_accuracy", store_cv_results=True)
-    outputs = search.fit(rows, labels).cv_results_[..., RIDGES.index(search.alpha_)]
-    guesses = search.classes_[
-        outputs.argmax(axis=1) if outputs.shape[1] > 1 else 1 * (outputs[:, 0] > 0)
-    ]
-    return float(np.mean([np.mean(guesses[labels == each] == each) for each in search.classes_]))
+    classes = labels[:, None] == np.unique(labels)
+    if classes.shape[1] < 2:
+        raise InputError("To judge a layer by labels, they must have two classes or more.")
+    # With a scorer, it keeps the outputs for the rows left out: N × classes × ridges.
+    search = RidgeCV(RIDGES, scoring="r2", store_cv_results=True).fit(rows, classes.astype(float))
+    hits = search.cv_results_.argmax(axis=1) == classes.argmax(axis=1)[:, None]
+    return float(np.max(np.mean([hits[members].mean(axis=0) for members in classes.T], axis=0)))
 
 
 def _beats_chance(learner: Learner, data: TrainingData, rng: np.random.Generator) -> bool:

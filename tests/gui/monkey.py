@@ -61,6 +61,7 @@ class Monkey:
             self._pick_a_choice: 6,
             self._type: 6,
             self._open_something: 3,
+            self._stack_a_layer: 1,
             self._resize: 1,
             self._close_mid_work: 0.3,
         }
@@ -157,6 +158,10 @@ class Monkey:
         built_in = self.random.choice(["photographs", "digits", "faces", "bars"])
         self.window.opener.open_paths([self.random.choice([built_in, self._some_file()])])
 
+    def _stack_a_layer(self):
+        if runs := self.window.workspace.runs:
+            self.window.workspace.layers.add_on(self.random.choice(runs))
+
     def _resize(self):
         self.window.resize(*self.random.choice([(1280, 720), (1500, 900), (1920, 1080)]))
 
@@ -169,6 +174,8 @@ class Monkey:
             self._choose_a_file(dialog)
         elif isinstance(dialog, DataDialog):
             moves = [self._drag_a_slider, self._pick_a_choice, *[DataDialog.apply] * 4]
+            if self.random.random() < 0.05:
+                dialog.form.controls["fresh_patches"].editor.click()
             self.random.choice(moves)(dialog)
         else:
             dialog.accept()

@@ -78,3 +78,23 @@ def sweep_features(
         if squared_length > 0:
             for i in range(n_dimensions):
                 components[j, i] = pull[i] / np.sqrt(squared_length)
+
+
+@kernel
+def cut_rows(
+    values: Array, starts: Array, pitches: Array, gain: np.float32, centred: bool, patches: Array
+) -> None:
+    """Copy patches, N × lines × length, out of flat pictures: less their means, times `gain`."""
+    _, lines, length = patches.shape
+    for n in range(len(patches)):
+        total = np.float32(0)
+        for y in range(lines):
+            first = np.uint64(starts[n] + y * pitches[n])
+            for x in range(length):
+                patches[n, y, x] = values[first + np.uint64(x)]
+        row = patches[n].reshape(-1)
+        for i in range(len(row) if centred else 0):
+            total += row[i]
+        mean = total / np.float32(len(row))
+        for i in range(len(row)):
+            row[i] = (row[i] - mean) * gain

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, field
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from bipviewer.core.arrays import Array, squared_lengths
 from bipviewer.core.preprocessing import RowTransform
@@ -120,9 +119,17 @@ class FreshRows:
 
     def _cut(self, cells: Array, down: Array | float, across: Array | float) -> Array:
         """Return the patches that start at these shares of each cell's height and width."""
+        from bipviewer.core.kernels.pictures import cut_rows  # slow to import
+
         (starts, pitches, rows, columns), (height, width, channels) = cells.T, self._shape
         starts = starts + pitches * (down * rows).astype(int)
         starts += channels * (across * columns).astype(int)
-        lines = sliding_window_view(self._values, width * channels)
-        patches = lines[starts[:, None] + pitches[:, None] * np.arange(height)]
-        return self._transform.apply_in_place(patches.reshape(len(cells), -1))
+        patches, steps = (
+            np.empty((len(cells), height, width * channels), np.float32),
+            self._transform,
+        )
+        is_all = steps.zca is None and steps.contrast_floor is None
+        gain = np.float32(1 / (steps.unit * steps.spread) if is_all else 1)
+        cut_rows(self._values, starts, pitches, gain, is_all and steps.remove_mean, patches)
+        rows = patches.reshape(len(cells), -1)
+        return rows if is_all else steps.apply_in_place(rows)

@@ -124,7 +124,9 @@ class StackTrial:
         )
         seen = pictures[train] / np.float32(255)
         rows = stack.fit_quietly(seen, labels[train]).transform(seen)
-        classifier = RidgeClassifierCV(RIDGES, scoring="balanced_accuracy").fit(rows, labels[train])
+        # scikit-learn's search scores two classes only by their squared error.
+        scoring = "balanced_accuracy" if len(np.unique(labels)) > 2 else None
+        classifier = RidgeClassifierCV(RIDGES, scoring=scoring).fit(rows, labels[train])
         batches = np.array_split(test, 1 + len(test) // _PICTURES_AT_ONCE)
         guesses = [
             classifier.predict(stack.transform(pictures[each] / np.float32(255)))

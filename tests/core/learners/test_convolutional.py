@@ -6,12 +6,15 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.signal import correlate2d, fftconvolve
 from scipy.spatial import KDTree
 from skimage.data import camera
+from skimage.io import imread
 from sklearn.exceptions import ConvergenceWarning
 
-from bipviewer import ConvolutionalCoding, InputError, Run, load_dataset
+from bipviewer import ConvolutionalCoding, InputError, Run, load_dataset, load_session, save_session
 from bipviewer.core import denoise, inpaint, reconstruct
 from bipviewer.core.arrays import unit_rows
 from bipviewer.core.priors.overlap import shift_loads
+from bipviewer.export import save
+from bipviewer.runs.run import replay
 from bipviewer.testing.cases import likeness_at_any_shift, planted_filters
 
 BRIEF = {"batch_pixels": 2048, "random_state": 0}
@@ -145,3 +148,15 @@ def test_a_picture_smaller_than_a_filter_is_not_encoded(planted):
 def test_flattened_pictures_are_not_taken_for_signals_in_silence(photographs):
     with pytest.warns(ConvergenceWarning, match="look like flattened pictures"):
         ConvolutionalCoding(max_steps=0).fit(photographs.train)
+
+
+def test_filters_are_saved_replayed_and_exported(small_patches, tmp_path):
+    run = Run("conv", small_patches, {"n_components": 6, "batch_pixels": 2048})
+    run.train(4, warn=False)
+    run.edit({"filter_size": 7, "overlap": 0.1})
+    save_session(run.train(4, warn=False), tmp_path / "run.npz")
+    (saved,) = load_session(tmp_path / "run.npz").snapshots
+    *_, again = replay(saved, small_patches)
+    assert_array_equal(again.learner.components_, saved.components)
+    assert np.load(save(saved, tmp_path / "filters.npz")[0])["shape"].tolist() == [7, 7, 1]
+    assert imread(save(saved, tmp_path / "grid.png", scale=2)[0]).shape == (31, 46, 3)

@@ -47,3 +47,16 @@ def test_a_picture_that_cannot_be_used_is_named(section, wait, tmp_path):
     assert not section.picture.isVisible()
     section.number.setValue(2)
     wait(lambda: section.coded is not None)
+
+
+def test_filters_rebuild_a_whole_picture(workspace, open_view, wait):
+    entry = workspace.add_run("conv", {"n_components": 8, "batch_pixels": 2048})
+    wait(lambda: entry.snapshot and entry.snapshot.step > 30)
+    workspace.steering.set_paused(entry, True)
+    workspace.pick_feature(entry, 0)
+    section = open_view(FeatureInspector).map
+    wait(lambda: section.coded is not None)
+    found = section.coded.rebuilding
+    residual = found.picture - found.codes.pictures(found.filters)[0]
+    assert np.sum(residual**2) < 0.5 * np.sum(found.picture**2)
+    assert section.coded.codes[..., 0].any()

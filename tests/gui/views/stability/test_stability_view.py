@@ -51,3 +51,15 @@ def test_without_a_run_it_says_what_to_do(view, wait):
     view.show()
     wait(lambda: "select a run" in view.message.text())
     assert view.message.isVisible()
+
+
+def test_a_maps_pooled_outputs_move_least_under_a_turn(workspace, open_view, wait):
+    entry = workspace.add_run("topographic", {"n_components": 36})
+    wait(lambda: entry.snapshot and entry.snapshot.step > 60)
+    workspace.steering.set_paused(entry, True)
+    view = open_view(StabilityView)
+    view.form.controls["change"].editor.setCurrentText("turn")
+    wait(lambda: view.journey and view.follower.is_idle)
+    moved = {name: changes[50] for name, changes in view.journey.changes.items()}
+    assert min(moved, key=moved.get) == "Pooled"
+    assert view.cards[-1].isVisible()

@@ -1,0 +1,56 @@
+from numpy.testing import assert_array_equal
+
+from bipviewer.gui.model import session_state
+from bipviewer.gui.views.features.features_page import CardBoard
+from bipviewer.gui.views.inspectors.feature_inspector import FeatureInspector
+
+FEW = {"n_components": 8}
+
+
+def test_a_layer_is_added_inspected_left_behind_and_follows(workspace, wait, qtbot):
+    board, inspector = CardBoard(workspace), FeatureInspector(workspace)
+    for widget in (board, inspector):
+        qtbot.addWidget(widget)
+        widget.show()
+    lower = workspace.add_run("bip", FEW)
+    wait(lambda: lower.state == "Settled")
+    (add,) = (a for a in board.cards[lower].menu.actions() if a.text() == "Add a layer on top")
+    add.trigger()
+    upper = workspace.selected
+    card = board.cards[upper]
+    wait(lambda: upper.snapshot and upper.snapshot.step > 10)
+    workspace.steering.set_paused(upper, True)
+    assert card.grid.tiles.shape == (100, 24, 24, 3)
+    assert not card.follow_button.isVisible()
+
+    workspace.pick_feature(upper, 3)
+    wait(lambda: inspector.parts.parts.tiles and inspector.patches.tiles)
+    inspector.parts.parts.clicked.emit(0)
+    heaviest = abs(upper.snapshot.components[3]).argmax() % 8
+    assert (workspace.selected, workspace.picked_feature) == (lower, heaviest)
+
+    workspace.steering.set_knob(lower, "n_components", 6)
+    wait(lambda: len(lower.snapshot.components) == 6 and lower.state == "Settled")
+    assert "has moved on" in card.behind.text
+    card.follow_button.click()
+    wait(lambda: upper.snapshot)
+    assert upper.snapshot.data.shape == (3, 3, 6)
+    assert not card.follow_button.isVisible()
+
+    opened = session_state.OpenedSession(session_state.capture(workspace), workspace.dataset)
+    session_state.restore(workspace, opened)
+    lower, upper = workspace.runs
+    assert upper.lower is lower
+    assert not upper.is_behind
+
+
+def test_a_layer_waits_for_its_lower_run_and_goes_with_it(workspace, wait):
+    lower = workspace.add_run("bip", FEW)
+    upper = workspace.layers.add_on(lower, "pca", FEW)
+    assert upper.state == "Waiting"
+    wait(lambda: upper.snapshot)
+    assert_array_equal(upper.below.run.components, lower.snapshot.components)
+    workspace.set_dataset(workspace.dataset)
+    assert upper.state == "Waiting"
+    workspace.remove(lower)
+    assert not workspace.runs
