@@ -33,6 +33,12 @@ BUILT_IN: dict[str, type[Learner]] = {
     "convex": ConvexCoding,
 }
 
+# As menus group them. A user's methods come after these.
+FAMILIES = {
+    "Sparse coding": ("sc", "bip", "boosted", "kl"),
+    "Beyond the papers": ("conv", "topographic", "convex"),
+    "For comparison": ("rbm", "srbm", "pca", "ica", "nmf", "lnmf"),
+}
 
 # For methods that saved runs name, and whose plugins are not loaded.
 STAND_INS: dict[str, type[AbsentLearner]] = {}

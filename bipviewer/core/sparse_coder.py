@@ -10,6 +10,7 @@ from sklearn.utils import Tags, check_array
 from sklearn.utils.validation import validate_data
 
 from bipviewer.core.arrays import Array, squared_lengths
+from bipviewer.core.cores import encoded_in_parts
 from bipviewer.core.errors import InputError
 from bipviewer.core.knobs import Knob
 from bipviewer.core.learners.common_knobs import N_ACTIVE, SPARSITY
@@ -51,6 +52,8 @@ class SparseCoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
     ----------
     components_ : array of shape (M, D)
         The dictionary.
+    n_jobs : int, optional
+        The threads among which many rows are shared; -1 is one for each core.
 
     Examples
     --------
@@ -69,6 +72,7 @@ class SparseCoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
         tolerance: float | None = None,
         positive_codes: bool = False,
         split_sign: bool = False,
+        n_jobs: int | None = None,
     ) -> None:
         self.dictionary = dictionary
         self.sparsity = sparsity
@@ -77,6 +81,7 @@ class SparseCoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
         self.tolerance = tolerance
         self.positive_codes = positive_codes
         self.split_sign = split_sign
+        self.n_jobs = n_jobs
 
     @property
     def components_(self) -> Array:
@@ -90,7 +95,11 @@ class SparseCoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
 
     def transform(self, X: ArrayLike) -> Array:
         """Return the codes, N×M, of the rows of `X`."""
-        codes = self._encode(self._checked(X))
+        rows = self._checked(X)
+        shape, width = (len(rows), len(self.components_)), rows.shape[1]
+        codes = encoded_in_parts(
+            lambda part: self._encode(rows[part]), shape, rows.dtype, width, self.n_jobs
+        )
         return np.maximum(np.hstack([codes, -codes]), 0) if self.split_sign else codes
 
     def inverse_transform(self, X: ArrayLike) -> Array:

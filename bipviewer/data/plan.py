@@ -193,10 +193,10 @@ class Windows:
         """Return how many windows fit down and across."""
         return self.preprocessing.plan.grid(self.picture.shape, stride)
 
-    def batches(self, stride: int, width: int = 0) -> Iterator[Array]:
-        """Yield the rows of the `grid` in reading order, few enough to have `width` codes each."""
+    def batches(self, stride: int) -> Iterator[Array]:
+        """Yield the rows of the `grid` in reading order, a few at a time."""
         rows, columns = self.grid(stride)
-        size = max(1, _VALUES_AT_ONCE // max(width, self.preprocessing.plan.n_dimensions))
+        size = max(1, _VALUES_AT_ONCE // self.preprocessing.plan.n_dimensions)
         for start in range(0, rows * columns, size):
             places = np.arange(start, min(start + size, rows * columns))
             yield self.at(stride * np.column_stack(np.divmod(places, columns)))

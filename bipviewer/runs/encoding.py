@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from bipviewer.core.arrays import Array
+from bipviewer.core.cores import encoded_in_parts
 from bipviewer.core.errors import InputError
 from bipviewer.core.knobs import Knob
 from bipviewer.core.progress import Progress
@@ -55,12 +56,18 @@ def encode_windows(
     quickly: bool = False,
 ) -> Array:
     """Return float32 codes, rows × columns × M. Only a few windows exist at a time."""
-    n_codes = len(learner.components_)
-    encode = learner.encode_quickly if quickly else learner.encode
-    codes = np.empty((*windows.grid(stride), n_codes), np.float32)
-    in_order, done = codes.reshape(-1, n_codes), 0
-    for rows in windows.batches(stride, n_codes):
-        progress(done / len(in_order), "Encoding")
-        in_order[done : done + len(rows)] = learner.outputs(encode(rows))
-        done += len(rows)
-    return codes
+    encode, (rows, columns) = (
+        learner.encode_quickly if quickly else learner.encode,
+        windows.grid(stride),
+    )
+
+    def encode_part(part: slice) -> Array:
+        corners = np.divmod(np.arange(part.start, part.stop), columns)
+        return learner.outputs(encode(windows.at(stride * np.column_stack(corners))))
+
+    shape, width = (
+        (rows * columns, len(learner.components_)),
+        windows.preprocessing.plan.n_dimensions,
+    )
+    codes = encoded_in_parts(encode_part, shape, np.float32, width, learner.n_jobs, progress)
+    return codes.reshape(rows, columns, -1)

@@ -20,6 +20,7 @@ from bipviewer.core.learners.absent import MethodRecord, stand_in
 from bipviewer.core.learners.base import Learner
 from bipviewer.core.quantities import QUANTITIES
 from bipviewer.core.registry import BUILT_IN, LEARNERS, STAND_INS
+from bipviewer.data.below import LayerSettings
 from bipviewer.data.settings import DataSettings, DictionarySettings
 
 ENTRY_POINTS = "bipviewer.learners"
@@ -29,6 +30,8 @@ _TAKEN = {
     *("data", "method", "methods", "name", "steps", "seed", "seeds", "out", "json", "help", "h"),
     *("resume", "init", "run", "plot", "jobs", "scheduler", "plugin", "patches", "report_cutoffs"),
     *("split", "health", "failure", "length", "input", "fingerprint", "cutoff", "objective"),
+    "on",
+    *knobs_of(LayerSettings),
     *QUANTITIES,
 } - {"n_components"}
 _sources: dict[str, tuple[str, bytes]] = {}  # the file and its content, by method

@@ -96,3 +96,4 @@ PRESETS = {
         1,
     ),
 }
+GROUP_STARTS = ("Patches and filters", "Parts of digits")  # a menu has a line before each

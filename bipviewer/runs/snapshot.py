@@ -209,16 +209,21 @@ class Snapshot:
         return replace(self, data=self.own_input(dataset).info)
 
     def encode_picture(
-        self, picture: GivenPicture, stride: int = 1, progress: Progress = ignore_progress
+        self,
+        picture: GivenPicture,
+        stride: int = 1,
+        progress: Progress = ignore_progress,
+        n_jobs: int | None = None,
     ) -> Array:
         """Return the float32 codes of a whole picture, rows × columns × M.
 
         Entry (y, x) belongs to the window whose top left corner is at (y·stride, x·stride). The
         picture, H×W, H×W×C or a file's path, is prepared exactly as the training pictures were.
         In an upper layer, the corner and the stride count cells of `atoms.space.pitch` pixels.
+        `n_jobs` threads share the windows; -1 is one for each core.
         """
         stride, learner, lowest = int(STRIDE.check(stride)), self.learner(), self.lowest
-        preprocessing = lowest.preprocessing
+        preprocessing, learner.n_jobs = lowest.preprocessing, n_jobs
         with naming("the picture"):
             pixels = lowest.source.pixels(picture, preprocessing)
             self.check_picture(pixels.shape, stride)

@@ -2,9 +2,9 @@
 
 import time
 import tracemalloc
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+from skimage.data import camera
 
 from bipviewer.data import DataSettings, load_dataset
 from bipviewer.runs import Run, Trainer
@@ -86,10 +86,14 @@ def threads(data, learner):
                     job.collect()
 
     def encoding(n_threads):
-        with ThreadPoolExecutor(n_threads) as pool:
-            return list(pool.map(learner.transform, np.array_split(data.train, 20)))
+        return learner.set_params(n_jobs=n_threads).transform(data.train)
 
-    for name, work in (("Four runs", four_runs), ("Encoding 30,000 patches", encoding)):
+    saved = Run("bip", data).train(100)
+    for name, work in (
+        ("Four runs", four_runs),
+        ("Encoding 30,000 patches", encoding),
+        ("Encoding 512×512 at stride 2", lambda n: saved.encode_picture(camera(), 2, n_jobs=n)),
+    ):
         seconds = side_by_side({n: lambda n=n, work=work: work(n) for n in (1, 2)}, 3)
         print(f"{name}: {seconds[1]:.2f} s on one thread, {seconds[1] / seconds[2]:.2f}× on two")
 

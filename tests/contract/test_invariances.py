@@ -3,11 +3,16 @@
 import pytest
 
 from bipviewer.core import LEARNERS
+from bipviewer.core.registry import BUILT_IN, FAMILIES
 from bipviewer.testing.cases import MANY
 from bipviewer.testing.invariances import assert_alike
 from tests.contract.cases import learner_for, rows_for
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+
+
+def test_every_method_has_one_place_in_the_menus():
+    assert sorted(name for names in FAMILIES.values() for name in names) == sorted(BUILT_IN)
 
 
 def test_which_methods_claim_what():

@@ -13,7 +13,7 @@ from bipviewer.cli.saved_runs import data_of, find_run
 from bipviewer.cli.terminal import progress_bar, warn_of_health
 from bipviewer.core.arrays import Array
 from bipviewer.core.errors import InputError
-from bipviewer.core.knobs import knobs_of
+from bipviewer.core.knobs import Knob, knobs_of
 from bipviewer.core.progress import Progress, part_of
 from bipviewer.data.catalogue.listing import Skipped, catalogue_of
 from bipviewer.data.catalogue.stacks import Stack
@@ -26,6 +26,7 @@ from bipviewer.runs.encoding import STRIDE
 from bipviewer.runs.sessions.session import is_session, load_session
 from bipviewer.runs.snapshot import Snapshot
 
+_THREADS = Knob("Jobs", "How many threads encode.", valid=(1, 1024), name="jobs", default=1)
 _LAYOUT = [
     knobs_of(DataSettings)[name] for name in ("variable", "axes", "image_shape", "transpose")
 ]
@@ -37,6 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("pictures", nargs="+", metavar="PICTURE", help="files or folders")
     parser.add_argument("out", metavar="OUT.npz", help="gets codes_0, codes_1, … in that order")
     add_knob_flag(parser, STRIDE)
+    add_knob_flag(parser, _THREADS, "default: one a core")
     parser.add_argument("--run", metavar="N|NAME", help="which run, if the session has several")
     parser.add_argument(
         "--data", nargs="+", metavar="PATH", help="for a run of format 1 whose data has moved"
@@ -49,6 +51,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     """Check every picture's header, then encode and write one picture at a time."""
     stride = knobs_given(arguments, [STRIDE]).get("stride", 1)
+    jobs = knobs_given(arguments, [_THREADS]).get("jobs", -1)
     snapshots = load_session(arguments.session).snapshots
     saved = snapshots[find_run(arguments.run, snapshots)]
     layout = dataclasses.replace(saved.data.settings, **knobs_given(arguments, _LAYOUT)).layout
@@ -67,7 +70,7 @@ def run(arguments: argparse.Namespace) -> None:
         ):
             for number, (name, pixels) in enumerate(_pictures(stacks, plan.grey)):
                 stage = part_of(progress, number / total, (number + 1) / total)
-                codes = _encode(saved, name, plan.in_channels(pixels), stride, stage)
+                codes = _encode(saved, name, plan.in_channels(pixels), stride, stage, jobs)
                 with archive.open(f"codes_{number}.npy", "w", force_zip64=True) as entry:
                     np.lib.format.write_array(entry, codes, allow_pickle=False)
                 lines.append(f"codes_{number}: {by(codes.shape)}, of {name}")
@@ -124,6 +127,8 @@ def _pictures(stacks: Sequence[Stack], grey: bool) -> Iterator[tuple[str, Array]
                 yield stack.name_of(index), pixels
 
 
-def _encode(saved: Snapshot, name: str, pixels: Array, stride: int, progress: Progress) -> Array:
+def _encode(
+    saved: Snapshot, name: str, pixels: Array, stride: int, progress: Progress, jobs: int
+) -> Array:
     with naming(name), relaying_warnings(f"{name}: "):
-        return saved.encode_picture(pixels, stride, progress)
+        return saved.encode_picture(pixels, stride, progress, jobs)

@@ -22,6 +22,7 @@ from bipviewer.core.arrays import (
     squared_lengths,
     unit_rows,
 )
+from bipviewer.core.cores import encoded_in_parts
 from bipviewer.core.errors import DivergenceError, InputError, Problem, warn_of
 from bipviewer.core.health import SETTLING_STEPS
 from bipviewer.core.knobs import HasKnobs, Knob, check_knobs, knobs_of
@@ -95,6 +96,8 @@ class Learner(HasKnobs, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         The seed of `rng_`, the only source of chance.
     verbose : bool, default False
         Whether `fit` shows a progress bar.
+    n_jobs : int, optional
+        The threads among which `transform` shares many rows; -1 is one for each core.
 
     Attributes
     ----------
@@ -124,6 +127,7 @@ class Learner(HasKnobs, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
     initial_components: ArrayLike | None = None
     random_state: int | np.random.Generator | np.random.RandomState | None = None
     verbose: bool = False
+    n_jobs: int | None = None
 
     components_: Array = learned(np.float32, 2)
     n_features_in_: int = learned(int)
@@ -370,7 +374,13 @@ class Learner(HasKnobs, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         rows = validate_data(self, X, dtype=[np.float64, np.float32], reset=False)
         if self.input_domain == "non-negative":
             check_non_negative(rows, type(self).__name__)
-        codes = self.encode(rows).astype(rows.dtype, copy=False)
+        if self.is_convolutional:  # it goes in parts of its own, and refuses too many codes
+            codes = self.encode(rows).astype(rows.dtype, copy=False)
+        else:
+            shape, width = (len(rows), self._n_features_out), rows.shape[1]
+            codes = encoded_in_parts(
+                lambda part: self.encode(rows[part]), shape, rows.dtype, width, self.n_jobs
+            )
         problem = health.absent_codes(self, rows, codes)
         if problem and len(rows) >= _FEWEST_ROWS_TO_JUDGE:
             warn_of([problem], type(self).__name__, 3)  # scikit-learn wraps this method

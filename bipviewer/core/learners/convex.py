@@ -80,7 +80,6 @@ class ConvexCoding(Learner):
         slider=(0.3, 10),
         units=1,
         log=True,
-        flag="--mu",
     ).field(1.2)
 
     strengths_: Array = learned(np.float64, 1)

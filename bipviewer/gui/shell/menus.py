@@ -10,7 +10,6 @@ from PySide6.QtCore import QObject, Qt
 from PySide6.QtGui import QAction, QActionGroup, QKeySequence
 from PySide6.QtWidgets import QDialog, QMainWindow, QMenu, QWidget
 
-from bipviewer import core
 from bipviewer.core.knobs import knobs_of
 from bipviewer.experiments.registry import EXPERIMENTS
 from bipviewer.export.tiles.colouring import GridStyle
@@ -21,11 +20,11 @@ from bipviewer.gui.model.workspace import Workspace
 from bipviewer.gui.shell.export_menu import ExportMenu
 from bipviewer.gui.shell.opening import Opener
 from bipviewer.gui.shell.session_files import SessionFiles
-from bipviewer.gui.views.run_actions import add_run_actions
+from bipviewer.gui.views.run_actions import add_run_actions, list_methods
 from bipviewer.gui.widgets.basics import Segments, menu_text, tooltip
 from bipviewer.gui.widgets.shortcuts import keys_for
 from bipviewer.gui.widgets.theme import THEME_CHOICES, icon, text_scale
-from bipviewer.runs.presets import PRESETS
+from bipviewer.runs.presets import GROUP_STARTS, PRESETS
 
 
 class ExperimentsMenu(QMenu):
@@ -226,16 +225,12 @@ class Menus(QObject):
                 menu, name, lambda preset=preset: self._targets.opener.apply_preset(preset)
             )
             action.setToolTip(tooltip(preset.summary))
+            if name in GROUP_STARTS:
+                menu.insertSeparator(action)
         return menu
 
     def _fill_methods(self, menu: QMenu) -> None:
-        menu.setToolTipsVisible(True)
-        for method, cls in core.LEARNERS.items():
-            action = _add(
-                menu, menu_text(cls.title), lambda method=method: self._workspace.add_run(method)
-            )
-            action.setToolTip(tooltip(cls.summary))
-            action.setEnabled(self._workspace.dataset is not None)
+        list_methods(menu, self._workspace.add_run, self._workspace.dataset is not None)
 
     def _fill_recent(self, menu: QMenu) -> None:
         for path in self._targets.preferences.recent_files():

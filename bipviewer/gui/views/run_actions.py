@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QMenu
 from bipviewer import core
 from bipviewer.gui.model.run_entry import RunEntry
 from bipviewer.gui.model.workspace import Workspace
-from bipviewer.gui.widgets.basics import menu_text
+from bipviewer.gui.widgets.basics import menu_text, tooltip
 from bipviewer.gui.widgets.shortcuts import keys_for
 
 
@@ -39,13 +39,25 @@ def add_run_actions(
         if entry := target():
             workspace.layers.add_on(entry, method)
 
-    def list_methods() -> None:
-        others.clear()
-        for method, cls in core.LEARNERS.items():
-            others.addAction(menu_text(cls.title), functools.partial(add_layer, method))
-
-    others.aboutToShow.connect(list_methods)
+    others.aboutToShow.connect(lambda: list_methods(others, add_layer))
     add("Remove", keys_for("remove"), workspace.remove)
+
+
+def list_methods(menu: QMenu, choose: Callable[[str], object], enabled: bool = True) -> None:
+    """Fill `menu` anew with every method, under the headings of their families."""
+    from bipviewer.core.registry import BUILT_IN, FAMILIES  # slow, and the window starts without
+
+    menu.clear()
+    menu.setToolTipsVisible(True)
+    own = [method for method in core.LEARNERS if method not in BUILT_IN]
+    for heading, methods in [*FAMILIES.items(), *[("Your own", own)] * bool(own)]:
+        menu.addSeparator()
+        menu.addAction(f"{heading}:").setEnabled(False)
+        for method in methods:
+            cls = core.LEARNERS[method]
+            action = menu.addAction(menu_text(cls.title), functools.partial(choose, method))
+            action.setToolTip(tooltip(cls.summary))
+            action.setEnabled(enabled)
 
 
 def duplicate(workspace: Workspace, entry: RunEntry) -> None:
