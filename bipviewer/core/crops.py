@@ -8,9 +8,17 @@ from numpy.typing import ArrayLike
 
 from bipviewer.core.arrays import Array, likely_shape
 from bipviewer.core.errors import InputError
+from bipviewer.core.knobs import Knob
 from bipviewer.core.spaces import Shape
 from bipviewer.core.training import TrainingData
 
+STRIDE = Knob(
+    "Stride",
+    "How many pixels lie between one window and the next.",
+    valid=(1, 1_000_000),
+    name="stride",
+    default=1,
+)
 CROP_SIDE = 32
 _CROP_LENGTH = 256
 # Crops are drawn from this many times as many, by their energy.
@@ -37,7 +45,7 @@ def checked_pictures(values: ArrayLike, filter_shape: Shape | None = None) -> Ar
     if pictures.shape[3] not in ((1, 3) if filter_shape is None else filter_shape[2:]):
         wanted = "1 or 3" if filter_shape is None else filter_shape[2]
         raise InputError(
-            f"Expected pictures with {wanted} channels last, not of shape {given.shape[1:]}."
+            f"Expected pictures with {wanted} as their last side, not of shape {given.shape[1:]}."
         )
     if filter_shape is None and given.ndim == 3 and given.shape[2] == 3 < given.shape[1]:
         raise InputError(
@@ -74,6 +82,23 @@ def look_like_pictures(rows: Array) -> bool:
     )
     # A wave of that period would be alike several widths apart too.
     return bool(min(near, below) - max(between, far) > 0.15 * np.mean(few**2))
+
+
+def look_like_one_picture(rows: Array) -> bool:
+    """Return whether each row is like the next and unlike far ones, as a picture's lines are."""
+    if min(rows.shape) < 16:
+        return False
+    few = rows[:512, :512].astype(np.float64)
+    few -= few.mean()
+    below, beside, far = (
+        float(np.mean(one * other))
+        for one, other in (
+            (few[1:], few[:-1]),
+            (few[:, 1:], few[:, :-1]),
+            (few, np.roll(few, len(few) // 2, 0)),
+        )
+    )
+    return bool(min(below, beside) - max(far, 0) > 0.3 * np.mean(few**2))
 
 
 def random_crops(

@@ -23,6 +23,7 @@ _MOST_COLUMNS = 4
 
 def save_overlap_maps(runs: Sequence[Snapshot], path: FilePath) -> list[Path]:
     """Write the runs' maps on one colour scale, with a row for each pixel beside them as CSV."""
+    runs = [run for run in runs if not run.data.below] or runs  # upper layers have no pixels
     maps = [
         (run.name, analysis.overlap_map(run.components, run.feature_shape, run.is_convolutional))
         for run in runs

@@ -8,7 +8,6 @@ import numpy as np
 from bipviewer.core.arrays import Array
 from bipviewer.core.cores import encoded_in_parts
 from bipviewer.core.errors import InputError
-from bipviewer.core.knobs import Knob
 from bipviewer.core.progress import Progress
 from bipviewer.data.faults import by
 from bipviewer.data.plan import Plan, Windows
@@ -16,13 +15,6 @@ from bipviewer.data.plan import Plan, Windows
 if TYPE_CHECKING:
     from bipviewer.core.learners.base import Learner
 
-STRIDE = Knob(
-    "Stride",
-    "How many pixels lie between one window and the next.",
-    valid=(1, 1_000_000),
-    name="stride",
-    default=1,
-)
 MAX_CODE_BYTES = 2 * 2**30
 _BYTES_A_CODE = 4
 

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from bipviewer.core.knobs import KnobValue
 from bipviewer.runs.recipe import Recipe
 
 
@@ -30,8 +31,15 @@ def _parts(summary: str, source: str, overlap: float) -> Preset:
 
 _FIGURE_3 = {"n_components": 100}  # so that the curves go from 20 to 200
 
-# A layer's first knobs in the window, where its method has them. A part is present or it is not.
-LAYER_KNOBS = {"n_components": 100, "sparsity": 6.0, "positive_codes": True}
+
+def layer_knobs(window_values: int = 576) -> dict[str, KnobValue]:
+    """Return an upper layer's first knobs in the window. A part is present, or it is not."""
+    return {
+        "n_components": 100,
+        "sparsity": round(window_values**0.5 / 2) / 2,
+        "positive_codes": True,
+    }
+
 
 OPENING = Preset("What the prior changes.", (Recipe("sc"), Recipe("bip")))
 

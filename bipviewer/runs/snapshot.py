@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import bipviewer
 from bipviewer import core
 from bipviewer.core.arrays import Array
+from bipviewer.core.crops import STRIDE
 from bipviewer.core.errors import InputError, Problem, in_words, warn_of
 from bipviewer.core.knobs import KnobValue, check_knobs, knobs_of
 from bipviewer.core.measures import Measures
@@ -22,7 +23,7 @@ from bipviewer.data.dataset import DataInfo, Dataset
 from bipviewer.data.faults import naming
 from bipviewer.data.plan import Plan, Preprocessing
 from bipviewer.data.source import GivenPicture, Source
-from bipviewer.runs.encoding import STRIDE, check_code_size, encode_windows
+from bipviewer.runs.encoding import check_code_size, encode_windows
 from bipviewer.runs.recipe import Recipe
 
 if TYPE_CHECKING:

@@ -11,6 +11,7 @@ from joblib import Parallel, delayed
 from numpy.lib.stride_tricks import sliding_window_view
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin, clone
 from sklearn.linear_model import RidgeCV
+from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d
 from threadpoolctl import threadpool_limits
 
@@ -33,6 +34,7 @@ _VALIDATION_WINDOWS = 1000
 _PIXEL_FLOOR = 0.1
 # Without labels, a layer must describe held-out windows this much better than random features do.
 _LEAST_GAIN = 0.01
+_MOST_BLANK = 0.1  # of the pictures, which then get a warning
 RIDGES = (0.003, 0.01, 0.03, 0.1, 0.3, 1.0)
 
 
@@ -136,6 +138,9 @@ class FeatureStack(HasKnobs, ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
         chosen = rng.permutation(len(pictures))[:_MOST_PICTURES]
         if y is not None:
             check_consistent_length(range(len(pictures)), y)
+            y = (
+                y if type_of_target(y) in ("binary", "multiclass") else None
+            )  # no classes to judge by
         stages: list[Stage] = []
         scores: list[float] = []
         problems: list[Problem] = []
@@ -167,11 +172,34 @@ class FeatureStack(HasKnobs, ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
         for stage in reversed(self.stages_):
             least = stage.places_for(least)
         pictures.check_size(least)
-        return self._rows(self.stages_, pictures, np.arange(len(pictures)))
+        rows = self._rows(self.stages_, pictures, np.arange(len(pictures)))
+        blank = sum(np.ptp(pictures[np.array([k])]) > 0 for k in np.flatnonzero(~rows.any(axis=1)))
+        if blank > _MOST_BLANK * len(rows):
+            finding = f"No code is active in {blank:,} of {len(rows):,} pictures."
+            advice = "They may be fainter than the training pictures: check their units."
+            warn_of([Problem("no-active-codes", finding, advice)], type(self).__name__, 3)
+        return rows
+
+    def set_params(self, **params: Any) -> Self:
+        """Also reach a layer by its place, as in `layers__1__learner__sparsity`."""
+        own = {name: value for name, value in params.items() if not name.startswith("layers__")}
+        super().set_params(**own)
+        if len(own) < len(params):
+            self.layers = [clone(each) for each in self.layers or default_layers()]
+            for name in params.keys() - own.keys():
+                place, _, setting = name.removeprefix("layers__").partition("__")
+                if place not in map(str, range(len(self.layers))):
+                    raise InputError(
+                        f"{name} names no layer. They count from 0 to {len(self.layers) - 1}."
+                    )
+                self.layers[int(place)].set_params(**{setting: params[name]})
+        return self
 
     def atoms(self, layer: int = -1) -> Atoms:
         """Return a layer's features, which `show` draws as what they mean in the picture."""
         check_is_fitted(self, "stages_")
+        if layer not in range(-(count := len(self.stages_)), count):
+            raise InputError(f"The layers count from 0 to {count - 1}, so there is no {layer}.")
         first, *others = self.stages_[: range(len(self.stages_))[layer] + 1]
         space: Space = PictureSpace(first.shape)
         for lower, upper in zip([first, *others], others, strict=False):
@@ -186,11 +214,20 @@ class FeatureStack(HasKnobs, ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
     def _checked_layers(self) -> Sequence[Layer]:
         check_knobs(type(self), self.knob_values())
         layers = default_layers() if self.layers is None else self.layers
-        if not (layers and all(isinstance(each, Layer) for each in layers)):
+        if not (
+            layers
+            and isinstance(layers, Sequence)
+            and all(isinstance(each, Layer) for each in layers)
+        ):
             raise InputError("Give the layers as a list, such as [Layer(BIP(), window=7, pool=4)].")
         for layer in layers:
             check_knobs(Layer, layer.knob_values())
-        if not (self.pyramid and all(k in range(1, 33) for k in self.pyramid)):
+        levels = np.asarray(self.pyramid)
+        if not (
+            levels.ndim == 1
+            and levels.dtype.kind == "i"
+            and 1 <= levels.min() <= levels.max() <= 32
+        ):
             raise InputError("The pyramid lists whole numbers from 1 to 32, such as (1, 2, 4).")
         return layers
 
@@ -308,21 +345,27 @@ class _Pictures:
     """A caller's pictures. They are read and checked a batch at a time, so a file may hold them."""
 
     def __init__(self, given: Any, channels: int | None = None) -> None:
-        is_list = isinstance(given, list | tuple)
-        self._given = [np.asarray(each) for each in given] if is_list else np.atleast_1d(given)
-        self._shapes = [each.shape for each in self._given]
-        kinds = {(*shape[2:], 1)[0] if len(shape) in (2, 3) else 0 for shape in self._shapes}
-        if len(kinds) != 1 or not kinds <= ({channels} if channels else {1, 3}):
-            wanted = {None: "N×H×W or N×H×W×3", 1: "N×H×W", 3: "N×H×W×3"}[channels]
-            found = f"one of {self._shapes[0]}" if self._shapes else "none"
-            raise InputError(f"Expected pictures as {wanted}, and the first is {found}.")
-        self.channels = kinds.pop()
+        if not (hasattr(given, "__len__") and hasattr(given, "__getitem__") and len(given)):
+            raise InputError("Give the pictures as an array or a list, with at least one.")
+        whole: tuple[int, ...] = getattr(given, "shape", ())
+        self._given = getattr(given, "iloc", given)  # a pandas column counts by its labels
+        if len(whole) == 3 and whole[2] == 3:
+            raise InputError(
+                f"An array of {whole} looks like one colour picture. Give it as 1×H×W×3."
+            )
+        each = (np.shape(self._given[index]) for index in range(len(given)))
+        self._shapes = [whole[1:]] * whole[0] if len(whole) > 1 else list(each)
+        self.channels = channels or (3 if self._shapes[0][2:] == (3,) else 1)
+        for number, shape in enumerate(self._shapes):
+            if len(shape) not in (2, 3) or (*shape[2:], 1)[0] != self.channels:
+                wanted = "N×H×W×3" if self.channels == 3 else "N×H×W"
+                raise InputError(f"Expected pictures as {wanted}, but picture {number} is {shape}.")
 
     def __len__(self) -> int:
         return len(self._shapes)
 
     def __getitem__(self, batch: Array) -> Array:
-        pixels = np.stack([self._given[index] for index in batch])
+        pixels = np.stack([self._given[index] for index in batch.tolist()])
         if pixels.dtype.kind not in "biuf" or not np.isfinite(pixels).all():
             raise InputError("The pictures must hold real numbers, without NaN or infinity.")
         if np.abs(pixels).max() > 1.5:

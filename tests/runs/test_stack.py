@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import ndimage
 from sklearn.base import clone
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import RidgeClassifier
 from sklearn.pipeline import make_pipeline
 
@@ -80,7 +81,8 @@ def test_boosting_chooses_the_width_and_keeps_only_a_layer_that_helps():
     upright = X * 0 + np.sin(np.arange(32)) ** 2 * np.random.default_rng(0).random((60, 1, 1))
     stripes = np.where(Y[:, None, None], upright, upright.swapaxes(1, 2)) / 2 + X / 4
     assert len(small(boosted).fit(stripes, Y).learners_) == 1  # edges alone make no mistake
-    assert len(small(boosted).fit(X).learners_) == 2
+    for no_classes in (None, np.linspace(0, 1, 60)):
+        assert len(small(boosted).fit(X, no_classes).learners_) == 2
 
 
 @pytest.mark.parametrize(
@@ -88,6 +90,8 @@ def test_boosting_chooses_the_width_and_keeps_only_a_layer_that_helps():
     [
         (X[:, :21], "at least 22×22"),
         (X[0], "N×H×W"),
+        (np.dstack(X[:3]), "one colour picture"),
+        ([X[0], np.dstack(X[:3])], "picture 1"),
         (255 * X, "from 0 to 1"),
         (X * np.nan, "NaN"),
         (0 * X, "flat"),
@@ -96,3 +100,14 @@ def test_boosting_chooses_the_width_and_keeps_only_a_layer_that_helps():
 def test_what_cannot_be_used_is_refused(pictures, words):
     with pytest.raises(InputError, match=words):
         FeatureStack().fit(pictures)
+
+
+def test_a_search_reaches_a_layer_by_its_place():
+    stack = small(PARTS).set_params(layers__1__window=2, layers__1__learner__n_components=5)
+    assert stack.fit(X).learners_[1].components_.shape == (5, 2 * 2 * 8)
+    assert PARTS.window == 3
+
+
+def test_faint_pictures_are_not_described_as_nothing_in_silence():
+    with pytest.warns(ConvergenceWarning, match="No code is active in 60 of 60"):
+        small().fit(X).transform(X / 255)

@@ -12,6 +12,7 @@ from bipviewer.cli.options import add_knob_flag, knobs_given, relaying_warnings,
 from bipviewer.cli.saved_runs import data_of, find_run
 from bipviewer.cli.terminal import progress_bar, warn_of_health
 from bipviewer.core.arrays import Array
+from bipviewer.core.crops import STRIDE
 from bipviewer.core.errors import InputError
 from bipviewer.core.knobs import Knob, knobs_of
 from bipviewer.core.progress import Progress, part_of
@@ -22,7 +23,6 @@ from bipviewer.data.paths import check_sources
 from bipviewer.data.settings import DataSettings, Layout
 from bipviewer.export.writers.files import checked_suffix
 from bipviewer.runs.atomic import atomic_write, check_writable
-from bipviewer.runs.encoding import STRIDE
 from bipviewer.runs.sessions.session import is_session, load_session
 from bipviewer.runs.snapshot import Snapshot
 
@@ -109,7 +109,8 @@ def _holds_codes(path: str) -> bool:
 
 
 def _with_preprocessing(saved: Snapshot, places: Sequence[str], progress: Progress) -> Snapshot:
-    saved.lowest.data.space.require("pictures")
+    if obstacle := saved.lowest.data.space.obstacle("pictures"):
+        raise InputError(f"{obstacle} For their codes, use export with --codes and --data.")
     if saved.source.file_caveat:
         warn(f"{saved.name}: {saved.source.file_caveat}")
     if saved.data.fitted or not saved.data.sources:

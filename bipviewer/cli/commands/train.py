@@ -181,6 +181,8 @@ def _resumed_run(arguments: argparse.Namespace, saved: Snapshot, progress: Progr
 def _first_features(
     arguments: argparse.Namespace, earlier: Snapshot | None, data: DataInfo, method: str
 ) -> Array:
+    if earlier and earlier.data.below and not data.below:
+        raise InputError(f"{arguments.init} holds an upper layer. Name the run below it with --on.")
     if earlier:
         atoms = earlier.atoms
     else:

@@ -125,6 +125,8 @@ class ConvolutionalCoding(Learner):
         shape = self._shape_of(data)
         self.row_shape_ = np.array(shape, np.int64)
         room = data.crops.shape if data.crops and data.crops.shape else shape
+        if data.crops and self.filter_size > room[0]:
+            raise InputError(f"In a run on pictures, filters are at most {room[0]}×{room[1]}.")
         self.filter_shape_ = np.array(self._filter_shape(room), np.int64)
         self._check_bank()
         self.components_ = self.first_features(int(self.filter_shape_.prod()))
@@ -167,7 +169,7 @@ class ConvolutionalCoding(Learner):
         """
         check_is_fitted(self, "components_")
         check_knobs(type(self), self.knob_values())
-        given = np.asarray(picture)
+        given, stride = np.asarray(picture), int(crops.STRIDE.check(stride))
         (pixels,) = crops.checked_pictures(given[None], self.feature_shape)
         sides = np.subtract(pixels.shape[:2], self.filter_shape_[:2]) // stride + 1
         codes = _room_for_codes((*sides, len(self.components_)), pixels.dtype)
@@ -270,6 +272,12 @@ class ConvolutionalCoding(Learner):
     def transform(self, X: ArrayLike) -> Array:
         """Return a row of H·W·M codes for each picture, or L·M for each signal."""
         learner, rows = self._with_rows(X)
+        is_reshaped = not np.array_equal(learner.row_shape_, self.row_shape_)
+        if is_reshaped and learner.n_features_in_ == self.n_features_in_:
+            raise InputError(
+                "These pictures have as many pixels as the fitted ones in another shape, so "
+                "inverse_transform would scramble their codes. Use encode_picture."
+            )
         return super(ConvolutionalCoding, learner).transform(rows)
 
     def score(self, X: ArrayLike, y: ArrayLike | None = None) -> float:
@@ -321,6 +329,10 @@ class ConvolutionalCoding(Learner):
         if reset and self.flat_rows == "signals" and crops.look_like_pictures(data.train):
             finding = "It takes these rows for signals, but they look like flattened pictures."
             advice = "If they are, give them as N×H×W, or set flat_rows='pictures'."
+            warn_of([Problem("flattened-pictures", finding, advice)], type(self).__name__, 3)
+        elif reset and self.flat_rows == "signals" and crops.look_like_one_picture(data.train):
+            finding = "It takes these rows for signals, but they look like one picture."
+            advice = "Give a picture as 1×H×W or, to confirm signals, give them as N×1×L."
             warn_of([Problem("flattened-pictures", finding, advice)], type(self).__name__, 3)
         return data
 

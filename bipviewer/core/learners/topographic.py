@@ -9,8 +9,8 @@ from typing import ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bipviewer.core.arrays import Array, random_features, unit_rows
-from bipviewer.core.errors import InputError
+from bipviewer.core.arrays import Array, checked_rows, random_features, unit_rows
+from bipviewer.core.errors import InputError, Problem
 from bipviewer.core.knobs import Knob
 from bipviewer.core.learners.common_knobs import BATCH_SIZE, KL_SPARSITY, N_COMPONENTS, OVERLAP
 from bipviewer.core.learners.dictionary import DictionaryLearner
@@ -105,7 +105,7 @@ class TopographicCoding(DictionaryLearner):
 
     def pool(self, codes: ArrayLike) -> Array:
         """Return the root mean square of `codes`, N×M, in the pool at each place of the map."""
-        return self.code_penalty().pool(np.asarray(codes))
+        return self.code_penalty().pool(checked_rows(codes, len(self.components_)))
 
     def outputs(self, codes: Array) -> Array:
         return self.pool(codes) if self.pooled else codes
@@ -121,9 +121,14 @@ class TopographicCoding(DictionaryLearner):
 
     def start_learning(self, data: TrainingData) -> None:
         super().start_learning(data)
-        self.map_shape_ = np.array(map_sides(self.n_components), np.int64)
+        given = 0 if self.initial_components is None else len(np.asarray(self.initial_components))
+        is_smaller_map = 1 < given < self.n_components and math.prod(map_sides(given)) == given
+        self.map_shape_ = np.array(
+            map_sides(given if is_smaller_map else self.n_components), np.int64
+        )
         self._keep_rows(slice(self.map_shape_.prod()))
         self._online.restart()
+        self._resize()
 
     def _lesson(self, data: TrainingData) -> Lesson:
         is_calm = self.statistics_age_ >= _SHAKING_STEPS
@@ -142,6 +147,10 @@ class TopographicCoding(DictionaryLearner):
     def knobs_moved(self, names: Collection[str], data: TrainingData) -> None:
         if set(names) != {"pooled"}:
             self.statistics_age_ = 0
+        self._resize()
+
+    def _resize(self) -> None:
+        """Stretch or thin the map to the size that M asks for, keeping its order."""
         if (sides := map_sides(self.n_components)) == (old := tuple(self.map_shape_)):
             return
         down, across = (np.arange(new) * was // new for new, was in zip(sides, old, strict=True))
@@ -151,6 +160,14 @@ class TopographicCoding(DictionaryLearner):
         self.components_[copies] = unit_rows(self.components_[copies] + noise)
         self.map_shape_ = np.array(sides, np.int64)
         self._online.restart()
+
+    def own_problems(self, data: TrainingData) -> tuple[Problem, ...]:
+        """Also say if every pool holds the whole map."""
+        finding = "Each pool covers the whole map, so no order can arise."
+        problem = Problem("one-pool", finding, "Lower the pool size, or raise M.")
+        return super().own_problems(data) + (problem,) * bool(
+            1 < self.map_shape_.max() <= self.pool_size
+        )
 
     def warn_of_cut_features(self) -> None:
         """Also warn if `n_components` does not fill a map."""

@@ -177,11 +177,11 @@ def run(request: Request) -> Report:
         },
         verdicts=verdicts(points, is_caltech),
         exhibits=[
-            Table("accuracy", f"On all the other pictures, over {wide} splits.", rows[:1]),
+            Table("accuracy", f"On all the other pictures. Splits: {wide}.", rows[:1]),
             Table(
                 "comparison",
-                f"Narrower stacks, on up to {_COMPARED_PICTURES} other pictures a class, over "
-                f"{compared} splits.",
+                f"Narrower stacks, on up to {_COMPARED_PICTURES} other pictures a class. "
+                f"Splits: {compared}.",
                 rows[1:],
             ),
             found.cells("stack"),

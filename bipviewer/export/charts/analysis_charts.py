@@ -36,7 +36,12 @@ def population_charts(
     """
     runs = list(zip(populations, itertools.cycle(colours)))
     pictured = [run for run in runs if run[0].geometry is not None]
-    note = NOT_PICTURES if len(pictured) < len(runs) else ""
+    others = [run.name for run in populations if run.geometry is None]
+    note = (
+        f"Left out, as not pixels: {', '.join(others)}." * bool(others)
+        if pictured
+        else NOT_PICTURES * bool(runs)
+    )
     used = {each.name: each.usage_data for each in populations if each.usage_data}
     usage = with_sources(_usage_chart(runs), used, "test")
     if runs and all(run.profiles for run, _ in runs):

@@ -5,12 +5,15 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from bipviewer import runs
+import msgspec
+
+from bipviewer import core, runs
 from bipviewer.core.errors import InputError, describe
 from bipviewer.core.knobs import check_knobs
 from bipviewer.core.measures import CUTOFF_MULTIPLES
 from bipviewer.core.progress import Progress
 from bipviewer.core.quantities import BITS_PANELS
+from bipviewer.data.below import LayerSettings
 from bipviewer.data.dataset import Dataset
 from bipviewer.export.plotting.chart import COLOURS
 from bipviewer.export.tiles.colouring import GridStyle
@@ -32,6 +35,18 @@ class OpenedSession:
 
 
 @dataclass(frozen=True)
+class _PlannedLayer:
+    """An upper layer that has no features yet."""
+
+    method: str
+    name: str
+    knobs: dict[str, Any]
+    seed: int
+    settings: dict[str, Any]
+    lower: int  # its place among the session's runs, and then these layers
+
+
+@dataclass(frozen=True)
 class _View:
     """A session's `view`. Its lists have an item for each run."""
 
@@ -40,6 +55,8 @@ class _View:
     selected: int = 0
     linked: tuple[str, ...] = ()
     options: ViewOptions = dataclasses.field(default_factory=ViewOptions)
+    lowers: list[int | None] | None = None  # the place of the run that each one lies on
+    planned: tuple[_PlannedLayer, ...] = ()
 
 
 def capture(workspace: Workspace) -> Session:
@@ -75,11 +92,30 @@ def _assembler(workspace: Workspace) -> Callable[[Sequence[Snapshot | None]], Se
     looks = [(entry.paused, entry.colour, entry is workspace.selected) for entry in workspace.runs]
     linked, options = tuple(sorted(workspace.linked)), workspace.view
     known = dict(workspace.tracer.known)
+    entries = {
+        entry: dataclasses.replace(entry, knobs=dict(entry.knobs)) for entry in workspace.runs
+    }
 
     def assemble(snapshots: Sequence[Snapshot | None]) -> Session:
         runs = tuple(run for run in snapshots if run)
         kept = [look for look, run in zip(looks, snapshots, strict=True) if run]
+        saved = [entry for entry, run in zip(entries, snapshots, strict=True) if run]
+        places: dict[RunEntry | None, int] = {entry: place for place, entry in enumerate(saved)}
+        planned = []
+        for entry, then in entries.items():
+            if entry not in places and then.lower in places:
+                places[entry], settings = len(places), then.layer_settings.knob_values()
+                planned.append(
+                    _PlannedLayer(
+                        then.method, then.name, then.knobs, then.seed, settings, places[then.lower]
+                    )
+                )
         view = _View(
+            lowers=[
+                saved.index(lower) if (lower := entries[entry].lower) in saved else None
+                for entry in saved
+            ],
+            planned=tuple(planned),
             paused=[paused for paused, _, _ in kept],
             colours=[colour for _, colour, _ in kept],
             selected=next((index for index, (*_, selected) in enumerate(kept) if selected), 0),
@@ -109,7 +145,7 @@ def restore(workspace: Workspace, opened: OpenedSession) -> None:
     snapshots = opened.session.snapshots
     try:
         view = _read_view(opened.session.view, len(snapshots))
-    except (LookupError, TypeError, ValueError):
+    except (LookupError, TypeError, ValueError, msgspec.ValidationError):
         # The command line saves no view, and a script may have added or dropped runs.
         view = _View([False] * len(snapshots), [""] * len(snapshots))
     workspace.clear()
@@ -117,6 +153,14 @@ def restore(workspace: Workspace, opened: OpenedSession) -> None:
     workspace.set_dataset(opened.dataset)
     for snapshot, paused, colour in zip(snapshots, view.paused, view.colours, strict=True):
         workspace.add_snapshot(snapshot, paused, colour)
+    for layer in (each for each in view.planned if each.method in core.LEARNERS):
+        lower = workspace.runs[min(layer.lower, len(workspace.runs) - 1)]
+        if added := workspace.add_run(
+            layer.method, layer.knobs, name=layer.name, seed=layer.seed, lower=lower
+        ):
+            added.layer_settings = LayerSettings(**layer.settings)
+    for entry, place in zip(workspace.runs, view.lowers or (), strict=False):
+        entry.lower = None if place is None else workspace.runs[place]
     workspace.linked.update(view.linked)
     workspace.select(workspace.runs[view.selected])
     workspace.knobs_changed.emit()
@@ -132,9 +176,12 @@ def _read_view(saved: Mapping[str, Any], n_runs: int) -> _View:
         range(n_runs)[saved["selected"]],
         tuple(map(str, saved["linked"])),
         options,
+        msgspec.convert(saved.get("lowers"), list[int | None] | None),
+        msgspec.convert(saved.get("planned", ()), tuple[_PlannedLayer, ...]),
     )
     if not (
         len(view.paused) == len(view.colours) == n_runs
+        and all(place is None or 0 <= place < n_runs for place in view.lowers or ())
         and set(view.colours) <= set(COLOURS)
         and options.grid_order in GRID_ORDERS
         and options.bits_panel in BITS_PANELS

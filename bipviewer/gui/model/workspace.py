@@ -1,6 +1,7 @@
 """The window's model: one data set and up to eight runs. Views talk to this, not to each other."""
 
 import dataclasses
+import math
 from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
@@ -20,7 +21,7 @@ from bipviewer.gui.model.preferences import ViewOptions
 from bipviewer.gui.model.run_entry import RunDriver, RunEntry
 from bipviewer.gui.model.tasks import Task, Tasks
 from bipviewer.gui.model.tracer import Tracer
-from bipviewer.runs.presets import LAYER_KNOBS
+from bipviewer.runs.presets import layer_knobs
 from bipviewer.runs.snapshot import Snapshot, differing_knobs
 from bipviewer.runs.sweeps.curves import TradeOff, plan_curves
 from bipviewer.runs.timeline import Timeline
@@ -460,7 +461,8 @@ class Layers:
         if lower.shown and (below := self._frozen(lower, LayerSettings())) is None:
             return None
         declared = knobs_of(cls := core.LEARNERS[method])
-        usual = {name: value for name, value in LAYER_KNOBS.items() if name in declared}
+        suited = layer_knobs(math.prod(below.space.shape)) if below else layer_knobs()
+        usual = {name: value for name, value in suited.items() if name in declared}
         name = f"{cls.title} on {lower.name}"
         return self._workspace.add_run(
             method, usual | dict(knobs or {}), name=name, below=below, lower=lower

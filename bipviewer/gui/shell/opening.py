@@ -20,7 +20,7 @@ from bipviewer.gui.model.workspace import Workspace
 from bipviewer.gui.shell.session_files import SESSION_FILTER, SessionFiles
 from bipviewer.gui.views.guide import Guide
 from bipviewer.gui.widgets.prompts import choose_files, choose_folder
-from bipviewer.runs.presets import LAYER_KNOBS, OPENING, Preset
+from bipviewer.runs.presets import OPENING, Preset, layer_knobs
 from bipviewer.runs.recipe import Recipe
 from bipviewer.runs.sessions.session import is_session
 
@@ -175,7 +175,7 @@ class Opener(QObject):
         for index, recipe in enumerate(preset.runs):
             name = preset.names.get(index, "")
             lower = workspace.runs[-1] if preset.is_stack and index else None
-            knobs = {**LAYER_KNOBS, **recipe.knobs} if lower else recipe.knobs
+            knobs = {**layer_knobs(), **recipe.knobs} if lower else recipe.knobs
             workspace.add_run(recipe.method, knobs, name=name, seed=recipe.seed, lower=lower)
         if workspace.view.curves_over or preset.curves_over != OPENING.curves_over:
             workspace.set_view(curves_over=preset.curves_over)  # "No curves" is left as it is

@@ -191,7 +191,7 @@ class PopulationView(QWidget):
 
     def _show(self, measured: _Measured) -> None:
         self.measured = measured
-        has_pixels = all(population.shape for population in measured.values())
+        has_pixels = not measured or any(population.shape for population in measured.values())
         has_form = has_pixels or all(population.profiles for population in measured.values())
         self._lay_out(has_pixels, has_form)
         remark = "" if has_form else NOT_PICTURES

@@ -160,3 +160,16 @@ def test_filters_are_saved_replayed_and_exported(small_patches, tmp_path):
     assert_array_equal(again.learner.components_, saved.components)
     assert np.load(save(saved, tmp_path / "filters.npz")[0])["shape"].tolist() == [7, 7, 1]
     assert imread(save(saved, tmp_path / "grid.png", scale=2)[0]).shape == (31, 46, 3)
+
+
+def test_one_grey_picture_is_not_taken_for_signals_in_silence():
+    with pytest.warns(ConvergenceWarning, match="look like one picture"):
+        ConvolutionalCoding(max_steps=0).fit(camera()[100:228, 200:328] / 255)
+
+
+def test_codes_that_would_be_misread_are_refused(planted):
+    *_, coder = planted
+    with pytest.raises(InputError, match="scramble"):
+        coder.transform(np.ones((2, 16, 64)))
+    with pytest.raises(InputError, match="Stride"):
+        coder.encode_picture(np.ones((16, 64)), stride=0)

@@ -99,3 +99,15 @@ def test_exports_keep_the_layout_and_can_be_tinted(small_patches, tmp_path):
     assert_array_equal(grid(order="size"), grid())
     assert np.ptp(grid(tint="position"), axis=2).any()
     assert np.load(save(run, tmp_path / "map.npz")[0])["map_shape"].tolist() == [2, 5]
+
+
+def test_a_smaller_map_to_start_from_is_stretched(small_patches):
+    first = random_features(4, 64, np.random.default_rng(0))
+    coder = TopographicCoding(n_components=16, initial_components=first, max_steps=0)
+    nearest = (coder.fit(small_patches.train).components_ @ first.T).argmax(axis=1)
+    assert_array_equal(nearest.reshape(4, 4), np.kron([[0, 1], [2, 3]], np.ones((2, 2))))
+
+
+def test_pools_that_cover_the_map_are_named(small_patches):
+    run = Run("topographic", small_patches, {"n_components": 25, "pool_size": 5})
+    assert [problem.kind for problem in run.train(2, warn=False).health] == ["one-pool"]

@@ -37,10 +37,12 @@ def test_a_layer_is_added_inspected_left_behind_and_follows(workspace, wait, qtb
     assert upper.snapshot.data.shape == (3, 3, 6)
     assert not card.follow_button.isVisible()
 
+    workspace.rename(lower, "Mine")
+    workspace.add_run("pca", FEW, name="Third", lower=upper).failure = "It never started."
     opened = session_state.OpenedSession(session_state.capture(workspace), workspace.dataset)
     session_state.restore(workspace, opened)
-    lower, upper = workspace.runs
-    assert upper.lower is lower
+    lower, upper, third = workspace.runs
+    assert (upper.lower, third.lower, third.name) == (lower, upper, "Third")
     assert not upper.is_behind
 
 

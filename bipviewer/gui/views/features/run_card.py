@@ -47,6 +47,7 @@ _FIGURES_HELP = " ".join(
     f"{QUANTITIES[name].label}: {QUANTITIES[name].meaning}"
     for name in ("relative_error", "feature_bits", "active_codes", "unused_features")
 )
+_NAME_AND_BUTTONS = 170  # pixels of a card's header
 _WRAPPED, _ELIDE_END = Qt.TextFlag.TextWordWrap, Qt.TextElideMode.ElideRight
 
 
@@ -178,8 +179,10 @@ class RunCard(QWidget):
         """Give the knobs that differ their room first. The name and the rest make do."""
         entry, declared = self.entry, knobs_of(core.LEARNERS[self.entry.method])
         knobs = entry.rewound.knobs if entry.rewound else entry.knobs
-        leading = dict.fromkeys(["overlap", *self._workspace.differing_knobs()])
+        leading = dict.fromkeys(["overlap", "feature_cost", *self._workspace.differing_knobs()])
         names = [name for name in leading if name in knobs]
+        if "feature_cost" in knobs:  # its M is only a ceiling
+            names = [name for name in names if name != "n_components"]
         words = [declared[name].describe(knobs[name]) for name in names]
         if is_scheduled(knobs):  # the note gives the α in force
             words[0] = f"α from {knobs['overlap']:g}"
@@ -187,6 +190,7 @@ class RunCard(QWidget):
         text = ", ".join([*words, *[f"seed {entry.seed}"] * bool(seeds_differ or entry.seed)])
         self.knobs.set_text(text)
         width = min(self.knobs.fontMetrics().horizontalAdvance(text) + 2, self.width() // 2)
+        width = max(0, min(width, self.width() - _NAME_AND_BUTTONS))
         if width != self.knobs.maximumWidth():
             self.knobs.setFixedWidth(width)
         self.caption.set_text(self._remarks(snapshot, caption(entry.method, knobs, without=names)))

@@ -239,7 +239,8 @@ class PatchInspector(QWidget):
         say(self.message, message)
 
     def _show(self, reports: list[PatchReport]) -> None:
-        self.message.hide()
+        has_layers = bool(reports) and any(entry.below for entry in self._workspace.runs)
+        say(self.message, "Upper layers are left out: they see no single patch." * has_layers)
         while len(self.cards) > len(reports):
             spare = self.cards.pop()
             spare.hide()
