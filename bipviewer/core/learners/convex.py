@@ -208,7 +208,7 @@ class ConvexCoding(Learner):
         return Curve(
             "The best new feature pays above 1",
             "Step",
-            "Its worth ÷ the price μ",
+            "Worth ÷ μ",
             x=tuple(steps),
             y=tuple(self.worths_.tolist()),
             note=note,

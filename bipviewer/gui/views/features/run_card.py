@@ -12,7 +12,7 @@ from PySide6.QtGui import (
     QPen,
     QResizeEvent,
 )
-from PySide6.QtWidgets import QLabel, QMenu, QToolButton, QWidget
+from PySide6.QtWidgets import QLabel, QMenu, QPushButton, QToolButton, QWidget
 
 from bipviewer import core
 from bipviewer.core.errors import in_words
@@ -34,7 +34,6 @@ from bipviewer.gui.widgets.basics import (
     label,
     row,
     say,
-    text_button,
     tooltip,
 )
 from bipviewer.gui.widgets.feature_grid import FeatureGrid
@@ -66,7 +65,7 @@ class RunCard(QWidget):
         fix_width(self.state, usual_width("Rewound") + 4)
         self.problem = label(role="error", wrap=True)
         self.health = label(role="warning", wrap=True)
-        self.follow_button = text_button("Follow")
+        self.follow_button = QPushButton("Follow")
         self.follow_button.setToolTip("Start this layer again, on the lower run as it is now")
         self.follow_button.clicked.connect(self._follow)
         self.behind = LiveText("warning")
