@@ -2,7 +2,7 @@
 
 import copy
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -26,6 +26,7 @@ from bipviewer.core.learners.sparse_coding import SparseCoding
 from bipviewer.core.preprocessing import RowTransform
 from bipviewer.core.spaces import Atoms, CodeSpace, PictureSpace, Space
 from bipviewer.core.training import TrainingData
+from bipviewer.data.picture_batches import PictureBatches
 from bipviewer.runs.plugins import learner_class
 
 # Fitting looks at no more pictures than this, so that its time and memory are bounded.
@@ -132,7 +133,7 @@ class FeatureStack(HasKnobs, ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
 
     def fit_quietly(self, X: Any, y: Any = None) -> Self:
         """Like `fit`, but leave the layers' problems in `health_` without a warning."""
-        layers, pictures = self._checked_layers(), _Pictures(X)
+        layers, pictures = self._checked_layers(), PictureBatches(X)
         pictures.check_size(_least_side(layers))
         rng = np.random.default_rng(self.random_state)
         chosen = rng.permutation(len(pictures))[:_MOST_PICTURES]
@@ -167,7 +168,7 @@ class FeatureStack(HasKnobs, ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
     def transform(self, X: Any) -> Array:
         """Return a float32 row for each picture of `X`."""
         check_is_fitted(self, "stages_")
-        pictures = _Pictures(X, self.stages_[0].shape[2])
+        pictures = PictureBatches(X, self.stages_[0].shape[2])
         least = 1
         for stage in reversed(self.stages_):
             least = stage.places_for(least)
@@ -235,7 +236,7 @@ class FeatureStack(HasKnobs, ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
         self,
         layer: Layer,
         below: Sequence[Stage],
-        pictures: "_Pictures",
+        pictures: PictureBatches,
         chosen: Array,
         rng: np.random.Generator,
     ) -> tuple[Stage, TrainingData]:
@@ -270,7 +271,7 @@ class FeatureStack(HasKnobs, ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
     def _windows(
         self,
         stages: Sequence[Stage],
-        pictures: "_Pictures",
+        pictures: PictureBatches,
         chosen: Array,
         shape: tuple[int, int, int],
         count: int,
@@ -294,7 +295,7 @@ class FeatureStack(HasKnobs, ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
         self._in_batches(cut, pictures, chosen)
         return rows
 
-    def _rows(self, stages: Sequence[Stage], pictures: "_Pictures", chosen: Array) -> Array:
+    def _rows(self, stages: Sequence[Stage], pictures: PictureBatches, chosen: Array) -> Array:
         width = sum(k * k for k in self.pyramid) * sum(len(s.learner.components_) for s in stages)
         rows, places = np.empty((len(chosen), width), np.float32), np.argsort(chosen)
 
@@ -309,7 +310,9 @@ class FeatureStack(HasKnobs, ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
         self._in_batches(describe, pictures, chosen)
         return rows
 
-    def _in_batches(self, work: Any, pictures: "_Pictures", chosen: Array) -> None:
+    def _in_batches(
+        self, work: Callable[[Array], None], pictures: PictureBatches, chosen: Array
+    ) -> None:
         with threadpool_limits(1):  # the batches are the parallel part
             batches = pictures.batches(chosen, self.batch_size)
             Parallel(self.n_jobs, require="sharedmem")(delayed(work)(each) for each in batches)
@@ -339,55 +342,3 @@ def _least_side(layers: Sequence[Layer]) -> int:
     for layer in reversed(layers):
         side = layer.window + side * layer.pool - 1
     return side
-
-
-class _Pictures:
-    """A caller's pictures. They are read and checked a batch at a time, so a file may hold them."""
-
-    def __init__(self, given: Any, channels: int | None = None) -> None:
-        if not (hasattr(given, "__len__") and hasattr(given, "__getitem__") and len(given)):
-            raise InputError("Give the pictures as an array or a list, with at least one.")
-        whole: tuple[int, ...] = getattr(given, "shape", ())
-        self._given = getattr(given, "iloc", given)  # a pandas column counts by its labels
-        if len(whole) == 3 and whole[2] == 3:
-            raise InputError(
-                f"An array of {whole} looks like one colour picture. Give it as 1×H×W×3."
-            )
-        each = (np.shape(self._given[index]) for index in range(len(given)))
-        self._shapes = [whole[1:]] * whole[0] if len(whole) > 1 else list(each)
-        self.channels = channels or (3 if self._shapes[0][2:] == (3,) else 1)
-        for number, shape in enumerate(self._shapes):
-            if len(shape) not in (2, 3) or (*shape[2:], 1)[0] != self.channels:
-                wanted = "N×H×W×3" if self.channels == 3 else "N×H×W"
-                raise InputError(f"Expected pictures as {wanted}, but picture {number} is {shape}.")
-
-    def __len__(self) -> int:
-        return len(self._shapes)
-
-    def __getitem__(self, batch: Array) -> Array:
-        pixels = np.stack([self._given[index] for index in batch.tolist()])
-        if pixels.dtype.kind not in "biuf" or not np.isfinite(pixels).all():
-            raise InputError("The pictures must hold real numbers, without NaN or infinity.")
-        if np.abs(pixels).max() > 1.5:
-            raise InputError(
-                f"Pictures have values from 0 to 1, and these reach {np.abs(pixels).max():g}. "
-                "Divide them by their white, such as 255."
-            )
-        return pixels.astype(np.float32).reshape(*pixels.shape[:3], self.channels)
-
-    def check_size(self, least: int) -> None:
-        """Refuse a picture whose sides are not both `least` or more."""
-        height, width = min(self._shapes, key=lambda shape: min(shape[:2]))[:2]
-        if min(height, width) < least:
-            raise InputError(
-                f"These layers need pictures of at least {least}×{least}, and one is "
-                f"{width}×{height}. Enlarge the pictures, or use smaller windows and pools."
-            )
-
-    def batches(self, chosen: Array, size: int) -> Iterator[Array]:
-        """Yield the `chosen` numbers, in groups of one shape."""
-        by_shape: dict[tuple[int, ...], list[int]] = {}
-        for index in chosen.tolist():
-            by_shape.setdefault(self._shapes[index], []).append(index)
-        for numbers in by_shape.values():
-            yield from np.split(np.array(numbers), range(size, len(numbers), size))
