@@ -10,7 +10,7 @@ from bipviewer.core.errors import InputError
 
 
 class PictureBatches:
-    """An array or a list of pictures from 0 to 1. It is never copied whole, so a file may hold it."""
+    """An array or a list of pictures from 0 to 1. It is never copied whole."""
 
     def __init__(self, given: Any, channels: int | None = None) -> None:
         if not (hasattr(given, "__len__") and hasattr(given, "__getitem__") and len(given)):

@@ -4,6 +4,7 @@ import numpy as np
 
 from bipviewer.core.arrays import Array
 from bipviewer.core.kernels.compiler import kernel
+from bipviewer.core.kernels.lanes import LANES, load, store
 
 
 @kernel
@@ -82,19 +83,29 @@ def sweep_features(
 
 @kernel
 def cut_rows(
-    values: Array, starts: Array, pitches: Array, gain: np.float32, centred: bool, patches: Array
-) -> None:
-    """Copy patches, N × lines × length, out of flat pictures: less their means, times `gain`."""
-    _, lines, length = patches.shape
-    for n in range(len(patches)):
-        total = np.float32(0)
+    values: Array,
+    starts: Array,
+    pitches: Array,
+    lines: int,
+    length: int,
+    gain: np.float32,
+    centred: bool,
+) -> Array:
+    """Return patches of flat pictures as rows: less their means, times `gain`.
+
+    Lines are copied in whole lanes, so `values` must end in `LANES` spare numbers.
+    """
+    size = lines * length
+    rows = np.empty(len(starts) * size + LANES, np.float32)
+    for n in range(len(starts)):
         for y in range(lines):
-            first = np.uint64(starts[n] + y * pitches[n])
-            for x in range(length):
-                patches[n, y, x] = values[first + np.uint64(x)]
-        row = patches[n].reshape(-1)
-        for i in range(len(row) if centred else 0):
+            for x in range(0, length, LANES):
+                store(rows, n * size + y * length + x, load(values, starts[n] + y * pitches[n] + x))
+    for n in range(len(starts)):
+        row, total = rows[n * size : (n + 1) * size], np.float32(0)
+        for i in range(size if centred else 0):
             total += row[i]
-        mean = total / np.float32(len(row))
-        for i in range(len(row)):
+        mean = total / np.float32(size)
+        for i in range(size):
             row[i] = (row[i] - mean) * gain
+    return rows[:-LANES].reshape(len(starts), size)

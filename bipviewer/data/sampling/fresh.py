@@ -47,7 +47,10 @@ class Stock:
         self, shape: Shape, transform: RowTransform, *sides: int
     ) -> list["FreshRows | None"]:
         """Return a supply of squares of each side, where the regions of `shape` have room."""
-        values = np.concatenate([picture.ravel() for picture in self.pictures])
+        from bipviewer.core.kernels.lanes import LANES  # slow to import
+
+        spare = np.zeros(LANES, np.float32)  # which `cut_rows` may read
+        values = np.concatenate([*(picture.ravel() for picture in self.pictures), spare])
         tables = (self._cells(side - shape[0]) for side in sides)
         return [
             FreshRows(values, cells, shares, (side, side, shape[2]), transform)
@@ -124,12 +127,9 @@ class FreshRows:
         (starts, pitches, rows, columns), (height, width, channels) = cells.T, self._shape
         starts = starts + pitches * (down * rows).astype(int)
         starts += channels * (across * columns).astype(int)
-        patches, steps = (
-            np.empty((len(cells), height, width * channels), np.float32),
-            self._transform,
-        )
+        steps = self._transform
         is_all = steps.zca is None and steps.contrast_floor is None
         gain = np.float32(1 / (steps.unit * steps.spread) if is_all else 1)
-        cut_rows(self._values, starts, pitches, gain, is_all and steps.remove_mean, patches)
-        rows = patches.reshape(len(cells), -1)
+        centred = is_all and steps.remove_mean
+        rows = cut_rows(self._values, starts, pitches, height, width * channels, gain, centred)
         return rows if is_all else steps.apply_in_place(rows)
