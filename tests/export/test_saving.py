@@ -144,7 +144,7 @@ def test_every_method_exports_codes_for_its_own_input(method, small_patches, tmp
         return dataclasses.replace(dataset, **parts)
 
     dataset = dataclasses.replace(few(small_patches), intensities=few(small_patches.intensities))
-    run = Run(method, dataset, {"n_components": 4})
+    run = Run(method, dataset, {"n_components": 8})
     arrays = read_arrays(*export.save(run.train(2), tmp_path / "a.npz", "codes", dataset=dataset))
     assert arrays["preprocessing"] == arrays["samples_preprocessing"]
     np.testing.assert_allclose(arrays["test_codes"], run.learner.transform(run.dataset.test))

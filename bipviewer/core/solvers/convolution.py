@@ -48,7 +48,7 @@ CLOSE = Effort(2e-3, 40)
 
 def exact_effort(pictures: Array) -> Effort:
     """Return the effort that reaches the optimum, as nearly as the type of `pictures` asks."""
-    return Effort(1e-8 if pictures.dtype == np.float64 else 1e-3, 200, 100, warns=True)
+    return Effort(1e-8 if pictures.dtype == np.float64 else 3.5e-4, 200, 100, warns=True)
 
 
 @dataclass(frozen=True, eq=False)

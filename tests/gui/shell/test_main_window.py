@@ -149,7 +149,7 @@ def test_presets_fill_the_board(window, wait, name):
     next(each for each in window.menus.presets_menu.actions() if each.text() == name).trigger()
     wait(lambda: before not in workspace.runs and all(entry.snapshot for entry in workspace.runs))
     assert [entry.method for entry in workspace.runs] == [run.method for run in preset.runs]
-    assert len({entry.snapshot.data.fingerprint for entry in workspace.runs}) == 1
+    assert len({entry.snapshot.lowest.data.fingerprint for entry in workspace.runs}) == 1
     areas = [card.geometry() for card in window.features.board.cards.values()]
     assert all(window.features.board.rect().contains(area) for area in areas)
     assert not any(one.intersects(other) for one in areas for other in areas if one is not other)
