@@ -1,9 +1,12 @@
-"""The flags that say where sweeps and experiments run."""
+"""The flags that say where work is done."""
 
 import argparse
 
 from bipviewer.cli.options import add_knob_flag, knobs_given
+from bipviewer.core.knobs import Knob
 from bipviewer.runs.sweeps.pools import JOBS
+
+_THREADS = Knob("Jobs", "How many threads share the work.", valid=(1, 1024), name="jobs", default=1)
 
 
 def add_worker_flags(parser: argparse.ArgumentParser) -> None:
@@ -15,3 +18,13 @@ def add_worker_flags(parser: argparse.ArgumentParser) -> None:
 def jobs_given(arguments: argparse.Namespace) -> int | None:
     """Return the number of processes that the user asked for, if any."""
     return knobs_given(arguments, [JOBS]).get("jobs")
+
+
+def add_threads_flag(parser: argparse.ArgumentParser) -> None:
+    """Add the --jobs of a command that works in one process."""
+    add_knob_flag(parser, _THREADS, "default: one a core")
+
+
+def threads_given(arguments: argparse.Namespace) -> int:
+    """Return that flag as `n_jobs`."""
+    return knobs_given(arguments, [_THREADS]).get("jobs", -1)

@@ -1,17 +1,146 @@
-"""Rows shared out among threads, in parts that do not depend on how many there are."""
+"""Work shared out among threads, in parts that do not depend on how many there are.
 
-from collections.abc import Callable
+So no sum changes its order, and results are the same bit for bit on any number of threads.
+"""
+
+import contextlib
+import functools
+import itertools
+import math
+import os
+import threading
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import ContextVar, copy_context
+from numbers import Integral
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
+from threadpoolctl import ThreadpoolController
 
 from bipviewer.core.arrays import Array
+from bipviewer.core.errors import InputError
 from bipviewer.core.progress import Progress, ignore_progress
 
+Task = Callable[[], object]
+
+# The multiplications for which waking another thread begins to pay.
+_WORTH_A_THREAD = 5e6
+_MOST_PARTS = 8
+_MOST_THREADS = 64
 _VALUES_A_PART = 2**19
 # A solver prepares the features' Gram matrix for each part, which must be worth that.
 _FEWEST_ROWS = 512
+
+_threads: ContextVar[int] = ContextVar("threads", default=0)  # 0 outside `sharing`
+
+
+class _Blas:
+    """Holds BLAS at one thread for as long as any thread shares out work. Its limit is global."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._holders = 0
+        self._limits: list[int] = []
+
+    @functools.cached_property
+    def _libraries(self) -> list[Any]:
+        return ThreadpoolController().select(user_api="blas").lib_controllers
+
+    def __enter__(self) -> int:
+        """Return how many threads it had."""
+        with self._lock:
+            if not self._holders:
+                self._limits = [library.num_threads for library in self._libraries]
+                self._limit([1] * len(self._limits))
+            self._holders += 1
+            return min(self._limits, default=1)
+
+    def __exit__(self, *exception: object) -> None:
+        with self._lock:
+            self._holders -= 1
+            if not self._holders:
+                self._limit(self._limits)
+
+    def _limit(self, limits: list[int]) -> None:
+        for library, limit, usual in zip(self._libraries, limits, self._limits, strict=True):
+            if usual > 1:
+                library.set_num_threads(limit)
+
+
+_BLAS = _Blas()
+
+
+@functools.cache
+def core_count() -> int:
+    """Return how many cores this process may use."""
+    from joblib import cpu_count  # slow to import
+
+    return int(cpu_count())
+
+
+@contextlib.contextmanager
+def sharing(n_jobs: int | None) -> Iterator[None]:
+    """Let `share_out` use `n_jobs` threads in place of those of BLAS. -1 is one for each core.
+
+    None keeps the number of an outer `sharing`, or else takes as many as BLAS had.
+    """
+    if n_jobs is not None and not (isinstance(n_jobs, Integral) and n_jobs):
+        raise InputError(f"n_jobs must be a number of threads, -1 or None, not {n_jobs!r}.")
+    with _BLAS as usual:
+        count = n_jobs or _threads.get() or usual
+        token = _threads.set(count if count > 0 else max(1, core_count() + 1 + count))
+        try:
+            yield
+        finally:
+            _threads.reset(token)
+
+
+def parts(length: int, least: int) -> list[slice]:
+    """Cut `length` into 1, 2, 4 or 8 equal parts of at least `least`."""
+    count = min(_MOST_PARTS, 2 ** max(0, (length // least).bit_length() - 1))
+    ends = [length * index // count for index in range(count + 1)]
+    return [slice(*pair) for pair in itertools.pairwise(ends)]
+
+
+def shares(length: int, least: int) -> list[slice]:
+    """Like `parts`, for work whose result does not depend on the cuts. One thread needs none."""
+    return parts(length, least) if _threads.get() > 1 else [slice(0, length)]
+
+
+def share_out(tasks: Sequence[Task], multiplications: float = math.inf) -> None:
+    """Do all `tasks`, which take about so many `multiplications`. This thread joins in."""
+    count = int(min(_threads.get(), len(tasks), multiplications / _WORTH_A_THREAD, _MOST_THREADS))
+    if count < 2:
+        for task in tasks:
+            task()
+        return
+    waiting = list(tasks)
+    turns = iter(waiting)
+
+    def work() -> None:
+        _threads.set(1)  # a task shares nothing out further
+        try:
+            for task in turns:
+                task()
+        finally:
+            waiting.clear()  # after an error, the others stop too
+
+    helpers = [_pool(os.getpid()).submit(copy_context().run, work) for _ in range(count - 1)]
+    try:
+        copy_context().run(work)
+    finally:
+        started = [helper for helper in helpers if not helper.cancel()]
+        errors = [helper.exception() for helper in started]  # which waits for each
+    for error in filter(None, errors):
+        raise error
+
+
+@functools.cache
+def _pool(process: int) -> ThreadPoolExecutor:
+    """Return a process's own helpers, since a fork keeps none. They start when first needed."""
+    return ThreadPoolExecutor(_MOST_THREADS, "helper")
 
 
 def encoded_in_parts(
@@ -22,27 +151,16 @@ def encoded_in_parts(
     n_jobs: int | None,
     progress: Progress = ignore_progress,
 ) -> Array:
-    """Return codes of this `shape`, for rows of `width` values. `n_jobs` is scikit-learn's."""
+    """Return codes of this `shape`, for rows of `width` values. `n_jobs` is that of `sharing`."""
     codes, size = np.empty(shape, dtype), max(_FEWEST_ROWS, _VALUES_A_PART // max(width, shape[1]))
-    parts = [slice(start, min(start + size, shape[0])) for start in range(0, shape[0], size)]
+    caller = threading.current_thread()
 
-    def fill(part: slice) -> None:
+    def fill(start: int) -> None:
+        if threading.current_thread() is caller:
+            progress(start / shape[0], "Encoding")
+        part = slice(start, min(start + size, shape[0]))
         codes[part] = encode(part)
 
-    if n_jobs in (None, 1) or len(parts) == 1:
-        for part in parts:
-            progress(part.start / shape[0], "Encoding")
-            fill(part)
-        return codes
-
-    from joblib import effective_n_jobs  # slow to import
-    from threadpoolctl import threadpool_limits
-
-    pool = ThreadPoolExecutor(effective_n_jobs(n_jobs))
-    with threadpool_limits(1):  # the parts are the parallel work
-        try:
-            for part, _ in zip(parts, pool.map(fill, parts), strict=True):
-                progress(part.stop / shape[0], "Encoding")
-        finally:
-            pool.shutdown(cancel_futures=True)
+    with sharing(n_jobs):
+        share_out([functools.partial(fill, start) for start in range(0, shape[0], size)])
     return codes

@@ -9,6 +9,7 @@ from statistics import fmean
 import numpy as np
 from numpy.typing import ArrayLike
 
+from bipviewer.core.cores import sharing
 from bipviewer.core.errors import DivergenceError, InputError, Problem, describe, warn_of
 from bipviewer.core.health import SETTLING_STEPS, diagnose
 from bipviewer.core.knobs import KnobValue, check_knobs, knobs_of
@@ -55,6 +56,9 @@ class Run:
         For legends and tables. By default the method's title.
     initial_components : array of shape (M, D), optional
         Features to start from. Without `n_components` among the knobs, M has room for them all.
+    n_jobs : int, optional
+        The threads that share a large step; -1 is one for each core. By default as many as BLAS
+        may use. The results do not depend on it.
 
     Attributes
     ----------
@@ -82,6 +86,7 @@ class Run:
         seed: int = 0,
         name: str = "",
         initial_components: ArrayLike | None = None,
+        n_jobs: int | None = None,
     ) -> None:
         cls = learner_class(method)
         given, defaults = check_knobs(cls, knobs or {}), cls().knob_values()
@@ -100,6 +105,7 @@ class Run:
         self.recipe = Recipe(method, values, int(SEED.check(seed)), (), first, cls.revision)
         self.dataset = dataset.for_domain(cls.input_domain).as_it_is_now()
         self.step = 0
+        self.n_jobs = n_jobs
         self.status: Status = "training"
         self.learner = self.recipe.learner()
         self._data = self.dataset.training_data
@@ -109,7 +115,8 @@ class Run:
         self._health: tuple[Problem, ...] = ()
         self._misclassified: Mapping[str, float] = {}
         self._measures_are_fresh = False
-        self.learner.start(self._data)
+        with sharing(n_jobs):
+            self.learner.start(self._data)
         self._last_good = self.snapshot(measured=False)
 
     @classmethod
@@ -121,7 +128,7 @@ class Run:
         run = cls.__new__(cls)  # starting a learner, only to replace it, can take seconds
         run.dataset = snapshot.own_input(dataset)
         run._data = run.dataset.training_data
-        run._wants_limit = False
+        run._wants_limit, run.n_jobs = False, None
         run._restore(snapshot)
         return run
 
@@ -139,7 +146,7 @@ class Run:
         if not moved:
             return
         self._last_good = self.snapshot(measured=False)
-        with self._rolling_back():
+        with sharing(self.n_jobs), self._rolling_back():
             self.learner.set_params(**moved)
             self.learner.apply_knobs(self._data)
             edits = (*self.recipe.edits, Edit(self.step, moved))
@@ -152,7 +159,7 @@ class Run:
         if self.learner.finished_:
             self.status = "settled"
             return
-        with self._noting_failure(), self._rolling_back():
+        with sharing(self.n_jobs), self._noting_failure(), self._rolling_back():
             self.learner.step(self._data)
             self.step += 1
             self._measures_are_fresh = False
@@ -198,8 +205,9 @@ class Run:
     def snapshot(self, measured: bool = True) -> Snapshot:
         """Return the run as it is. Without `measured`, its figures may be a few steps old."""
         if measured and not self._measures_are_fresh:
-            self._measures = self.dataset.measure(self.learner)
-            self._examine()
+            with sharing(self.n_jobs):
+                self._measures = self.dataset.measure(self.learner)
+                self._examine()
             self._measures_are_fresh = True
         state = self.learner.get_state()
         for array in state.values():

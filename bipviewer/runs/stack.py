@@ -4,19 +4,19 @@ import copy
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
-from joblib import Parallel, delayed
 from numpy.lib.stride_tricks import sliding_window_view
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin, clone
 from sklearn.linear_model import RidgeCV
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d
-from threadpoolctl import threadpool_limits
 
 from bipviewer.core import health
 from bipviewer.core.arrays import Array, random_features, unit_rows
+from bipviewer.core.cores import share_out, sharing
 from bipviewer.core.errors import InputError, Problem, warn_of
 from bipviewer.core.knobs import HasKnobs, Knob, check_knobs
 from bipviewer.core.layers import CODING, MILD_FLOOR, Stage, check_window, pyramid_maxima
@@ -313,9 +313,8 @@ class FeatureStack(HasKnobs, ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
     def _in_batches(
         self, work: Callable[[Array], None], pictures: PictureBatches, chosen: Array
     ) -> None:
-        with threadpool_limits(1):  # the batches are the parallel part
-            batches = pictures.batches(chosen, self.batch_size)
-            Parallel(self.n_jobs, require="sharedmem")(delayed(work)(each) for each in batches)
+        with sharing(self.n_jobs):
+            share_out([partial(work, each) for each in pictures.batches(chosen, self.batch_size)])
 
 
 def cross_validated(rows: Array, labels: Array) -> float:

@@ -5,6 +5,7 @@ import os
 import sys
 import threading
 import time
+import weakref
 from collections import deque
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future
@@ -12,6 +13,7 @@ from dataclasses import dataclass
 from queue import SimpleQueue
 from typing import TYPE_CHECKING
 
+from bipviewer.core.cores import core_count, sharing
 from bipviewer.core.errors import describe
 from bipviewer.core.knobs import KnobValue, check_knobs
 from bipviewer.runs.snapshot import Reading, Snapshot
@@ -182,7 +184,9 @@ class Trainer:
 
     def __init__(self, n_threads: int | None = None) -> None:
         self._ready: SimpleQueue[Job | None] = SimpleQueue()
-        self._closing = False
+        self._closing, self._n_threads = False, n_threads
+        self._jobs: list[weakref.ref[Job]] = []
+        self.favourite: Job | None = None  # it gets the cores that the runs leave idle
         self._threads = [
             threading.Thread(target=self._serve, name=f"trainer-{index}", daemon=True)
             for index in range(n_threads or min(8, max(2, (os.cpu_count() or 2) - 1)))
@@ -193,6 +197,7 @@ class Trainer:
     def start(self, make_run: Callable[[], "Run"], paused: bool = False) -> Job:
         """Build a run in the background, and train it until it settles."""
         job = Job(make_run, paused, self._ready)
+        self._jobs = [weakref.ref(job), *(each for each in self._jobs if each())]
         job._schedule()
         return job
 
@@ -210,8 +215,17 @@ class Trainer:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
+    def _cores_for(self, job: Job) -> int:
+        n_runs = sum(other._scheduled for each in self._jobs if (other := each())) or 1
+        favourite = self.favourite
+        cores = self._n_threads or core_count()
+        if favourite and favourite._scheduled:
+            return max(1, cores - n_runs + 1) if job is favourite else 1
+        return max(1, cores // n_runs)
+
     def _serve(self) -> None:
         lower_priority(_NICENESS)
         while (job := self._ready.get()) and not self._closing:
-            job._take_turn()
+            with sharing(self._cores_for(job)):
+                job._take_turn()
             del job  # or a sleeping thread would keep a dropped run and its data alive

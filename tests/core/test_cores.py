@@ -1,10 +1,14 @@
+import threading
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from skimage.data import camera
+from threadpoolctl import threadpool_info, threadpool_limits
 
-from bipviewer import Run, SparseCoder
-from bipviewer.core.cores import encoded_in_parts
+from bipviewer import BIP, Run, SparseCoder
+from bipviewer.core.cores import encoded_in_parts, parts, share_out, sharing
+from bipviewer.core.errors import InputError
 
 
 def test_codes_do_not_depend_on_the_threads(photographs):
@@ -26,3 +30,58 @@ def test_an_error_in_a_thread_reaches_the_caller():
 
     with pytest.raises(ValueError, match="second part"):
         encoded_in_parts(encode, (2000, 1), float, 1024, 2)
+
+
+@pytest.mark.parametrize("method", ["sc", "bip"])
+def test_a_run_is_the_same_bit_for_bit_on_any_number_of_threads(photographs, method):
+    def trained(n_jobs, blas):
+        with threadpool_limits(blas):
+            return Run(method, photographs, {"n_components": 520}, n_jobs=n_jobs).train(21)
+
+    alone = trained(1, 1)
+    for other in (trained(3, 1), trained(None, 2)):
+        assert other.history == alone.history
+        assert other.measures == alone.measures
+        for name, array in alone.state.items():
+            assert_array_equal(other.state[name], array)
+
+
+def test_threads_work_at_the_same_time_and_share_nothing_out_further():
+    meeting, seen = threading.Barrier(3, timeout=60), set()
+
+    def task():
+        meeting.wait()
+        share_out([lambda: seen.add(threading.get_ident())] * 8)
+
+    with sharing(3):
+        share_out([task] * 3)
+    assert len(seen) == 3
+
+
+def test_blas_gets_its_threads_back_when_the_last_sharer_leaves():
+    def blas():
+        return min(each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas")
+
+    if not any(each["user_api"] == "blas" for each in threadpool_info()):
+        pytest.skip("This BLAS has no limit to set.")
+    with threadpool_limits(2):
+        before = blas()
+        with sharing(1):
+            other = threading.Thread(target=BIP(n_components=2).partial_fit, args=[np.eye(3)])
+            other.start()
+            other.join()
+            assert blas() == 1
+        assert blas() == before
+
+
+@pytest.mark.parametrize("length", [0, 1, 127, 256, 1000, 10**5])
+def test_parts_cover_their_length_once(length):
+    cuts = parts(length, 128)
+    assert [index for part in cuts for index in range(length)[part]] == list(range(length))
+    assert len(cuts) == 1 or min(part.stop - part.start for part in cuts) >= 128
+
+
+@pytest.mark.parametrize("n_jobs", [0, 1.5, "all"])
+def test_a_senseless_number_of_threads_is_refused(n_jobs):
+    with pytest.raises(InputError, match="n_jobs"):
+        BIP(n_jobs=n_jobs).fit(np.eye(3))

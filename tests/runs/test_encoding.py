@@ -96,7 +96,7 @@ def test_automatic_choices_are_not_made_afresh(tmp_path):
 def test_where_samples_are_whole_pictures_each_window_is_one(tmp_path, whitening):
     dataset = load_dataset("digits", DataSettings(whitening=whitening))
     plain = dataset.intensities or dataset
-    saved = reopened(Run("sc", dataset, {"n_components": 8}).train(5), tmp_path)
+    saved = reopened(Run("sc", dataset, {"n_components": 8}).train(30), tmp_path)
     digits = (plain.train[:2] / plain.train.max()).reshape(2, 8, 8)
     codes = saved.encode_picture(np.hstack(digits), stride=8)
     np.testing.assert_allclose(codes[0], saved.learner().encode(dataset.train[:2]), atol=2e-3)

@@ -5,6 +5,7 @@ import pytest
 
 from bipviewer.core import InputError
 from bipviewer.runs import Run, Trainer
+from bipviewer.runs import trainer as trainer_module
 from bipviewer.runs.trainer import Failure, Job, Refusal
 
 SMALL = {"n_components": 16}
@@ -96,3 +97,33 @@ def test_a_refused_edit_is_reported_and_the_run_goes_on(small_patches, at_rest):
     assert "labelled data" in second.message
     assert second.knobs == {"fine_tune": False}
     assert (snapshot.status, snapshot.recipe.edits) == ("settled", ())
+
+
+def test_idle_cores_go_to_the_favourite_run(small_patches, at_rest, monkeypatch):
+    cores, both_exist = {}, threading.Barrier(3, timeout=60)
+    sharing = trainer_module.sharing
+
+    def noting(count):
+        noted.count = count
+        return sharing(count)
+
+    def advance(run, step=Run.advance):
+        cores.setdefault(run.name, []).append(noted.count)
+        step(run)
+
+    def make(name):
+        both_exist.wait()
+        return Run("bip", small_patches, SMALL, name=name)
+
+    noted = threading.local()
+    monkeypatch.setattr(trainer_module, "sharing", noting)
+    monkeypatch.setattr(trainer_module, "_TURN", 0)
+    monkeypatch.setattr(Run, "advance", advance)
+    with Trainer(6) as trainer:
+        jobs = [trainer.start(lambda name=name: make(name)) for name in ("chosen", "other")]
+        trainer.favourite = jobs[0]
+        both_exist.wait()
+        for job in jobs:
+            at_rest(job)
+    assert np.median(cores["chosen"][:100]) == 5
+    assert np.median(cores["other"][:100]) == 1

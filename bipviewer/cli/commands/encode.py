@@ -11,10 +11,11 @@ import numpy as np
 from bipviewer.cli.options import add_knob_flag, knobs_given, relaying_warnings, warn
 from bipviewer.cli.saved_runs import data_of, find_run
 from bipviewer.cli.terminal import progress_bar, warn_of_health
+from bipviewer.cli.workers import add_threads_flag, threads_given
 from bipviewer.core.arrays import Array
 from bipviewer.core.crops import STRIDE
 from bipviewer.core.errors import InputError
-from bipviewer.core.knobs import Knob, knobs_of
+from bipviewer.core.knobs import knobs_of
 from bipviewer.core.progress import Progress, part_of
 from bipviewer.data.catalogue.listing import Skipped, catalogue_of
 from bipviewer.data.catalogue.stacks import Stack
@@ -26,7 +27,6 @@ from bipviewer.runs.atomic import atomic_write, check_writable
 from bipviewer.runs.sessions.session import is_session, load_session
 from bipviewer.runs.snapshot import Snapshot
 
-_THREADS = Knob("Jobs", "How many threads encode.", valid=(1, 1024), name="jobs", default=1)
 _LAYOUT = [
     knobs_of(DataSettings)[name] for name in ("variable", "axes", "image_shape", "transpose")
 ]
@@ -38,7 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("pictures", nargs="+", metavar="PICTURE", help="files or folders")
     parser.add_argument("out", metavar="OUT.npz", help="gets codes_0, codes_1, … in that order")
     add_knob_flag(parser, STRIDE)
-    add_knob_flag(parser, _THREADS, "default: one a core")
+    add_threads_flag(parser)
     parser.add_argument("--run", metavar="N|NAME", help="which run, if the session has several")
     parser.add_argument(
         "--data", nargs="+", metavar="PATH", help="for a run of format 1 whose data has moved"
@@ -51,7 +51,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     """Check every picture's header, then encode and write one picture at a time."""
     stride = knobs_given(arguments, [STRIDE]).get("stride", 1)
-    jobs = knobs_given(arguments, [_THREADS]).get("jobs", -1)
+    jobs = threads_given(arguments)
     snapshots = load_session(arguments.session).snapshots
     saved = snapshots[find_run(arguments.run, snapshots)]
     layout = dataclasses.replace(saved.data.settings, **knobs_given(arguments, _LAYOUT)).layout

@@ -5,6 +5,7 @@ import json
 
 from bipviewer.cli.saved_runs import check_session_target, data_of
 from bipviewer.cli.terminal import progress_bar, summary, warn_of_health
+from bipviewer.core.cores import sharing
 from bipviewer.core.progress import Progress, part_of
 from bipviewer.data.dataset import Dataset
 from bipviewer.runs.run import replay
@@ -28,7 +29,7 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.out is not None:
         check_session_target(arguments.out, [*arguments.data, *first.data.sources])
     count = len(session.snapshots)
-    with progress_bar() as progress:
+    with sharing(-1), progress_bar() as progress:
         dataset = data_of(first, arguments.data, "--data", progress)
         replayed = tuple(
             _replayed(saved, dataset, part_of(progress, index / count, (index + 1) / count))

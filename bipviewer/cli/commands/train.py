@@ -25,7 +25,9 @@ from bipviewer.cli.saved_runs import (
     run_in,
 )
 from bipviewer.cli.terminal import progress_bar, summary, warn_of_health
+from bipviewer.cli.workers import add_threads_flag, threads_given
 from bipviewer.core.arrays import Array
+from bipviewer.core.cores import sharing
 from bipviewer.core.errors import InputError
 from bipviewer.core.knobs import knobs_of
 from bipviewer.core.progress import Progress
@@ -74,6 +76,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="save the run as .npz, also each minute and on a stop; without this, nothing is kept",
     )
     parser.add_argument("--json", action="store_true", help="print the figures as one JSON object")
+    add_threads_flag(parser)
     add_learner_flags(parser)
     add_data_flags(parser)
     start = parser.add_argument_group("starting from a file")
@@ -112,7 +115,7 @@ def run(arguments: argparse.Namespace) -> None:
         inputs = [*arguments.data, *filter(None, [arguments.init]), *recorded]
         check_session_target(arguments.out, inputs)
 
-    with progress_bar() as progress:
+    with sharing(threads_given(arguments)), progress_bar() as progress:
         if arguments.resume:
             training = _resumed_run(arguments, session.snapshots[index], progress)
         else:

@@ -5,7 +5,10 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 import numba
+import numpy as np
 from numba.core.caching import FunctionCache
+
+from bipviewer.core.arrays import Array
 
 _Function = TypeVar("_Function", bound=Callable[..., object])
 
@@ -38,3 +41,8 @@ def kernel(function: _Function) -> _Function:
     with contextlib.suppress(RuntimeError):  # numba found no folder that it may write to
         compiled._cache = _OptionalCache(function)  # as `cache=True` does, with its own class
     return compiled
+
+
+def plain(array: Array) -> Array:
+    """Return `array` as contiguous float32. Writable too, or a kernel would be compiled again."""
+    return np.require(array, np.float32, ["C", "W"])

@@ -1,19 +1,35 @@
 """Sixteen numbers as one value, for kernels whose rows are too short for numba to vectorize.
 
-LLVM maps them onto whatever vector registers the processor has. They add and multiply with the
-usual signs. These functions work only inside kernels, on contiguous arrays, and check no bounds.
+LLVM maps them onto whatever vector registers the processor has. They add, subtract and multiply
+with the usual signs. The intrinsics work only inside kernels, on contiguous arrays, and check
+no bounds.
 """
 
 import operator
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
+from bipviewer.core.arrays import Array
+
 LANES = 16
 _FLAGS = ("contract",)  # a product and a sum may fuse
+
+
+def whole_lanes(length: int) -> int:
+    """Round `length` up to a multiple of `LANES`."""
+    return -(-length // LANES) * LANES
+
+
+def aligned_zeros(rows: int, columns: int) -> Array:
+    """Return float32 zeros that start at a cache line, where lanes load twice as quickly."""
+    spare = np.zeros(rows * columns + LANES, np.float32)
+    start = -spare.ctypes.data % (4 * LANES) // 4
+    return spare[start : start + rows * columns].reshape(rows, columns)
 
 
 class _Lanes(types.Type):
@@ -38,6 +54,7 @@ def _define(sign: Any, instruction: str) -> None:
 
 for _sign in (operator.add, operator.iadd):
     _define(_sign, "fadd")
+_define(operator.sub, "fsub")
 _define(operator.mul, "fmul")
 
 
@@ -107,3 +124,50 @@ def peak(_: Any, sizes: Any, lanes: Any) -> Any:
         return largest
 
     return sizes(sizes, sizes), generate
+
+
+@intrinsic
+def clip(_: Any, lanes: Any, lowest: Any, highest: Any) -> Any:
+    """Return `lanes`, kept between `lowest` and `highest`."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        kept = values[0]
+        for sign, limit in ((">", values[1]), ("<", values[2])):
+            kept = builder.select(builder.fcmp_ordered(sign, kept, limit), kept, limit)
+        return kept
+
+    return lanes(lanes, lanes, lanes), generate
+
+
+@intrinsic
+def lead(_: Any, leaders: Any, lanes: Any, mask: Any, indices: Any) -> Any:
+    """Return, lane by lane, the larger of `leaders` and (bits of `lanes` & `mask`) | `indices`.
+
+    Non-negative floats order like their bits. With an index in the low bits, an arg-max is
+    therefore an integer max. `lanes` are float32, and all others int32.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        best, numbers, kept, places = values
+        bits = builder.and_(builder.bitcast(numbers, best.type), kept)
+        return _larger(builder, best, builder.or_(bits, places))
+
+    return leaders(leaders, _Lanes(types.float32), leaders, leaders), generate
+
+
+@intrinsic
+def even_and_odd(_: Any, leaders: Any) -> Any:
+    """Return the largest integer in the even lanes, and the largest in the odd ones."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        (best,) = values
+        for gap in (8, 4, 2):
+            best = _larger(builder, best, _picked(builder, best, [k ^ gap for k in range(LANES)]))
+        pair = [builder.extract_element(best, cgutils.int32_t(k)) for k in (0, 1)]
+        return context.make_tuple(builder, signature.return_type, pair)
+
+    return types.UniTuple(leaders.dtype, 2)(leaders), generate
+
+
+def _larger(builder: Any, first: Any, second: Any) -> Any:
+    return builder.select(builder.icmp_signed(">", first, second), first, second)

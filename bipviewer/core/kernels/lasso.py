@@ -4,9 +4,12 @@ import numpy as np
 
 from bipviewer.core.arrays import Array
 from bipviewer.core.kernels.compiler import kernel
+from bipviewer.core.kernels.lanes import LANES, clip, even_and_odd, lead, load, spread, store
 
 # Moves this small beside the largest correlation are lost in float32's rounding.
 _ROUNDING = np.float32(5e-7)
+# A move must wait for the one before it. Rows that take turns fill each other's waits.
+ROWS_AT_ONCE = 8
 
 
 @kernel
@@ -16,61 +19,89 @@ def greedy_descent(
     correlations: Array,
     lower: np.float32,
     upper: np.float32,
-    relaxation: np.float32,
+    overshoot: np.float32,
     tolerance: np.float32,
-    max_moves: int,
+    max_passes: int,
+    scratch: Array,
     codes: Array,
     slack: Array,
 ) -> None:
     """Minimize ½·cGcᵀ − c·z + upper·Σc₊ − lower·Σc₋ for each row z of `correlations`.
 
-    `coupling` is G with a zero diagonal. `codes` receives the result.
-    Each move takes the coordinate that would move most. An active
-    code moves `relaxation` times as far as its minimizer, which descends for factors under 2.
-    `slack` receives how far each row's codes may still have to move.
+    `coupling` is G with a zero diagonal, padded with zeros to whole lanes. `scratch` is as wide,
+    with 2·`ROWS_AT_ONCE` rows of zeros. `codes` receives the result, and `slack` how far each row
+    may still be from its optimality conditions. No row's result depends on another row.
+
+    A pass finds the even and the odd coordinate that are furthest from those conditions, and they
+    move in turn. An active code moves 1 + `overshoot` times as far, which descends below 2.
     """
     n_samples, n_components = correlations.shape
-    # Non-negative floats order like their bits. With the coordinate's index in the low bits,
-    # the arg-max is an integer max, which vectorizes together with the update.
+    width = len(coupling)
     index_mask = np.int32(1)
-    while index_mask < n_components - 1:
+    while index_mask < width - 1:
         index_mask = np.int32(2 * index_mask + 1)
     score_mask = np.int32(0x7FFFFFFF ^ index_mask)
-    # Reading the index from an array keeps the loop in 32-bit lanes.
-    indices = np.empty(n_components, np.int32)
-    for j in range(n_components):
+    indices = np.empty(width, np.int32)
+    for j in range(width):
         indices[j] = j
-    # The row at hand is copied, since these arrays are aligned as the vector units like them.
-    pulls, row = np.empty(n_components, np.float32), np.empty(n_components, np.float32)
+    # For each row at hand, `scratch` has z − c·coupling and, `held` further on, c·diag(G).
+    held = ROWS_AT_ONCE * width
+    leaders = np.empty((ROWS_AT_ONCE, 2), np.int32)
+    changes = np.empty((ROWS_AT_ONCE, 2), np.float32)
+    enough = np.empty(ROWS_AT_ONCE, np.float32)
+    unfinished = np.empty(ROWS_AT_ONCE, np.uint32)
 
-    for sample in range(n_samples):
-        for j in range(n_components):
-            pulls[j], row[j] = correlations[sample, j], 0
-        moved, change, enough = np.uint32(0), np.float32(0), tolerance
-        for move in range(max_moves):
-            best = np.int32(0)
+    for first in range(0, n_samples, ROWS_AT_ONCE):
+        count = n_rows = min(ROWS_AT_ONCE, n_samples - first)
+        for row in range(n_rows):
+            unfinished[row] = row
+            leaders[row, 0] = leaders[row, 1] = changes[row, 0] = changes[row, 1] = 0
+            largest = np.float32(0)
             for j in range(n_components):
-                z = pulls[j] - change * coupling[moved, j]
-                pulls[j] = z
-                step = (z - min(max(z, lower), upper)) * inverse_diagonal[j] - row[j]
-                score = np.int32(np.float32(step).view(np.int32) & score_mask)
-                best = max(best, np.int32(score | indices[j]))
-            moved = np.uint32(best & index_mask)
-            z, code = pulls[moved], row[moved]
-            target = (z - min(max(z, lower), upper)) * inverse_diagonal[moved]
-            if move == 0:
-                enough = max(tolerance, _ROUNDING * abs(z))
-                slack[sample] = np.inf
-            if abs(target - code) <= enough:
-                row[moved], slack[sample] = target, enough
+                z = scratch[row, j] = correlations[first + row, j]
+                scratch[ROWS_AT_ONCE + row, j] = 0
+                largest = max(largest, abs(z))
+            slack[first + row] = enough[row] = max(tolerance, _ROUNDING * largest)
+
+        for _ in range(max_passes):
+            for place in range(count):
+                row = unfinished[place]
+                even, odd = leaders[row, 0] & index_mask, leaders[row, 1] & index_mask
+                even_change, odd_change = spread(changes[row, 0]), spread(changes[row, 1])
+                best = spread(np.int32(0))
+                for j in range(0, width, LANES):
+                    at = row * width + j
+                    pulls = load(scratch, at) - even_change * load(coupling, even * width + j)
+                    pulls = pulls - odd_change * load(coupling, odd * width + j)
+                    store(scratch, at, pulls)
+                    gaps = pulls - clip(pulls, spread(lower), spread(upper))
+                    gaps = gaps - load(scratch, held + at)
+                    best = lead(best, gaps, spread(score_mask), load(indices, j))
+                leaders[row, 0], leaders[row, 1] = even_and_odd(best)
+
+            left = 0
+            for place in range(count):
+                row, before, change = unfinished[place], np.uint32(0), np.float32(0)
+                for turn in range(2):
+                    k = np.uint32(leaders[row, turn] & index_mask)
+                    pull = scratch[row, k] - change * coupling[before, k]
+                    old = scratch[ROWS_AT_ONCE + row, k]
+                    extra = overshoot if old != 0 else np.float32(0)
+                    pull, reach = pull + extra * (pull - old), np.float32(1) + extra
+                    new = pull - min(max(pull, reach * lower), reach * upper)
+                    before, change = k, (new - old) * inverse_diagonal[k]
+                    scratch[ROWS_AT_ONCE + row, k], changes[row, turn] = new, change
+                gap = np.int32(max(leaders[row, 0], leaders[row, 1]) & score_mask)
+                unfinished[left] = row
+                left += gap.view(np.float32) > enough[row]
+            if not (count := left):
                 break
-            beyond = code + relaxation * (target - code)
-            # Never across zero, where the penalty bends. A product of tiny codes would underflow.
-            if code != 0 and beyond * np.sign(target) > 0:
-                target = beyond
-            row[moved], change = target, target - code
-        for j in range(n_components):
-            codes[sample, j] = row[j]
+
+        for place in range(count):
+            slack[first + unfinished[place]] = np.inf
+        for row in range(n_rows):
+            for j in range(n_components):
+                codes[first + row, j] = scratch[ROWS_AT_ONCE + row, j] * inverse_diagonal[j]
 
 
 # Keeps the factor regular when a feature enters that the active ones already span. The solution

@@ -22,7 +22,7 @@ from bipviewer.core.arrays import (
     squared_lengths,
     unit_rows,
 )
-from bipviewer.core.cores import encoded_in_parts
+from bipviewer.core.cores import encoded_in_parts, sharing
 from bipviewer.core.errors import DivergenceError, InputError, Problem, warn_of
 from bipviewer.core.health import SETTLING_STEPS
 from bipviewer.core.knobs import HasKnobs, Knob, check_knobs, knobs_of
@@ -97,7 +97,8 @@ class Learner(HasKnobs, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
     verbose : bool, default False
         Whether `fit` shows a progress bar.
     n_jobs : int, optional
-        The threads among which `transform` shares many rows; -1 is one for each core.
+        The threads that share large steps and transforms; -1 is one for each core. By default
+        as many as BLAS may use. The results do not depend on it.
 
     Attributes
     ----------
@@ -300,7 +301,7 @@ class Learner(HasKnobs, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         self.apply_knobs(data)
         if self.finished_:
             return
-        with np.errstate(over="ignore", invalid="ignore"):
+        with sharing(self.n_jobs), np.errstate(over="ignore", invalid="ignore"):
             self.learn_step(data)
         self.components_ = self.components_.astype(np.float32, copy=False)
         self.n_steps_ += 1

@@ -55,6 +55,7 @@ class ConvexCoding(Learner):
     True
     """
 
+    revision: ClassVar[int] = 2
     title: ClassVar[str] = "Convex coding"
     summary: ClassVar[str] = "No M to choose: features are added for as long as one pays its price."
     formula: ClassVar[str] = "‖x − cB‖² + λ‖c‖₁ + μ Σ √mean(c²)"

@@ -16,6 +16,7 @@ from bipviewer.core.optimizers.lesson import Lesson
 from bipviewer.core.optimizers.online import EVERY_FEATURE, OnlineOptimizer
 from bipviewer.core.priors.codes import CodePenalty
 from bipviewer.core.priors.features import FeaturePrior
+from bipviewer.core.solvers.features import reconstruct
 from bipviewer.core.training import Batch, TrainingData
 
 
@@ -34,7 +35,7 @@ class DictionaryLearner(Learner):
     """
 
     has_optimal_codes: ClassVar[bool] = True
-    revision: ClassVar[int] = 2
+    revision: ClassVar[int] = 3
     # Further state that has a row for each feature. A new feature's rows are zero.
     _feature_rows: ClassVar[tuple[str, ...]] = ()
 
@@ -62,6 +63,10 @@ class DictionaryLearner(Learner):
     def encode_quickly(self, X: Array) -> Array:
         """Return those codes as exactly as measuring needs them."""
         return self.code_penalty().quick_codes(X, self.components_)
+
+    def decode(self, codes: Array) -> Array:
+        """Return the samples that `codes` describe."""
+        return reconstruct(np.asarray(codes), self.components_)
 
     def code_cutoff(self) -> float:
         """Return the penalty's."""

@@ -28,7 +28,7 @@ from bipviewer.core.priors.features import FeaturePrior, l1_prior, non_negative_
 from bipviewer.core.training import Batch, TrainingData
 
 # In these first steps from random features, λ and α glide from the values below to the knobs'.
-_SHAPING_STEPS = 30
+_SHAPING_STEPS = 22
 # In standard deviations of the data. A few features then answer each sample, and learn fastest.
 _FIRST_SPARSITY = 5
 # Such a λ favours long features, which a stronger α keeps from settling in.
@@ -85,6 +85,7 @@ class SparseCoding(FeedForwardMixin, DictionaryLearner):
 
     predictor_weights_: Array = learned(np.float32, 2)
     predictor_gains_: Array = learned(np.float32, 1)
+    batch_seed_: int = learned(int, in_older_files=0)
     n_epochs_: int = learned(int)
     epoch_order_: Array = learned(np.int32, 1)
     epoch_position_: int = learned(int)
@@ -109,6 +110,7 @@ class SparseCoding(FeedForwardMixin, DictionaryLearner):
 
     def start_learning(self, data: TrainingData) -> None:
         super().start_learning(data)
+        self.batch_seed_ = int(self.rng_.integers(2**31))
         self._keep_positive()
         self._restart_predictor()
         self._report.restart()
@@ -118,7 +120,8 @@ class SparseCoding(FeedForwardMixin, DictionaryLearner):
         if self.optimizer == "report":
             batch, codes = self._report.step(data, lesson, self.rng_)
         else:
-            batch = lesson.draw()
+            rotation = self.batch_size, self.batch_seed_, self.n_steps_
+            batch = lesson.draw() if data.fresh else data.rotating_batch(*rotation)
             codes = self._learn_online(batch, self._shaping(lesson, batch))
         self._train_predictor(batch, codes)
 

@@ -69,7 +69,7 @@ class TopographicCoding(DictionaryLearner):
     title: ClassVar[str] = "Topographic"
     summary: ClassVar[str] = "Neighbours on a map share one penalty, so they come to look alike."
     formula: ClassVar[str] = "‖x − cB‖² + λ Σ √pool(c²) + α·overlap(B)"
-    revision: ClassVar[int] = 1
+    revision: ClassVar[int] = 2
 
     n_components: int = N_COMPONENTS.field(
         196,

@@ -1,14 +1,18 @@
 """The online optimizer: exact updates of the features from running statistics of their codes."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Protocol
 
 import numpy as np
 
 from bipviewer.core.arrays import Array, in_units, squared_lengths
+from bipviewer.core.cores import share_out, shares
+from bipviewer.core.kernels.compiler import plain
 from bipviewer.core.kernels.features import blend_statistics
 from bipviewer.core.optimizers.lesson import Lesson
 from bipviewer.core.optimizers.revival import idle_features, try_newcomers
+from bipviewer.core.solvers.features import Turn, reconstruct
 from bipviewer.core.training import Batch
 
 EVERY_FEATURE = slice(None)
@@ -21,6 +25,9 @@ _RESCUING_AGES = (3, 6, 10, 15)
 _PATIENT_AGE, _FEW_DOTS = 100, 0.06
 # Below this share of the rows' energy, an error is float32's, and newcomers would pay by chance.
 _ROUNDING_ERROR = 1e-10
+# Once a batch hardly moves the statistics, a feature can wait until this share of them is new.
+_NEWS_A_TURN, _MOST_TURNS = 0.5, 5
+_LEAST_FEATURES = 64  # in a thread's part of the statistics
 _NO_PLACES = np.zeros(0, int)
 
 
@@ -66,7 +73,7 @@ class OnlineOptimizer:
         self.state.cross_moments_ = np.pad(self.state.cross_moments_, ((0, count), (0, 0)))
 
     def learn(self, batch: Batch, codes: Array, lesson: Lesson) -> Array:
-        """Fold a batch and its codes into the statistics, then update every feature once.
+        """Fold a batch and its codes into the statistics, then update the features.
 
         Return the places in the block at which an idle feature was replaced.
         """
@@ -74,13 +81,14 @@ class OnlineOptimizer:
         state.n_samples_seen_ += len(codes)
         state.statistics_age_ += 1
         reviving = state.statistics_age_ in (*_RESCUING_AGES, *_REVIVING_AGES)
-        residuals = batch.rows - codes @ features if reviving else None
+        residuals = batch.rows - reconstruct(codes, features) if reviving else None
         weight = statistics_weight(state.statistics_age_) if lesson.remembers_batches else 1
         self._blend(batch, codes, weight, lesson.penalty.cutoff)
         # Without any code the priors alone would make dots of all features, and nothing be gained.
         if codes[:1].any() or codes.any():
             statistics = state.code_moments_, state.cross_moments_
-            lesson.prices(features).improve(features, *statistics, state.unit_)
+            turn = Turn(state.statistics_age_, max(1, min(_MOST_TURNS, int(_NEWS_A_TURN / weight))))
+            lesson.prices(features).improve(features, *statistics, state.unit_, turn)
         return _NO_PLACES if residuals is None else self._revive(batch, residuals, lesson)
 
     def _blend(self, batch: Batch, codes: Array, weight: float, cutoff: float) -> None:
@@ -88,7 +96,12 @@ class OnlineOptimizer:
         rows, codes = in_units(batch.rows, state.unit_), in_units(codes, state.unit_)
         A, E, usage = state.code_moments_, state.cross_moments_, state.usage_[self.block]
         if not cutoff:
-            blend_statistics(rows, codes, batch.weights, np.float32(weight), A, E, usage)
+            blend = partial(
+                blend_statistics, plain(rows), plain(codes), batch.weights, np.float32(weight)
+            )
+            ranges = shares(len(A), _LEAST_FEATURES)
+            tasks = [partial(blend, each.start, each.stop, A, E, usage) for each in ranges]
+            share_out(tasks, len(rows) * (A.size + E.size) / 2)
             return
         # These codes are dense, so matrix products beat visiting the active ones.
         weighted = codes.T * batch.weights

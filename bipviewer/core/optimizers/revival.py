@@ -12,6 +12,7 @@ from bipviewer.core.arrays import Array, squared_lengths, unit_rows
 from bipviewer.core.optimizers.lesson import Lesson
 from bipviewer.core.priors.features import Prices
 from bipviewer.core.priors.overlap import overlap_prices
+from bipviewer.core.solvers.features import reconstruct
 from bipviewer.core.training import Batch
 
 # A feature is idle below this share of the mean usage, or of its part in the remaining error.
@@ -97,10 +98,10 @@ def _moments(batch: Batch, codes: Array, features: Array, places: Array) -> tupl
     """Return CᵀC/n and CᵀR/n, for the codes C at `places` and the residuals R."""
     own = codes[:, places].astype(np.float64)
     weighted = own.T * batch.weights
-    return weighted @ own, weighted @ (batch.rows - codes @ features)
+    return weighted @ own, weighted @ (batch.rows - reconstruct(codes, features))
 
 
 def _objectives(rows: Array, features: Array, lesson: Lesson) -> tuple[Array, Array]:
     codes = lesson.penalty.trial_codes(rows, features)
     penalties = lesson.penalty.values(codes.astype(np.float64))
-    return codes, squared_lengths(rows - codes @ features) + penalties
+    return codes, squared_lengths(rows - reconstruct(codes, features)) + penalties

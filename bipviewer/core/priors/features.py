@@ -11,6 +11,8 @@ from bipviewer.core.errors import InputError
 from bipviewer.core.priors.overlap import entry_overlaps, overlap_gradient
 from bipviewer.core.solvers.features import (
     DATA_WEIGHT,
+    EVERY_TURN,
+    Turn,
     update_features,
     update_non_negative_features,
 )
@@ -72,7 +74,12 @@ class Prices:
         return self.overlap / DATA_WEIGHT * overlap_gradient(features) + others
 
     def improve(
-        self, features: Array, code_moments: Array, cross_moments: Array, unit: float
+        self,
+        features: Array,
+        code_moments: Array,
+        cross_moments: Array,
+        unit: float,
+        turn: Turn = EVERY_TURN,
     ) -> None:
         """Give each feature its minimizer in place, given CᵀC/n and CᵀX/n of the data / `unit`."""
         square = np.float64(unit) ** 2
@@ -85,10 +92,11 @@ class Prices:
             update_non_negative_features(*problem, entry_penalty=entries)
         else:
             movable = (code_moments.diagonal() > 0) | (self.shrink_features or is_pulled)
-            update_features(*problem, entry_penalty=entries, movable=movable)
+            update_features(*problem, entry_penalty=entries, movable=movable, turn=turn)
 
 
 FeaturePrior = Callable[[Array], Prices]
+_NUMBER = (float, Real)  # asking for `Real` alone is slow
 
 
 def overlap_prior(weight: float) -> FeaturePrior:
@@ -116,13 +124,13 @@ def total_prices(priors: Iterable[FeaturePrior], features: Array) -> Prices:
 
 def _checked(prices: Prices, shape: tuple[int, ...]) -> Prices:
     """Refuse prices under which training would go wrong in silence."""
-    if not isinstance(prices.curvature, Real) or not 0 <= prices.curvature < np.inf:
+    if not isinstance(prices.curvature, _NUMBER) or not 0 <= prices.curvature < np.inf:
         raise InputError("A prior's curvature must be one finite number, 0 or more.")
     # Most prices are plain numbers, for which NumPy would cost each step a few per cent.
-    least = prices.entries if isinstance(prices.entries, Real) else np.min(prices.entries)
+    least = prices.entries if isinstance(prices.entries, _NUMBER) else np.min(prices.entries)
     if not (least >= 0 and prices.overlap >= 0):
         raise InputError("A prior's prices of entries and of overlap must be 0 or more.")
-    if not isinstance(prices.gradient, Real) or prices.gradient:
+    if not isinstance(prices.gradient, _NUMBER) or prices.gradient:
         if np.shape(prices.gradient) not in ((), shape):
             raise InputError(
                 f"A prior's gradient must be {shape}, not {np.shape(prices.gradient)}."

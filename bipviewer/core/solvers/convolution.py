@@ -21,7 +21,7 @@ from bipviewer.core.kernels.convolution import (
     solve_pictures,
     sweep,
 )
-from bipviewer.core.kernels.lanes import LANES
+from bipviewer.core.kernels.lanes import LANES, whole_lanes
 
 # A picture is solved in bands of about this many places, which look so many filters ahead.
 _BAND_PLACES, _LOOK_AHEAD = 2**20, 6
@@ -131,7 +131,7 @@ def solve(
     real = np.result_type(pictures, np.float32)
     rows, columns = height - filters.shape[1] + 1, width - filters.shape[2] + 1
     # Every load of `LANES` numbers stays inside its row of the canvas.
-    pitch = _whole_lanes(columns) + _whole_lanes(filters.shape[2])
+    pitch = whole_lanes(columns) + whole_lanes(filters.shape[2])
     weights = np.zeros((channels, height, pitch), real)
     weights[..., :width] = 1 if known is None else known
     canvases = np.zeros((count, *weights.shape), real)
@@ -199,15 +199,11 @@ def solve_in_bands(
             ]
 
 
-def _whole_lanes(length: int) -> int:
-    return -(-length // LANES) * LANES
-
-
 def _bank(filters: Array, canvas_rows: int, pitch: int) -> Bank:
     planes = filters.transpose(0, 3, 1, 2)
     count, channels, height, width = planes.shape
     row_offsets = pitch * (canvas_rows * np.arange(channels)[:, None] + np.arange(height))
-    strips = np.zeros((count, channels, height, _whole_lanes(width)), filters.dtype)
+    strips = np.zeros((count, channels, height, whole_lanes(width)), filters.dtype)
     strips[..., :width] = planes
     taps = np.zeros((-(-count // FILTERS_AT_ONCE) * FILTERS_AT_ONCE, planes[0].size), filters.dtype)
     taps[:count] = planes.reshape(count, -1)

@@ -1,17 +1,25 @@
 """Codes under the L1 prior."""
 
+from functools import partial
+from itertools import combinations_with_replacement
+
 import numpy as np
 
 from bipviewer.core.arrays import Array
+from bipviewer.core.cores import parts, share_out, shares
 from bipviewer.core.errors import Problem, warn_of
-from bipviewer.core.kernels.lasso import active_set_descent, greedy_descent
+from bipviewer.core.kernels.lanes import aligned_zeros, whole_lanes
+from bipviewer.core.kernels.lasso import ROWS_AT_ONCE, active_set_descent, greedy_descent
 
-# Tolerances are the largest move left to any code, as a share of λ.
+# Tolerances are how far a code may be from its optimality condition, as a share of λ.
 TRAINING_TOLERANCE = 0.1
 MEASURING_TOLERANCE = 3e-3
 EXACT_TOLERANCE = 1e-5
 # Where float32 cannot resolve moves of this share of λ, exact codes are finished in float64.
 _COARSEST_MOVE = 1e-4
+# In smaller parts, matrix products spend their time rearranging their factors.
+_LEAST_ROWS, _LEAST_FEATURES = 128, 256
+_COST_OF_A_CODE = 250  # the descent's time, in a matrix product's multiplications
 
 
 def lasso_codes(
@@ -42,21 +50,17 @@ def lasso_codes(
             codes[:, distinct] = few
             return codes
 
-    def quadratic(rows: Array | slice, features: Array) -> tuple[Array, Array]:
-        gram, correlations = features @ features.T, X[rows] @ features.T
-        if guesses is not None:
-            gram[np.diag_indices_from(gram)] += coupling
-            correlations += coupling * guesses[rows]
-        if ridge is not None:
-            gram[np.diag_indices_from(gram)] += ridge
-        return gram, correlations
-
-    codes, slack = _descend(*quadratic(slice(None), components), sparsity, tolerance, positive)
+    extra = coupling + (0 if ridge is None else ridge)  # on the Gram matrix's diagonal
+    pulls = None if guesses is None else coupling * guesses
+    problem = _quadratic(X, components, extra, pulls)
+    codes, slack = _descend(*problem, sparsity, tolerance, positive)
     short = (slack > _COARSEST_MOVE * sparsity) | (X.dtype == np.float64)
     if tolerance <= EXACT_TOLERANCE and short.any():
-        codes = codes.astype(np.result_type(X, codes))
-        problem = quadratic(short, components.astype(np.float64))
-        codes[short] = _finish(*problem, codes[short].astype(np.float64), sparsity, positive)
+        codes, features = codes.astype(np.result_type(X, codes)), components.astype(np.float64)
+        gram = features @ features.T
+        gram[np.diag_indices_from(gram)] += extra
+        correlations = X[short] @ features.T + (0 if pulls is None else pulls[short])
+        codes[short] = _finish(gram, correlations, codes[short].astype(float), sparsity, positive)
     return codes
 
 
@@ -71,27 +75,55 @@ def _distinct_features(components: Array, positive: bool) -> list[int]:
     return list(firsts.values())
 
 
+def _quadratic(
+    X: Array, features: Array, extra: float | Array, pulls: Array | None
+) -> tuple[Array, Array]:
+    """Return BBᵀ + diag(`extra`), padded to whole lanes, and XBᵀ + `pulls`. Both are float32."""
+    count = len(features)
+    gram = aligned_zeros(whole_lanes(count), whole_lanes(count))
+    correlations = np.empty((len(X), count), np.float32)
+
+    def tile(rows: slice, columns: slice) -> None:
+        np.matmul(features[rows], features[columns].T, out=gram[rows, columns])
+        if rows != columns:
+            gram[columns, rows] = gram[rows, columns].T
+
+    def correlate(rows: slice) -> None:
+        np.matmul(X[rows], features.T, out=correlations[rows])
+        if pulls is not None:
+            correlations[rows] += pulls[rows]
+
+    tiles = combinations_with_replacement(parts(count, _LEAST_FEATURES), 2)
+    tasks = [partial(tile, *sides) for sides in tiles]
+    tasks += [partial(correlate, rows) for rows in parts(len(X), _LEAST_ROWS)]
+    share_out(tasks, features.size * (len(X) + count / 2))
+    np.einsum("ii->i", gram)[:count] += extra
+    return gram, correlations
+
+
 def _descend(
     gram: Array, correlations: Array, sparsity: float, tolerance: float, positive: bool
 ) -> tuple[Array, Array]:
-    """Return float32 codes, and how far each row's may still have to move."""
-    coupling = np.ascontiguousarray(gram, dtype=np.float32)
-    diagonal = coupling.diagonal()
+    """Return float32 codes, and how far each row's may be from optimal. `gram` is used up."""
+    count, diagonal = correlations.shape[1], gram.diagonal()
     inverse_diagonal = np.divide(1, diagonal, out=np.zeros_like(diagonal), where=diagonal > 0)
-    np.fill_diagonal(coupling, 0)
+    np.fill_diagonal(gram, 0)
     codes, slack = np.empty(correlations.shape, np.float32), np.empty(len(correlations))
-    greedy_descent(
-        coupling,
-        inverse_diagonal,
-        np.ascontiguousarray(correlations, dtype=np.float32),
+    settings = (
         np.float32(-np.inf if positive else -sparsity / 2),
         np.float32(sparsity / 2),
-        np.float32(_relaxation(coupling, inverse_diagonal)),
+        np.float32(_overshoot(gram[:count], inverse_diagonal)),
         np.float32(tolerance * sparsity),
-        _max_moves(len(coupling), tolerance),
-        codes,
-        slack,
+        _max_passes(count, tolerance),
     )
+
+    def descend(rows: slice) -> None:
+        scratch = aligned_zeros(2 * ROWS_AT_ONCE, len(gram))
+        problem = gram, inverse_diagonal, correlations[rows], *settings
+        greedy_descent(*problem, scratch, codes[rows], slack[rows])
+
+    tasks = [partial(descend, rows) for rows in shares(len(codes), _LEAST_ROWS // 2)]
+    share_out(tasks, _COST_OF_A_CODE * codes.size)
     return codes, slack
 
 
@@ -117,15 +149,17 @@ def _max_changes(gram: Array) -> int:
     return 20 * len(gram) + 100
 
 
-def _relaxation(coupling: Array, inverse_diagonal: Array) -> float:
+def _overshoot(coupling: Array, inverse_diagonal: Array) -> float:
     """Return how far to overshoot: not at all for orthogonal features, more for similar ones.
 
     The curve follows the quickest factors found for dictionaries of 10 to 500 features.
     """
-    likeness = float(inverse_diagonal @ np.square(coupling) @ inverse_diagonal) / len(coupling)
-    return 1 + 0.7 * likeness / (likeness + 0.8)
+    some = slice(0, len(coupling), 1 + len(coupling) // 32)  # they are enough to tell
+    likenesses = np.square(coupling[some]) @ inverse_diagonal * inverse_diagonal[some]
+    likeness = float(likenesses.mean())
+    return 0.7 * likeness / (likeness + 0.8)
 
 
-def _max_moves(n_components: int, tolerance: float) -> int:
+def _max_passes(n_components: int, tolerance: float) -> int:
     """Bound the work on a nearly singular problem, so that a training step stays short."""
-    return int((n_components + 50) * max(2, tolerance**-0.5))
+    return int((n_components + 50) * max(2, tolerance**-0.5) * 0.6)

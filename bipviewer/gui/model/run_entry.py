@@ -150,6 +150,7 @@ class RunDriver(QObject):
         super().__init__(parent)
         self.slow_motion = False
         self.slow_pace = 10
+        self.favourite: RunEntry | None = None  # it gets the cores that are idle
         self._entries = entries
         self._trainer = Trainer()
         self._frame = 0
@@ -187,6 +188,8 @@ class RunDriver(QObject):
         self._frame += 1
         for entry in list(self._entries):
             self._collect_from(entry)
+        job = self.favourite.job if self.favourite else None
+        self._trainer.favourite = job if job and job.busy else None
         if not any(
             entry.job and (entry.job.busy or self._crawls(entry)) for entry in self._entries
         ):

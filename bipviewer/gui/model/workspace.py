@@ -249,6 +249,7 @@ class Workspace(QObject):
         """Make `entry` the run whose knobs and details are shown."""
         if entry is not self.selected:
             self.selected, self.picked_feature = entry, None
+            self._driver.favourite = entry
             self.selection_changed.emit()
 
     def pick_feature(self, entry: RunEntry, index: int, seen_in: Snapshot | None = None) -> None:

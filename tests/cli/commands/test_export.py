@@ -173,10 +173,10 @@ def test_a_curve_for_a_paper_from_one_command(tmp_path, capsys):
     small = ["--patch-size", "5", "--patches", "300", "-M", "6", "--steps", "1"]
     assert main(["train", *small, "--out", run]) == 0
     flags = ["--plot", "feature-bits", "--trace", "overlap", "--width", "89mm"]
-    assert main(["export", run, str(figure), *flags, "--values", "0.01,1", "--jobs", "0"]) == 0
+    assert main(["export", run, str(figure), *flags, "--values", "0.01,9", "--jobs", "0"]) == 0
     drawing = figure.read_text("utf-8")
-    assert all(text in drawing for text in ('width="252.28', ">α = 1<", ">0.01<", "of 3 seeds<"))
+    assert all(text in drawing for text in ('width="252.28', ">α = 9<", ">0.01<", "of 3 seeds<"))
     rows = list(csv.DictReader(figure.with_suffix(".csv").read_text("utf-8-sig").splitlines()))
-    assert [(row["overlap"], row["settled"]) for row in rows] == [("0.01", "True"), ("1.0", "True")]
+    assert [(row["overlap"], row["settled"]) for row in rows] == [("0.01", "True"), ("9.0", "True")]
     assert float(rows[0]["x"]) > float(rows[1]["x"])
     assert float(rows[0]["y_spread"]) > 0

@@ -73,7 +73,7 @@ def test_statistics_are_weighted_running_means():
     X, codes, _ = problem(6, 5)
     weights = np.random.default_rng(1).random(len(X), dtype=np.float32) / 30
     A, E, usage = (np.ones(shape, np.float32) for shape in ((6, 6), (6, 5), 6))
-    blend_statistics(X, codes, weights, np.float32(0.25), A, E, usage)
+    blend_statistics(X, codes, weights, np.float32(0.25), 0, len(A), A, E, usage)
 
     np.testing.assert_allclose(A, 0.75 + 0.25 * (codes.T * weights) @ codes, rtol=1e-5)
     np.testing.assert_allclose(E, 0.75 + 0.25 * (codes.T * weights) @ X, rtol=1e-5)

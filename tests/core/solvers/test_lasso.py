@@ -125,3 +125,10 @@ def test_of_equal_features_only_the_first_is_used(positive):
     codes = lasso_codes(X, repeated, 1, positive=positive)
     assert not codes[:, 12:15].any()
     assert codes[:, 15:].any() == positive
+
+
+def test_a_rows_code_does_not_depend_on_its_neighbours():
+    X, features = problem(60, n_samples=21)
+    X, features = np.round(X), np.round(8 * features) / 8  # so that no product is rounded
+    codes = lasso_codes(X, features, 1, tolerance=0.1)
+    np.testing.assert_array_equal(lasso_codes(X[::-1], features, 1, tolerance=0.1)[::-1], codes)
