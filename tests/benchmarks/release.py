@@ -35,6 +35,18 @@ for work in (
     work()
     print(time.perf_counter() - start)
 """
+# The checkout shows the curves unasked, and traces them once the runs leave it time.
+FOUR_RUNS = """
+from tests.benchmarks.window import *
+
+app = create_application()
+with tempfile.TemporaryDirectory() as folder:
+    explorer = open_window(folder=Path(folder))
+    explorer.resize(1920, 1080)
+    settle(explorer.workspace)
+    fluidity(explorer, PRESETS["α ladder"], compare=False)
+    explorer.close_without_asking()
+"""
 WORKS = (
     "Run of sc, M = 600, 600 steps",
     "Run of bip, M = 600, 600 steps",
@@ -70,18 +82,24 @@ def training(release):
         print(f"{name:32}" + "".join(f"{each:6.2f}" for each in times), ratios)
 
 
-def in_turns(release, *words, rounds):
-    for _ in range(rounds):
-        for name, tree in (("Release", release), ("Checkout", CHECKOUT)):
-            print(f"{name}:\n{python(tree, '-m', *words)}", flush=True)
-
-
 def launch(release):
-    in_turns(release, "tests.benchmarks.launch", rounds=3)
+    """Each tree's own `launch` benchmark, first with nothing compiled and no settings."""
+    seconds = {(tree, first): [] for first in (True, False) for tree in (release, CHECKOUT)}
+    for _ in range(4):
+        with tempfile.TemporaryDirectory() as one, tempfile.TemporaryDirectory() as other:
+            for tree, first in [*seconds, *list(seconds)[2:] * 2]:
+                home = one if tree == release else other
+                program = f"from tests.benchmarks.launch import launch; print(launch({home!r})[1])"
+                seconds[tree, first].append(float(python(tree, "-c", program)))
+    for first, name in ((True, "The first launch"), (False, "Later launches")):
+        then, now = (median(seconds[tree, first]) for tree in (release, CHECKOUT))
+        print(f"{name}: features after {now:.2f} s, {then / now:.2f}× sooner than {then:.2f} s")
 
 
 def window(release):
-    in_turns(release, "tests.benchmarks.window", rounds=1)
+    for tree in (release, CHECKOUT) * 2:
+        rate = python(tree, "-c", FOUR_RUNS).strip()
+        print("Release: " if tree == release else "Checkout:", rate)
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ from bipviewer.core.kernels.lanes import LANES, load, spread, store
 
 
 @kernel
-def sum_rows(rows: Array, chosen: Array, weights: Array, count: np.uint32, sums: Array) -> None:
+def sum_rows(rows: Array, chosen: Array, weights: Array, count: np.uint64, sums: Array) -> None:
     """Set `sums` to Σₖ weights[k]·rows[chosen[k]], over the first `count`. All are contiguous."""
     width = rows.shape[1]
     if width < LANES:
@@ -58,10 +58,10 @@ def blend_statistics(
     weights = np.empty(n_samples, np.float32)
     sums = np.empty(max(n_components, X.shape[1]), np.float32)
     for j in range(start, stop):
-        count = np.uint32(0)
+        count = np.uint64(0)
         for sample in range(n_samples):
             users[count] = sample
-            count += np.uint32(codes[sample, j] != 0)
+            count += np.uint64(codes[sample, j] != 0)
         # Flushing what has faded keeps slow subnormal numbers out of the loops.
         fade = np.float32(1) - weight if usage[j] > 1e-12 else np.float32(0)
         used = usage[j] * fade
@@ -100,7 +100,7 @@ def update_block(
     feature = np.empty(n_dimensions, np.float32)
     margin = np.empty(n_dimensions, np.float32)
     moved, moments = np.empty(block_size, np.uint32), np.empty(block_size, np.float32)
-    count = np.uint32(0)
+    count = np.uint64(0)
     for row in range(block_size):
         j = start + row
         if not movable[j]:
@@ -134,7 +134,7 @@ def update_block(
             pulls[row, i] = new - components[j, i]
             components[j, i] = new
         moved[count] = row
-        count += np.uint32(1)
+        count += np.uint64(1)
 
 
 @kernel
@@ -144,10 +144,10 @@ def sparse_product(codes: Array, features: Array, products: Array) -> None:
     weights = np.empty(len(features), np.float32)
     sums = np.empty(features.shape[1], np.float32)
     for sample in range(len(codes)):
-        count = np.uint32(0)
+        count = np.uint64(0)
         for j in range(len(features)):
             active[count], weights[count] = j, codes[sample, j]
-            count += np.uint32(codes[sample, j] != 0)
+            count += np.uint64(codes[sample, j] != 0)
         sum_rows(features, active, weights, count, sums)
         for i in range(len(sums)):
             products[sample, i] = sums[i]

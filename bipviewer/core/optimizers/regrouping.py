@@ -4,7 +4,6 @@ Those updates stall where one feature holds two parts while two others share one
 """
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
 from bipviewer.core.arrays import Array, squared_lengths, unit_rows
 from bipviewer.core.priors.codes import NonNegativeCodes
@@ -54,4 +53,6 @@ def _residuals(rows: Array, parts: Array) -> Array:
 
 def _in_old_places(new: Array, old: Array) -> Array:
     """Order the `new` parts so that those that did not change stay where the user saw them."""
+    from scipy.optimize import linear_sum_assignment  # slow to import
+
     return new[linear_sum_assignment(old @ new.T, maximize=True)[1]]

@@ -1,30 +1,27 @@
 """Loading the learners and data, in the background."""
 
+import importlib
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
-import numpy as np
-
-from bipviewer import data, runs
+from bipviewer import data
 from bipviewer.core.progress import Progress
 from bipviewer.data.dataset import Dataset
 from bipviewer.data.settings import DataSettings
+from bipviewer.gui.model.head_start import compile_kernels, import_scikit_learn
 from bipviewer.gui.model.workspace import Workspace
 
 
 def warm_up(progress: Progress) -> None:
     """Import the learners and compile their kernels, which the window's thread must never do."""
     progress(0.1, "Loading the learners…")
-    run_class = runs.Run
+    import_scikit_learn()
+    importlib.import_module("bipviewer.runs.run")
     from bipviewer.runs.plugins import load_installed
 
     load_installed()
     progress(0.6, "Preparing the solvers. The first launch compiles them…")
-    # More than a batch, or the kernels would be compiled for the data set's read-only rows.
-    rows = np.tile(3 * np.eye(2), (200, 1))
-    run_class("bip", Dataset.from_arrays(rows, rows, rows), {"n_components": 2}).train(
-        1, warn=False
-    )
+    compile_kernels(backwards=True)
 
 
 def warm_up_with_photographs(progress: Progress) -> Dataset:

@@ -10,11 +10,13 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from PySide6.QtCore import QStandardPaths, Qt, QTimer
+from PySide6.QtCore import QSettings, QStandardPaths, Qt, QTimer
 from PySide6.QtWidgets import QApplication
 
+from bipviewer import __version__
 from bipviewer.core.progress import STOP_SIGNALS
 from bipviewer.data.settings import DataSettings
+from bipviewer.gui.model.head_start import compile_on_another_core
 
 if TYPE_CHECKING:
     from bipviewer.gui.shell.main_window import MainWindow
@@ -68,6 +70,7 @@ def open_window(
 def run(paths: Sequence[str], settings: DataSettings) -> int:
     """Run the explorer until its window closes, and return the exit status."""
     app = create_application()
+    _compile_if_new()
     window = open_window(paths, settings)
 
     def interrupt(number: int) -> None:
@@ -82,6 +85,14 @@ def run(paths: Sequence[str], settings: DataSettings) -> int:
     app.commitDataRequest.connect(lambda _: window.autosave.write())  # the user is logging out
     _twice_a_second(lambda: None)  # Python notices a signal only while it runs
     return app.exec()
+
+
+def _compile_if_new() -> None:
+    """Get help with the kernels on the first launch after installing."""
+    stored = QSettings(str(settings_folder() / "launch.ini"), QSettings.Format.IniFormat)
+    if stored.value("installation") != (installation := f"{__version__} {sys.prefix}"):
+        stored.setValue("installation", installation)
+        compile_on_another_core()
 
 
 def _twice_a_second(action: Callable[[], None]) -> None:

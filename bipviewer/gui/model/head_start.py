@@ -1,0 +1,73 @@
+"""Two ways to reach the first features sooner. It imports no Qt, as it is also run as a script."""
+
+import contextlib
+import importlib
+import importlib.util
+import subprocess
+import sys
+import threading
+from collections.abc import Iterator
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+
+def import_scikit_learn() -> None:
+    """Import it without two libraries that take most of the time, and that it seldom uses."""
+    with _postponing("scipy.stats"), _postponing("pandas"):
+        importlib.import_module("sklearn.base")
+
+
+@contextlib.contextmanager
+def _postponing(name: str) -> Iterator[None]:
+    """Answer `import name` with a stand-in, which imports the module once anything is read."""
+    if name in sys.modules or not importlib.util.find_spec(name):
+        yield
+        return
+
+    def withdraw() -> None:
+        if sys.modules.get(name) is stand_in:
+            del sys.modules[name]
+
+    def read(attribute: str) -> Any:
+        withdraw()
+        return getattr(importlib.import_module(name), attribute)
+
+    stand_in = sys.modules[name] = ModuleType(name)
+    vars(stand_in)["__getattr__"] = read
+    try:
+        yield
+    finally:
+        withdraw()
+
+
+def compile_on_another_core() -> None:
+    """Have another process fill the kernels' cache. Nothing waits for it, or needs it to work."""
+
+    def run() -> None:
+        with contextlib.suppress(OSError):
+            subprocess.run([sys.executable, "-P", "-m", __name__], capture_output=True, check=False)
+
+    threading.Thread(target=run, daemon=True).start()
+
+
+def compile_kernels(backwards: bool = False) -> None:
+    """Compile what a first step needs. Two processes share that if one goes `backwards`."""
+    from bipviewer.core.kernels.features import blend_statistics
+    from bipviewer.core.solvers.features import update_features
+    from bipviewer.core.solvers.lasso import lasso_codes
+
+    X, B, A, E = np.tile(np.eye(2, dtype=np.float32), (4, 1, 1))
+    weights = np.ones(2, np.float32)
+    calls = [
+        lambda: lasso_codes(X, B, 1, tolerance=0.1),
+        lambda: blend_statistics(X, X, weights, weights[0], 0, 2, A, E, weights.copy()),
+        lambda: update_features(B, A, E, 0.0),
+    ]
+    for call in reversed(calls) if backwards else calls:
+        call()
+
+
+if __name__ == "__main__":
+    compile_kernels()
