@@ -7,7 +7,6 @@ import contextlib
 import functools
 import itertools
 import math
-import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -34,6 +33,7 @@ _VALUES_A_PART = 2**19
 _FEWEST_ROWS = 512
 
 _threads: ContextVar[int] = ContextVar("threads", default=0)  # 0 outside `sharing`
+_helpers: ContextVar[ThreadPoolExecutor] = ContextVar("helpers")
 
 
 class _Blas:
@@ -88,13 +88,14 @@ def sharing(n_jobs: int | None) -> Iterator[None]:
     """
     if n_jobs is not None and not (isinstance(n_jobs, Integral) and n_jobs):
         raise InputError(f"n_jobs must be a number of threads, -1 or None, not {n_jobs!r}.")
-    with _BLAS as usual:
+    with _BLAS as usual, contextlib.ExitStack() as ending:
         count = n_jobs or _threads.get() or usual
-        token = _threads.set(count if count > 0 else max(1, core_count() + 1 + count))
-        try:
-            yield
-        finally:
-            _threads.reset(token)
+        count = count if count > 0 else max(1, core_count() + 1 + count)
+        ending.callback(_threads.reset, _threads.set(count))
+        if count > 1 and not _helpers.get(None):  # they start when needed, and end with this block
+            helpers = ending.enter_context(ThreadPoolExecutor(_MOST_THREADS, "helper"))
+            ending.callback(_helpers.reset, _helpers.set(helpers))
+        yield
 
 
 def parts(length: int, least: int) -> list[slice]:
@@ -127,7 +128,7 @@ def share_out(tasks: Sequence[Task], multiplications: float = math.inf) -> None:
         finally:
             waiting.clear()  # after an error, the others stop too
 
-    helpers = [_pool(os.getpid()).submit(copy_context().run, work) for _ in range(count - 1)]
+    helpers = [_helpers.get().submit(copy_context().run, work) for _ in range(count - 1)]
     try:
         copy_context().run(work)
     finally:
@@ -135,12 +136,6 @@ def share_out(tasks: Sequence[Task], multiplications: float = math.inf) -> None:
         errors = [helper.exception() for helper in started]  # which waits for each
     for error in filter(None, errors):
         raise error
-
-
-@functools.cache
-def _pool(process: int) -> ThreadPoolExecutor:
-    """Return a process's own helpers, since a fork keeps none. They start when first needed."""
-    return ThreadPoolExecutor(_MOST_THREADS, "helper")
 
 
 def encoded_in_parts(

@@ -115,12 +115,12 @@ class LayerCache:
         self._forms: weakref.WeakValueDictionary[tuple[str, bool], Any] = (
             weakref.WeakValueDictionary()
         )
-        self._newest: Any = None
+        self.newest: Any = None
 
     def add(self, key: str, dataset: Any) -> None:
         """Keep a layer's data set, in both its forms."""
         self._forms[key, False], self._forms[key, True] = dataset, dataset.intensities
-        self._newest = dataset
+        self.newest = dataset
 
     def find(self, key: str, plain: bool = False) -> Any:
         """Return a layer's data set or its `plain`, non-negative form, if it is there."""

@@ -223,6 +223,13 @@ class Dataset:
             crops = TrainingData(rows, shape=pictures.shape[1:], fresh=fresh_crops)
         return TrainingData(self.train, self.validation, *labels, self.info.shape, crops, patches)
 
+    @property
+    def nbytes(self) -> int:
+        """The memory of its rows, in both forms, and of the layers' samples that it keeps."""
+        arrays = self.train, self.validation, self.test, self.test_crops
+        others = self.intensities, self.layers.newest
+        return sum(each.nbytes for each in (*arrays, *others) if each is not None)
+
     def test_samples(self, chosen: Array) -> Atoms:
         """Return some test rows to be drawn or, in an upper layer, the pixels behind them."""
         if self.test_crops is None:

@@ -190,7 +190,7 @@ class Run:
             # A learner that had finished before gets one call, in which the run notes that.
             return is_settled or (taken > 0 and self.learner.finished_)
 
-        with reporting(progress) as report:
+        with sharing(self.n_jobs), reporting(progress) as report:
             take_steps(
                 self.advance,
                 is_done,

@@ -16,10 +16,13 @@ from typing import TYPE_CHECKING
 from bipviewer.core.cores import core_count, sharing
 from bipviewer.core.errors import describe
 from bipviewer.core.knobs import KnobValue, check_knobs
+from bipviewer.core.progress import Cancelled, Progress
 from bipviewer.runs.snapshot import Reading, Snapshot
 
 if TYPE_CHECKING:
     from bipviewer.runs.run import Run
+
+Preparation = Callable[[Progress], object]
 
 # How long a run keeps a thread before the next has its turn, in seconds.
 _TURN = 0.012
@@ -45,8 +48,14 @@ class Refusal(Failure):
 class Job:
     """The handle on one run in a `Trainer`. Every method returns at once."""
 
-    def __init__(self, make_run: Callable[[], "Run"], paused: bool, ready: SimpleQueue) -> None:
-        self._make_run = make_run
+    def __init__(
+        self,
+        make_run: Callable[[], "Run"],
+        paused: bool,
+        ready: SimpleQueue,
+        prepare: Preparation | None = None,
+    ) -> None:
+        self._make_run, self._prepare = make_run, prepare
         self._run: Run | None = None
         self._paused = paused
         self._cancelled = False
@@ -137,7 +146,7 @@ class Job:
     def _take_turn(self) -> None:
         try:
             again = (not self._cancelled or bool(self._promises)) and self._work()
-        except Exception as error:
+        except (Exception, Cancelled) as error:
             self._commands.clear()
             while self._promises:
                 self._promises.popleft().set_result(None)
@@ -151,7 +160,7 @@ class Job:
 
     def _work(self) -> bool:
         """Obey the commands, train for a turn and fill the slot. Return whether to come again."""
-        run = self._run = self._run or self._make_run()
+        run = self._run = self._run or self._build()
         for _ in range(len(self._commands)):
             self._was_read = False
             # A step that fails rolls the run back, and its snapshot says why.
@@ -168,6 +177,14 @@ class Job:
             return True
         self._slot.append(run.snapshot(measured=not self._was_read))  # slow motion cannot wait
         return False
+
+    def _build(self) -> "Run":
+        def stop_if_dropped(fraction: float, activity: str) -> None:
+            if self._cancelled and not self._promises:
+                raise Cancelled
+
+        _prepared = self._prepare and self._prepare(stop_if_dropped)  # kept until the run has it
+        return self._make_run()
 
     def _is_training(self, run: "Run") -> bool:
         return run.status == "training" and not self._paused
@@ -194,9 +211,17 @@ class Trainer:
         for thread in self._threads:
             thread.start()
 
-    def start(self, make_run: Callable[[], "Run"], paused: bool = False) -> Job:
-        """Build a run in the background, and train it until it settles."""
-        job = Job(make_run, paused, self._ready)
+    def start(
+        self,
+        make_run: Callable[[], "Run"],
+        paused: bool = False,
+        prepare: Preparation | None = None,
+    ) -> Job:
+        """Build a run in the background, and train it until it settles.
+
+        `prepare` does slow work first, which stops when the job is cancelled.
+        """
+        job = Job(make_run, paused, self._ready, prepare)
         self._jobs = [weakref.ref(job), *(each for each in self._jobs if each())]
         job._schedule()
         return job
@@ -204,6 +229,8 @@ class Trainer:
     def close(self) -> None:
         """Stop every run after its present turn, and wait for the threads."""
         self._closing = True
+        for job in filter(None, (each() for each in self._jobs)):
+            job.cancel()
         for _ in self._threads:
             self._ready.put(None)
         for thread in self._threads:

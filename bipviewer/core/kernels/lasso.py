@@ -33,7 +33,8 @@ def greedy_descent(
     may still be from its optimality conditions. No row's result depends on another row.
 
     A pass finds the even and the odd coordinate that are furthest from those conditions, and they
-    move in turn. An active code moves 1 + `overshoot` times as far, which descends below 2.
+    move in turn, the further first. An active code moves 1 + `overshoot` times as far, which
+    descends for factors under 2.
     """
     n_samples, n_components = correlations.shape
     width = len(coupling)
@@ -66,18 +67,19 @@ def greedy_descent(
         for _ in range(max_passes):
             for place in range(count):
                 row = unfinished[place]
-                even, odd = leaders[row, 0] & index_mask, leaders[row, 1] & index_mask
-                even_change, odd_change = spread(changes[row, 0]), spread(changes[row, 1])
+                one, other = leaders[row, 0] & index_mask, leaders[row, 1] & index_mask
+                one_change, other_change = spread(changes[row, 0]), spread(changes[row, 1])
                 best = spread(np.int32(0))
                 for j in range(0, width, LANES):
                     at = row * width + j
-                    pulls = load(scratch, at) - even_change * load(coupling, even * width + j)
-                    pulls = pulls - odd_change * load(coupling, odd * width + j)
+                    pulls = load(scratch, at) - one_change * load(coupling, one * width + j)
+                    pulls = pulls - other_change * load(coupling, other * width + j)
                     store(scratch, at, pulls)
                     gaps = pulls - clip(pulls, spread(lower), spread(upper))
                     gaps = gaps - load(scratch, held + at)
                     best = lead(best, gaps, spread(score_mask), load(indices, j))
-                leaders[row, 0], leaders[row, 1] = even_and_odd(best)
+                pair = even_and_odd(best)
+                leaders[row, 0], leaders[row, 1] = max(pair[0], pair[1]), min(pair[0], pair[1])
 
             left = 0
             for place in range(count):
@@ -91,7 +93,7 @@ def greedy_descent(
                     new = pull - min(max(pull, reach * lower), reach * upper)
                     before, change = k, (new - old) * inverse_diagonal[k]
                     scratch[ROWS_AT_ONCE + row, k], changes[row, turn] = new, change
-                gap = np.int32(max(leaders[row, 0], leaders[row, 1]) & score_mask)
+                gap = np.int32(leaders[row, 0] & score_mask)
                 unfinished[left] = row
                 left += gap.view(np.float32) > enough[row]
             if not (count := left):

@@ -315,12 +315,13 @@ class Learner(HasKnobs, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         self, data: TrainingData, steps: float = math.inf, progress: Progress = ignore_progress
     ) -> None:
         """Step on from where it is until it has finished, at most `steps` times."""
-        take_steps(
-            lambda: self.step(data),
-            lambda taken: self.finished_,
-            steps,
-            lambda taken: progress(taken / steps, "Learning features"),
-        )
+        with sharing(self.n_jobs):
+            take_steps(
+                lambda: self.step(data),
+                lambda taken: self.finished_,
+                steps,
+                lambda taken: progress(taken / steps, "Learning features"),
+            )
 
     def fit(self, X: ArrayLike, y: ArrayLike | None = None) -> Self:
         """Learn from the rows of `X` until finished, for at most `max_steps` steps.

@@ -5,6 +5,7 @@ import dataclasses
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -14,6 +15,7 @@ from bipviewer import core, runs
 from bipviewer.core.arrays import Array
 from bipviewer.core.errors import InputError
 from bipviewer.core.knobs import KnobValue, check_knobs
+from bipviewer.core.progress import Progress, ignore_progress
 from bipviewer.data.below import Below, LayerSettings
 from bipviewer.data.dataset import Dataset
 from bipviewer.runs.snapshot import Reading, Snapshot
@@ -165,7 +167,8 @@ class RunDriver(QObject):
             entry.job.cancel()
         if dataset is not None and not entry.is_waiting:
             paused = entry.paused or self.slow_motion
-            entry.job = self._trainer.start(_run_maker(entry, dataset), paused)
+            prepare = partial(_samples_on, entry.below, dataset)
+            entry.job = self._trainer.start(_run_maker(entry, dataset), paused, prepare)
             self.wake()
 
     def apply_pause(self, entry: RunEntry) -> None:
@@ -237,5 +240,9 @@ def _run_maker(entry: RunEntry, dataset: Dataset) -> Callable[[], "Run"]:
     )
 
 
-def _samples_on(below: Below | None, dataset: Dataset) -> Dataset:
-    return below.run.layer_data(dataset, **below.settings.knob_values()) if below else dataset
+def _samples_on(
+    below: Below | None, dataset: Dataset, progress: Progress = ignore_progress
+) -> Dataset:
+    if below is None:
+        return dataset
+    return below.run.layer_data(dataset, progress, **below.settings.knob_values())

@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import Any
 
@@ -70,10 +71,7 @@ def promise(workspace: Workspace) -> Callable[[], tuple[Session, dict[RunEntry, 
     It gives their session, and the step of each.
     """
     assemble, entries = _assembler(workspace), list(workspace.runs)
-    waited = [
-        (entry.job.promise() if entry.job and entry.job.busy else None, entry.snapshot, entry.name)
-        for entry in entries
-    ]
+    waited = [(_promise_of(entry), entry.snapshot, entry.name) for entry in entries]
 
     def fulfil() -> tuple[Session, dict[RunEntry, int]]:
         snapshots = []
@@ -85,6 +83,12 @@ def promise(workspace: Workspace) -> Callable[[], tuple[Session, dict[RunEntry, 
         return assemble(snapshots), steps
 
     return fulfil
+
+
+def _promise_of(entry: RunEntry) -> Future[Snapshot | None] | None:
+    # A layer's samples can take minutes to make. Until then, it is saved as a planned one.
+    is_planned = entry.lower is not None and entry.snapshot is None
+    return entry.job.promise() if entry.job and entry.job.busy and not is_planned else None
 
 
 def _assembler(workspace: Workspace) -> Callable[[Sequence[Snapshot | None]], Session]:

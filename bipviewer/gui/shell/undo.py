@@ -97,7 +97,7 @@ class Undo(QObject):
 
     def _other_data_bytes(self) -> int:
         datasets = {kept.dataset for kept in self._kept} - {self._workspace.dataset}
-        return sum(dataset.train.nbytes for dataset in datasets if dataset)
+        return sum(dataset.nbytes for dataset in datasets if dataset)
 
     def _bring_back(self, kept: Kept) -> None:
         self._kept.remove(kept)

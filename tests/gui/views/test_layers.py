@@ -1,3 +1,6 @@
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
 from numpy.testing import assert_array_equal
 
 from bipviewer.gui.model import session_state
@@ -56,3 +59,31 @@ def test_a_layer_waits_for_its_lower_run_and_goes_with_it(workspace, wait):
     assert upper.state == "Waiting"
     workspace.remove(lower)
     assert not workspace.runs
+
+
+def test_neither_a_save_nor_a_removal_waits_for_a_layers_samples(workspace, wait, monkeypatch):
+    begun, ended = threading.Event(), threading.Event()
+
+    def endless(crops, below, progress):
+        begun.set()
+        try:
+            while not ended.wait(0.001):
+                progress(0, "")
+        finally:
+            ended.set()
+
+    monkeypatch.setattr("bipviewer.data.layer_loading._codes", endless)
+    lower = workspace.add_run("bip", FEW, seed=71)  # whose codes no other test has left behind
+    wait(lambda: lower.state == "Settled")
+    upper = workspace.layers.add_on(lower)
+    pool = ThreadPoolExecutor(1)
+    try:
+        wait(begun.is_set)
+        saving = pool.submit(session_state.promise(workspace))
+        wait(saving.done)
+        assert [layer["name"] for layer in saving.result()[0].view["planned"]] == [upper.name]
+        workspace.remove(upper)
+        wait(ended.is_set)
+    finally:
+        ended.set()
+        pool.shutdown()
