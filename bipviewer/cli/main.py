@@ -30,7 +30,7 @@ COMMANDS = {
 
 _TEXT_FLAGS = ("name", "title", "font")
 _LISTS_OF_FILES = ("data", "pictures", "sessions")
-_SINGLE_FILES = ("picture", "mask", "session", "data", "resume", "init", "features", "clean")
+_SINGLE_FILES = ("picture", "mask", "session", "data", "resume", "init", "on", "features", "clean")
 _BLAS_THREAD_VARIABLES = ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 
 

@@ -32,6 +32,9 @@ _VALUES_A_PART = 2**19
 # A solver prepares the features' Gram matrix for each part, which must be worth that.
 _FEWEST_ROWS = 512
 
+# For a task that changes what is global, such as the filters of warnings.
+ONE_AT_A_TIME = threading.Lock()
+
 _threads: ContextVar[int] = ContextVar("threads", default=0)  # 0 outside `sharing`
 _helpers: ContextVar[ThreadPoolExecutor] = ContextVar("helpers")
 
@@ -66,7 +69,11 @@ class _Blas:
     def _limit(self, limits: list[int]) -> None:
         for library, limit, usual in zip(self._libraries, limits, self._limits, strict=True):
             if usual > 1:
+                # threadpoolctl 3.8 heeds only the thread that first set a limit, until told not to.
+                release = getattr(library, "clear_controlling_thread", lambda force: None)
+                release(force=True)
                 library.set_num_threads(limit)
+                release(force=True)
 
 
 _BLAS = _Blas()

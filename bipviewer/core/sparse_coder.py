@@ -47,13 +47,13 @@ class SparseCoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
         Whether codes must be 0 or more. OMP cannot do that.
     split_sign : bool, default False
         Whether to give 2M columns: the codes' positive parts, then their negative ones.
+    n_jobs : int, optional
+        The threads that share many rows; -1 is one for each core. By default those of BLAS.
 
     Attributes
     ----------
     components_ : array of shape (M, D)
         The dictionary.
-    n_jobs : int, optional
-        The threads among which many rows are shared; -1 is one for each core.
 
     Examples
     --------
@@ -96,9 +96,10 @@ class SparseCoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
     def transform(self, X: ArrayLike) -> Array:
         """Return the codes, N×M, of the rows of `X`."""
         rows = self._checked(X)
-        shape, width = (len(rows), len(self.components_)), rows.shape[1]
+        atoms = self.components_.astype(rows.dtype)
+        shape, width = (len(rows), len(atoms)), rows.shape[1]
         codes = encoded_in_parts(
-            lambda part: self._encode(rows[part]), shape, rows.dtype, width, self.n_jobs
+            lambda part: self._encode(rows[part], atoms), shape, rows.dtype, width, self.n_jobs
         )
         return np.maximum(np.hstack([codes, -codes]), 0) if self.split_sign else codes
 
@@ -114,7 +115,7 @@ class SparseCoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
     def score(self, X: ArrayLike, y: ArrayLike | None = None) -> float:
         """Return minus the mean of ‖x − cB‖² + λ‖c‖₁. For OMP, of the first term alone."""
         rows = self._checked(X)
-        codes = self._encode(rows)
+        codes = self._encode(rows, self.components_.astype(rows.dtype))
         penalties = (self.algorithm != "omp") * self.sparsity * np.abs(codes).sum(axis=1)
         return -float(np.mean(squared_lengths(rows - codes @ self.components_) + penalties))
 
@@ -132,8 +133,8 @@ class SparseCoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
             )
         return rows
 
-    def _encode(self, rows: Array) -> Array:
-        atoms, positive = self.components_.astype(rows.dtype), bool(self.positive_codes)
+    def _encode(self, rows: Array, atoms: Array) -> Array:
+        positive = bool(self.positive_codes)
         if self.algorithm == "threshold":
             return threshold_codes(rows, atoms, self.sparsity, positive)
         if self.algorithm == "omp":

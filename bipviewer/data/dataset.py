@@ -132,8 +132,8 @@ class Dataset:
     intensities: "Dataset | None" = None
     surroundings: Surroundings | None = None  # of patches that were cut from pictures
     fresh: Sequence[FreshRows | None] = ()  # the supplies of new patches, and of new crops
-    skipped: tuple[str, ...] = ()  # a sentence for each file that was left out
-    origin: Origin | None = None  # for `previews.source_picture`
+    skipped: tuple[str, ...] = ()
+    origin: Origin | None = None  # for previews, and for the crops of a layer on top
     test_crops: Array | None = None  # in an upper layer: the pixels behind each test row
     layers: LayerCache = field(default_factory=LayerCache)  # the samples of layers on top
     # What the fingerprint stands for: the arrays, and a digest of the shape and the vocabulary.

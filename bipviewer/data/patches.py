@@ -84,7 +84,7 @@ class Patches(HasKnobs, TransformerMixin, BaseEstimator):
         fitted = self.info_.fitted
         assert fitted is not None
         plan, stacks = fitted.plan, memory_stacks(_listed(X), self.info_.settings.layout)
-        stride, rows = self.stride or plan.shape[0] // 2, list[Array]()
+        stride, rows = self.stride or max(1, plan.shape[0] // 2), list[Array]()
         count = sum(stack.count * math.prod(plan.grid(stack.shape, stride)) for stack in stacks)
         check_total(count, plan.n_dimensions, "Use a larger stride, or fewer pictures at a time")
         for stack in stacks:

@@ -198,5 +198,9 @@ class Windows:
         rows, columns = self.grid(stride)
         size = max(1, _VALUES_AT_ONCE // self.preprocessing.plan.n_dimensions)
         for start in range(0, rows * columns, size):
-            places = np.arange(start, min(start + size, rows * columns))
-            yield self.at(stride * np.column_stack(np.divmod(places, columns)))
+            yield self.numbered(start, min(start + size, rows * columns), stride)
+
+    def numbered(self, start: int, stop: int, stride: int) -> Array:
+        """Return these rows of the `grid`, in reading order."""
+        corners = np.divmod(np.arange(start, stop), self.grid(stride)[1])
+        return self.at(stride * np.column_stack(corners))

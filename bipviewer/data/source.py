@@ -46,7 +46,7 @@ class Source:
         """Read the data again, from `places` if it has moved. Other data is refused."""
         raise NotImplementedError
 
-    def preprocessing(self, progress: Progress = ignore_progress) -> Preprocessing:
+    def preprocessing(self) -> Preprocessing:
         """Return how pictures became its rows, or say what is lacking."""
         raise NotImplementedError
 
@@ -95,9 +95,9 @@ class FileSource(Source):
                 raise mismatch from None
         return dataset
 
-    def preprocessing(self, progress: Progress = ignore_progress) -> Preprocessing:
+    def preprocessing(self) -> Preprocessing:
         try:
-            fitted = self.info.fitted or self.own_form(self.load((), progress)).info.fitted
+            fitted = self.info.fitted or self.own_form(self.load()).info.fitted
         except InputError as error:
             raise self.lacking_preprocessing(error) from error
         assert fitted is not None
@@ -156,7 +156,7 @@ class ArraySource(Source):
     def load(self, places: Sequence[str] = (), progress: Progress = ignore_progress) -> Dataset:
         raise InputError(f"{self.owner} learned from arrays in memory, which no file records.")
 
-    def preprocessing(self, progress: Progress = ignore_progress) -> Preprocessing:
+    def preprocessing(self) -> Preprocessing:
         return Preprocessing.as_given(self.info.space.shape)
 
     def pixels(self, picture: GivenPicture, preprocessing: Preprocessing) -> Array:
@@ -177,7 +177,7 @@ class LayerSource(Source):
     def load(self, places: Sequence[str] = (), progress: Progress = ignore_progress) -> Dataset:
         return self.info.below.lowest.source.load(places, progress)
 
-    def preprocessing(self, progress: Progress = ignore_progress) -> Preprocessing:
+    def preprocessing(self) -> Preprocessing:
         if self.info.fitted is None:
             raise InputError(
                 f"{self.owner} learned from altered rows, so it cannot prepare others."

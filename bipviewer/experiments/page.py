@@ -11,8 +11,10 @@ from typing import Any, NamedTuple
 
 import jinja2
 from PIL import Image
+from PIL.PngImagePlugin import PngInfo
 
 from bipviewer import __version__
+from bipviewer.data.formats.own_figures import MARK
 from bipviewer.experiments.harness.results import Entry, Grids, Plot, Report, Table, Verdict
 from bipviewer.experiments.registry import CITATIONS, Experiment
 from bipviewer.export.plotting.printing import charts_figure
@@ -144,7 +146,9 @@ def _png(exhibit: Plot | Grids) -> bytes:
         sheet_figure(panels).savefig(drawn, format="png", dpi="figure")
     # A palette makes the file about a third of the size.
     picture = Image.open(drawn).convert("RGB").quantize(method=Image.Quantize.MAXCOVERAGE)
-    picture.save(packed, "PNG")
+    notes = PngInfo()
+    notes.add_text("Software", MARK)  # so that a folder's results never become its data
+    picture.save(packed, "PNG", pnginfo=notes)
     return packed.getvalue()
 
 

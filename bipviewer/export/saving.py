@@ -39,7 +39,6 @@ from bipviewer.export.tables.sweep_table import is_sweep_table
 from bipviewer.export.tiles.colouring import grid_layout
 from bipviewer.export.tiles.grids import save_features, save_picture
 from bipviewer.export.writers.files import (
-    CHART_SUFFIXES,
     PICTURE_SUFFIXES,
     FilePath,
     checked_suffix,
@@ -97,12 +96,10 @@ def save_sweep_plot(results: Sequence[Result[Cell]], path: FilePath, **options: 
     """
     chosen = _checked(options)
     check_target(SWEEP_PLOT, path, ())
-    charts, written = sweep_charts_of(results, chosen), [Path(path)]
-    if checked_suffix(path, CHART_SUFFIXES) != ".csv":
-        save_figure(charts_figure(charts, style=chosen), path)
-        written.append(means_beside(path))
-    write_csv(chart_rows(charts), written[-1])
-    return written
+    charts = sweep_charts_of(results, chosen)
+    return save_with_numbers(
+        lambda: charts_figure(charts, style=chosen), chart_rows(charts), path, means_beside
+    )
 
 
 def write(

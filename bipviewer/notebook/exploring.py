@@ -5,22 +5,24 @@ import locale
 import os
 from collections.abc import Sequence
 from dataclasses import replace
-from numbers import Integral
 from typing import Any
 
-import numpy as np
 from sklearn.pipeline import Pipeline
 
 from bipviewer.core.errors import InputError, describe
-from bipviewer.core.knobs import check_knobs
 from bipviewer.data.dataset import Dataset
 from bipviewer.data.loading import load_dataset
 from bipviewer.data.patches import Patches
 from bipviewer.export.plotting.chart import COLOURS
 from bipviewer.gui.shell.platform_check import check_platform
-from bipviewer.runs.estimators import check_front_end, learner_and_data, rows_dataset, snapshot_of
-from bipviewer.runs.plugins import load_installed, method_of
-from bipviewer.runs.recipe import Recipe
+from bipviewer.runs.estimators import (
+    check_front_end,
+    learner_and_data,
+    recipe_of,
+    rows_dataset,
+    snapshot_of,
+)
+from bipviewer.runs.plugins import load_installed
 from bipviewer.runs.run import Run
 from bipviewer.runs.sessions.session import Session, is_session, load_session
 from bipviewer.runs.snapshot import Snapshot
@@ -60,7 +62,7 @@ def explore(*things: Any, shape: Sequence[int] | None = None, **settings: Any) -
             snapshots.append(snapshot_of(model, dataset, shape))
         else:
             check_front_end(model)
-            recipes.append(_recipe(learner_and_data(model)[0]))
+            recipes.append(recipe_of(learner_and_data(model)[0]))
     for snapshot in snapshots if dataset else ():
         snapshot.own_input(dataset)  # type: ignore[arg-type]
     if recipes and not dataset:
@@ -137,13 +139,3 @@ def _as_rows(rows: Any, shape: Sequence[int] | None, were_fitted: bool) -> Datas
     if not were_fitted:
         return dataset
     return replace(dataset, info=replace(dataset.info, name="Arrays (test rows seen by fit)"))
-
-
-def _recipe(estimator: Any) -> Recipe:
-    method, first, seed = method_of(estimator), estimator.initial_components, estimator.random_state
-    return Recipe(
-        method,
-        check_knobs(type(estimator), estimator.knob_values()),
-        int(seed) if isinstance(seed, Integral) else 0,
-        initial_components=None if first is None else np.array(first, np.float32),
-    )

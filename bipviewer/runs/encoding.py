@@ -54,8 +54,7 @@ def encode_windows(
     )
 
     def encode_part(part: slice) -> Array:
-        corners = np.divmod(np.arange(part.start, part.stop), columns)
-        return learner.outputs(encode(windows.at(stride * np.column_stack(corners))))
+        return learner.outputs(encode(windows.numbered(part.start, part.stop, stride)))
 
     shape, width = (
         (rows * columns, len(learner.components_)),

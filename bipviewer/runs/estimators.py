@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Sequence
+from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
@@ -33,7 +34,7 @@ def snapshot_of(
     if isinstance(thing, Run):
         return thing.snapshot()
     learner, info = learner_and_data(thing)
-    method = method_of(learner)
+    recipe = recipe_of(learner)
     if not hasattr(learner, "applied_knobs_"):
         raise InputError(f"This {type(learner).__name__} has not been fitted yet.")
     check_front_end(thing)
@@ -53,19 +54,11 @@ def snapshot_of(
                 f"{learner.title} has features of {learner.n_features_in_} values, and the "
                 f"samples of {dataset.info.name} have {width}."
             )
-    knobs = check_knobs(type(learner), learner.knob_values())
-    seed = learner.random_state
-    first = learner.initial_components
+    recipe = replace(recipe, revision=0)  # no record says how it was trained, for a replay
     snapshot = Snapshot(
         name=learner.title,
-        recipe=Recipe(
-            method,
-            knobs,
-            int(seed) if isinstance(seed, Integral) and int(seed) < 2**32 else 0,
-            initial_components=None if first is None else np.array(first, np.float32),
-            revision=0,  # no record says how it was trained, so no replay can be held to it
-        ),
-        knobs=knobs,
+        recipe=recipe,
+        knobs=recipe.knobs,
         data=dataset.info if dataset else info or _own_data(learner, shape),
         step=learner.n_steps_,
         status="settled",
@@ -73,6 +66,17 @@ def snapshot_of(
         curve=learner.curve(),
     )
     return Run.resume(snapshot, dataset).snapshot() if dataset else snapshot
+
+
+def recipe_of(learner: Any) -> Recipe:
+    """Return the recipe of an estimator's settings."""
+    method, first, seed = method_of(learner), learner.initial_components, learner.random_state
+    return Recipe(
+        method,
+        check_knobs(type(learner), learner.knob_values()),
+        int(seed) if isinstance(seed, Integral) and int(seed) < 2**32 else 0,
+        initial_components=None if first is None else np.array(first, np.float32),
+    )
 
 
 def _own_data(learner: Any, shape: Sequence[int] | None) -> DataInfo:

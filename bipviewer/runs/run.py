@@ -120,7 +120,7 @@ class Run:
         self._last_good = self.snapshot(measured=False)
 
     @classmethod
-    def resume(cls, snapshot: Snapshot, dataset: Dataset) -> "Run":
+    def resume(cls, snapshot: Snapshot, dataset: Dataset, n_jobs: int | None = None) -> "Run":
         """Return a run that carries on from `snapshot`, on the data that it was learning from."""
         if learner_class(snapshot.method).plugin:  # it may have been opened before its plugin was
             check_knobs(learner_class(snapshot.method), snapshot.knobs)
@@ -128,7 +128,7 @@ class Run:
         run = cls.__new__(cls)  # starting a learner, only to replace it, can take seconds
         run.dataset = snapshot.own_input(dataset)
         run._data = run.dataset.training_data
-        run._wants_limit, run.n_jobs = False, None
+        run._wants_limit, run.n_jobs = False, n_jobs
         run._restore(snapshot)
         return run
 
@@ -230,11 +230,12 @@ class Run:
 
     def reading(self) -> Reading:
         """Return a look at held-out data now. It joins no history, and so decides nothing."""
-        if not (self._measures and self._measures_are_fresh):
-            self._measures = self.dataset.measure(self.learner, roughly=True)
-            self._examine()
-            self._measures_are_fresh = not self._measures.is_estimate
-        return Reading(self.step, *self._validate(), self._measures)
+        with sharing(self.n_jobs):
+            if not (self._measures and self._measures_are_fresh):
+                self._measures = self.dataset.measure(self.learner, roughly=True)
+                self._examine()
+                self._measures_are_fresh = not self._measures.is_estimate
+            return Reading(self.step, *self._validate(), self._measures)
 
     def _validate(self) -> tuple[float, float]:
         """Return the objective and the relative error on the validation samples."""
@@ -347,5 +348,5 @@ def _thinned(history: tuple[Reading, ...]) -> tuple[Reading, ...]:
     half = _HISTORY_LIMIT // 2
     settled = {reading.step for reading in history if reading.settled}
     kept = set(sorted(settled)[-half // 4 :])
-    old = (past for index, past in enumerate(history[:-half]) if index % 2 or past.step in kept)
+    old = (past for at, past in enumerate(history[:-half]) if at % 2 == 0 or past.step in kept)
     return (*old, *history[-half:])

@@ -90,7 +90,7 @@ class Job:
     def promise(self) -> "Future[Snapshot | None]":
         """Return the run as it will be after the commands so far, even if it is cancelled since.
 
-        The result is None if the run cannot start or be measured.
+        The result is None if the run cannot start or be measured, or the trainer closes first.
         """
         self._promises.append(promised := Future[Snapshot | None]())
         self._send(self._keep_promise)
@@ -146,10 +146,9 @@ class Job:
     def _take_turn(self) -> None:
         try:
             again = (not self._cancelled or bool(self._promises)) and self._work()
-        except (Exception, Cancelled) as error:
-            self._commands.clear()
-            while self._promises:
-                self._promises.popleft().set_result(None)
+        except BaseException as error:  # not even a plugin's sys.exit() may end the thread
+            if self._run is None:
+                self._give_up()
             self._slot.append(Failure(describe(error)))
             again = False
         with self._lock:
@@ -157,6 +156,11 @@ class Job:
             self._scheduled = has_work or bool(self._promises)
             if self._scheduled:
                 self._ready.put(self)
+
+    def _give_up(self) -> None:
+        self._commands.clear()
+        while self._promises:
+            self._promises.popleft().set_result(None)
 
     def _work(self) -> bool:
         """Obey the commands, train for a turn and fill the slot. Return whether to come again."""
@@ -229,12 +233,15 @@ class Trainer:
     def close(self) -> None:
         """Stop every run after its present turn, and wait for the threads."""
         self._closing = True
-        for job in filter(None, (each() for each in self._jobs)):
+        jobs = [job for each in self._jobs if (job := each())]
+        for job in jobs:
             job.cancel()
         for _ in self._threads:
             self._ready.put(None)
         for thread in self._threads:
             thread.join()
+        for job in jobs:
+            job._give_up()
 
     def __enter__(self) -> "Trainer":
         return self

@@ -23,16 +23,18 @@ def main(minutes=30, seed=0):
     app = create_application()  # noqa: F841
     with tempfile.TemporaryDirectory() as folder, Monkey(Path(folder), seed) as monkey:
         start_collecting()  # as the program does once it has launched
-        print("minute  actions  median MB  least MB  widgets  objects  faults")
+        print("minute  actions  median MB  tidied MB  widgets  objects  faults")
         for part in range(1, PARTS + 1):
             end, megabytes, told = time.monotonic() + 60 * minutes / PARTS, [], len(monkey.faults)
             while time.monotonic() < end:
                 faulthandler.dump_traceback_later(HANG_SECONDS, exit=True)
                 monkey.act()
                 megabytes.append(psutil.Process().memory_info().rss / 1e6)
+            monkey.tidy_up()
+            tidied = psutil.Process().memory_info().rss / 1e6
             print(
                 f"{minutes * part / PARTS:6.1f} {monkey.n_actions:8} {median(megabytes):10.0f} "
-                f"{min(megabytes):9.0f} {len(QApplication.allWidgets()):8} "
+                f"{tidied:10.0f} {len(QApplication.allWidgets()):8} "
                 f"{len(gc.get_objects()):8} {len(monkey.faults):7}",
                 *dict.fromkeys(monkey.faults[told:]),
                 sep="\n",

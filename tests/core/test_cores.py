@@ -1,4 +1,5 @@
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -6,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from skimage.data import camera
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from bipviewer import BIP, Run, SparseCoder
+from bipviewer import BIP, ICA, Run, SparseCoder
 from bipviewer.core.cores import encoded_in_parts, parts, share_out, sharing
 from bipviewer.core.errors import InputError
 
@@ -85,3 +86,18 @@ def test_parts_cover_their_length_once(length):
 def test_a_senseless_number_of_threads_is_refused(n_jobs):
     with pytest.raises(InputError, match="n_jobs"):
         BIP(n_jobs=n_jobs).fit(np.eye(3))
+
+
+def test_another_thread_and_another_limit_of_blas_change_nothing(photographs):
+    X = photographs.train[:1500]
+
+    def results():
+        bip = BIP(n_components=300, max_steps=3, random_state=0).fit(X)
+        ica = ICA(n_components=64, max_steps=3, random_state=0).fit(X)
+        return bip.components_, bip.score(X), ica.inverse_transform(ica.transform(X))
+
+    alone = results()
+    with threadpool_limits(2), ThreadPoolExecutor(1) as pool:
+        for found in (results(), pool.submit(results).result()):
+            for ours, expected in zip(found, alone, strict=True):
+                assert_array_equal(ours, expected)

@@ -4,6 +4,7 @@ import gc
 import random
 import sys
 import traceback
+from pathlib import Path
 
 import numpy as np
 from PIL import Image
@@ -21,12 +22,14 @@ from PySide6.QtWidgets import (
     QToolButton,
 )
 
-from bipviewer.data import DataSettings
+from bipviewer.data import DataSettings, load_dataset
 from bipviewer.gui.dialogs.data.data_dialog import DataDialog
 from bipviewer.gui.shell.main_window import MainWindow
+from bipviewer.runs.presets import OPENING
 
 # These start other processes or leave the window, and have tests of their own.
 _LEFT_ALONE = ("E&xperiments", "&Quit", "Full screen")
+_PLUGIN = Path(__file__).parents[2] / "resources" / "smooth_features.py"
 _TYPED = ("0", "1", "0,05", "1e-2", "40", "-3", "", "nan", "<b>x", "=1+1", "../a")
 
 
@@ -39,6 +42,11 @@ class Monkey:
         noise = np.random.default_rng(seed).integers(0, 255, (160, 200, 3), np.uint8)
         Image.fromarray(noise).save(folder / "noise.png")
         (folder / "broken.png").write_text("no picture")
+        places = np.arange(400, 464)
+        peaks = np.exp(
+            -((places - np.random.default_rng(seed).uniform(400, 464, (300, 1))) ** 2) / 20
+        )
+        np.savetxt(folder / "spectra.csv", [places, *peaks], delimiter=",", fmt="%g")
 
     def __enter__(self):
         self._hook, sys.excepthook = sys.excepthook, self._note_exception
@@ -72,6 +80,17 @@ class Monkey:
             self.random.choices(list(moves), list(moves.values()))[0]()
         self.n_actions += 1
         self.run_events(self.random.choice((0, 5, 30, 120)))
+
+    def tidy_up(self):
+        """Go back to the first runs and data in the same window, so that memory can be compared."""
+        while dialogs := self._visible(QDialog, self.window):
+            dialogs[-1].reject()
+            self.run_events(0)
+        self.window.workspace.clear()
+        self.window.workspace.set_dataset(load_dataset((), self.settings or DataSettings()))
+        self.window.opener.apply_preset(OPENING)
+        self.run_events(3000)
+        gc.collect()
 
     def run_events(self, milliseconds):
         loop = QEventLoop()
@@ -156,7 +175,8 @@ class Monkey:
 
     def _open_something(self):
         built_in = self.random.choice(["photographs", "digits", "faces", "bars"])
-        self.window.opener.open_paths([self.random.choice([built_in, self._some_file()])])
+        signals = str(self.folder / "spectra.csv")
+        self.window.opener.open_paths([self.random.choice([built_in, self._some_file(), signals])])
 
     def _stack_a_layer(self):
         if runs := self.window.workspace.runs:
@@ -187,6 +207,8 @@ class Monkey:
         elif dialog.acceptMode() == QFileDialog.AcceptMode.AcceptSave:
             dialog.selectNameFilter(self.random.choice(dialog.nameFilters()))
             path = self.folder / f"saved {self.random.randrange(4)}"
+        elif "*.py" in dialog.selectedNameFilter():
+            path = _PLUGIN
         else:
             path = self._some_file()
         dialog.setDirectory(str(self.folder))

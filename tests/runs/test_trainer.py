@@ -1,3 +1,4 @@
+import sys
 import threading
 
 import numpy as np
@@ -127,3 +128,9 @@ def test_idle_cores_go_to_the_favourite_run(small_patches, at_rest, monkeypatch)
             at_rest(job)
     assert np.median(cores["chosen"][:100]) == 5
     assert np.median(cores["other"][:100]) == 1
+
+
+def test_a_run_that_exits_leaves_the_thread_to_the_others(small_patches, at_rest):
+    with Trainer(1) as trainer:
+        assert isinstance(at_rest(trainer.start(sys.exit)), Failure)
+        assert at_rest(trainer.start(lambda: Run("pca", small_patches, SMALL))).step == 1

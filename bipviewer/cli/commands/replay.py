@@ -36,7 +36,7 @@ def run(arguments: argparse.Namespace) -> int:
             for index, saved in enumerate(session.snapshots)
         )
     if arguments.out:
-        save_session(Session(replayed, session.view), arguments.out)
+        save_session(Session(replayed, session.view, session.curves), arguments.out)
     verdicts = list(map(agreement, session.snapshots, replayed))
     for again, verdict in zip(replayed, verdicts, strict=True):
         if arguments.json:

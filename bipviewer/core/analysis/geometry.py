@@ -7,10 +7,7 @@ import numpy as np
 from bipviewer.core.arrays import Array, unit_rows
 from bipviewer.core.errors import InputError
 from bipviewer.core.priors.overlap import entry_overlaps
-from bipviewer.core.spaces import NOT_PICTURES
-
-Shape = tuple[int, int, int]
-
+from bipviewer.core.spaces import NOT_PICTURES, Shape
 
 # Below this extent a feature is little more than one pixel, and its spectrum has no peak.
 DOT_EXTENT = 0.3

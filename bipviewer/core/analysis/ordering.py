@@ -4,10 +4,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from bipviewer.core.analysis.geometry import Shape, measure_geometry
+from bipviewer.core.analysis.geometry import measure_geometry
 from bipviewer.core.analysis.usage import measure_usage
 from bipviewer.core.arrays import Array
 from bipviewer.core.errors import InputError
+from bipviewer.core.spaces import Shape
 
 if TYPE_CHECKING:
     from bipviewer.core.learners.base import Learner

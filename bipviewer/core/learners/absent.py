@@ -35,8 +35,8 @@ class MethodRecord:
         return MethodRecord(
             title=learner.title,
             plugin=learner.plugin,
-            summary=getattr(learner, "summary", ""),
-            formula=getattr(learner, "formula", ""),
+            summary=learner.summary,
+            formula=learner.formula,
             input_domain=learner.input_domain,
             signed_codes=bool(learner.has_signed_codes()),
             cutoff_scale=learner.feature_cutoff_scale,

@@ -270,7 +270,8 @@ class Learner(HasKnobs, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         self._sample_shape = data.shape
         self.n_steps_ = 0
         self.finished_ = False
-        self.start_learning(data)
+        with sharing(self.n_jobs):
+            self.start_learning(data)
         self.components_ = self.components_.astype(np.float32, copy=False)
         self.applied_knobs_: dict[str, Any] = (
             knobs  # last, as the mark of a start that went through
@@ -298,11 +299,12 @@ class Learner(HasKnobs, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         if (width := row_length(self)) != data.train.shape[1]:
             raise InputError(f"Expected samples of {width} values, not {data.train.shape[1]}.")
         self._sample_shape = data.shape
-        self.apply_knobs(data)
-        if self.finished_:
-            return
-        with sharing(self.n_jobs), np.errstate(over="ignore", invalid="ignore"):
-            self.learn_step(data)
+        with sharing(self.n_jobs):
+            self.apply_knobs(data)
+            if self.finished_:
+                return
+            with np.errstate(over="ignore", invalid="ignore"):
+                self.learn_step(data)
         self.components_ = self.components_.astype(np.float32, copy=False)
         self.n_steps_ += 1
         if not np.isfinite(self.components_).all():
@@ -361,8 +363,9 @@ class Learner(HasKnobs, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
             self.start(data)
             self.warn_of_cut_features()
         elif is_new:
-            self.apply_knobs(data)
-            self._take_new_rows(given.train, data)
+            with sharing(self.n_jobs):
+                self.apply_knobs(data)
+                self._take_new_rows(given.train, data)
         self._stream, steps = stream, self.n_steps_
         self.step(data)
         if self.n_steps_ > steps and self.n_steps_ % _STEPS_BETWEEN_DIAGNOSES == SETTLING_STEPS:
@@ -377,7 +380,8 @@ class Learner(HasKnobs, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         if self.input_domain == "non-negative":
             check_non_negative(rows, type(self).__name__)
         if self.is_convolutional:  # it goes in parts of its own, and refuses too many codes
-            codes = self.encode(rows).astype(rows.dtype, copy=False)
+            with sharing(self.n_jobs):
+                codes = self.encode(rows).astype(rows.dtype, copy=False)
         else:
             shape, width = (len(rows), self._n_features_out), rows.shape[1]
             codes = encoded_in_parts(
@@ -394,7 +398,8 @@ class Learner(HasKnobs, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         codes = check_array(X, dtype=[np.float64, np.float32])
         if codes.shape[1] != self._n_features_out:
             raise InputError(f"Expected {self._n_features_out} codes a row, not {codes.shape[1]}.")
-        return self.decode(codes)
+        with sharing(self.n_jobs):
+            return self.decode(codes)
 
     def score(self, X: ArrayLike, y: ArrayLike | None = None) -> float:
         """Return minus the `objective` on the rows of `X`, so that higher is better."""
@@ -402,7 +407,8 @@ class Learner(HasKnobs, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         rows = validate_data(self, X, dtype=[np.float64, np.float32], reset=False)
         if self.input_domain == "non-negative":
             check_non_negative(rows, type(self).__name__)
-        return -self.objective(rows, self.encode(rows))
+        with sharing(self.n_jobs):
+            return -self.objective(rows, self.encode(rows))
 
     def get_state(self) -> dict[str, Array]:
         """Return copies of all that was learned, generator included, as named arrays."""

@@ -8,7 +8,7 @@ from bipviewer.core.learners.common_knobs import OVERLAP
 from bipviewer.core.learners.sparse_coding import SparseCoding
 from bipviewer.core.learners.state import learned
 from bipviewer.core.priors.features import FeaturePrior, overlap_prior
-from bipviewer.core.priors.schedules import SCHEDULE, overlap_share
+from bipviewer.core.priors.schedules import SCHEDULE, is_scheduled, overlap_share
 from bipviewer.core.training import TrainingData
 
 # For this many steps after a schedule ends, a plateau could still be that of the earlier α.
@@ -71,7 +71,7 @@ class BIP(SparseCoding):
                 self.statistics_age_ = 0  # as after an edit: the old statistics must fade fast
 
     def _is_scheduled(self) -> bool:
-        return self.schedule != "constant" and self.overlap > 0
+        return is_scheduled({"schedule": self.schedule, "overlap": self.overlap})
 
     def settles_on_plateau(self) -> bool:
         """Return False until a while after the schedule has brought α to zero."""

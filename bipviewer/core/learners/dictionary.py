@@ -105,6 +105,8 @@ class DictionaryLearner(Learner):
         if codes is None:
             age = self.statistics_age_
             codes = lesson.penalty.training_codes(batch.rows, self.components_, age)
+        if codes.shape != (len(batch.rows), len(self.components_[self._learning_block()])):
+            raise InputError(f"A penalty's `codes` must be N×M, not {codes.shape}.")
         replaced = self._online.learn(batch, codes, lesson)
         for name in self._feature_rows:
             getattr(self, name)[self._learning_block()][replaced] = 0

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bipviewer.core.arrays import Array
+from bipviewer.core.cores import sharing
 from bipviewer.core.learners.base import Learner
 from bipviewer.core.learners.common_knobs import MAX_STEPS
 from bipviewer.core.learners.state import learned
@@ -128,9 +129,10 @@ class PCA(SubspaceLearner):
         if not hasattr(self, "n_samples_seen_"):
             return super().partial_fit(X, y)
         data = self._training_data(X, y, reset=False)
-        self.apply_knobs(data)
-        spreads = np.sqrt(self.explained_variance_)[:, None] * self.components_
-        self._finish(*self._merge(data.train, spreads), self.n_samples_seen_)
+        with sharing(self.n_jobs):
+            self.apply_knobs(data)
+            spreads = np.sqrt(self.explained_variance_)[:, None] * self.components_
+            self._finish(*self._merge(data.train, spreads), self.n_samples_seen_)
         self.n_steps_ += 1
         return self
 

@@ -31,7 +31,5 @@ def overlap_in_force(knobs: Mapping[str, KnobValue], state: Mapping[str, Array])
 
 def overlap_share(schedule: str, epochs: float) -> float:
     """Return the share of α that acts `epochs` into `schedule`."""
-    if schedule == "constant":
-        return 1.0
     left = max(0.0, 1 - epochs / _EPOCHS[schedule])
     return left if schedule == "annealed" else float(left > 0)

@@ -4,10 +4,10 @@ import itertools
 from collections.abc import Callable, Iterator
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from bipviewer.core.arrays import Array
 from bipviewer.core.kernels.pictures import add_patches
+from bipviewer.core.preprocessing import cut_patches
 from bipviewer.core.progress import Progress
 
 PatchSize = tuple[int, int]
@@ -21,8 +21,8 @@ _BATCH_NUMBERS = 2**17
 
 def patches_at(picture: Array, corners: Array, size: PatchSize) -> Array:
     """Return the patches of an H×W×C picture at `corners`, as float32 N×h×w×C."""
-    windows = sliding_window_view(picture, (*size, picture.shape[2]))
-    return windows[corners[:, 0], corners[:, 1], 0].astype(np.float32, copy=False)
+    rows = cut_patches(picture, corners, size).astype(np.float32, copy=False)
+    return rows.reshape(len(corners), *size, picture.shape[2])
 
 
 def sample_corners(picture: Array, size: PatchSize, count: int, rng: np.random.Generator) -> Array:

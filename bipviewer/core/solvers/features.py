@@ -71,7 +71,7 @@ def update_features(
     shape = components.shape if np.ndim(threshold) == 2 else (1, components.shape[1])
     thresholds = np.full(shape, threshold, np.float32)
     rate = np.float32(min(overlap / DATA_WEIGHT, _HIGHEST_PRICE))
-    pulls = np.empty_like(components)
+    pulls = np.empty(components.shape, np.float32)  # the kernel needs its rows contiguous
 
     def pull(block: slice, columns: slice) -> None:
         described = code_moments[block] @ components[:, columns]

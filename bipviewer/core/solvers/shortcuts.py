@@ -5,6 +5,7 @@ import warnings
 import numpy as np
 
 from bipviewer.core.arrays import Array
+from bipviewer.core.cores import ONE_AT_A_TIME
 from bipviewer.core.errors import InputError
 from bipviewer.core.solvers.pursuit import pursued_codes
 
@@ -27,7 +28,7 @@ def greedy_codes(
     from sklearn.linear_model import orthogonal_mp
 
     most, atoms = min(n_active, *features.shape), features.T.astype(X.dtype)
-    with warnings.catch_warnings():
+    with ONE_AT_A_TIME, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Orthogonal matching pursuit ended")  # an exact fit
         codes = orthogonal_mp(atoms, X.T, n_nonzero_coefs=most, tol=tolerance)
     return codes.reshape(len(features), len(X)).T.astype(X.dtype)

@@ -42,7 +42,7 @@ class MadeStack(Stack):
 
 
 def built_in_stacks(name: str) -> list[Stack]:
-    """Return the pictures of one of `sources.BUILT_IN`."""
+    """Return the pictures of one of `paths.BUILT_IN`."""
     if name == "photographs":
         return [stack for path in photograph_paths() for stack in stacks_in(path, Layout())]
     if name == "faces":

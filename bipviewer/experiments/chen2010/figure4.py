@@ -53,7 +53,7 @@ def run(request: Request) -> Report:
         for size in sizes
         for label, model in _models(request.quick, count).items()
     }
-    found = run_plan(_during(request, 0, 0.7), plan)
+    found = run_plan(request.during(0, 0.7), plan)
     labels = list(_models(request.quick, counts[0]))
     points = {(label, m, n): found[label, m, n] for label in labels for m in sizes for n in counts}
     charts = [_chart(points, label, figure) for label in labels for figure in _PANELS]
@@ -89,13 +89,9 @@ def run(request: Request) -> Report:
         ],
     )
     if are_patches:
-        return endless.extended(report, _during(request, 0.7, 1), counts[-1])
+        return endless.extended(report, request.during(0.7, 1), counts[-1])
     note = "These pictures are used whole, so there are no fresh patches to go on with."
     return dataclasses.replace(report, notes=[*report.notes, note])
-
-
-def _during(request: Request, start: float, end: float) -> Request:
-    return dataclasses.replace(request, progress=part_of(request.progress, start, end))
 
 
 def label_of(method: str, optimizer: str) -> str:

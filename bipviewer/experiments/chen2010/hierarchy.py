@@ -19,6 +19,7 @@ from bipviewer.data.dataset import Dataset
 from bipviewer.data.labelled import load_labelled
 from bipviewer.experiments.chen2010.self_taught import (
     TRAINING_PICTURES,
+    caltech_caveat,
     split_pictures,
     unused_classes,
     usable_classes,
@@ -42,7 +43,7 @@ _PICTURES_AT_ONCE = 256
 
 
 def stacks(quick: bool) -> dict[str, list[Layer]]:
-    """Return every stack by its label. All but the first are `TWO` with one thing changed."""
+    """Return every stack by its label. All but the first are there to compare with `TWO`."""
     shrink = 10 if quick else 1
 
     def edges(coding: str = "feed-forward", **knobs: Any) -> Layer:
@@ -100,7 +101,7 @@ class StackTrial:
     quick: bool
 
     data = None
-    revision = BIP.revision
+    revision = BIP.revision + BoostedSparseCoding.revision
 
     def settings(self) -> dict[str, Any]:
         """Return the trial as JSON values."""
@@ -162,11 +163,10 @@ def run(request: Request) -> Report:
         ]
         for label in stacks(request.quick)
     }
-    training = dataclasses.replace(request, progress=part_of(request.progress, 0.05, 1))
+    training = request.during(0.05, 1)
     found = run_plan(training, plan, lambda *_: dataset)
     points, n_classes = {label: found[label] for label in plan}, len(np.unique(labels))
-    is_caltech = n_classes >= 101 and {"accordion", "yin_yang"} <= names
-    caveat = "" if is_caltech else ". This is not Caltech101, so the published figures do not apply"
+    is_caltech = not (caveat := caltech_caveat(n_classes, names))
     rows = [_row(label, point) for label, point in points.items()]
     return Report(
         settings={

@@ -1,7 +1,7 @@
 """Self-taught learning (Chen et al. 2010, §4.3): a Gaussian SVM on the codes of 4×4 patches."""
 
 import dataclasses
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -156,3 +156,9 @@ def _squared_distances(rows: Array, others: Array) -> Array:
 def _kernel(distances: Array, gamma: float, among_training: Array) -> Array:
     scale = max(float(among_training.mean()), 1e-6)
     return np.exp(-gamma / scale * distances).astype(np.float64)
+
+
+def caltech_caveat(n_classes: int, names: Iterable[str]) -> str:
+    """Return nothing for Caltech101, and otherwise words that say that it is not."""
+    is_it = n_classes >= 101 and {"accordion", "yin_yang"} <= set(names)
+    return "" if is_it else ". This is not Caltech101, so the published figures do not apply"

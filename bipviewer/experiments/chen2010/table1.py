@@ -9,11 +9,16 @@ import numpy as np
 from bipviewer.core.learners.base import Learner
 from bipviewer.core.measures import BITS_PER_NUMBER
 from bipviewer.core.progress import Progress, part_of
-from bipviewer.data.dataset import Dataset, fingerprint
+from bipviewer.data.dataset import Dataset
 from bipviewer.data.labelled import LabelledImages, load_labelled
 from bipviewer.data.settings import DataSettings
 from bipviewer.experiments.chen2010 import self_taught
-from bipviewer.experiments.chen2010.self_taught import PROTOCOLS, TRAINING_PICTURES, Classification
+from bipviewer.experiments.chen2010.self_taught import (
+    PROTOCOLS,
+    TRAINING_PICTURES,
+    Classification,
+    caltech_caveat,
+)
 from bipviewer.experiments.harness import protocol
 from bipviewer.experiments.harness.protocol import BIP, BOOSTED, FEWER, SC, ratio, spread_of
 from bipviewer.experiments.harness.results import (
@@ -64,14 +69,13 @@ def run(request: Request) -> Report:
         for label in (*learners, PIXELS)
     }
     found = run_plan(
-        dataclasses.replace(request, progress=part_of(request.progress, 0.1, 1)),
+        request.during(0.1, 1),
         plan,
         lambda label, progress: _encoded(pictures, learners.get(label), progress),
     )
     points = {key: found[key] for key in plan}
     n_classes = len(np.unique(pictures.labels))
-    is_caltech = n_classes >= 101 and {"accordion", "yin_yang"} <= set(pictures.class_names)
-    caveat = "" if is_caltech else ". This is not Caltech101, so the published figures do not apply"
+    is_caltech = not (caveat := caltech_caveat(n_classes, pictures.class_names))
     return Report(
         settings={
             "Pictures": f"{pictures.name}: {len(pictures.labels):,} in {n_classes} classes{caveat}",
@@ -148,9 +152,7 @@ def _encoded(pictures: LabelledImages, learner: Learner | None, progress: Progre
     dataset = Dataset.from_arrays(
         np.concatenate(rows), rows[0][:0], rows[0][:0], name=pictures.name
     )
-    digest = dataset.info.fingerprint + fingerprint(pictures.labels)
-    info = dataclasses.replace(dataset.info, fingerprint=digest)
-    return dataclasses.replace(dataset, info=info, labels=pictures.labels)
+    return dataclasses.replace(dataset, labels=pictures.labels)
 
 
 def _table(points: Points, sizes: Mapping[str, int], name: str) -> Table:

@@ -1,1 +1,1 @@
-"""What all experiments share: plans, results and pages."""
+"""What all experiments share: plans, cells and results."""

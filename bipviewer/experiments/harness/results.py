@@ -5,12 +5,12 @@ file, and raises `InputError` before any long work if it cannot use `request.dat
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
 from bipviewer.core.arrays import Array
-from bipviewer.core.progress import Progress, ignore_progress
+from bipviewer.core.progress import Progress, ignore_progress, part_of
 from bipviewer.data.settings import DataSettings
 from bipviewer.export.plotting.chart import Chart
 from bipviewer.runs.sweeps.pools import Workers
@@ -31,6 +31,10 @@ class Request:
     progress: Progress = ignore_progress
     workers: Workers = field(default_factory=lambda: Workers(jobs=0))
     store: Path | None = None  # a folder for finished cells, from which a rerun resumes
+
+    def during(self, start: float, end: float) -> "Request":
+        """Return this request, for a part of its progress."""
+        return replace(self, progress=part_of(self.progress, start, end))
 
 
 @dataclass(frozen=True)

@@ -122,7 +122,7 @@ class Findings:
     """The results of a plan's tasks, under the plan's keys."""
 
     results: Mapping[Any, Sequence[Result]]
-    dataset: Dataset  # the last that was loaded
+    dataset: Dataset  # that of the plan's last task
 
     def __getitem__(self, key: Hashable) -> Point:
         if key not in self:
@@ -195,8 +195,10 @@ def run_plan(
     newest: list[Dataset] = []
 
     def load_and_note(data: Any, progress: Progress) -> Dataset:
-        newest[:] = [load(data, progress) if load else load_samples(request, data, progress)]
-        return newest[0]
+        dataset = load(data, progress) if load else load_samples(request, data, progress)
+        if data == tasks[-1].data:  # a rerun loads them in another order
+            newest[:] = [dataset]
+        return dataset
 
     tasks = [task for tasks in plan.values() for task in tasks]
     store = Store(request.store) if request.store else None

@@ -222,7 +222,7 @@ def _line(run: Snapshot, curve: TradeOff, colour: str, counting: Counting) -> Li
         remarks = (
             along[0].describe(along[1]) if along else "a fresh run",
             "" if outcomes[0].settled else "still moving",
-            *{each.trouble for each in outcomes},
+            *dict.fromkeys(each.trouble for each in outcomes),
         )
         figures = [counting.figures(each.measures) for each in outcomes if each.measures]
         points.append(Point(joined(run.name, *remarks), figures, along=along))

@@ -225,12 +225,12 @@ def _values(cell: "Cell") -> dict[str, Any]:
 
 
 def _varied(cells: "Sequence[Cell]") -> list[str]:
-    """Return the settings that take several values within a method."""
-    seen: dict[tuple[str, str], set[Any]] = {}
+    """Return the settings that take several values among the cells of one method."""
+    seen: dict[str, set[Any]] = {}
     for cell in cells:
         for name, value in _values(cell).items():
-            seen.setdefault((cell.method, name), set()).add(value)
-    return list(dict.fromkeys(name for (_, name), values in seen.items() if len(values) > 1))
+            seen.setdefault(name, set()).add(value)
+    return [name for name, values in seen.items() if len(values) > 1]
 
 
 def _describe(cell: "Cell", names: Sequence[str]) -> str:

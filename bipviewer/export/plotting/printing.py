@@ -285,13 +285,16 @@ def save_chart(
 
 
 def save_with_numbers(
-    draw: Callable[[], Figure], rows: Iterable[Row], path: FilePath
+    draw: Callable[[], Figure],
+    rows: Iterable[Row],
+    path: FilePath,
+    beside: Callable[[FilePath], Path] = table_beside,
 ) -> list[Path]:
     """Write any figure as `save_chart` does. It is not drawn where CSV alone is wanted."""
     written = [Path(path)]
     if checked_suffix(path, CHART_SUFFIXES) != ".csv":
         save_figure(draw(), path)
-        written.append(table_beside(path))
+        written.append(beside(path))
     write_csv(rows, written[-1])
     return written
 

@@ -143,7 +143,7 @@ def figures_basis(
     return joined(data.title, cutoff if bits.features is not None else f"not counted at {cutoff}")
 
 
-def run_row(snapshot: Snapshot, trained_on: DataInfo | None = None) -> Row:
+def run_row(snapshot: Snapshot, trained_on: DataInfo) -> Row:
     """Return a run's figures on the test samples of its `data`, and its knobs."""
     figures = snapshot.figures()
     # M among the figures is the number of features that there are, whatever the knob asks for.
@@ -156,7 +156,7 @@ def run_row(snapshot: Snapshot, trained_on: DataInfo | None = None) -> Row:
         "edits": len(snapshot.recipe.edits),
         **knobs,
         "fingerprint": snapshot.data.fingerprint,
-        "trained_on": (trained_on or snapshot.data).title,
+        "trained_on": trained_on.title,
     }
 
 

@@ -123,7 +123,9 @@ def _kept(results: list[Result[Cell]], name: str, wanted: list[KnobValue]) -> li
 
 def _result(row: TableRow) -> Result[Cell]:
     if (method := row.cells.get("method", "").lower()) not in core.LEARNERS:
-        raise InputError(f"{row.place}: there is no method {method!r}.")
+        raise InputError(
+            f"{row.place}: there is no method {method!r}. Load its plugin, if it has one."
+        )
     declared = knobs_of(core.LEARNERS[method])
     given = {name: row.value(knob) for name, knob in declared.items()}
     cell = Cell(

@@ -12,7 +12,7 @@ from matplotlib.transforms import Bbox
 from bipviewer.core.arrays import Array, checked_rows, checked_sides
 from bipviewer.core.errors import InputError
 from bipviewer.core.progress import Progress, ignore_progress
-from bipviewer.core.spaces import Space
+from bipviewer.core.spaces import CodeSpace, Space
 from bipviewer.export.tiles.colouring import (
     GridStyle,
     Shape,
@@ -115,7 +115,9 @@ def save_features(
     """Write each feature as feature-0000.png and so on, into a folder that is made if need be."""
     check_size(math.prod(tile_shape(shape)[:2]) * scale**2)
     is_shared = style is not None and style.contrast == "shared"
-    ruler = [int(np.abs(components).max(axis=1).argmax())] * is_shared  # it sets the common scale
+    drawn = shape.in_pixels(components) if isinstance(shape, CodeSpace) else components
+    peaks = np.abs(drawn).reshape(len(drawn), -1).max(axis=1)
+    ruler = [int(peaks.argmax())] * is_shared  # it sets the common scale
     try:
         Path(folder).mkdir(exist_ok=True)
     except OSError as error:

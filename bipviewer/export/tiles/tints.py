@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from bipviewer.core.analysis.geometry import Shape, measure_geometry
+from bipviewer.core.analysis.geometry import measure_geometry
 from bipviewer.core.arrays import Array
+from bipviewer.core.spaces import Shape
 
 TINT_KEYS = {
     "none": "",

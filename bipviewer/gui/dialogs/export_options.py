@@ -54,7 +54,7 @@ class OptionsDialog(QDialog):
 
     def accept(self) -> None:
         """Stay open while a control shows that it has refused a typed value."""
-        if all(control.problem.isHidden() for control in self.form.controls.values()):
+        if not self.form.has_refused():
             super().accept()
 
     def _take_change(self) -> None:
@@ -73,6 +73,6 @@ class OptionsDialog(QDialog):
             height, width, _ = tile_shape(shape)
             text = f"{count} pictures of {width * scale} × {height * scale} pixels"
         else:
-            grid = grid_layout(count, shape, scale, self._options.columns)
+            grid = grid_layout(count, shape, scale, self._options.columns_for(atoms))
             text = f"A grid of {grid.columns} × {grid.rows}, in {grid.width} × {grid.height} pixels"
         self.outcome.setText(text)

@@ -114,7 +114,7 @@ class FigureDialog(QDialog):
 
     def accept(self) -> None:
         """Stay open while a control shows that it has refused a typed value."""
-        if all(control.problem.isHidden() for control in self.form.controls.values()):
+        if not self.form.has_refused():
             super().accept()
 
     def _lay_out(self) -> None:

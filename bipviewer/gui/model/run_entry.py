@@ -31,7 +31,7 @@ _MOST_READINGS = 2000
 
 @dataclass(eq=False, kw_only=True)
 class RunEntry:
-    """Views read this. Only the `Workspace` and its driver change it."""
+    """Views read this. Once it is set up, only the `Workspace` and its driver change it."""
 
     name: str
     colour: str

@@ -24,6 +24,7 @@ from bipviewer.gui.model.workspace import MAX_RUNS, Workspace
 from bipviewer.runs.sessions.session import Session, load_session
 from bipviewer.runs.snapshot import Snapshot
 from bipviewer.runs.sweeps.curves import REPEATS, Basis
+from bipviewer.runs.timeline import Timeline
 
 
 @dataclass(frozen=True)
@@ -60,11 +61,6 @@ class _View:
     planned: tuple[_PlannedLayer, ...] = ()
 
 
-def capture(workspace: Workspace) -> Session:
-    """Return the runs as they are shown now."""
-    return _assembler(workspace)([entry.snapshot for entry in workspace.runs])
-
-
 def promise(workspace: Workspace) -> Callable[[], tuple[Session, dict[RunEntry, int]]]:
     """Return what waits, on another thread, until the runs hold all that the user has done so far.
 
@@ -97,7 +93,9 @@ def _assembler(workspace: Workspace) -> Callable[[Sequence[Snapshot | None]], Se
     linked, options = tuple(sorted(workspace.linked)), workspace.view
     known = dict(workspace.tracer.known)
     entries = {
-        entry: dataclasses.replace(entry, knobs=dict(entry.knobs)) for entry in workspace.runs
+        # Undo keeps these for long, so they must not hold a job or its frames.
+        entry: dataclasses.replace(entry, knobs=dict(entry.knobs), job=None, timeline=Timeline())
+        for entry in workspace.runs
     }
 
     def assemble(snapshots: Sequence[Snapshot | None]) -> Session:

@@ -58,13 +58,13 @@ class Task:
             self._failure = describe(error)
 
     def _deliver(self) -> None:
-        self.running = False
+        result, self._result, self.running = self._result, None, False
         if self.cancelled or not isValid(self._owner):
             return
         if self._failure:
             self._failed(self._failure)
         else:
-            self._done(self._result)
+            self._done(result)
 
 
 class Tasks(QObject):

@@ -115,8 +115,8 @@ class Workspace(QObject):
         self.discarding.emit()
         self._stop_loading()
         self.dataset, self.picked_feature = dataset, None
-        for entry in [each for each in self.runs if each.below and not each.lower]:
-            self.remove(entry)  # what it lies on cannot learn the new data
+        while orphan := next((each for each in self.runs if each.below and not each.lower), None):
+            self.remove(orphan)  # what it lies on cannot learn the new data
         for entry in self.runs:
             entry.below, given = None, entry.initial_components
             if dataset and given is not None and given.shape[1] != dataset.train.shape[1]:
@@ -346,7 +346,7 @@ class Workspace(QObject):
     def _stop_loading(self) -> None:
         if self._loading:
             self._loading.cancel()
-        self._loading = None  # or its result would keep old data alive
+        self._loading = None  # or its callbacks would keep old data alive
 
 
 class Steering:

@@ -104,6 +104,8 @@ class Autosave(QObject):
             copy.lock.unlock()
 
     def _follow_undo(self) -> None:
+        queues = {task.queue for task in self._workspace.tasks.active}
+        self._dropped = [copy for copy in self._dropped if copy in queues]  # the rest are gone
         displaced = self._undo.displaced
         for kept in displaced:
             if kept not in self._displaced:

@@ -37,6 +37,8 @@ from bipviewer.gui.widgets.keyboard import Keyboard
 from bipviewer.gui.widgets.spotlight import Spotlight
 from bipviewer.gui.widgets.theme import application_icon, apply_theme, icon
 
+_WIDTH_OF_ALL_PANELS = 960  # at the usual size of text
+
 
 class MainWindow(QMainWindow):
     """Shows at once; `opener.start` then loads the learners and the data in the background."""
@@ -110,6 +112,7 @@ class MainWindow(QMainWindow):
     def choose_text_scale(self, scale: float) -> None:
         """Enlarge all text, now and for later launches."""
         self.preferences.setValue("text_scale", scale)
+        self._show_knobs()
         self._apply_theme()
 
     def hand_runs_back(self) -> None:
@@ -154,6 +157,8 @@ class MainWindow(QMainWindow):
         workspace.rename_requested.connect(self._show_features)  # before the card hears of it
         self.features = FeaturesPage(workspace)
         self.inspector = InspectorPanel(workspace)
+        self.inspector.action.toggled.connect(self._show_knobs)
+        self.knobs_action.triggered.connect(self._make_room_for_knobs)
         self._sorter = GridSorter(workspace, self)
         self.views = Segments(
             {
@@ -180,7 +185,18 @@ class MainWindow(QMainWindow):
 
     def _show_knobs(self) -> None:
         # Pictures has controls of its own.
-        self.knobs.setVisible(self.knobs_action.isChecked() and self.views.current != "Pictures")
+        wanted = self.knobs_action.isChecked() and self.views.current != "Pictures"
+        self.knobs.setVisible(wanted and not self._is_crowded())
+
+    def _make_room_for_knobs(self) -> None:
+        if self._is_crowded():
+            self.inspector.action.trigger()
+            self.knobs_action.setChecked(True)
+
+    def _is_crowded(self) -> bool:
+        """Return whether the knobs beside the inspector would push the window off a projector."""
+        needed = _WIDTH_OF_ALL_PANELS * self.preferences.text_scale()
+        return self.inspector.action.isChecked() and self.width() < needed
 
     def _become_ready(self) -> None:
         self.set_ready(True)

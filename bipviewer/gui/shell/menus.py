@@ -56,8 +56,10 @@ class ExperimentsMenu(QMenu):
 
     def _renew_sweep_dialog(self) -> None:
         """Let the next one list the new methods. One that is open stays as it is."""
-        if (dialog := self.dialogs.pop("sweep", None)) and not dialog.isVisible():
-            dialog.deleteLater()
+        if dialog := self.dialogs.pop("sweep", None):
+            dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+            if not dialog.isVisible():
+                dialog.deleteLater()
 
     def _add(self, name: str, text: str) -> None:
         self.addAction(text).triggered.connect(lambda: self.show_dialog(name))

@@ -7,7 +7,7 @@ from collections.abc import Callable
 import numpy as np
 from PySide6.QtCore import QEvent, QPointF, QRectF, Qt
 from PySide6.QtGui import QContextMenuEvent, QMouseEvent, QPainter, QResizeEvent, QWheelEvent
-from PySide6.QtWidgets import QMenu, QToolTip, QWidget
+from PySide6.QtWidgets import QMenu, QToolTip
 
 from bipviewer.gui.views.export_actions import copy_chart, save_chart_interactively
 
@@ -55,14 +55,13 @@ class ChartView(pg.PlotWidget):
     def __init__(
         self,
         workspace: Workspace,
-        parent: QWidget | None = None,
         *,
         legend: bool = False,
         zoomable: bool = False,
     ) -> None:
         self.chart = Chart("", "", "")
         self._ready = False
-        super().__init__(parent, enableMenu=False)
+        super().__init__(enableMenu=False)
         self._workspace, self._has_legend, self._is_zoomable = workspace, legend, zoomable
         # Gives a point's picture, for its tooltip.
         self.picture_of: Callable[[int, int], Array | None] = lambda series, point: None

@@ -107,6 +107,7 @@ class PopulationView(QWidget):
             workspace, self, plan=self._plan, show=self._show, failed=self._fail, pause=700
         )
         workspace.dataset_changed.connect(self._clear)
+        workspace.runs_changed.connect(self._drop_removed)
         self.export_button.clicked.connect(self._export)
         for signal in (self.legend.toggled, workspace.feature_picked, workspace.selection_changed):
             signal.connect(self._redraw)
@@ -181,6 +182,12 @@ class PopulationView(QWidget):
             }
 
         return measure
+
+    def _drop_removed(self) -> None:
+        """Let go of their samples, even while hidden."""
+        kept = {run: p for run, p in self.measured.items() if run.entry in self._workspace.runs}
+        if len(kept) < len(self.measured):
+            self._show(kept)
 
     def _clear(self) -> None:
         self._show({})

@@ -65,15 +65,16 @@ def duplicate(workspace: Workspace, entry: RunEntry) -> None:
     if entry.shown:
         if copy := workspace.add_snapshot(entry.shown, entry.paused):
             copy.lower = entry.lower
-    else:
-        workspace.add_run(
-            entry.method,
-            entry.knobs,
-            name=entry.name,
-            seed=entry.seed,
-            below=entry.below,
-            lower=entry.lower,
-        )
+    elif copy := workspace.add_run(
+        entry.method,
+        entry.knobs,
+        name=entry.name,
+        seed=entry.seed,
+        initial_components=entry.initial_components,
+        below=entry.below,
+        lower=entry.lower,
+    ):
+        copy.layer_settings = entry.layer_settings
 
 
 def fine_tune(workspace: Workspace, entry: RunEntry) -> None:

@@ -46,8 +46,8 @@ class FeatureGrid(QWidget):
 
     picked = Signal(int)  # the feature's own index, whatever the order
 
-    def __init__(self, parent: QWidget | None = None) -> None:
-        super().__init__(parent)
+    def __init__(self) -> None:
+        super().__init__()
         self.tiles: Array | None = None
         self.placeholder = ""
         self.marked: int | None = None

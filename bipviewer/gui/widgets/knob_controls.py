@@ -65,8 +65,8 @@ class KnobControl(QWidget):
 
     changed = Signal(str, object)
 
-    def __init__(self, knob: Knob, value: KnobValue, parent: QWidget | None = None) -> None:
-        super().__init__(parent)
+    def __init__(self, knob: Knob, value: KnobValue) -> None:
+        super().__init__()
         self.knob, self.value = knob, value
         self.slider: QSlider | None = None
         self.editor = self._make_editor()
@@ -201,9 +201,8 @@ class KnobForm(QWidget):
         self,
         knobs: Iterable[Knob],
         values: Mapping[str, KnobValue] | None = None,
-        parent: QWidget | None = None,
     ) -> None:
-        super().__init__(parent)
+        super().__init__()
         self.controls = {
             knob.name: KnobControl(knob, (values or {}).get(knob.name, knob.default))
             for knob in knobs
@@ -234,3 +233,7 @@ class KnobForm(QWidget):
     def _unfold(self, unfolded: bool) -> None:
         self.advanced_toggle.setText("▾ Advanced" if unfolded else "▸ Advanced")
         self._advanced.setVisible(unfolded)
+
+    def has_refused(self) -> bool:
+        """Return whether a control shows that it has refused a typed value."""
+        return not all(control.problem.isHidden() for control in self.controls.values())

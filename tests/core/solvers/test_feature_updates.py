@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+from bipviewer import CodePenalty, DictionaryLearner, InputError
 from bipviewer.core.arrays import random_features
 from bipviewer.core.solvers.features import Turn, reconstruct, update_features
 
@@ -47,3 +48,24 @@ def test_every_feature_has_its_turn(period):
         update_features(features, A, E, 0.0, turn=Turn(number, period))
         moves += (features != before).any(axis=1)
     assert_array_equal(moves, 1)
+
+
+def test_features_in_fortran_order_get_the_same_update():
+    features, A, E = statistics()
+    transposed = np.asfortranarray(features)
+    for each in (features, transposed):
+        update_features(each, A, E, 0.001)
+    assert_allclose(transposed, features, atol=1e-4)
+
+
+def test_misshapen_codes_of_a_users_penalty_never_reach_a_kernel():
+    class Transposed(CodePenalty):
+        def codes(self, X, features):
+            return features @ X.T
+
+    class Mistaken(DictionaryLearner):
+        def code_penalty(self):
+            return Transposed()
+
+    with pytest.raises(InputError, match="must be N×M"):
+        Mistaken(n_components=3).fit(np.eye(20))

@@ -114,3 +114,18 @@ def test_grids_can_have_the_whitening_undone(paused):
     paused.workspace.set_view(unwhiten=True)
     assert card.caption.text.startswith("whitening undone")
     assert not np.array_equal(card.grid.tiles, before)
+
+
+def test_with_large_text_the_knobs_and_the_inspector_take_turns(paused, wait):
+    window = paused
+    window.resize(1280, 720)
+    window.workspace.pick_feature(window.workspace.selected, 0)
+    assert window.knobs.isVisible()
+    window.choose_text_scale(1.5)
+    try:
+        wait(lambda: window.inspector.width() > 400)
+        assert (window.knobs.isVisible(), window.width()) == (False, 1280)
+        window.knobs_action.trigger()
+        assert (window.knobs.isVisible(), window.inspector.isVisible()) == (True, False)
+    finally:
+        window.choose_text_scale(1.0)

@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QMessageBox
 
 from bipviewer.data import Dataset, load_dataset
 from bipviewer.gui.model.preferences import ViewOptions
-from bipviewer.gui.model.session_state import OpenedSession, capture, restore
+from bipviewer.gui.model.session_state import OpenedSession, promise, restore
 from bipviewer.gui.shell import session_files
 from bipviewer.runs import Run
 from bipviewer.runs.presets import PRESETS
@@ -84,7 +84,7 @@ def test_runs_that_come_during_a_save_do_not_take_its_file(edited, tmp_path, wai
 
 
 def test_a_view_that_does_not_fit_gives_way_to_the_usual_one(edited):
-    whole, workspace = capture(edited.workspace), edited.workspace
+    whole, workspace = promise(edited.workspace)()[0], edited.workspace
     for damage in (
         {"paused": [True]},
         {"selected": 7},
@@ -100,7 +100,7 @@ def test_a_view_that_does_not_fit_gives_way_to_the_usual_one(edited):
 
 def test_opening_the_missing_data_keeps_the_features(edited, at_rest):
     workspace, dataset = edited.workspace, edited.workspace.dataset
-    session = capture(workspace)
+    session = promise(workspace)()[0]
     restore(workspace, OpenedSession(session, None))
     edited.opener.open_paths(["photographs"])
     at_rest(workspace)

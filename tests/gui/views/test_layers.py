@@ -42,7 +42,7 @@ def test_a_layer_is_added_inspected_left_behind_and_follows(workspace, wait, qtb
 
     workspace.rename(lower, "Mine")
     workspace.add_run("pca", FEW, name="Third", lower=upper).failure = "It never started."
-    opened = session_state.OpenedSession(session_state.capture(workspace), workspace.dataset)
+    opened = session_state.OpenedSession(session_state.promise(workspace)()[0], workspace.dataset)
     session_state.restore(workspace, opened)
     lower, upper, third = workspace.runs
     assert (upper.lower, third.lower, third.name) == (lower, upper, "Third")
@@ -87,3 +87,13 @@ def test_neither_a_save_nor_a_removal_waits_for_a_layers_samples(workspace, wait
     finally:
         ended.set()
         pool.shutdown()
+
+
+def test_layers_without_their_lowest_run_all_go_with_the_data(workspace, wait):
+    lowest = workspace.add_run("bip", FEW)
+    middle = workspace.layers.add_on(lowest, "pca", FEW)
+    top = workspace.layers.add_on(middle, "pca", FEW)
+    wait(lambda: top.below)
+    workspace.remove(lowest)
+    workspace.set_dataset(workspace.dataset)
+    assert not workspace.runs

@@ -303,9 +303,7 @@ class LearningPlot(_RunPlot):
         entry = self._workspace.selected
         choices = {"error": "Validation error", "objective": "Validation objective"}
         if entry and entry.shown and entry.shown.curve and entry.shown.curve.x:
-            split = (
-                " (training)" if entry.shown.curve and entry.shown.curve.split == "training" else ""
-            )
+            split = " (training)" if entry.shown.curve.split == "training" else ""
             choices["method"] = entry.shown.curve.title + split
         _offer(self.curve, choices, self._workspace.view.learning_curve)
         self._show(current_learning_chart(self._workspace))

@@ -1,5 +1,7 @@
 """The lower features that a feature of an upper layer is made of."""
 
+from dataclasses import replace
+
 from PySide6.QtWidgets import QWidget
 
 from bipviewer.core.spaces import CodeSpace
@@ -35,7 +37,7 @@ class PartsSection(QWidget):
         assert isinstance(atoms.space, CodeSpace)
         lower, weights = run.snapshot.data.below.run, atoms.rows[feature].reshape(atoms.space.shape)
         parts = atoms.space.heaviest_parts(atoms.rows[feature], _PARTS)
-        self._shown = run, (numbers := [number for *_, number in parts])
+        self._shown = replace(run, dataset=None), (numbers := [number for *_, number in parts])
         self.whole.set_tiles([Tile(own_scale_tiles(atoms[[feature]], style)[0], "In pixels")])
         self.parts.set_tiles(
             [

@@ -44,8 +44,8 @@ class Controls(QWidget):
 
     changed = Signal()
 
-    def __init__(self, parent: QWidget | None = None) -> None:
-        super().__init__(parent)
+    def __init__(self) -> None:
+        super().__init__()
         self._runs: list[RunEntry] = []
         self.pictures, self.features = _choice("Picture"), _choice("Features")
         self.rivals = _choice("Features to compare with")

@@ -35,8 +35,8 @@ class Comparison(QWidget):
 
     stroke_finished = Signal(object)
 
-    def __init__(self, parent: QWidget | None = None) -> None:
-        super().__init__(parent, mouseTracking=True, focusPolicy=Qt.FocusPolicy.StrongFocus)
+    def __init__(self) -> None:
+        super().__init__(mouseTracking=True, focusPolicy=Qt.FocusPolicy.StrongFocus)
         self.setAccessibleName("Before and after")
         self.setAccessibleDescription("Left and right move the divider. Plus and minus zoom.")
         self.setMinimumSize(240, 200)
@@ -216,8 +216,8 @@ class Heading(QWidget):
 class Stage(QFrame):
     """Shows the two sides, progress and problems."""
 
-    def __init__(self, parent: QWidget | None = None) -> None:
-        super().__init__(parent)
+    def __init__(self) -> None:
+        super().__init__()
         self.setProperty("role", "card")
         self.comparison = Comparison()
         self.left = Heading(Qt.AlignmentFlag.AlignLeft)

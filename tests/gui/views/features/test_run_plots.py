@@ -71,7 +71,7 @@ def test_the_curve_appears_unasked_is_kept_and_leads_the_knob(
     qtbot.mouseClick(plot.view.viewport(), Qt.MouseButton.LeftButton, pos=where)
     assert bip.knobs["overlap"] == 1
     traced()
-    save_session(session_state.capture(workspace), tmp_path / "s.npz")
+    save_session(session_state.promise(workspace)()[0], tmp_path / "s.npz")
     workspace.tracer.known.clear()
     opened = session_state.OpenedSession(load_session(tmp_path / "s.npz"), workspace.dataset)
     session_state.restore(workspace, opened)
