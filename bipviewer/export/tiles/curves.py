@@ -16,7 +16,7 @@ def curve_tiles(levels: Array, positions: Array, scale: int) -> Array:
     Rows that are never negative stand on the tile's floor.
     """
     height, width = CURVE_TILE[0] * scale, CURVE_TILE[1] * scale
-    floor, margin = -1 if levels.min() < 0 else 0, 1 + scale / 2
+    floor, margin = -1 if levels.min(initial=0) < 0 else 0, 1 + scale / 2
 
     def row_of(values: Array | float) -> Array:
         return np.asarray(margin + (1 - values) / (1 - floor) * (height - 1 - 2 * margin), "f4")
@@ -37,6 +37,7 @@ def _spans(levels: Array, positions: Array, width: int) -> tuple[Array, Array]:
     order = np.argsort(positions, kind="stable")
     places, edges = positions[order], np.linspace(positions.min(), positions.max(), width + 1)
     at_edges = np.array([np.interp(edges, places, row) for row in levels[:, order]])
+    at_edges = at_edges.reshape(-1, width + 1)  # there may be no rows
     lows = np.minimum(at_edges[:, :-1], at_edges[:, 1:])
     highs = np.maximum(at_edges[:, :-1], at_edges[:, 1:])
     columns = (np.searchsorted(edges, places, "right") - 1).clip(0, width - 1)
