@@ -94,6 +94,8 @@ class ChartView(pg.PlotWidget):
         self.setAccessibleName(chart.title)
         strokes = strokes_of(chart)
         self._items.show(strokes)
+        if (chart.log_x, chart.log_y) != (earlier.log_x, earlier.log_y):
+            self._whole = (0.0, 1.0), (0.0, 1.0)  # or values would pass for exponents
         self._whole = (
             _limits([stroke.x for stroke in strokes], self._whole[0]),
             _limits([stroke.y for stroke in strokes], self._whole[1]),
