@@ -86,12 +86,12 @@ def threads(data, learner):
                     job.collect()
 
     def encoding(n_threads):
-        return learner.set_params(n_jobs=n_threads).transform(data.train)
+        return learner.set_params(n_jobs=n_threads).transform(many)
 
-    saved = Run("bip", data).train(100)
+    saved, many = Run("bip", data).train(100), np.tile(data.train, (4, 1))
     for name, work in (
         ("Four runs", four_runs),
-        ("Encoding 30,000 patches", encoding),
+        ("Encoding 120,000 patches", encoding),
         ("Encoding 512×512 at stride 2", lambda n: saved.encode_picture(camera(), 2, n_jobs=n)),
     ):
         seconds = side_by_side({n: lambda n=n, work=work: work(n) for n in (1, 2)}, 3)

@@ -31,7 +31,7 @@ from bipviewer.runs.sweeps.store import Store
 from bipviewer.runs.sweeps.sweep import Cell
 
 # A run has made most of its way by now, at under a tenth of the cost of settling.
-COARSE_STEPS = 64
+COARSE_STEPS = 48
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
