@@ -3,16 +3,19 @@ import sys
 
 PROGRAM = """
 import sys
-from bipviewer.gui.model.head_start import compile_kernels, import_scikit_learn
+from bipviewer.gui.model.head_start import _postponing, compile_kernels, import_scikit_learn
 
 import_scikit_learn()
 assert not {"scipy.stats", "pandas"} & sys.modules.keys()
 
 import pandas
 from sklearn.neighbors import KNeighborsClassifier
-from sklearn.utils import fixes
 
-assert fixes.pd.DataFrame is pandas.DataFrame
+with _postponing("wave"):
+    import wave as stand_in
+assert "wave" not in sys.modules
+assert stand_in.Error is sys.modules["wave"].Error
+
 table = pandas.DataFrame({"x": [0.0, 1, 2, 8, 9, 10]})
 assert KNeighborsClassifier(3).fit(table, [0, 0, 0, 1, 1, 1]).predict(table[-1:]) == [1]
 
