@@ -173,6 +173,7 @@ def test_a_curve_for_a_paper_from_one_command(tmp_path, capsys):
     small = ["--patch-size", "5", "--patches", "300", "-M", "6", "--steps", "1"]
     assert main(["train", *small, "--out", run]) == 0
     flags = ["--plot", "feature-bits", "--trace", "overlap", "--width", "89mm"]
+    # Six features hardly overlap, so α must be high to save more bits than a seed's luck does.
     assert main(["export", run, str(figure), *flags, "--values", "0.01,9", "--jobs", "0"]) == 0
     drawing = figure.read_text("utf-8")
     assert all(text in drawing for text in ('width="252.28', ">α = 9<", ">0.01<", "of 3 seeds<"))
