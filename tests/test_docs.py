@@ -1,30 +1,49 @@
-import doctest
+"""The manual is true, and a program that follows the manual of a release keeps working."""
+
 import inspect
-import json
 import re
-import shlex
 import shutil
 import tomllib
-from pathlib import Path
+import warnings
 
 import numpy as np
 import pytest
 from matplotlib import pyplot
 from PIL import Image
 from skimage.data import camera
+from sklearn.exceptions import ConvergenceWarning
 
 import bipviewer
-from bipviewer.cli.main import main
 from bipviewer.runs import Run, Session, save_session
-from tests import reference
+from tests import manual, reference
+from tests.manual import PAGES, ROOT
 
-ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-EXAMPLE = re.compile(r"^```(python|sh)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+RELEASED = ROOT / "tests" / "released" / "96f5fb8" / "manual"
+# The deliberate breaks of its examples and flags, as (released text, upgraded text, words of the
+# step under "To upgrade" in CHANGELOG.md).
+UPGRADES = []
 
 
-def name_of(page):
-    return page.name
+def released_text(name):
+    """Return a file of the released manual, as a reader of the changelog would have edited it."""
+    text = (RELEASED / name).read_text("utf-8")
+    for old, new, _ in UPGRADES:
+        text = text.replace(old, new)
+    return text
+
+
+def examples_to_run():
+    """Yield today's examples, and those of the release that differ, each with its plugin."""
+    today, plugin = manual.todays_examples(), manual.PLUGIN.read_text("utf-8")
+    for name, examples in today.items():
+        yield pytest.param(name, examples, plugin, id=name)
+    released_plugin = released_text(manual.PLUGIN.name)
+    _, *parts = re.split(r"^<!-- (.*) -->$", released_text("examples.md"), flags=re.MULTILINE)
+    for name, text in zip(parts[::2], parts[1::2], strict=True):
+        examples = manual.fenced_examples(text)
+        uses_another_plugin = manual.PLUGIN.stem in text and released_plugin != plugin
+        if examples != today.get(name) or uses_another_plugin:
+            yield pytest.param(name, examples, released_plugin, id=f"released-{name}")
 
 
 @pytest.fixture(scope="module")
@@ -45,20 +64,37 @@ def users_files(tmp_path_factory, small_patches):
     return folder
 
 
+@pytest.fixture
+def no_figures():
+    pyplot.switch_backend("agg")
+    yield
+    pyplot.close("all")
+
+
 @pytest.mark.usefixtures("restored_registry", "no_figures")
-@pytest.mark.parametrize(
-    "page", [page for page in PAGES if EXAMPLE.search(page.read_text("utf-8"))], ids=name_of
-)
-def test_examples_run(page, users_files, tmp_path, monkeypatch):
-    monkeypatch.chdir(shutil.copytree(users_files, tmp_path / "work"))
-    names = {"__name__": __name__}
-    for language, code in EXAMPLE.findall(page.read_text("utf-8")):
-        if language == "python":
-            exec(compile(code, page.name, "exec", dont_inherit=True), names)
-            continue
-        for line in code.splitlines():
-            program, *words = shlex.split(line, comments=True)
-            assert (program, main(words)) == ("bipviewer", 0), line
+@pytest.mark.parametrize(("name", "examples", "plugin_source"), list(examples_to_run()))
+def test_examples_run(name, examples, plugin_source, users_files, tmp_path, monkeypatch):
+    folder = shutil.copytree(users_files, tmp_path / "work")
+    (folder / manual.PLUGIN.name).write_text(plugin_source, "utf-8")
+    monkeypatch.chdir(folder)
+    if name.startswith("reference-"):  # these take too few steps to converge
+        warnings.simplefilter("ignore", ConvergenceWarning)
+    manual.run(name, examples)
+    if name.startswith("notebook-"):
+        assert pyplot.get_fignums()
+
+
+def test_the_flags_of_the_released_manual_exist():
+    for line in released_text("flags.txt").splitlines():
+        command, flags = line.split(":")
+        assert set(flags.split()) - manual.flags_of(*command.split()[1:]) == set(), command
+
+
+def test_every_break_has_its_upgrade_step():
+    released = "".join(path.read_text("utf-8") for path in RELEASED.glob("*.*"))
+    changelog = (ROOT / "CHANGELOG.md").read_text("utf-8")
+    steps = "".join(re.findall(r"^### To upgrade$(.*?)^#", changelog, re.MULTILINE | re.DOTALL))
+    assert [old for old, _, step in UPGRADES if old not in released or step not in steps] == []
 
 
 def test_links_lead_somewhere():
@@ -92,31 +128,3 @@ def test_the_reference_is_that_of_the_docstrings():
     assert reference.PAGE.read_text("utf-8") == reference.page(), "Run python -m tests.reference"
     lacking = set(bipviewer.__all__) - {*reference.NAMES, "LEARNERS", "InputError"}
     assert all(inspect.ismodule(getattr(bipviewer, name)) for name in lacking)
-
-
-@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
-@pytest.mark.usefixtures("no_figures")
-@pytest.mark.parametrize("name", reference.NAMES)
-def test_a_docstrings_example_runs(name, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    example = doctest.DocTestParser().get_doctest(reference.named(name).__doc__, {}, name, None, 0)
-    assert doctest.DocTestRunner().run(example).failed == 0
-
-
-@pytest.fixture
-def no_figures():
-    pyplot.switch_backend("agg")
-    yield
-    pyplot.close("all")
-
-
-@pytest.mark.usefixtures("restored_registry", "no_figures")
-@pytest.mark.parametrize("path", sorted((ROOT / "resources").glob("*.ipynb")), ids=name_of)
-def test_a_notebook_runs(path, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    shutil.copy(ROOT / "resources" / "smooth_features.py", tmp_path)
-    names = {"__name__": __name__}
-    for cell in json.loads(path.read_text("utf-8"))["cells"]:
-        if cell["cell_type"] == "code" and "opens-a-window" not in cell["metadata"].get("tags", ()):
-            exec(compile("".join(cell["source"]), path.name, "exec", dont_inherit=True), names)
-    assert pyplot.get_fignums()

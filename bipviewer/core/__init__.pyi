@@ -25,7 +25,6 @@ from .measures import Measures as Measures
 from .measures import measure as measure
 from .priors.codes import CodePenalty as CodePenalty
 from .priors.features import Prices as Prices
-from .priors.overlap import overlap_penalty as overlap_penalty
 from .registry import LEARNERS as LEARNERS
 from .restoration.denoising import denoise as denoise
 from .restoration.inpainting import inpaint as inpaint

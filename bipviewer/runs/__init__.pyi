@@ -1,5 +1,4 @@
 from .plugins import load_plugin as load_plugin
-from .recipe import Edit as Edit
 from .recipe import Recipe as Recipe
 from .run import Run as Run
 from .run import replay as replay

@@ -14,7 +14,7 @@ from bipviewer.core import knobs_of
 from bipviewer.data import DataSettings
 from bipviewer.runs import plugins
 from bipviewer.testing import check_learner
-from tests.released import surface
+from tests.manual import flags_of
 
 pytestmark = pytest.mark.usefixtures("restored_registry")
 
@@ -122,10 +122,9 @@ def test_no_flag_can_be_taken_by_a_knob():
         for k in knobs_of(cls).values()
         for word in (k.name, k.flag.strip("-"))
     }
-    for flag in {*surface.flags()["train"], *surface.flags()["sweep"]}:
-        if (
-            name := flag.partition("=")[0].strip("-").replace("-", "_").removeprefix("no_")
-        ) not in ours:
+    for flag in flags_of("train") | flags_of("sweep"):
+        name = flag.strip("-").replace("-", "_").removeprefix("no_")
+        if name not in ours:
             Path("bad.py").write_text(f"{HEAD}{name}: bool = Knob('', '').field(True)")
             with pytest.raises(InputError, match="clashes"):
                 load_plugin("bad.py")
@@ -147,28 +146,3 @@ def test_installed_methods_are_found_and_a_broken_one_stops_nothing(tmp_path, mo
     said = capsys.readouterr()
     assert said.out.startswith("Ours")
     assert "Could not load the plugin lab" in said.err
-
-
-def test_hooks_answer_to_both_of_their_names(small_patches):
-    calls = []
-
-    class Older(SparseCoding):
-        def _step(self, data):
-            calls.append("older")
-            super()._step(data)
-
-    class Newer(Older):
-        def learn_step(self, data):
-            calls.append("newer")
-            super().learn_step(data)
-
-    class Mixin:
-        def _step(self, data):
-            calls.append("mixin")
-            super()._step(data)
-
-    class Mixed(Mixin, Newer):
-        pass
-
-    assert Mixed(n_components=4).partial_fit(small_patches.train).n_samples_seen_ > 0
-    assert calls == ["mixin", "newer", "older"]

@@ -92,8 +92,8 @@ def test_a_diverging_run_rolls_back_and_can_be_mended(small_patches, monkeypatch
     class Fragile(BIP):
         fuse: int = Knob("Fuse", "The step that fails.").field(57)
 
-        def _step(self, data):
-            super()._step(data)
+        def learn_step(self, data):
+            super().learn_step(data)
             if self.n_steps_ == self.fuse:
                 self.components_[0, 0] = np.nan
 

@@ -40,24 +40,6 @@ _PROBED_ROWS = 2000
 _FEWEST_ROWS_TO_JUDGE = 20
 # On fewer new rows, a learner that had finished would forget more than it learns.
 _FEWEST_ROWS_TO_WAKE = 100
-# Learners that were written for the first release define and call the hooks by these names.
-_OLDER_NAMES = {
-    "start_learning": "_start",
-    "learn_step": "_step",
-    "knobs_moved": "_knobs_moved",
-    "first_features": "_first_features",
-    "state_shapes": "_state_shapes",
-}
-
-
-def _answer_to_both_names(cls: type) -> None:
-    """Give each hook that `cls` defines, or mixes in, its other name too."""
-    for names in _OLDER_NAMES.items():
-        owner = next(base for base in cls.__mro__ if vars(base).keys() & names)
-        if len(own := vars(owner).keys() & names) == 1:
-            hook = vars(owner)[own.pop()]
-            for name in names:
-                setattr(cls, name, hook)
 
 
 def _complete(cls: Any) -> None:
@@ -137,7 +119,6 @@ class Learner(HasKnobs, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
-        _answer_to_both_names(cls)
         if not cls.__module__.startswith("bipviewer."):
             _complete(cls)
 
@@ -484,6 +465,3 @@ class Learner(HasKnobs, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         tags.input_tags.positive_only = self.input_domain == "non-negative"
         return tags
-
-
-_answer_to_both_names(Learner)

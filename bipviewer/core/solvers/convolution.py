@@ -171,7 +171,7 @@ def solve(
 
 
 def solve_in_bands(
-    picture: Array, filters: Array, sparsity: float, effort: Effort, known: Array | None = None
+    picture: Array, filters: Array, sparsity: float, effort: Effort
 ) -> Iterator[tuple[int, Codes]]:
     """Yield the first row of each band of one picture's codes, and those codes.
 
@@ -187,8 +187,7 @@ def solve_in_bands(
         pixels = slice(top, top + wanted + ahead + height - 1)
         band = picture[pixels].astype(np.result_type(picture.dtype, np.float32))
         band[: len(described)] -= described
-        mask = None if known is None else known[pixels]
-        codes, _ = solve(band[None], filters, sparsity, effort, mask)
+        codes, _ = solve(band[None], filters, sparsity, effort)
         codes = replace(
             codes.only(codes.places[:, 1] < wanted), shape=(1, wanted, *codes.shape[2:])
         )

@@ -3,9 +3,10 @@ import itertools
 import numpy as np
 import pytest
 
-from bipviewer.core import BIP, overlap_penalty
+from bipviewer.core import BIP
 from bipviewer.core.analysis import amplitude_spectra, measure_geometry, overlap_map
 from bipviewer.core.arrays import random_features
+from bipviewer.core.priors.overlap import overlap_penalty
 
 
 def grating(height, width, orientation, frequency):

@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 from sklearn.decomposition import sparse_encode
 
-from bipviewer.core import BoostedSparseCoding, overlap_penalty
+from bipviewer.core import BoostedSparseCoding
 from bipviewer.core.arrays import random_features
+from bipviewer.core.priors.overlap import overlap_penalty
 
 
 def quick(**knobs):

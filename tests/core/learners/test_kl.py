@@ -5,9 +5,9 @@ import pytest
 from scipy.optimize import approx_fprime
 from scipy.special import kl_div
 
-from bipviewer.core import InputError, KLCoding, overlap_penalty
+from bipviewer.core import InputError, KLCoding
 from bipviewer.core.arrays import random_features
-from bipviewer.core.priors.overlap import overlap_gradient
+from bipviewer.core.priors.overlap import overlap_gradient, overlap_penalty
 from bipviewer.data import load_dataset
 from bipviewer.runs.run import Run, replay
 

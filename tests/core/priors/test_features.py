@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 
-from bipviewer.core import BIP, NMF, InputError, KLCoding, Prices, SparseCoding, overlap_penalty
+from bipviewer.core import BIP, NMF, InputError, KLCoding, Prices, SparseCoding
 from bipviewer.core.arrays import random_features, unit_rows
+from bipviewer.core.priors.overlap import overlap_penalty
 
 
 def with_prior(cls, prior):

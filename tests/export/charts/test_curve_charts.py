@@ -7,7 +7,8 @@ from bipviewer.core.measures import CUTOFF_MULTIPLES, Measures
 from bipviewer.export import Chart, Series, trade_off_chart
 from bipviewer.export.charts.curve_charts import Counting, comparison, drift, framed
 from bipviewer.export.plotting.chart import COLOURS, colours_for
-from bipviewer.runs import Edit, Run, TradeOff
+from bipviewer.runs import Run, TradeOff
+from bipviewer.runs.recipe import Edit
 from bipviewer.runs.sweeps.curves import Basis, Outcome
 
 BITS = Counting()

@@ -234,10 +234,10 @@ def test_a_registered_learner_gets_controls_and_flags(window, monkeypatch, wait,
 
         drift: float = Knob("Drift", "What each step adds.", valid=(0, 1)).field(0.0)
 
-        def _start(self, data):
+        def start_learning(self, data):
             self.components_ = np.zeros((self.n_components, data.train.shape[1]), np.float32)
 
-        def _step(self, data):
+        def learn_step(self, data):
             self.components_[:] = self.drift
 
         def encode(self, X):
