@@ -186,10 +186,11 @@ def _numpy_header(file: IO[bytes]) -> tuple[tuple[int, ...], np.dtype[Any]]:
 
 
 def _matlab_headers(path: Path) -> dict[str, tuple[tuple[int, ...], np.dtype[Any]]]:
-    import h5py
     import scipy.io
 
-    if not h5py.is_hdf5(path):
+    from bipviewer.data.formats import hdf5  # slow to import
+
+    if not hdf5.is_hdf5(path):
         with path.open("rb") as stream:
             return {
                 name: (shape, np.dtype(_MATLAB_TYPES[kind]))
@@ -197,23 +198,24 @@ def _matlab_headers(path: Path) -> dict[str, tuple[tuple[int, ...], np.dtype[Any
                 if kind in _MATLAB_TYPES
             }
     # Version 7.3 is HDF5, with the axes in reverse.
-    with h5py.File(path, "r") as file:
+    with hdf5.opened_arrays(path) as arrays:
         return {
             name: (item.shape[::-1], item.dtype)
-            for name, item in file.items()
-            if isinstance(item, h5py.Dataset)
+            for name, item in arrays.items()
+            if hdf5.is_array(item)
             and item.dtype.kind in "biuf"
             and np.bytes_(item.attrs.get("MATLAB_class", "double")).decode() in _MATLAB_TYPES
         }
 
 
 def _read_matlab(path: Path, name: str) -> Array:
-    import h5py
     import scipy.io
 
-    if h5py.is_hdf5(path):
-        with h5py.File(path, "r") as file:
-            return file[name][()].T
+    from bipviewer.data.formats import hdf5
+
+    if hdf5.is_hdf5(path):
+        with hdf5.opened_arrays(path) as arrays:
+            return arrays[name][()].T
     with path.open("rb") as stream:
         values = scipy.io.loadmat(stream, variable_names=[name])[name]
     if not isinstance(values, np.ndarray) or values.dtype.kind == "c":

@@ -1,6 +1,5 @@
 """Labels that a MAT file holds as text: a matrix of characters, or a cell for each picture."""
 
-import contextlib
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -8,17 +7,21 @@ from typing import Any
 import numpy as np
 
 from bipviewer.core.arrays import Array
+from bipviewer.data.faults import FileError
 
 
 def matlab_text_labels(path: Path, names: Sequence[str], count: int) -> tuple[Array | None, str]:
     """Return `count` labels from the first of `names` in the file, or a sentence on why not."""
-    import h5py
+    from bipviewer.data.formats import hdf5  # slow to import
 
-    read = _from_hdf5 if h5py.is_hdf5(path) else _from_version_5
+    read = _from_hdf5 if hdf5.is_hdf5(path) else _from_version_5
     for name in names:
-        labels: list[str] | None = []
-        with contextlib.suppress(TypeError, ValueError):  # cells of arrays, structs and objects
+        try:
             labels = read(path, name)
+        except FileError:
+            raise
+        except (TypeError, ValueError):  # cells of arrays, structs and objects
+            labels = []
         if labels is None:
             continue
         if len(labels) == 1 and len(labels[0]) == count:  # a letter for each picture
@@ -45,22 +48,22 @@ def _from_version_5(path: Path, name: str) -> list[str] | None:
 
 
 def _from_hdf5(path: Path, name: str) -> list[str] | None:
-    import h5py
+    from bipviewer.data.formats import hdf5
 
     def texts(item: Any) -> list[str]:
-        if not isinstance(item, h5py.Dataset):
+        if not hdf5.is_array(item):
             raise TypeError
         kind, values = item.attrs.get("MATLAB_class"), item[()]
         if item.attrs.get("MATLAB_empty"):
             return [""]
         if kind == b"cell":
-            return [_word(np.array(texts(file[cell]))) for cell in values.ravel()]
+            return [_word(np.array(texts(cell))) for cell in hdf5.cells_of(item)]
         if kind == b"char":
             return [row.astype("<u2").tobytes().decode("utf-16-le") for row in values.T]
         return [_word(values)]
 
-    with h5py.File(path, "r") as file:
-        return texts(file[name]) if name in file else None
+    with hdf5.opened_arrays(path) as arrays:
+        return texts(arrays[name]) if name in arrays else None
 
 
 def _word(cell: Array) -> str:
