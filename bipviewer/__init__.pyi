@@ -47,3 +47,4 @@ from .runs import load_session as load_session
 from .runs import save_session as save_session
 
 __version__: str
+__source_digest__: str

@@ -12,11 +12,10 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar, copy_context
 from numbers import Integral
-from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import LibController, get_cached_controller
 
 from bipviewer.core.arrays import Array
 from bipviewer.core.errors import InputError
@@ -39,44 +38,69 @@ _threads: ContextVar[int] = ContextVar("threads", default=0)  # 0 outside `shari
 _helpers: ContextVar[ThreadPoolExecutor] = ContextVar("helpers")
 
 
-class _Blas:
-    """Holds BLAS at one thread for as long as any thread shares out work. Its limit is global."""
+class _BlasLimit:
+    """The number of threads of one BLAS library.
 
-    def __init__(self) -> None:
+    MKL and builds on OpenMP have a limit for each thread, which that thread must set and restore.
+    The others have one for the whole process, which is restored when its last holder leaves.
+    """
+
+    def __init__(self, library: LibController) -> None:
+        self._library = library
         self._lock = threading.Lock()
         self._holders = 0
-        self._limits: list[int] = []
+        self._process_limit = 1  # as it was before its holders lowered it
+
+    @contextlib.contextmanager
+    def held_at_one(self) -> Iterator[int]:
+        """Yield how many threads it had."""
+        thread_limit = 1
+        with self._lock:
+            found = self._library.num_threads or 1
+            if found > 1:
+                if self._is_per_thread:
+                    thread_limit = found
+                else:
+                    self._process_limit = found
+                self._set(1)
+            self._holders += 1
+            usual = max(thread_limit, self._process_limit)
+        try:
+            yield usual
+        finally:
+            with self._lock:
+                self._holders -= 1
+                if thread_limit > 1:
+                    self._set(thread_limit)
+                if self._process_limit > 1 and not self._holders:
+                    self._set(self._process_limit)
+                    self._process_limit = 1
 
     @functools.cached_property
-    def _libraries(self) -> list[Any]:
-        return ThreadpoolController().select(user_api="blas").lib_controllers
+    def _is_per_thread(self) -> bool:
+        return self._library.info(debugging_info=True)["thread_limit_scope"] == "current_thread"
 
-    def __enter__(self) -> int:
-        """Return how many threads it had."""
-        with self._lock:
-            if not self._holders:
-                self._limits = [library.num_threads for library in self._libraries]
-                self._limit([1] * len(self._limits))
-            self._holders += 1
-            return min(self._limits, default=1)
-
-    def __exit__(self, *exception: object) -> None:
-        with self._lock:
-            self._holders -= 1
-            if not self._holders:
-                self._limit(self._limits)
-
-    def _limit(self, limits: list[int]) -> None:
-        for library, limit, usual in zip(self._libraries, limits, self._limits, strict=True):
-            if usual > 1:
-                # threadpoolctl 3.8 heeds only the thread that first set a limit, until told not to.
-                release = getattr(library, "clear_controlling_thread", lambda force: None)
-                release(force=True)
-                library.set_num_threads(limit)
-                release(force=True)
+    def _set(self, limit: int) -> None:
+        # For OpenBLAS, threadpoolctl heeds only the thread that set a limit, until told not to.
+        release = getattr(self._library, "clear_controlling_thread", lambda force: None)
+        release(force=True)
+        self._library.set_num_threads(limit)
+        release(force=True)
 
 
-_BLAS = _Blas()
+_blas_limits: dict[str, _BlasLimit] = {}  # by the library's file
+
+
+@contextlib.contextmanager
+def _one_blas_thread() -> Iterator[int]:
+    """Hold every BLAS that is loaded at one thread. Yield how many they had for this thread."""
+    with contextlib.ExitStack() as held:
+        usual = []
+        for library in get_cached_controller().lib_controllers:
+            if library.user_api == "blas":
+                limit = _blas_limits.setdefault(library.filepath, _BlasLimit(library))
+                usual.append(held.enter_context(limit.held_at_one()))
+        yield min(usual, default=1)
 
 
 @functools.cache
@@ -95,7 +119,7 @@ def sharing(n_jobs: int | None) -> Iterator[None]:
     """
     if n_jobs is not None and not (isinstance(n_jobs, Integral) and n_jobs):
         raise InputError(f"n_jobs must be a number of threads, -1 or None, not {n_jobs!r}.")
-    with _BLAS as usual, contextlib.ExitStack() as ending:
+    with _one_blas_thread() as usual, contextlib.ExitStack() as ending:
         count = n_jobs or _threads.get() or usual
         count = count if count > 0 else max(1, core_count() + 1 + count)
         ending.callback(_threads.reset, _threads.set(count))
@@ -135,7 +159,11 @@ def share_out(tasks: Sequence[Task], multiplications: float = math.inf) -> None:
         finally:
             waiting.clear()  # after an error, the others stop too
 
-    helpers = [_helpers.get().submit(copy_context().run, work) for _ in range(count - 1)]
+    def help_out() -> None:
+        with _one_blas_thread():
+            work()
+
+    helpers = [_helpers.get().submit(copy_context().run, help_out) for _ in range(count - 1)]
     try:
         copy_context().run(work)
     finally:

@@ -32,6 +32,12 @@ def describe(error: BaseException) -> str:
     return f"Unexpected {type(error).__name__}: {error}"
 
 
+def how_to_install(extra: str) -> str:
+    """Return the advice for a missing extra, as a sentence without its full stop."""
+    # By its path: on the package index, the name bipviewer is not this project's.
+    return f'Run pip install -e ".[{extra}]" in your clone of bipviewer'
+
+
 @dataclass(frozen=True)
 class Problem:
     """One reason not to trust a run. A healthy run has none."""

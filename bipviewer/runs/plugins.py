@@ -13,6 +13,8 @@ import zlib
 from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 
+import cloudpickle
+
 from bipviewer.core import registry
 from bipviewer.core.errors import PLUGIN_MODULES, InputError
 from bipviewer.core.knobs import Knob, knobs_of
@@ -22,6 +24,7 @@ from bipviewer.core.quantities import QUANTITIES
 from bipviewer.core.registry import BUILT_IN, LEARNERS, STAND_INS
 from bipviewer.data.below import LayerSettings
 from bipviewer.data.settings import DataSettings, DictionarySettings
+from bipviewer.source import file_digest
 
 ENTRY_POINTS = "bipviewer.learners"
 
@@ -35,6 +38,7 @@ _TAKEN = {
     *QUANTITIES,
 } - {"n_components"}
 _sources: dict[str, tuple[str, bytes]] = {}  # the file and its content, by method
+_neighbours: dict[str, set[str]] = {}  # the modules that plugins imported from a folder, by folder
 
 
 def load_plugin(path: str | os.PathLike[str]) -> list[str]:
@@ -75,11 +79,10 @@ def _run_file(path: str, source: bytes) -> list[str]:
     with _all_or_nothing(path, replaceable=own) as added:
         earlier = {name: LEARNERS.pop(name) for name in own & LEARNERS.keys()}
         sys.modules[module.__name__] = module  # where dataclasses and pickle look for it
-        sys.path.append(folder := str(Path(path).parent))
-        try:
+        # No other process can import it, so joblib must send its classes whole.
+        cloudpickle.register_pickle_by_value(module)
+        with _importing_from(Path(path).parent):
             exec(compile(source, path, "exec", dont_inherit=True), vars(module))
-        finally:
-            del sys.path[len(sys.path) - 1 - sys.path[::-1].index(folder)]
         _register_classes(module)
     for name in earlier.keys() - added:  # its runs may still be on the screen
         gone = earlier[name]
@@ -91,6 +94,39 @@ def _run_file(path: str, source: bytes) -> list[str]:
         # So that sweeps and curves train again once the file is edited.
         cls.revision = zlib.crc32(b"\n".join(source.splitlines()), cls.revision)
     return added
+
+
+@contextlib.contextmanager
+def _importing_from(folder: Path) -> Iterator[None]:
+    """Let the block import the modules in `folder`, and note those that it does."""
+    workers_can_import = any(Path(each).resolve() == folder for each in sys.path)
+    earlier = set(sys.modules)
+    sys.path.append(str(folder))
+    try:
+        yield
+    finally:
+        del sys.path[len(sys.path) - 1 - sys.path[::-1].index(str(folder))]
+        for name in sys.modules.keys() - earlier:
+            if _lies_in(folder, name) and name.partition(".")[0] != "bipviewer":
+                _neighbours.setdefault(str(folder), set()).add(name)
+                _module_digest(name)  # before anyone edits it
+                if not workers_can_import:
+                    cloudpickle.register_pickle_by_value(sys.modules[name])
+
+
+def _lies_in(folder: Path, name: str) -> bool:
+    """Return whether the imported module `name` is a Python file or a package in `folder`."""
+    spec, place = getattr(sys.modules[name], "__spec__", None), folder.joinpath(*name.split("."))
+    if spec is None:
+        return False
+    return spec.origin == f"{place}.py" or str(place) in (spec.submodule_search_locations or ())
+
+
+@functools.cache
+def _module_digest(name: str) -> str:
+    """Return a digest of an imported module's source, or nothing if it has no source file."""
+    file = getattr(sys.modules[name], "__file__", None) or ""
+    return file_digest(file) if file.endswith(".py") and Path(file).is_file() else ""
 
 
 @functools.cache
@@ -143,11 +179,31 @@ def courier(method: str) -> Callable[[], object]:
     """Return what makes `method` known in another process. It can be pickled."""
     if method in BUILT_IN or method not in LEARNERS:
         return tuple
-    if method in _sources and LEARNERS[method].plugin:
-        return functools.partial(_receive_file, method, *_sources[method])
-    import cloudpickle  # which sends a script's or a notebook's class whole
+    cls = LEARNERS[method]
+    # A worker imports these from its own disk.
+    modules = {base.__module__ for base in cls.__mro__ if issubclass(base, Learner)}
+    if method in _sources and cls.plugin:
+        path, source = _sources[method]
+        modules |= _neighbours.get(str(Path(path).parent), set())
+        receive = functools.partial(_receive_file, method, path, source)
+    else:  # cloudpickle sends a script's or a notebook's class whole
+        receive = functools.partial(_receive_class, method, cloudpickle.dumps(cls))
+    digests = {
+        name: _module_digest(name)
+        for name in modules & sys.modules.keys()
+        if name != "__main__" and not name.startswith(("bipviewer.", PLUGIN_MODULES))
+    }
+    return functools.partial(_receive_and_compare, receive, digests)
 
-    return functools.partial(_receive_class, method, cloudpickle.dumps(LEARNERS[method]))
+
+def _receive_and_compare(receive: Callable[[], None], digests: dict[str, str]) -> None:
+    receive()
+    for name, digest in digests.items():
+        if name in sys.modules and _module_digest(name) != digest:
+            raise InputError(
+                f"Its worker has another version of the module {name} than this program. "
+                "Give both the same one, and start both again."
+            )
 
 
 def _receive_file(method: str, path: str, source: bytes) -> None:
@@ -157,8 +213,6 @@ def _receive_file(method: str, path: str, source: bytes) -> None:
 
 
 def _receive_class(method: str, pickled: bytes) -> None:
-    import cloudpickle
-
     LEARNERS[method] = cloudpickle.loads(pickled)  # in its own process, the very same class
 
 

@@ -59,8 +59,6 @@ def unpack(folder):
     archive = subprocess.check_output(["git", "archive", RELEASE], cwd=CHECKOUT)
     with tarfile.open(fileobj=io.BytesIO(archive)) as files:
         files.extractall(folder, filter="data")
-    # The release imports the sibling of this package, which has the same interface.
-    (folder / "pillow_heif.py").write_text("from pi_heif import *\n")
 
 
 def python(tree, *words, **variables):

@@ -1,13 +1,15 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from skimage.data import camera
-from threadpoolctl import threadpool_info, threadpool_limits
+from threadpoolctl import LibController, threadpool_info, threadpool_limits
 
 from bipviewer import BIP, ICA, Run, SparseCoder
+from bipviewer.core import cores
 from bipviewer.core.cores import encoded_in_parts, parts, share_out, sharing
 from bipviewer.core.errors import InputError
 
@@ -73,6 +75,66 @@ def test_blas_gets_its_threads_back_when_the_last_sharer_leaves():
             other.join()
             assert blas() == 1
         assert blas() == before
+
+
+class StandInBlas:
+    """Its limit starts at 2, and is kept in `limits`: for each thread, or for the process."""
+
+    user_api, internal_api, filepath = "blas", "stand-in", "stand-in"
+    info, num_threads = LibController.info, LibController.num_threads
+
+    def __init__(self, limits):
+        self.limits = limits
+
+    def get_num_threads(self):
+        return getattr(self.limits, "count", 2)
+
+    def set_num_threads(self, count):
+        self.limits.count = count
+
+
+@pytest.fixture(params=[threading.local, SimpleNamespace], ids=["per thread", "per process"])
+def blas(request, monkeypatch):
+    library = StandInBlas(request.param())
+    controller = SimpleNamespace(lib_controllers=[library])
+    monkeypatch.setattr(cores, "get_cached_controller", lambda: controller)
+    monkeypatch.setattr(cores, "_blas_limits", {})
+    return library
+
+
+def test_every_helper_has_one_blas_thread(blas):
+    meeting, seen = threading.Barrier(2, timeout=60), []
+
+    def task():
+        meeting.wait()
+        seen.append(blas.num_threads)
+
+    with sharing(None):  # as many as BLAS had
+        share_out([task] * 2)
+    assert seen == [1, 1]
+    assert blas.num_threads == 2
+
+
+def test_sharers_that_overlap_each_have_one_blas_thread_and_get_theirs_back(blas):
+    entered, first_left = threading.Event(), threading.Event()
+
+    def share_longer():
+        with sharing(1):
+            entered.set()
+            first_left.wait(60)
+            inside = blas.num_threads
+        return inside, blas.num_threads
+
+    with ThreadPoolExecutor(1) as pool:
+        with sharing(1):
+            second = pool.submit(share_longer)
+            entered.wait(60)
+            with sharing(1):
+                pass
+            inside = blas.num_threads
+        first_left.set()
+        assert second.result() == (1, 2)
+    assert (inside, blas.num_threads) == (1, 2)
 
 
 @pytest.mark.parametrize("length", [0, 1, 127, 256, 1000, 10**5])

@@ -1,12 +1,15 @@
 import csv
 import json
+import pickle
 import re
 import shutil
 import sys
 from pathlib import Path
 
+import joblib
 import numpy as np
 import pytest
+from sklearn.model_selection import GridSearchCV, cross_val_score
 
 from bipviewer import LEARNERS, InputError, Run, SparseCoding, Sweep, load_plugin, load_session
 from bipviewer.cli.main import main
@@ -62,6 +65,48 @@ def test_a_scripts_own_class_reaches_the_workers():
     sweep = Sweep(methods=["sc", "doubled"], steps=3, settings=settings)
     plain, doubled = (result.figures["relative_error"] for result in sweep.run(jobs=1))
     assert doubled > 2 * plain
+
+
+@pytest.fixture
+def with_neighbour(tmp_path):
+    """A plugin whose method, "mine", takes a number from a module beside it."""
+    folder, neighbour = tmp_path / "lab", f"beside_{tmp_path.name}"
+    folder.mkdir()
+    (folder / f"{neighbour}.py").write_text("def factor():\n    return 0.5\n")
+    (folder / "mine.py").write_text(
+        f"import {neighbour}\n{HEAD}"
+        "mu: float = Knob('', '', slider=(0, 1)).field(0.0)\n"
+        "    def feature_priors(self):\n"
+        f"        return [lambda B: Prices(entries=self.mu * {neighbour}.factor())]\n"
+    )
+    load_plugin(folder / "mine.py")
+    yield folder / f"{neighbour}.py"
+    del sys.modules[neighbour]
+
+
+def test_a_plugin_and_the_module_beside_it_reach_joblibs_processes(with_neighbour, small_patches):
+    X = small_patches.train[:200]
+    learner = LEARNERS["mine"](n_components=4, max_steps=3, mu=0.5, random_state=0)
+    with joblib.parallel_config(idle_worker_timeout=1, backend="loky"):
+        here, there = (
+            GridSearchCV(learner, {"mu": [0.0, 1.0]}, cv=2, n_jobs=n_jobs).fit(X).cv_results_
+            for n_jobs in (1, 2)
+        )
+        scores = cross_val_score(learner, X, cv=2, n_jobs=2)
+        (fitted,) = joblib.Parallel(2)([joblib.delayed(learner.fit)(X)])
+    np.testing.assert_array_equal(there["mean_test_score"], here["mean_test_score"])
+    assert len(set(there["mean_test_score"])) == 2
+    np.testing.assert_array_equal(scores, cross_val_score(learner, X, cv=2))
+    assert type(pickle.loads(pickle.dumps(fitted))) is LEARNERS["mine"]
+
+
+def test_a_worker_with_another_module_beside_the_plugin_fails_the_cell(with_neighbour):
+    sweep = Sweep(methods=["mine"], steps=1, settings=DataSettings(patch_size=6, n_patches=400))
+    with_neighbour.write_text("def factor():\n    return 5.0\n")
+    (result,) = sweep.run(jobs=1)
+    assert f"another version of the module {with_neighbour.stem}" in result.failure
+    (result,) = sweep.run(jobs=0)
+    assert not result.failure
 
 
 def test_without_its_plugin_a_session_opens_and_exports(plugin, capsys):

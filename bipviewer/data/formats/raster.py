@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import BinaryIO, NoReturn
 
 import numpy as np
-import pi_heif
 from PIL import ExifTags, Image, ImageCms
 from PIL.ImageFile import ImageFile
 
 from bipviewer.core.arrays import Array
+from bipviewer.core.errors import how_to_install
 from bipviewer.data.faults import MAX_PICTURES, MAX_PIXELS, FileError
 from bipviewer.data.formats.pixels import Shape, checked_shape, upright
 from bipviewer.data.paths import (
@@ -23,9 +23,13 @@ from bipviewer.data.paths import (
     VAN_HATEREN_SUFFIXES,
 )
 
-pi_heif.register_heif_opener()
-
-_FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "HEIF", "WEBP", "TIFF", "AVIF")
+_FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "WEBP", "TIFF", "AVIF")
+_HEIF_SUFFIXES = (".heic", ".heif")
+# The brands of ISO/IEC 23008-12, which follow "ftyp" at the start of a file.
+_HEIF_BRANDS = (
+    *(b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"hevm", b"hevs"),
+    *(b"mif1", b"msf1"),
+)
 # A JPEG's further pictures are previews, or maps of depth or brightness.
 _HAVE_FRAMES = ("PNG", "GIF", "WEBP", "AVIF", "HEIF")
 _DEEP_MODES = ("RGB;16B", "RGBA;16B", "LA;16B")
@@ -121,9 +125,27 @@ def opened_image(path: Path) -> Iterator[ImageFile]:
         except FileError:
             raise
         except (OSError, ValueError):
-            _explain(file, path)
+            if not _is_heif(file) or path.suffix.lower() not in _HEIF_SUFFIXES:
+                _explain(file, path)
+            image = _open_heif(file)
         with image:
             yield image
+
+
+def _is_heif(file: BinaryIO) -> bool:
+    file.seek(0)
+    start = file.read(12)
+    return start[4:8] == b"ftyp" and start[8:] in _HEIF_BRANDS
+
+
+def _open_heif(file: BinaryIO) -> ImageFile:
+    """Use the decoder directly. Registered with Pillow, any file in the process could reach it."""
+    try:
+        from pillow_heif import HeifImageFile
+    except ImportError:
+        raise FileError(f"HEIC needs a decoder. {how_to_install('heic')}") from None
+    file.seek(0)
+    return HeifImageFile(file)
 
 
 def _explain(file: BinaryIO, path: Path) -> NoReturn:
@@ -134,7 +156,9 @@ def _explain(file: BinaryIO, path: Path) -> NoReturn:
         raise FileError("it is JPEG-LS, which bipviewer does not read. Save it as PNG or TIFF")
     if path.suffix.lower() in (*ARRAY_SUFFIXES, *TABLE_SUFFIXES[:2]):
         raise FileError("it holds arrays, and this takes a picture file. Save it as TIFF")
-    # Other files can start alike: videos as HEIC does, and any text as BMP does.
+    if _is_heif(file) and path.suffix.lower() in set(PICTURE_SUFFIXES) - {".avif"}:
+        raise FileError("it is HEIC, which is read only under a name that ends in .heic. Rename it")
+    # Other files can start alike: videos as AVIF does, and any text as BMP does.
     for name in _FORMATS if path.suffix.lower() in PICTURE_SUFFIXES else ():
         decoder, accepts = Image.OPEN[name]
         if accepts and accepts(start):

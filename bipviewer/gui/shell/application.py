@@ -13,10 +13,10 @@ from typing import TYPE_CHECKING
 from PySide6.QtCore import QSettings, QStandardPaths, Qt, QTimer
 from PySide6.QtWidgets import QApplication
 
-from bipviewer import __version__
 from bipviewer.core.progress import STOP_SIGNALS
 from bipviewer.data.settings import DataSettings
 from bipviewer.gui.model.head_start import compile_on_another_core
+from bipviewer.source import kernels_digest
 
 if TYPE_CHECKING:
     from bipviewer.gui.shell.main_window import MainWindow
@@ -88,9 +88,10 @@ def run(paths: Sequence[str], settings: DataSettings) -> int:
 
 
 def _compile_if_new() -> None:
-    """Get help with the kernels on the first launch after installing."""
+    """Get help with the kernels on the first launch after installing or changing them."""
     stored = QSettings(str(settings_folder() / "launch.ini"), QSettings.Format.IniFormat)
-    if stored.value("installation") != (installation := f"{__version__} {sys.prefix}"):
+    installation = f"{kernels_digest()} {sys.prefix}"
+    if stored.value("installation") != installation:
         stored.setValue("installation", installation)
         compile_on_another_core()
 

@@ -11,7 +11,7 @@ from typing import Any, Generic, Protocol, TypeVar
 from bipviewer.core.errors import describe
 from bipviewer.core.progress import Progress, ignore_progress
 from bipviewer.data.dataset import Dataset
-from bipviewer.runs.sweeps.pools import Workers
+from bipviewer.runs.sweeps.pools import Outcome, Workers
 from bipviewer.runs.sweeps.store import Store
 
 # The longest wait between two reports of progress, and so before a cancellation is seen.
@@ -159,9 +159,7 @@ def _samples_only(dataset: Dataset) -> Dataset:
     return dataclasses.replace(dataset, origin=None, intensities=intensities)
 
 
-def _attempt(
-    task: Task, bring_method: Callable[[], object], dataset: Dataset
-) -> tuple[dict[str, Any], str]:
+def _attempt(task: Task, bring_method: Callable[[], object], dataset: Dataset) -> Outcome:
     start = time.thread_time()
     try:
         bring_method()
@@ -171,7 +169,7 @@ def _attempt(
     return {**figures, "cpu_seconds": time.thread_time() - start}, ""
 
 
-def _outcome(future: Future) -> tuple[dict[str, Any], str]:
+def _outcome(future: Future) -> Outcome:
     try:
         return future.result()
     except BrokenExecutor:

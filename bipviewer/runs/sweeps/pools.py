@@ -1,18 +1,24 @@
 """Where the cells of a sweep run: in processes of their own, on a Dask cluster, or right here."""
 
 import contextlib
+import functools
 import multiprocessing
 import os
+import pickle
 import signal
 import sys
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
+from types import SimpleNamespace
 from typing import Any, Protocol, Self
 
-from threadpoolctl import threadpool_limits
+import numpy as np
+from threadpoolctl import ThreadpoolController
 
-from bipviewer.core.errors import InputError
+import bipviewer
+from bipviewer.core.cores import sharing
+from bipviewer.core.errors import InputError, how_to_install
 from bipviewer.core.knobs import Knob
 from bipviewer.data.dataset import Dataset
 
@@ -25,7 +31,8 @@ JOBS = Knob(
 )
 _CONNECTION_SECONDS = 10
 
-Work = Callable[[Dataset], Any]
+Outcome = tuple[dict[str, Any], str]  # the figures, or why there are none
+Work = Callable[[Dataset], Outcome]
 
 
 class Pool(Protocol):
@@ -79,8 +86,7 @@ class _Here:
 
     def submit(self, work: Work, dataset: Dataset) -> Future:
         future: Future = Future()
-        with threadpool_limits(1):
-            future.set_result(work(dataset))
+        future.set_result(_with_one_thread(work, dataset))
         return future
 
     def close(self) -> None:
@@ -103,7 +109,7 @@ class _Processes:
 
     def submit(self, work: Work, dataset: Dataset) -> Future:
         executor = self._idle_executor()
-        future = self._latest[executor] = executor.submit(_with_one_thread, work, dataset)
+        future = self._latest[executor] = executor.submit(_for_a_worker(work), _packed(dataset))
         return future
 
     def _idle_executor(self) -> Any:
@@ -154,7 +160,7 @@ class _Cluster:
         try:
             from distributed import Client
         except ImportError:
-            raise InputError("A scheduler needs Dask: pip install 'bipviewer[dask]'.") from None
+            raise InputError(f"A scheduler needs Dask. {how_to_install('dask')}.") from None
         try:
             self._client = Client(address, timeout=_CONNECTION_SECONDS, set_as_default=False)
         except (OSError, ValueError) as error:
@@ -170,16 +176,51 @@ class _Cluster:
 
     def submit(self, work: Work, dataset: Dataset) -> Future:
         if dataset is not self._dataset or self._sent.status != "finished":
-            self._sent = self._client.scatter(dataset, broadcast=True, hash=False)
+            self._sent = self._client.scatter(_packed(dataset), broadcast=True, hash=False)
             self._dataset = dataset
-        return self._executor.submit(_with_one_thread, work, self._sent)
+        return self._executor.submit(_for_a_worker(work), self._sent)
 
     def close(self) -> None:
         self._executor.shutdown(wait=False)
         self._client.close()
 
 
-def _with_one_thread(work: Work, dataset: Dataset) -> Any:
-    # Never restored: the limit is process-wide, and another thread may be in mid-cell.
-    threadpool_limits(1)
-    return work(dataset)
+def _with_one_thread(work: Work, dataset: Dataset) -> Outcome:
+    with sharing(1), ThreadpoolController().select(user_api="openmp").limit(limits=1):
+        return work(dataset)
+
+
+def _for_a_worker(work: Work) -> Callable[[SimpleNamespace], Outcome]:
+    """Return a function that does `work` on a packed data set, if the worker's code is ours.
+
+    Another bipviewer may lack any of our names. So the function is a nested one, which cloudpickle
+    sends whole, and all else that names our code stays pickled until the check is passed.
+    """
+    import cloudpickle
+
+    ours = bipviewer.__source_digest__
+    pickled_work = cloudpickle.dumps(functools.partial(_with_one_thread, work))
+
+    def check_and_work(dataset: SimpleNamespace) -> Outcome:
+        try:
+            import bipviewer as installed
+        except ImportError:
+            return {}, "Its worker has no bipviewer. Install the same one there as here."
+        theirs = getattr(installed, "__source_digest__", "an earlier release")
+        if theirs != ours:
+            return {}, (
+                f"Its worker has another bipviewer ({theirs}) than this program ({ours}). "
+                "Install the same one for both, and start both again."
+            )
+        return pickle.loads(pickled_work)(pickle.loads(dataset.pickled, buffers=dataset.buffers))
+
+    return check_and_work
+
+
+def _packed(dataset: Dataset) -> SimpleNamespace:
+    """Pickle a data set with its arrays apart, so that a worker's threads share one copy."""
+    import cloudpickle
+
+    buffers: list[pickle.PickleBuffer] = []
+    pickled = cloudpickle.dumps(dataset, protocol=5, buffer_callback=buffers.append)
+    return SimpleNamespace(pickled=pickled, buffers=[np.asarray(each.raw()) for each in buffers])

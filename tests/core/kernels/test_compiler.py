@@ -1,10 +1,14 @@
 import errno
 import os
+import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import numba
+import pytest
 
+import bipviewer
 from bipviewer.core.kernels.compiler import kernel
 
 # Pursuit is a kernel that calls other kernels, where a cache could change the machine code.
@@ -48,3 +52,81 @@ def test_a_damaged_or_full_cache_stops_nothing(tmp_path, monkeypatch):
 
     monkeypatch.setattr(os, "replace", refuse)
     assert kernel(double)(2.5) == 5
+
+
+def test_a_damaged_cache_that_cannot_be_deleted_stops_nothing(tmp_path, monkeypatch):
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
+    kernel(double)(2)
+    (index,) = tmp_path.rglob("*.nbi")
+    index.unlink()
+    index.mkdir()  # which can be neither read, replaced nor unlinked
+    inner = kernel(double)
+    assert inner(3) == 6
+    assert numba.njit(lambda number: inner(number) + 1)(2.5) == 6
+
+
+def test_without_a_writable_folder_a_kernel_still_runs(tmp_path, monkeypatch):
+    (tmp_path / "file").touch()
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path / "file"))
+    monkeypatch.setattr(numba.config, "CACHE_LOCATOR_CLASSES", "UserProvidedCacheLocator")
+    assert kernel(double)(2) == 4
+
+
+def test_a_fault_in_a_kernel_is_not_taken_for_the_caches(tmp_path, monkeypatch):
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
+    compiled = kernel(double)
+    compiled(2)
+    with pytest.raises(numba.TypingError):
+        compiled(None)
+    assert any(tmp_path.rglob("*.nbc"))
+
+
+PROBE = """
+from bipviewer.core.kernels.compiler import kernel
+from bipviewer.core.kernels.lanes import ANSWER
+
+@kernel
+def answer():
+    return ANSWER
+"""
+# Numba has written its index by the time that the disk turns out to be full.
+ASK_TWICE = """
+import errno, importlib, os, sys
+from bipviewer.core.kernels import probe
+
+def replace(draft, target, replace=os.replace):
+    if target.endswith(".nbc") and sys.argv[1] == "full":
+        raise OSError(errno.ENOSPC, "No space left on device")
+    replace(draft, target)
+
+os.replace = replace
+print(probe.answer(), importlib.reload(probe).answer())
+"""
+
+
+@pytest.mark.parametrize(("edited", "disk"), [("lanes.py", "free"), ("probe.py", "full")])
+def test_no_update_leaves_old_machine_code_in_force(tmp_path, edited, disk):
+    ignored = shutil.ignore_patterns("__pycache__", "gui", "cli", "export")
+    package = shutil.copytree(
+        Path(bipviewer.__file__).parent, tmp_path / "bipviewer", ignore=ignored
+    )
+    kernels, cache = package / "core/kernels", tmp_path / "cache"
+    (kernels / "lanes.py").write_text("ANSWER = 1\n")
+    (kernels / "probe.py").write_text(PROBE)
+    another_librarys = cache / "other_123/other.function-1.py311.nbi"
+    another_librarys.parent.mkdir(parents=True)
+    another_librarys.touch()
+
+    def answers(disk):
+        environment = os.environ | {"NUMBA_CACHE_DIR": str(cache), "PYTHONPATH": str(tmp_path)}
+        command = [sys.executable, "-B", "-P", "-c", ASK_TWICE, disk]
+        return subprocess.check_output(command, env=environment, text=True).split()
+
+    assert answers("free") == ["1", "1"]
+    old_files = set(cache.rglob("probe*"))
+    assert old_files
+    with (kernels / edited).open("a") as file:
+        file.write("ANSWER = 2\n")
+    assert answers(disk) == ["2", "2"]
+    assert not old_files & set(cache.rglob("probe*"))
+    assert another_librarys.exists()

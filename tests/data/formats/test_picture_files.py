@@ -1,3 +1,5 @@
+import shutil
+import sys
 from pathlib import Path
 
 import imagecodecs
@@ -14,7 +16,7 @@ from bipviewer.core.errors import InputError
 from bipviewer.data.formats.picture_files import read_picture
 from bipviewer.data.previews import picture_count, source_picture
 
-SAMPLES = Path(__file__).parent / "samples"  # since nothing that is installed writes HEIC
+SAMPLES = Path(__file__).parent / "samples"
 
 
 def mean_error(path, expected):
@@ -93,6 +95,27 @@ def test_every_orientation_is_undone(tmp_path, colour, suffix):
 def test_heic_is_read_and_turned(colour):
     assert mean_error(SAMPLES / "astronaut.heic", colour) < 0.015
     assert mean_error(SAMPLES / "astronaut-turned.heic", np.rot90(colour, -1)) < 0.04
+    with pytest.raises(Image.UnidentifiedImageError):  # the rest of the process has no decoder
+        Image.open(SAMPLES / "astronaut.heic")
+
+
+def test_without_its_extra_heic_names_it_and_other_pictures_are_read(tmp_path, colour, monkeypatch):
+    monkeypatch.setitem(sys.modules, "pillow_heif", None)
+    with pytest.raises(InputError, match=r'astronaut\.heic.*pip install -e "\.\[heic\]"'):
+        read_picture(SAMPLES / "astronaut.heic")
+    Image.fromarray(colour).save(tmp_path / "converted.heic", "PNG")
+    assert mean_error(tmp_path / "converted.heic", colour) < 1e-6
+
+
+@pytest.mark.parametrize("name", ["a.png", "a.jpg", "a.tif", "a.avif", "a.bin"])
+def test_no_other_suffix_reaches_the_heic_decoder(tmp_path, load, monkeypatch, name):
+    opened = []
+    monkeypatch.setattr("pillow_heif.HeifImageFile", opened.append)
+    shutil.copy(SAMPLES / "astronaut.heic", tmp_path / name)
+    for read in (read_picture, load):
+        with pytest.raises(InputError, match=name):
+            read(tmp_path / name)
+    assert not opened
 
 
 def test_a_turned_palette_tiff_is_turned_once(tmp_path, colour):

@@ -2,14 +2,16 @@ import os
 import subprocess
 import sys
 
+import cloudpickle
 import psutil
 import pytest
 
+import bipviewer
 from bipviewer.core.errors import InputError
 from bipviewer.core.progress import Cancelled
 from bipviewer.runs.sweeps import store as sweep_store
 from bipviewer.runs.sweeps.jobs import run_tasks
-from bipviewer.runs.sweeps.pools import Workers
+from bipviewer.runs.sweeps.pools import Workers, _for_a_worker, _packed
 from bipviewer.runs.sweeps.store import Store
 from tests.runs.sweeps.toy_tasks import Toy, load
 
@@ -41,6 +43,32 @@ def test_workers_die_with_a_killed_parent_and_the_sweep_resumes(tmp_path, pytest
     results = perform([Toy(1), Toy(2), Toy(3)], tmp_path)
     assert [result.resumed for result in results] == [True, True, False]
     assert [result.figures["product"][0] for result in results] == [1, 2, 3]
+
+
+def test_a_worker_with_other_code_fails_the_cell_and_nothing_is_stored(tmp_path, monkeypatch):
+    monkeypatch.setattr(bipviewer, "__source_digest__", "before the update")
+    (result,) = perform([Toy(1)], tmp_path, jobs=1)
+    assert "Its worker has another bipviewer" in result.failure
+    assert not result.figures
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("package", "message"),
+    [("__version__ = '0.1.0'", "an earlier release"), ("raise ImportError", "has no bipviewer")],
+)
+def test_the_check_of_a_worker_needs_none_of_our_names_there(tmp_path, package, message):
+    (tmp_path / "bipviewer.py").write_text(package)
+    sent = cloudpickle.dumps((_for_a_worker(Toy(1).perform), _packed(load(1.0, None))))
+    worker = "import pickle, sys; work, data = pickle.load(sys.stdin.buffer); print(work(data))"
+    answer = subprocess.check_output([sys.executable, "-c", worker], input=sent, cwd=tmp_path)
+    assert message in answer.decode()
+
+
+def test_a_scheduler_without_dask_names_the_extra(monkeypatch):
+    monkeypatch.setitem(sys.modules, "distributed", None)
+    with pytest.raises(InputError, match=r'pip install -e "\.\[dask\]"'):
+        Workers(scheduler="127.0.0.1:1").pool.size()
 
 
 def test_cancelling_ends_a_busy_worker():
