@@ -2,6 +2,8 @@
 
 import contextlib
 import dataclasses
+import itertools
+import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -22,10 +24,10 @@ _NEEDED = ("method", "seed", "relative_error", "feature_bits")
 _WHOLE = ("feature_bits", "total_bits", "common_feature_bits", "common_total_bits")
 _SIZES = ("relative_error", "active_codes", "coded_bytes", "coded_error")
 _CUTOFFS = ("cutoff", "common_cutoff")
+_ROUNDING = 0.005  # the most that a number changes, in three significant digits
 _TEXTS = ("data", "fingerprint", "input", "length", "health")
 _ALIKE = {
     "data": "their data",
-    "common_cutoff": "the size of their patches",
     "fingerprint": "their data or its settings",
     "length": "how long they trained",
 }
@@ -60,6 +62,15 @@ def read_sweep(
 
 def _refuse_mixtures(results: Sequence[Result[Cell]]) -> None:
     """Refuse cells that one sweep cannot have made, as far as their columns tell."""
+    # A cut-off follows from the size of the patches, and a spreadsheet may have rounded it.
+    sized = [result.figures for result in results if result.figures.get("common_cutoff")]
+    for one, other in itertools.pairwise(sized):
+        has_same_data = one["fingerprint"] and one["fingerprint"] == other["fingerprint"]
+        is_close = math.isclose(one["common_cutoff"], other["common_cutoff"], rel_tol=_ROUNDING)
+        if not (has_same_data or is_close):
+            raise InputError(
+                "These cells differ in the size of their patches, so they cannot share a curve."
+            )
     seen: dict[tuple[str, int], Any] = {}
     for result in results:
         for name, what in _ALIKE.items():

@@ -126,3 +126,26 @@ def test_tables_of_unlike_sweeps_share_no_curve(table, tmp_path, changes, cause)
 def test_the_numbers_of_another_plot_do_not_replace_a_table(table, small_patches):
     with pytest.raises(InputError, match="would replace the sweep"):
         save(Run("pca", small_patches).snapshot(), table.with_suffix(".pdf"), plot="learning")
+
+
+@pytest.mark.parametrize(
+    ("cutoffs", "fingerprint"),
+    [
+        (("0.175", "0.17499999999999996"), ""),
+        (("0.2333333333333333", "0.233"), ""),
+        (("0.175", "0.18"), "837b6032"),
+    ],
+)
+def test_cutoffs_that_differ_by_rounding_share_a_curve(tmp_path, cutoffs, fingerprint):
+    heading, *rows = RELEASED.splitlines()[:3]
+    lines = [f"{row},{cutoff},{fingerprint}" for row, cutoff in zip(rows, cutoffs, strict=True)]
+    (tmp_path / "t.csv").write_text("\n".join([f"{heading},common_cutoff,fingerprint", *lines]))
+    assert len(read_sweep(tmp_path / "t.csv")) == 2
+
+
+def test_a_sweep_with_an_rbm_plots_from_its_table(tmp_path):
+    settings = DataSettings(patch_size=8, n_patches=300)
+    sweep = Sweep(methods=["bip", "rbm"], knobs={"n_components": [4]}, steps=2, settings=settings)
+    results = list(sweep.run(jobs=0))
+    write_csv(sweep_rows(sweep.cells(), results), tmp_path / "t.csv")
+    assert plotted(read_sweep(tmp_path / "t.csv")) == plotted(results)
