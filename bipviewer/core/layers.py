@@ -1,7 +1,7 @@
 """One layer of a stack at work: windows, their codes, and the pooling of those."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -13,7 +13,7 @@ from bipviewer.core.arrays import Array
 from bipviewer.core.errors import InputError
 from bipviewer.core.knobs import Knob
 from bipviewer.core.preprocessing import RowTransform
-from bipviewer.core.progress import Progress, ignore_progress
+from bipviewer.core.progress import Progress, ignore_progress, part_of
 from bipviewer.core.spaces import Shape
 
 if TYPE_CHECKING:
@@ -98,6 +98,23 @@ class Stage:
 
     def __getstate__(self) -> dict[str, object]:
         return {name: value for name, value in vars(self).items() if name != "_encode"}
+
+
+def stacked_maps(
+    stages: Sequence[Stage], pictures: Array, progress: Progress = ignore_progress
+) -> Array:
+    """Return the maps of the last of `stages`, each of which works on those of the one before."""
+    maps, count = pictures, len(stages)
+    for index, stage in enumerate(stages):
+        maps = stage.maps(maps, part_of(progress, index / count, (index + 1) / count))
+    return maps
+
+
+def map_values_a_pixel(stages: Sequence[Stage]) -> float:
+    """Return how many values the largest map of `stages` has for each pixel of a picture."""
+    pitches = np.cumprod([stage.stride * stage.pool for stage in stages])
+    counts = [len(stage.learner.components_) for stage in stages]
+    return float(np.max(counts / pitches**2))
 
 
 def _blocks(count: int, rows: int, most_lines: int) -> Iterator[tuple[slice, slice]]:

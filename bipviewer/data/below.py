@@ -5,11 +5,9 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from bipviewer.core.arrays import Array
 from bipviewer.core.errors import InputError
 from bipviewer.core.knobs import HasKnobs, Knob, check_knobs
 from bipviewer.core.layers import CODING, MAX_WINDOW_VALUES, Stage, check_window
-from bipviewer.core.progress import Progress, ignore_progress, part_of
 from bipviewer.core.spaces import CodeSpace
 from bipviewer.data.fingerprints import fingerprint, record_digest
 
@@ -92,14 +90,12 @@ class Below:
         usual = next((side for side in (3, 2) if side**2 * count <= MAX_WINDOW_VALUES), 1)
         return CodeSpace.above(self.run.atoms, self.settings.layer_window or usual, *self._steps)
 
-    def maps(self, pictures: Array, progress: Progress = ignore_progress) -> Array:
-        """Return the pooled codes of prepared pictures, N×H×W×C, as N × cells × cells × M."""
-        if lower := self.run.data.below:
-            pictures = lower.maps(pictures, part_of(progress, 0, 0.7))
-            progress = part_of(progress, 0.7, 1)
+    def stages(self) -> list[Stage]:
+        """Return the frozen runs, from the lowest up, as they work on prepared pictures."""
         run, coding = self.run, self.settings.layer_coding
+        lower = run.data.below.stages() if run.data.below else []
         shape, transform = run.atoms.space.shape, run.preprocessing.transform
-        return Stage(run.learner(), transform, shape, *self._steps, coding).maps(pictures, progress)
+        return [*lower, Stage(run.learner(), transform, shape, *self._steps, coding)]
 
     @property
     def _steps(self) -> tuple[int, int]:

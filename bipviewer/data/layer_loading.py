@@ -7,7 +7,7 @@ import numpy as np
 
 from bipviewer.core.arrays import Array
 from bipviewer.core.errors import InputError
-from bipviewer.core.layers import MILD_FLOOR
+from bipviewer.core.layers import MILD_FLOOR, stacked_maps
 from bipviewer.core.preprocessing import RowTransform
 from bipviewer.core.progress import Progress, ignore_progress, part_of
 from bipviewer.data.below import Below
@@ -93,8 +93,9 @@ def _crops(
 
 def _codes(crops: Array, below: Below, progress: Progress) -> Array:
     rows = np.empty((len(crops), math.prod(below.space.shape)), np.float32)
+    stages = below.stages()
     for start in range(0, len(crops), _CROPS_AT_ONCE):
         progress(start / len(crops), f"Encoding with {below.run.name}")
         some = crops[start : start + _CROPS_AT_ONCE].reshape(-1, *below.space.pixel_shape)
-        rows[start : start + len(some)] = below.maps(some).reshape(len(some), -1)
+        rows[start : start + len(some)] = stacked_maps(stages, some).reshape(len(some), -1)
     return rows

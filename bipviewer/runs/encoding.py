@@ -1,5 +1,6 @@
 """The codes of every window of a picture."""
 
+import itertools
 import math
 from typing import TYPE_CHECKING
 
@@ -8,15 +9,18 @@ import numpy as np
 from bipviewer.core.arrays import Array
 from bipviewer.core.cores import encoded_in_parts
 from bipviewer.core.errors import InputError
-from bipviewer.core.progress import Progress
+from bipviewer.core.layers import map_values_a_pixel, stacked_maps
+from bipviewer.core.progress import Progress, part_of
+from bipviewer.data.below import Below
 from bipviewer.data.faults import by
-from bipviewer.data.plan import Plan, Windows
+from bipviewer.data.plan import Plan, Preprocessing, Windows
 
 if TYPE_CHECKING:
     from bipviewer.core.learners.base import Learner
 
 MAX_CODE_BYTES = 2 * 2**30
 _BYTES_A_CODE = 4
+_MAP_VALUES_A_TILE = 2**23
 
 
 def least_stride(plan: Plan, shape: tuple[int, ...], most_windows: int) -> int:
@@ -62,3 +66,59 @@ def encode_windows(
     )
     codes = encoded_in_parts(encode_part, shape, np.float32, width, learner.n_jobs, progress)
     return codes.reshape(rows, columns, -1)
+
+
+def encode_prepared(windows: Windows, learner: "Learner", stride: int, progress: Progress) -> Array:
+    """Return the codes of a picture: from the learner's own `encode_picture`, or of its windows."""
+    if hasattr(learner, "encode_picture"):
+        return learner.encode_picture(windows.prepared(), stride, progress)
+    return encode_windows(windows, learner, stride, progress)
+
+
+def encode_layer(
+    picture: Array,
+    below: Below,
+    preprocessing: Preprocessing,
+    learner: "Learner",
+    stride: int,
+    progress: Progress,
+) -> Array:
+    """Return an upper layer's codes of a prepared picture. `stride` counts cells.
+
+    The maps of the layers below can be far larger than the result, so they are made tile by tile.
+    """
+    stages = below.stages()
+    density = map_values_a_pixel(stages)
+
+    def encode_tile(tile: Array, progress: Progress) -> Array:
+        (maps,) = stacked_maps(stages, tile[None], part_of(progress, 0, 0.7))
+        windows = preprocessing.windows(maps)
+        return encode_prepared(windows, learner, stride, part_of(progress, 0.7, 1))
+
+    if hasattr(learner, "encode_picture"):  # its codes depend on each other, across any tiles
+        _check_map_size(picture.shape, density)
+        return encode_tile(picture, progress)
+
+    height, width, _ = below.space.pixel_shape  # of what one window sees
+    step = stride * below.space.pitch
+    rows, columns = (picture.shape[0] - height) // step + 1, (picture.shape[1] - width) // step + 1
+    tile_pixels = math.isqrt(int(_MAP_VALUES_A_TILE / density))
+    side = max(1, (tile_pixels - max(height, width)) // step + 1)  # of a tile, in windows
+    corners = list(itertools.product(range(0, rows, side), range(0, columns, side)))
+    codes = np.empty((rows, columns, len(learner.components_)), np.float32)
+    for index, (row, column) in enumerate(corners):
+        tile = picture[row * step :, column * step :]
+        tile = tile[: (side - 1) * step + height, : (side - 1) * step + width]
+        share = part_of(progress, index / len(corners), (index + 1) / len(corners))
+        codes[row : row + side, column : column + side] = encode_tile(tile, share)
+    return codes
+
+
+def _check_map_size(shape: tuple[int, ...], values_a_pixel: float) -> None:
+    n_bytes = _BYTES_A_CODE * values_a_pixel * shape[0] * shape[1]
+    if n_bytes > MAX_CODE_BYTES:
+        raise InputError(
+            f"Filters on a layer need its codes of the whole picture at once. At "
+            f"{by(shape[1::-1])} those would take {n_bytes / 2**30:,.1f} GiB, over the limit of "
+            f"{MAX_CODE_BYTES / 2**30:g} GiB. Encode the picture in parts."
+        )

@@ -15,7 +15,7 @@ from bipviewer.core.errors import InputError, Problem, in_words, warn_of
 from bipviewer.core.knobs import KnobValue, check_knobs, knobs_of
 from bipviewer.core.measures import Measures
 from bipviewer.core.priors.schedules import overlap_in_force
-from bipviewer.core.progress import Progress, ignore_progress, part_of
+from bipviewer.core.progress import Progress, ignore_progress
 from bipviewer.core.spaces import Atoms, CodeSpace, Shape
 from bipviewer.core.training import Curve
 from bipviewer.data.below import Below, LayerSettings
@@ -23,7 +23,7 @@ from bipviewer.data.dataset import DataInfo, Dataset
 from bipviewer.data.faults import naming
 from bipviewer.data.plan import Plan, Preprocessing
 from bipviewer.data.source import GivenPicture, Source
-from bipviewer.runs.encoding import check_code_size, encode_windows
+from bipviewer.runs.encoding import check_code_size, encode_layer, encode_prepared
 from bipviewer.runs.recipe import Recipe
 
 if TYPE_CHECKING:
@@ -233,13 +233,12 @@ class Snapshot:
             is_flat = pixels.min() == pixels.max()
             windows = preprocessing.windows(pixels)
             del pixels
-            if self.data.below:
-                (maps,) = self.data.below.maps(windows.picture[None], part_of(progress, 0, 0.7))
-                windows, progress = self.preprocessing.windows(maps), part_of(progress, 0.7, 1)
-            if encode_whole := getattr(learner, "encode_picture", None):
-                codes = encode_whole(windows.prepared(), stride, progress)
+            if below := self.data.below:
+                codes = encode_layer(
+                    windows.picture, below, self.preprocessing, learner, stride, progress
+                )
             else:
-                codes = encode_windows(windows, learner, stride, progress)
+                codes = encode_prepared(windows, learner, stride, progress)
         if doubt := self.source.doubt(windows.picture, preprocessing):
             warnings.warn(f"{self.name}: {doubt} Check its units.", stacklevel=2)
         elif not is_flat and max(codes.max(), -codes.min()) <= learner.code_cutoff():

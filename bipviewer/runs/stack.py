@@ -19,7 +19,15 @@ from bipviewer.core.arrays import Array, random_features, unit_rows
 from bipviewer.core.cores import share_out, sharing
 from bipviewer.core.errors import InputError, Problem, warn_of
 from bipviewer.core.knobs import HasKnobs, Knob, check_knobs
-from bipviewer.core.layers import CODING, MILD_FLOOR, Stage, check_window, pyramid_maxima
+from bipviewer.core.layers import (
+    CODING,
+    MAX_WINDOW_VALUES,
+    MILD_FLOOR,
+    Stage,
+    check_window,
+    pyramid_maxima,
+    stacked_maps,
+)
 from bipviewer.core.learners.base import Learner
 from bipviewer.core.learners.boosted import BoostedSparseCoding
 from bipviewer.core.learners.sparse_coding import SparseCoding
@@ -32,6 +40,8 @@ from bipviewer.runs.plugins import learner_class
 # Fitting looks at no more pictures than this, so that its time and memory are bounded.
 _MOST_PICTURES = 2000
 _VALIDATION_WINDOWS = 1000
+# The training windows of one layer are held at once, and so many values take 2 GiB.
+_MOST_VALUES = 2**29
 _PIXEL_FLOOR = 0.1
 # Without labels, a layer must describe held-out windows this much better than random features do.
 _LEAST_GAIN = 0.01
@@ -134,6 +144,7 @@ class FeatureStack(HasKnobs, ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
     def fit_quietly(self, X: Any, y: Any = None) -> Self:
         """Like `fit`, but leave the layers' problems in `health_` without a warning."""
         layers, pictures = self._checked_layers(), PictureBatches(X)
+        self._check_memory(layers, pictures.channels)
         pictures.check_size(_least_side(layers))
         rng = np.random.default_rng(self.random_state)
         chosen = rng.permutation(len(pictures))[:_MOST_PICTURES]
@@ -232,6 +243,20 @@ class FeatureStack(HasKnobs, ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
             raise InputError("The pyramid lists whole numbers from 1 to 32, such as (1, 2, 4).")
         return layers
 
+    def _check_memory(self, layers: Sequence[Layer], channels: int) -> None:
+        """Refuse, before any layer is trained, windows that would not fit."""
+        for number, layer in enumerate(layers, start=1):
+            # A wider window is refused in any case, once the layer below has its final width.
+            values = min(layer.window**2 * channels, MAX_WINDOW_VALUES)
+            if self.n_windows * values > _MOST_VALUES:
+                raise InputError(
+                    f"The {self.n_windows:,} windows of layer {number} would take "
+                    f"{4 * self.n_windows * values / 2**30:,.1f} GiB, over the limit of "
+                    f"{4 * _MOST_VALUES / 2**30:g} GiB. Use a smaller window, or at most "
+                    f"n_windows={_MOST_VALUES // values}."
+                )
+            channels = _new_learner(layer).n_components
+
     def _fitted(
         self,
         layer: Layer,
@@ -240,10 +265,7 @@ class FeatureStack(HasKnobs, ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
         chosen: Array,
         rng: np.random.Generator,
     ) -> tuple[Stage, TrainingData]:
-        given = layer.learner
-        learner = learner_class(given)() if isinstance(given, str) else clone(given)
-        if not isinstance(learner, Learner) or learner.is_convolutional:
-            raise InputError("A layer slides its learner itself, so give it one that takes rows.")
+        learner = _new_learner(layer)
         channels = len(below[-1].learner.components_) if below else pictures.channels
         check_window(shape := (layer.window, layer.window, channels))
         held = len(chosen) // 10  # windows of one picture overlap, so whole pictures validate
@@ -284,9 +306,7 @@ class FeatureStack(HasKnobs, ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
         luck = rng.random((count, 2))
 
         def cut(batch: Array) -> None:
-            maps = pictures[batch]
-            for stage in stages:
-                maps = stage.maps(maps)
+            maps = stacked_maps(stages, pictures[batch])
             windows = sliding_window_view(maps, shape, axis=(1, 2, 3))[:, :, :, 0]
             for own, number in zip(windows, batch, strict=True):
                 corners = (luck[places[number]] * own.shape[:2]).astype(int)
@@ -326,6 +346,15 @@ def cross_validated(rows: Array, labels: Array) -> float:
     search = RidgeCV(RIDGES, scoring="r2", store_cv_results=True).fit(rows, classes.astype(float))
     hits = search.cv_results_.argmax(axis=1) == classes.argmax(axis=1)[:, None]
     return float(np.max(np.mean([hits[members].mean(axis=0) for members in classes.T], axis=0)))
+
+
+def _new_learner(layer: Layer) -> Learner:
+    given = layer.learner
+    learner = learner_class(given)() if isinstance(given, str) else clone(given)
+    if not isinstance(learner, Learner) or learner.is_convolutional:
+        raise InputError("A layer slides its learner itself, so give it one that takes rows.")
+    check_knobs(type(learner), learner.knob_values())
+    return learner
 
 
 def _beats_chance(learner: Learner, data: TrainingData, rng: np.random.Generator) -> bool:

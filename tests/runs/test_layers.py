@@ -1,4 +1,5 @@
 import json
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -12,7 +13,7 @@ from bipviewer.cli.main import main
 from bipviewer.core.spaces import Atoms, CodeSpace, PictureSpace
 from bipviewer.data.sampling import sampler
 from bipviewer.export import save
-from bipviewer.runs import dataset_for
+from bipviewer.runs import dataset_for, encoding
 from bipviewer.runs.sweeps.tracing import trace
 
 FEW = {"n_components": 8}
@@ -133,3 +134,31 @@ def test_what_has_no_room_for_a_layer_is_refused(upper, lower, small_patches):
     tiny = load_dataset(list(np.random.default_rng(0).random((9, 20, 20))), patch_size=6)
     with pytest.raises(InputError, match="at least 22×22"):
         Run("pca", tiny).train().layer_data(tiny)
+
+
+@pytest.mark.parametrize("stride", [1, 2, 7])
+def test_tiles_leave_an_upper_layers_codes_as_they_are(data, upper, stride, monkeypatch):
+    third = Run("sc", upper.layer_data(data, layer_window=2), FEW).snapshot()
+    for run in (upper, third):
+        monkeypatch.setattr(encoding, "_MAP_VALUES_A_TILE", 2**30)
+        whole = run.encode_picture(coins()[:150, :201], stride)
+        monkeypatch.setattr(encoding, "_MAP_VALUES_A_TILE", 1500)
+        assert_allclose(run.encode_picture(coins()[:150, :201], stride), whole, atol=0.01)
+        assert np.abs(whole).max() > 0.1
+
+
+def test_a_large_stride_needs_no_map_of_the_whole_picture(data, monkeypatch):
+    wide = Run("sc", data, {"n_components": 128}).train(2)
+    samples = wide.layer_data(data, layer_window=2, layer_pool=1, layer_stride=1)
+    top = Run("sc", samples, FEW).train(2)
+    top.encode_picture(camera()[:16, :16])  # loads the kernels
+    tracemalloc.start()
+    codes = top.encode_picture(camera(), stride=256)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert codes.shape == (2, 2, 8)
+    assert peak < 4 * 128 * camera().size / 4
+
+    monkeypatch.setattr(encoding, "MAX_CODE_BYTES", 2**20)
+    with pytest.raises(InputError, match="whole picture at once"):
+        Run("conv", samples, FEW).snapshot(measured=False).encode_picture(camera(), stride=256)

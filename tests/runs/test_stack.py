@@ -111,3 +111,13 @@ def test_a_search_reaches_a_layer_by_its_place():
 def test_faint_pictures_are_not_described_as_nothing_in_silence():
     with pytest.warns(ConvergenceWarning, match="No code is active in 60 of 60"):
         small().fit(X).transform(X / 255)
+
+
+@pytest.mark.parametrize(
+    ("layers", "culprit"),
+    [([Layer("sc", 64)], 1), ([Layer(BIP(n_components=100), 3), Layer("sc", 3)], 2)],
+)
+def test_too_many_windows_are_refused_before_any_work(layers, culprit, monkeypatch):
+    monkeypatch.delattr(FeatureStack, "_windows")
+    with pytest.raises(InputError, match=f"layer {culprit} would take .* limit of 2 GiB"):
+        FeatureStack(layers, n_windows=1_000_000).fit(np.zeros((2, 64, 64)))
