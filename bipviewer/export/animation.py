@@ -30,6 +30,7 @@ from bipviewer.export.writers.rendering import (
     INK,
     blank_figure,
     figure_picture,
+    own_settings,
     write_text,
 )
 from bipviewer.runs.atomic import atomic_write
@@ -179,6 +180,7 @@ def save_animation(
     # GIF counts time in hundredths of a second.
     durations = [10 * round(100 / rate)] * len(images)
     durations[0], durations[-1] = _FIRST_PAUSE_MS, _LAST_PAUSE_MS
+    duration = durations if len(images) > 1 else durations[0]  # Pillow takes no list of one
     xmp = f'<x:xmpmeta xmlns:x="adobe:ns:meta/" x:xmptk="{MARK}"/>'.encode()
     options: dict[str, Any] = (
         {"lossless": True, "xmp": xmp} if suffix == ".webp" else {"comment": MARK}
@@ -186,7 +188,7 @@ def save_animation(
     with atomic_write(path) as file:
         progress(0.8, "Compressing")
         images[0].save(
-            file, suffix[1:], append_images=images[1:], duration=durations, loop=0, **options
+            file, suffix[1:], append_images=images[1:], duration=duration, loop=0, **options
         )
         progress(1, "Compressing")  # the last chance to cancel
 
@@ -202,6 +204,7 @@ def _captioned(frame: Frame, grid: Array, room: GridLayout) -> Image.Image:
     return Image.fromarray(levels[picture]).quantize(256, dither=Image.Dither.NONE)
 
 
+@own_settings()
 def _header(frame: Frame, width: int) -> Array:
     figure = blank_figure(width, _HEADER_HEIGHT)
     write_text(figure, _fitted_title(frame.title, width // 9), 8, 23, size=4.1, color=INK)

@@ -1,7 +1,6 @@
 """Where in the patch each run's features overlap, as a figure and as numbers."""
 
 import math
-import textwrap
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -12,7 +11,14 @@ from bipviewer.core import analysis
 from bipviewer.core.arrays import Array
 from bipviewer.export.plotting.printing import save_with_numbers
 from bipviewer.export.writers.files import FilePath, Row
-from bipviewer.export.writers.rendering import INK, PRINT_DOTS_PER_INCH, PrintFigure, plain_text
+from bipviewer.export.writers.rendering import (
+    INK,
+    PRINT_DOTS_PER_INCH,
+    PrintFigure,
+    filled,
+    own_settings,
+    plain_text,
+)
 from bipviewer.runs.snapshot import Snapshot
 
 _Maps = Sequence[tuple[str, Array]]  # each run's name, and its H×W map
@@ -38,6 +44,7 @@ def _rows(maps: _Maps, sources: Sequence[str]) -> Iterator[Row]:
             yield {"run": name, "x": x, "y": y, "overlap": overlap, "trained_on": source}
 
 
+@own_settings()
 def _figure(maps: _Maps, sources: Sequence[str]) -> Figure:
     rows = math.ceil(len(maps) / _MOST_COLUMNS)
     columns = math.ceil(len(maps) / rows)
@@ -54,10 +61,9 @@ def _figure(maps: _Maps, sources: Sequence[str]) -> Figure:
             vmin=0,
             vmax=highest,
             interpolation="none",
-            origin="upper",
         )
-        axes.set_title(textwrap.fill(name, 22), loc="left", size=8, color=INK, **plain_text())
-        label = f"total {values.sum():,.1f}\n{textwrap.fill(sources[place - 1], 28)}"
+        axes.set_title(filled(name, 22), loc="left", size=8, color=INK, **plain_text())
+        label = f"total {values.sum():,.1f}\n{filled(sources[place - 1], 28)}"
         axes.set_xlabel(label, size=7, color=INK, **plain_text())
     bar = figure.colorbar(image, ax=figure.axes)
     bar.set_label("Overlap at each pixel", size=8, color=INK, **plain_text())

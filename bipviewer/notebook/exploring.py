@@ -14,7 +14,7 @@ from bipviewer.data.dataset import Dataset
 from bipviewer.data.loading import load_dataset
 from bipviewer.data.patches import Patches
 from bipviewer.export.plotting.chart import COLOURS
-from bipviewer.gui.shell.platform_check import check_platform
+from bipviewer.gui.shell.platform_check import check_platform, using_pyside
 from bipviewer.runs.estimators import (
     check_front_end,
     learner_and_data,
@@ -69,11 +69,13 @@ def explore(*things: Any, shape: Sequence[int] | None = None, **settings: Any) -
         raise InputError("An estimator that has not been fitted needs data. Give that too.")
     importer, language = builtins.__import__, locale.setlocale(locale.LC_ALL)
     try:
-        from bipviewer.gui.model.session_state import OpenedSession
-        from bipviewer.gui.shell.visit import visit
+        with using_pyside():
+            from bipviewer.gui.model.session_state import OpenedSession
+            from bipviewer.gui.shell.visit import visit
 
-        builtins.__import__ = importer  # PySide puts its own there, and reads every later module
-        return visit(OpenedSession(Session(tuple(snapshots)), dataset, problem), recipes)
+            # PySide puts its own there, and reads every later module.
+            builtins.__import__ = importer
+            return visit(OpenedSession(Session(tuple(snapshots)), dataset, problem), recipes)
     finally:
         locale.setlocale(locale.LC_ALL, language)  # Qt takes the user's
         builtins.__import__ = importer

@@ -19,7 +19,15 @@ from bipviewer.core.spaces import Atoms
 from bipviewer.export.tables.summaries import figures_basis, joined, main_figures, title_of
 from bipviewer.export.tiles.colouring import GridStyle, best_columns, tile_shape
 from bipviewer.export.tiles.grids import grid_picture
-from bipviewer.export.writers.rendering import wrapped
+from bipviewer.export.writers.rendering import (
+    PrintFigure,
+    inks_on,
+    own_settings,
+    plain_text,
+    printable,
+    wrapped,
+)
+from bipviewer.notebook.backend import prepare_pyplot
 from bipviewer.runs.estimators import learner_and_data, rows_dataset
 from bipviewer.runs.run import Run
 from bipviewer.runs.sessions.session import Session
@@ -81,11 +89,8 @@ def show(
     pictures = [_grid(each.atoms, style, columns) for each in exhibits]
     places = [ax] if ax is not None else _new_axes(pictures)
     for place, exhibit, picture in zip(places, exhibits, pictures, strict=False):
-        place.imshow(picture, interpolation="antialiased")
-        place.set(xticks=[], yticks=[], frame_on=False, visible=True)
-        place.set_title("\n".join(wrapped(exhibit.title, 55)), size=11, parse_math=False)
         caption = joined(exhibit.caption, style.key_for(exhibit.atoms.space))
-        place.set_xlabel("\n".join(wrapped(caption, 70)), size=8, parse_math=False)
+        _draw(place, picture, exhibit.title, caption)
     figure = places[0].get_figure(root=True)
     assert isinstance(figure, Figure)
     return figure
@@ -100,9 +105,22 @@ def as_html(snapshot: Snapshot) -> str:
         body = f'<img src="data:image/png;base64,{encoded}" alt="{len(atoms)} features">'
     else:
         topics = (atoms.space.top_words(row, _TOP_WORDS) for row in atoms.rows[:_MOST_TOPICS])
-        body = "<br>".join(html.escape(", ".join(word for word, _ in each)) for each in topics)
-    lines = f"<b>{html.escape(title)}</b>", body, f"<small>{html.escape(caption)}</small>"
+        body = "<br>".join(_escaped(", ".join(word for word, _ in each)) for each in topics)
+    lines = f"<b>{_escaped(title)}</b>", body, f"<small>{_escaped(caption)}</small>"
     return f'<div class="tex2jax_ignore mathjax_ignore">{"<br>".join(lines)}</div>'
+
+
+def _escaped(text: str) -> str:
+    return html.escape(printable(text))
+
+
+@own_settings()
+def _draw(axes: Axes, picture: Array, title: str, caption: str) -> None:
+    axes.imshow(picture, interpolation="antialiased")
+    axes.set(xticks=[], yticks=[], frame_on=False, visible=True)
+    look = {"color": inks_on(axes.figure.get_facecolor()).text, **plain_text()}
+    axes.set_title("\n".join(wrapped(title, 55)), size=11, **look)
+    axes.set_xlabel("\n".join(wrapped(caption, 70)), size=8, **look)
 
 
 def _is_a_row(item: Any) -> bool:
@@ -158,16 +176,18 @@ def _grid(atoms: Atoms, style: GridStyle, columns: int | None) -> Array:
 def _new_axes(pictures: Sequence[Array]) -> list[Axes]:
     from matplotlib import pyplot  # only now, since it chooses a backend
 
+    prepare_pyplot()
     across = min(len(pictures), 3)
     down = math.ceil(len(pictures) / across)
     height = _PANEL_INCHES * min(2, max(len(each) / each.shape[1] for each in pictures)) + 0.9
-    figure, axes = pyplot.subplots(
-        down,
-        across,
+    # Not under `own_settings`, which would undo what a notebook's backend sets as it loads.
+    figure = pyplot.figure(
         figsize=(across * _PANEL_INCHES, down * height),
         layout="constrained",
-        squeeze=False,
+        FigureClass=PrintFigure,
     )
+    with own_settings():
+        axes = figure.subplots(down, across, squeeze=False)
 
     def display_once() -> None:
         """As a cell's result it would be shown twice: as that, and as an open figure."""

@@ -4,7 +4,7 @@ import argparse
 
 from bipviewer.cli.options import add_data_flags, data_settings
 from bipviewer.data.paths import check_sources
-from bipviewer.gui.shell.platform_check import check_platform
+from bipviewer.gui.shell.platform_check import check_platform, using_pyside
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -20,8 +20,7 @@ def run(arguments: argparse.Namespace) -> int:
     settings = data_settings(arguments)
     check_sources(arguments.data)
     check_platform()
-    from bipviewer.gui.shell import (
-        application,  # Qt may only load once its libraries are known to exist
-    )
+    with using_pyside():
+        from bipviewer.gui.shell import application  # only once Qt's libraries are known to exist
 
-    return application.run(arguments.data, settings)
+        return application.run(arguments.data, settings)

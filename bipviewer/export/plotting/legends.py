@@ -1,7 +1,6 @@
 """How each kind of series looks in print, and its legend, which lies below the axes."""
 
 import math
-import textwrap
 from collections.abc import Sequence
 from typing import Any
 
@@ -13,7 +12,7 @@ from matplotlib.transforms import ScaledTranslation
 
 from bipviewer.export.plotting.chart import COLOURS, Chart, Series, SeriesKind
 from bipviewer.export.writers.page import PrintStyle
-from bipviewer.export.writers.rendering import FAINT_INK, INK, lettering, letters_across
+from bipviewer.export.writers.rendering import FAINT_INK, filled, inks_on, lettering, letters_across
 
 # Each colour has its own shape and dashes, so that a page in black and white loses nothing.
 _SHAPES = "os^DvP<X"
@@ -72,7 +71,9 @@ def legend_lines(charts: Sequence[Chart], inches: float, style: PrintStyle) -> i
     return math.ceil(sum(label.count("\n") + 1 for label in labels) / columns)
 
 
-def _entries(charts: Sequence[Chart]) -> dict[str, list[dict[str, Any]]]:
+def _entries(
+    charts: Sequence[Chart], key_colour: str = FAINT_INK
+) -> dict[str, list[dict[str, Any]]]:
     """Return the marks of each label, then those that the charts' keys explain."""
     entries: dict[str, list[dict[str, Any]]] = {}
     for series in (series for chart in charts for series in chart.series if series.label):
@@ -81,21 +82,22 @@ def _entries(charts: Sequence[Chart]) -> dict[str, list[dict[str, Any]]]:
             marks.append(look)
     for chart in charts:
         drawn = {series.kind for series in chart.series if len(series.x)}
-        entries |= {text: [look_of(k, FAINT_INK)] for k, text in chart.key.items() if k in drawn}
+        entries |= {text: [look_of(k, key_colour)] for k, text in chart.key.items() if k in drawn}
     return entries
 
 
 def _arranged(labels: Sequence[str], inches: float, style: PrintStyle) -> tuple[list[str], int]:
     """Return the labels in lines that fit, and how many columns there is room for."""
     letters = letters_across(inches, style, 7)
-    wrapped = [textwrap.fill(label, max(8, letters - _MARK_LETTERS)) for label in labels]
+    wrapped = [filled(label, max(8, letters - _MARK_LETTERS)) for label in labels]
     return wrapped, max(1, letters // (_MARK_LETTERS + max(map(len, ["", *wrapped]))))
 
 
 def _draw(
     owner: Axes | Figure, charts: Sequence[Chart], inches: float, style: PrintStyle, **place: Any
 ) -> Legend | None:
-    if not (entries := _entries(charts)):
+    inks = inks_on(owner.figure.get_facecolor())
+    if not (entries := _entries(charts, inks.faint)):
         return None
     labels, columns = _arranged(list(entries), inches, style)
     handles: Any = [tuple(Line2D([], [], **look) for look in marks) for marks in entries.values()]
@@ -110,5 +112,5 @@ def _draw(
         **place,
     )
     for text in legend.get_texts():
-        text.set(color=INK, **lettering(style, 7))
+        text.set(color=inks.text, **lettering(style, 7))
     return legend

@@ -2,7 +2,6 @@
 
 import functools
 import math
-import textwrap
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -12,6 +11,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
+from matplotlib.backends.backend_agg import RendererAgg
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
@@ -38,11 +38,13 @@ from bipviewer.export.writers.files import (
 )
 from bipviewer.export.writers.page import PrintStyle, inches
 from bipviewer.export.writers.rendering import (
-    FAINT_INK,
-    INK,
     PrintFigure,
+    filled,
+    inks_on,
     lettering,
     letters_across,
+    own_settings,
+    printable,
     save_figure,
     wrapped,
 )
@@ -54,12 +56,18 @@ _LINE_INCHES = 0.15
 _AXIS_INCHES = 0.3
 _LEAST_AXES_INCHES = 0.4
 _NARROWEST_INCHES = 2.2
+# Laying a figure out takes memory for all of its pixels, so that is done at a low resolution.
+_LAYOUT_DOTS_PER_INCH = 150
 
 
+@own_settings()
 def draw_chart(
     axes: Axes, chart: Chart, *, legend: bool = True, style: PrintStyle | None = None
 ) -> None:
-    """Draw `chart` on `axes`, with its title, labels, legend and note."""
+    """Draw `chart` on `axes`, with its title, labels, legend and note.
+
+    The axes keep their background, and text is light where that is dark.
+    """
     style = style or PrintStyle()
     chart = _styled(chart, style)
     _draw_panel(axes, chart, legend, _PANEL_INCHES, style)
@@ -85,15 +93,18 @@ def _draw_panel(
     axes: Axes, chart: Chart, legend: bool, room: tuple[float, float], style: PrintStyle
 ) -> None:
     across = _text_inches(room[0], style)
+    inks = inks_on(axes.figure.get_facecolor())
 
     def fitted(text: str, length: float, size: float) -> str:
-        return textwrap.fill(text, letters_across(length, style, size))
+        return filled(text, letters_across(length, style, size))
 
     for series in chart.series:
         _draw_series(axes, series, chart)
-    axes.set_title(fitted(chart.title, across, 9), loc="left", color=INK, **lettering(style, 9))
-    axes.set_xlabel(fitted(chart.x_label, across, 8), color=INK, **lettering(style, 8))
-    axes.set_ylabel(fitted(chart.y_label, 0.88 * room[1], 8), color=INK, **lettering(style, 8))
+    title = fitted(chart.title, across, 9)
+    y_label = fitted(chart.y_label, 0.88 * room[1], 8)
+    axes.set_title(title, loc="left", color=inks.text, **lettering(style, 9))
+    axes.set_xlabel(fitted(chart.x_label, across, 8), color=inks.text, **lettering(style, 8))
+    axes.set_ylabel(y_label, color=inks.text, **lettering(style, 8))
     _draw_axes(axes, chart, room, style)
     above_note = (legend and legend_below(axes, chart, across, style)) or axes.xaxis.label
     if lines := _note_lines(chart, across, style):
@@ -105,7 +116,7 @@ def _draw_panel(
             textcoords="offset points",
             ha="center",
             va="top",
-            color=FAINT_INK,
+            color=inks.faint,
             **lettering(style, 7),
         )
 
@@ -122,7 +133,7 @@ def _note_lines(chart: Chart, width: float, style: PrintStyle) -> list[str]:
 def _label_points(axes: Axes, chart: Chart, style: PrintStyle) -> None:
     """Write the points' labels where there is room. The axes must have their final size."""
     spots = [
-        (text, tuple(point))
+        (printable(text), tuple(point))
         for series in chart.series
         for text, point in zip(series.point_labels, points_of(series, chart), strict=False)
         if text and np.isfinite(point).all()
@@ -130,15 +141,18 @@ def _label_points(axes: Axes, chart: Chart, style: PrintStyle) -> None:
     if not spots:
         return
     to_points = axes.transData + Affine2D().translate(*-axes.bbox.p0).scale(72 / axes.figure.dpi)
+    colour = inks_on(axes.get_facecolor(), axes.figure.get_facecolor()).text
     labels = [
         axes.annotate(
             text, point, (0, 0), textcoords="offset points", ha="center", va="center",
-            color=INK, in_layout=False, annotation_clip=False, **lettering(style, 7),
+            color=colour, in_layout=False, annotation_clip=False, **lettering(style, 7),
         )
         for text, point in spots
     ]  # fmt: skip
     anchors = to_points.transform([point for _, point in spots])
-    sizes = np.array([each.get_window_extent().size for each in labels]) * 72 / axes.figure.dpi
+    # Without a renderer, each label would make one as large as the figure, and keep it.
+    ruler = RendererAgg(1, 1, axes.figure.dpi)
+    sizes = np.array([each.get_window_extent(ruler).size for each in labels]) * 72 / axes.figure.dpi
     ink = ink_of((to_points.transform(points), joined) for points, joined in strokes_in(chart))
     frame = np.array(axes.bbox.size) * 72 / axes.figure.dpi
     centres = place_labels(anchors, sizes, ink, frame, gap=3.5)
@@ -169,17 +183,22 @@ def _draw_axes(axes: Axes, chart: Chart, room: tuple[float, float], style: Print
             6, max(2, round((min(room) if chart.diagonal else length) * 20 / style.font_size))
         )
         _place_ticks(getattr(axes, f"{name}axis"), shown, log, most)
+    outside = inks_on(axes.figure.get_facecolor())
+    inside = inks_on(axes.get_facecolor(), outside.paper)
     if chart.diagonal:
-        axes.axline((0, 0), slope=1, color=FAINT_INK, linewidth=0.6, linestyle="--", zorder=1)
+        axes.axline((0, 0), slope=1, color=inside.faint, linewidth=0.6, linestyle="--", zorder=1)
     if chart.equal_scales:
         is_limited = (*chart.x_limits, *chart.y_limits) != (None,) * 4
         axes.set_aspect("equal", "box" if is_limited else "datalim")
     axes.spines[["top", "right"]].set_visible(False)
-    axes.spines[["left", "bottom"]].set_color(FAINT_INK)
+    axes.spines[["left", "bottom"]].set_color(outside.faint)
     ticks = lettering(style, 7)
-    axes.tick_params(which="both", color=FAINT_INK, labelcolor=INK)
+    axes.tick_params(which="both", color=outside.faint, labelcolor=outside.text)
     axes.tick_params(which="both", labelsize=ticks["size"], labelfontfamily=ticks["fontfamily"])
-    axes.grid(color="#E8E8E8", linewidth=0.5)
+    # A user's axes may have made ticks already. Later ones copy them.
+    for tick in (*axes.xaxis.get_major_ticks(), *axes.yaxis.get_major_ticks()):
+        tick.label1.set_usetex(False)
+    axes.grid(color=inside.grid, linewidth=0.5)
     axes.set_axisbelow(True)
 
 
@@ -195,10 +214,11 @@ def _draw_series(axes: Axes, series: Series, chart: Chart) -> None:
     look = series_look(series)
     if len(x) == 1:
         look.setdefault("marker", ".")  # a line through one point would not show
-    axes.plot(x, y, label=series.label, **look)
+    axes.plot(x, y, label=printable(series.label), **look)
     if any(series.moving):
         moving = np.asarray(series.moving)
-        look |= {"linestyle": "", "markerfacecolor": "white"}
+        paper = inks_on(axes.get_facecolor(), axes.figure.get_facecolor()).paper
+        look |= {"linestyle": "", "markerfacecolor": paper}
         axes.plot(x[moving], y[moving], **look)
 
 
@@ -228,6 +248,7 @@ def _tick_label(value: float, decimals: int) -> str:
     return text.replace("-", "−")
 
 
+@own_settings()
 def charts_figure(
     charts: Chart | Sequence[Chart], columns: int | None = None, style: PrintStyle | None = None
 ) -> Figure:
@@ -266,7 +287,9 @@ def charts_figure(
     if shared:
         shared_legend(figure, charts, style)
     if any(series.point_labels for chart in charts for series in chart.series):
+        figure.set_dpi(_LAYOUT_DOTS_PER_INCH)
         figure.draw_without_rendering()  # labels avoid each other at the panels' final size
+        figure.set_dpi(style.dpi)
         for axes, chart in zip(figure.axes, charts, strict=True):
             _label_points(axes, chart, style)
     return figure

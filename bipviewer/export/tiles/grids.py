@@ -38,6 +38,7 @@ from bipviewer.export.writers.rendering import (
     check_size,
     lettering,
     letters_across,
+    own_settings,
     save_figure,
     save_pixels,
     wrapped,
@@ -87,8 +88,9 @@ def save_picture(picture: Array, path: FilePath, width: float | None = None) -> 
     if checked_suffix(path, PICTURE_SUFFIXES) in PIXEL_SUFFIXES:
         save_pixels(picture, path, dots_per_inch)
     else:
-        figure = blank_figure(picture.shape[1], picture.shape[0], dots_per_inch)
-        _place(figure, picture, 0, 0, picture.shape[1])
+        with own_settings():
+            figure = blank_figure(picture.shape[1], picture.shape[0], dots_per_inch)
+            _place(figure, picture, 0, 0, picture.shape[1])
         save_figure(figure, path)
 
 
@@ -129,6 +131,7 @@ def save_features(
     return paths
 
 
+@own_settings()
 def sheet_figure(
     panels: Sequence[Panel],
     style: GridStyle | None = None,
@@ -193,5 +196,5 @@ def _place(figure: Figure, picture: Array, left: int, top: int, width: int) -> N
     # A hair less, as matplotlib 3.10 rounds up, and would repeat a row or column.
     box = Bbox.from_bounds(left, bottom, width, height).padded(-1e-3)
     axes = figure.add_axes(box.transformed(figure.transFigure.inverted()).bounds)
-    axes.imshow(picture, interpolation="none", aspect="auto", origin="upper")
+    axes.imshow(picture, interpolation="none", aspect="auto")
     axes.set_axis_off()

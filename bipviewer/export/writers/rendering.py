@@ -1,19 +1,27 @@
-"""What every matplotlib figure here shares: plain text, and the way into a file or an array."""
+"""What every matplotlib figure here shares: its settings, plain text, and the way into a file.
 
+matplotlib reads its global settings both when a part of a figure is made and when it is drawn. So
+each figure is a `PrintFigure`, and whatever adds to one runs under `own_settings`.
+"""
+
+import contextlib
 import difflib
 import functools
 import io
 import re
 import textwrap
 import threading
-from typing import IO, Any
+from collections.abc import Iterator
+from typing import IO, Any, NamedTuple
 
-import matplotlib
+import matplotlib.style
 import numpy as np
-from matplotlib.colors import to_rgb
+from matplotlib.backend_bases import RendererBase
+from matplotlib.colors import to_rgb, to_rgba
 from matplotlib.figure import Figure
 from matplotlib.font_manager import fontManager
 from matplotlib.lines import Line2D
+from matplotlib.typing import ColorType
 from PIL import Image
 from PIL.PngImagePlugin import PngInfo
 
@@ -45,22 +53,63 @@ _FAMILIES = (
     "Malgun Gothic",
     "Nirmala UI",
 )
-# Journals refuse Type 3 fonts, and their editors want text that they can edit.
-_TEXT_AS_TEXT: Any = {"pdf.fonttype": 42, "ps.fonttype": 42, "svg.fonttype": "none"}
-# With a fixed salt and no date, one figure gives one file.
-_SETTINGS: Any = {"svg.hashsalt": "bipviewer", "savefig.bbox": "standard"}
+# Control characters but the line feed, the surrogates that stand for a file name's undecodable
+# bytes, and the two other code points that XML forbids.
+_UNPRINTABLE = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
+_SETTINGS: Any = {
+    # Journals refuse Type 3 fonts, and their editors want text that they can edit.
+    "pdf.fonttype": 42,
+    "ps.fonttype": 42,
+    "svg.fonttype": "none",
+    # With a fixed salt and no date, one figure gives one file.
+    "svg.hashsalt": "bipviewer",
+}
 _METADATA: Any = {"png": {"Software": MARK}, "svg": {"Date": None}, "pdf": {"CreationDate": None}}
 # matplotlib's settings are global, so one thread borrows them at a time.
 _LOCK = threading.RLock()
 
 
-class PrintFigure(Figure):
-    """A figure that keeps its text as text, whoever saves it."""
+@contextlib.contextmanager
+def own_settings() -> Iterator[None]:
+    """Use matplotlib's defaults and our few changes, then put the user's settings back."""
+    with _LOCK, matplotlib.style.context(["default", _SETTINGS]):
+        yield
 
+
+class PrintFigure(Figure):
+    """A figure that is made, drawn and saved under `own_settings`, whoever asks for that."""
+
+    @own_settings()
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+
+    @own_settings()
+    def draw(self, renderer: RendererBase) -> None:
+        """Draw as any figure does."""
+        super().draw(renderer)
+
+    @own_settings()
     def savefig(self, *args: Any, **kwargs: Any) -> None:
         """Save as any figure does, with TrueType fonts in PDF and EPS, and real text in SVG."""
-        with _LOCK, matplotlib.rc_context(_TEXT_AS_TEXT):
-            super().savefig(*args, **kwargs)
+        super().savefig(*args, **kwargs)
+
+
+class Inks(NamedTuple):
+    """The colours of text and lines that show on one background."""
+
+    text: str
+    faint: str
+    grid: str
+    paper: ColorType
+
+
+def inks_on(*backgrounds: ColorType) -> Inks:
+    """Return the inks for the first background that is not transparent, or else for white."""
+    paper = next((each for each in backgrounds if to_rgba(each)[3] > 0), "white")
+    luma = np.dot(to_rgb(paper), (0.299, 0.587, 0.114))  # ITU-R BT.601
+    if luma < 0.5:
+        return Inks("#F0F0F0", "#B8B8B8", "#484848", paper)
+    return Inks(INK, FAINT_INK, "#E8E8E8", paper)
 
 
 @functools.cache
@@ -81,9 +130,20 @@ def lettering(style: PrintStyle, size: float) -> dict[str, Any]:
     return plain_text(style.font.strip()) | {"size": size * style.font_size / 8}
 
 
+def printable(text: str) -> str:
+    r"""Return `text` with each character that no file or font can hold as an escape, like \x07."""
+    spaced = re.sub(r"[\t\r]", " ", text)
+    return _UNPRINTABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), spaced)
+
+
+def filled(text: str, letters: int) -> str:
+    """Return `printable` text, broken into lines of at most so many letters."""
+    return textwrap.fill(printable(text), letters)
+
+
 def wrapped(text: str, letters: int) -> list[str]:
-    """Return `text` in lines, which never part a symbol from its value."""
-    glued = re.sub(r" ([=±]) ", "\N{NBSP}\\1\N{NBSP}", text)
+    """Return `printable` text in lines, which never part a symbol from its value."""
+    glued = re.sub(r" ([=±]) ", "\N{NBSP}\\1\N{NBSP}", printable(text))
     return [line.replace("\N{NBSP}", " ") for line in textwrap.wrap(glued, letters)]
 
 
@@ -106,14 +166,13 @@ def blank_figure(width: int, height: int, dots_per_inch: float = PRINT_DOTS_PER_
     check_size(width * height)
     # A hair more, as matplotlib rounds down on its way back from inches to pixels.
     wide, high = ((side + 1e-6) / dots_per_inch for side in (width, height))
-    figure = PrintFigure((wide, high), dots_per_inch)
-    figure.set_layout_engine("none")  # whatever the user's matplotlibrc says
-    return figure
+    return PrintFigure((wide, high), dots_per_inch)
 
 
 def write_text(figure: Figure, text: str, x: int, y: int, **look: Any) -> None:
     """Put plain text on a figure, at pixels counted from the top left corner."""
-    figure.text(x / figure.bbox.width, 1 - y / figure.bbox.height, text, **plain_text() | look)
+    across, up = x / figure.bbox.width, 1 - y / figure.bbox.height
+    figure.text(across, up, printable(text), **plain_text() | look)
 
 
 def save_figure(figure: Figure, path: FilePath) -> None:
@@ -156,6 +215,5 @@ def figure_picture(figure: Figure, dots_per_inch: float | None = None) -> Array:
 
 
 def _render(figure: Figure, file: IO[bytes], kind: str, dots_per_inch: float | None = None) -> None:
-    with _LOCK, matplotlib.rc_context(_SETTINGS):
-        dpi, metadata = dots_per_inch or "figure", _METADATA.get(kind)
-        figure.savefig(file, format=kind, dpi=dpi, facecolor="white", metadata=metadata)
+    dpi, metadata = dots_per_inch or "figure", _METADATA.get(kind)
+    figure.savefig(file, format=kind, dpi=dpi, facecolor="white", metadata=metadata)

@@ -1,9 +1,11 @@
-"""Saying what Linux lacks before Qt aborts over it. Nothing here imports Qt."""
+"""Saying what stands in the window's way before Qt aborts over it. Nothing here imports Qt."""
 
+import contextlib
 import ctypes
 import os
 import socket
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 
 from bipviewer.core.errors import InputError
@@ -65,6 +67,45 @@ def check_platform() -> None:
         raise InputError(
             f"The display {os.environ['DISPLAY']} does not answer. {_WITHOUT_A_DISPLAY}"
         )
+
+
+@contextlib.contextmanager
+def using_pyside() -> Iterator[None]:
+    """Make pyqtgraph load PySide6, as the window does, or raise `InputError` if it is too late."""
+    if other := _rival_binding():
+        raise InputError(
+            f"The window uses PySide6, which cannot share a process with the {other} that is "
+            "already loaded: restart Python with QT_API=pyside6 and PYQTGRAPH_QT_LIB=PySide6, "
+            "or save a session and open it with the bipviewer command."
+        )
+    with environment_variable("PYQTGRAPH_QT_LIB", "PySide6"):
+        yield
+
+
+@contextlib.contextmanager
+def environment_variable(name: str, value: str) -> Iterator[None]:
+    """Set a variable for a while."""
+    before = os.environ.get(name)
+    os.environ[name] = value
+    try:
+        yield
+    finally:
+        if before is None:
+            del os.environ[name]
+        else:
+            os.environ[name] = before
+
+
+def _rival_binding() -> str | None:
+    """Return the name of another binding of Qt that is in use."""
+    if "PyQt6.QtCore" in sys.modules:  # its libraries have the same names as PySide6's
+        return "PyQt6"
+    for name in ("PyQt5", "PySide2"):  # Qt 5 may be loaded beside Qt 6, as long as it is idle
+        core = sys.modules.get(f"{name}.QtCore")
+        if core and core.QCoreApplication.instance():
+            return name
+    plotting = sys.modules.get("pyqtgraph.Qt")
+    return plotting.QT_LIB if plotting and plotting.QT_LIB != "PySide6" else None
 
 
 def _loads(library: str) -> bool:
