@@ -2,6 +2,7 @@ import os
 
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -31,6 +32,14 @@ else:
 @pytest.fixture(scope="session", autouse=True)
 def one_blas_thread():
     with threadpool_limits(1):
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def no_traces_in_the_users_home():
+    """Keep the notes on saved sessions apart, where the system takes a variable for that."""
+    with tempfile.TemporaryDirectory() as folder, pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_STATE_HOME", folder)
         yield
 
 

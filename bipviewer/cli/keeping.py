@@ -12,7 +12,7 @@ from bipviewer.cli.options import warn
 from bipviewer.cli.signals import Stopped, handling_signals
 from bipviewer.core.errors import DivergenceError, InputError
 from bipviewer.core.progress import Progress
-from bipviewer.runs.atomic import KeptElsewhere
+from bipviewer.runs.atomic import destination
 from bipviewer.runs.run import Run
 from bipviewer.runs.sessions.session import Session, save_session
 from bipviewer.runs.snapshot import Snapshot
@@ -29,7 +29,6 @@ class Keeper:
         self._first_step = run.step
         self._due = time.monotonic() + CHECKPOINT_SECONDS
         self._signal, self._signalled_at = 0, 0.0
-        self._moved: KeptElsewhere | None = None
 
     def train(self, steps: int | None, progress: Progress) -> Snapshot:
         """Return the finished run, once it is saved."""
@@ -44,19 +43,19 @@ class Keeper:
         with handling_signals(self._note_signal):
             try:
                 snapshot = self._run.train(steps, between_steps, warn=False)
-            except (DivergenceError, MemoryError, Stopped) as cause:
+            except (Exception, Stopped) as cause:
                 if self._run.step == self._first_step:
                     raise
-                self._save()
-                kept = f"{self._path} holds its last good state, of step {self._run.step:,}."
+                # Measuring may be the very thing that fails.
+                self._save(measured=isinstance(cause, DivergenceError | Stopped))
+                path = destination(self._path)
+                kept = f"{path} holds its last good state, of step {self._run.step:,}."
                 if isinstance(cause, DivergenceError):
                     raise DivergenceError(f"{cause} {kept}") from cause
                 with contextlib.suppress(OSError):  # the terminal may be what has gone
-                    warn(f"Stopped. {kept} To go on: {self._resuming_command(steps)}")
+                    warn(f"Stopped. {kept} To go on: {self._resuming_command(str(path), steps)}")
                 raise
             self._save()
-        if self._moved:
-            raise self._moved
         return snapshot
 
     def _note_signal(self, number: int) -> None:
@@ -78,16 +77,13 @@ class Keeper:
         took = time.monotonic() - start
         self._due = time.monotonic() + max(CHECKPOINT_SECONDS, took / _MOST_TIME_SAVING)
 
-    def _save(self) -> None:
+    def _save(self, measured: bool = True) -> None:
         runs = list(self._session.snapshots)
-        runs[self._index : self._index + 1] = [self._run.snapshot()]
-        try:
-            save_session(dataclasses.replace(self._session, snapshots=tuple(runs)), self._path)
-        except KeptElsewhere as moved:
-            self._moved, self._path = moved, str(moved.kept)
+        runs[self._index : self._index + 1] = [self._run.snapshot(measured)]
+        save_session(dataclasses.replace(self._session, snapshots=tuple(runs)), self._path)
 
-    def _resuming_command(self, steps: int | None) -> str:
-        path = subprocess.list2cmdline([self._path]) if os.name == "nt" else shlex.quote(self._path)
+    def _resuming_command(self, path: str, steps: int | None) -> str:
+        path = subprocess.list2cmdline([path]) if os.name == "nt" else shlex.quote(path)
         words = [f"bipviewer train --resume {path} --out {path}"]
         if len(self._session.snapshots) > 1:
             words.append(f"--run {self._index + 1}")

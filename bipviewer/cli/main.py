@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from bipviewer import __version__
-from bipviewer.cli.signals import Stopped, handling_signals, stop_now
+from bipviewer.cli.signals import Stopped, handling_signals, stop_now, stop_when_console_closes
 from bipviewer.core.errors import PLUGIN_FAILED, InputError, describe
 
 # Each is a module in `commands`, with `add_arguments` and `run`, and is imported when used.
@@ -30,7 +30,18 @@ COMMANDS = {
 
 _TEXT_FLAGS = ("name", "title", "font")
 _LISTS_OF_FILES = ("data", "pictures", "sessions")
-_SINGLE_FILES = ("picture", "mask", "session", "data", "resume", "init", "on", "features", "clean")
+_SINGLE_FILES = (
+    "picture",
+    "mask",
+    "session",
+    "data",
+    "resume",
+    "init",
+    "on",
+    "features",
+    "clean",
+    "overlay",
+)
 _BLAS_THREAD_VARIABLES = ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 
 
@@ -46,6 +57,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.environ.setdefault(variable, "1")
     if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe's encoding may have no α, as on Windows
         sys.stdout.reconfigure(errors="backslashreplace")
+    stop_when_console_closes()
     words = list(sys.argv[1:] if argv is None else argv)
     try:
         plugins, words = _split_plugins(words)
@@ -58,7 +70,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         arguments = parser.parse_intermixed_args(words)
         _check_text(arguments)
         _expand_patterns(arguments)
-        with handling_signals(stop_now):
+        from bipviewer.runs.atomic import working_on  # after the variables above, as it loads numpy
+
+        with handling_signals(stop_now), working_on(*plugins, *_files_named(arguments)):
             status = command.run(arguments) or 0
         print(end="", flush=True)
         return status
@@ -114,6 +128,13 @@ def _expand_patterns(arguments: argparse.Namespace) -> None:
             if len(found := _matching(word)) > 1:
                 raise InputError(f"{word} is {len(found):,} files, and this command takes one.")
             setattr(arguments, name, found[0])
+
+
+def _files_named(arguments: argparse.Namespace) -> list[str]:
+    """Return all that the command is given to read."""
+    given = (getattr(arguments, name, None) for name in (*_LISTS_OF_FILES, *_SINGLE_FILES))
+    lists = ([each] if isinstance(each, str) else each or [] for each in given)
+    return [os.path.expanduser(word) for words in lists for word in words]  # noqa: PTH111
 
 
 def _matching(word: str) -> list[str]:

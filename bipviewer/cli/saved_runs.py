@@ -11,8 +11,9 @@ from bipviewer.data.dataset import Dataset
 from bipviewer.data.faults import AS_FIRST_READ
 from bipviewer.data.settings import DictionarySettings
 from bipviewer.export.writers.files import checked_suffix
-from bipviewer.runs.atomic import check_writable, real_path
-from bipviewer.runs.sessions.session import is_session, load_session
+from bipviewer.runs.atomic import claim
+from bipviewer.runs.replacing import is_session
+from bipviewer.runs.sessions.session import Session, load_session
 from bipviewer.runs.snapshot import Snapshot
 
 
@@ -73,14 +74,10 @@ def data_of(run: Snapshot, sources: Sequence[str], flag: str, progress: Progress
     return dataset
 
 
-def check_session_target(path: str, inputs: Sequence[str]) -> None:
-    """Refuse, before any long work, a path that is unfit or that would replace an input."""
-    target = real_path(path)
-    is_input = any(target.is_relative_to(real_path(each)) for each in inputs)
-    if is_input and target.exists() and not is_session(target):
-        raise InputError(f"{path} is the data itself. Choose another name for --out.")
+def claim_session(session: Session, path: str) -> None:
+    """Refuse, before any long work, a path that `session` cannot or must not be saved at."""
     checked_suffix(path, [".npz"])
-    check_writable(path)
+    claim(session.output(path))
 
 
 def _listing(snapshots: Sequence[Snapshot]) -> str:

@@ -72,6 +72,10 @@ class Below:
         """The run that learned from the pictures themselves."""
         return self.run.data.below.lowest if self.run.data.below else self.run
 
+    def with_sources(self, sources: tuple[str, ...]) -> "Below":
+        """Return it with its data at `sources`, where that has been found."""
+        return replace(self, run=self.run.with_sources(sources))
+
     @cached_property
     def key(self) -> str:
         """A digest of all that decides its codes."""

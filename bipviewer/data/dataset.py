@@ -1,6 +1,6 @@
 """Samples ready to learn from, and the record of where they came from."""
 
-from collections.abc import Iterable, Mapping, Sequence, Set
+from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -13,15 +13,17 @@ from bipviewer.core.measures import Coder, Measures, measure
 from bipviewer.core.spaces import Atoms, PictureSpace, SignalSpace, Space, WordSpace
 from bipviewer.core.training import TrainingData
 from bipviewer.data.below import LayerCache
-from bipviewer.data.faults import by
+from bipviewer.data.faults import by, reading
 from bipviewer.data.fingerprints import Mark, fingerprint, mark, record_digest
 from bipviewer.data.plan import Plan, Preprocessing
 from bipviewer.data.sampling.fresh import FreshRows
 from bipviewer.data.sampling.surroundings import Surroundings
 from bipviewer.data.settings import DataSettings
+from bipviewer.data.whereabouts import Whereabouts
 
 if TYPE_CHECKING:
     from bipviewer.data.catalogue.listing import Catalogue
+    from bipviewer.data.catalogue.stacks import Stack
 
 _ARRAYS = ("train", "validation", "test", "labels", "validation_labels", "test_labels")
 
@@ -32,6 +34,8 @@ class DataInfo:
 
     name: str
     sources: tuple[str, ...] = ()  # absolute paths, or the name of a built-in set
+    # In a run from a session, until its data has been found: where that may be.
+    whereabouts: Whereabouts | None = field(default=None, compare=False, repr=False)
     settings: DataSettings = field(default_factory=DataSettings)
     shape: tuple[int, int, int] | None  # height, width and channels; None for word counts
     vocabulary: tuple[str, ...] = ()
@@ -70,6 +74,12 @@ class DataInfo:
         """The name with the preprocessing, such as "Photographs, whitened"."""
         return f"{self.name}, {self.preprocessing}"
 
+    def places(self) -> Whereabouts:
+        """Return where its sources may be."""
+        if self.whereabouts and self.sources in self.whereabouts.candidates:
+            return self.whereabouts
+        return Whereabouts((self.sources,))
+
     def matches(self, other: "DataInfo") -> bool:
         """Return whether both describe the same samples, as far as the older record can tell."""
         if self.v1_fingerprint and other.v1_fingerprint:
@@ -88,11 +98,23 @@ class Origin:
     catalogue: "Catalogue"
     numbers: Array  # of the pictures that are not known to be faulty
     preprocessing: Preprocessing
+    digests: "Mapping[Stack, bytes]"  # of the pictures that were read
 
     @property
     def plan(self) -> Plan:
         """The settings in effect."""
         return self.preprocessing.plan
+
+    def check_unchanged(self, keep_going: Callable[[], None]) -> None:
+        """Refuse pictures that are no longer as they were read. `keep_going` may cancel."""
+        for stack, digest in self.digests.items():
+            with reading(stack.path):
+                is_same = stack.digest(keep_going) == digest
+            if not is_same:
+                raise InputError(
+                    f"{stack.path} has changed since it was loaded, so nothing that learns from it "
+                    "now could be resumed. Put it back, or load the data anew and train again."
+                )
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -30,6 +30,7 @@ def layer_dataset(dataset: Dataset, below: Below, progress: Progress = ignore_pr
     lowest, skipped = below.lowest, Skipped()
     if not (dataset.info.below and dataset.info.below.lowest.data.matches(lowest.data)):
         lowest.own_input(dataset)
+    below = below.with_sources(dataset.info.sources)
     parts, digest = _crops(dataset, below, skipped, part_of(progress, 0, 0.2))
     stages = (part_of(progress, *span) for span in ((0.2, 0.8), (0.8, 0.85), (0.85, 0.9)))
     rows = [_codes(part.filtered, below, stage) for part, stage in zip(parts, stages, strict=True)]
@@ -43,7 +44,7 @@ def layer_dataset(dataset: Dataset, below: Below, progress: Progress = ignore_pr
         )
         info = DataInfo(
             name=f"Codes of {below.run.name} at step {below.run.step:,} on {lowest.data.name}",
-            sources=lowest.data.sources,
+            sources=dataset.info.sources,
             settings=lowest.data.settings,
             shape=plan.shape,
             preprocessing=plan.words,
@@ -74,6 +75,7 @@ def _crops(
     """Cut and hold out crops as patches are, and return them with a digest of the pictures."""
     if dataset.origin is None:
         raise InputError(f"A layer on top needs the pictures of {dataset.info.name}, not its rows.")
+    dataset.origin.check_unchanged(lambda: progress(0, "Checking the pictures"))
     lowest, shape = below.lowest, below.space.pixel_shape
     plan, settings = replace(lowest.preprocessing.plan, shape=shape), lowest.data.settings
     most = _MOST_VALUES // max(math.prod(shape), math.prod(below.space.shape))

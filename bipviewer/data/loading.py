@@ -148,7 +148,7 @@ def _cut(
             test_labels=part_labels[2],
             class_names=class_names,
             skipped=skipped.sentences(),
-            origin=Origin(catalogue, np.flatnonzero(sampler.usable), fitted),
+            origin=Origin(catalogue, np.flatnonzero(sampler.usable), fitted, sampler.digests),
             **more,
         )
 

@@ -38,10 +38,23 @@ def check_sources(sources: Sources = ()) -> tuple[str, ...]:
 
 def title_of(sources: Sequence[str]) -> str:
     """Return a short name for checked sources."""
-    first = BUILT_IN.get(sources[0]) or Path(sources[0]).name or sources[0]
+    path = Path(sources[0])
+    first = BUILT_IN.get(sources[0]) or path.name or sources[0]
+    if is_home_folder(path):  # sessions and figures are shared, and must not name their owner
+        first = "Home folder"
     # A file's name may hold bytes that are not text, which no label or saved file can take.
     first = first.encode(errors="replace").decode()
     return first if len(sources) == 1 else f"{first} and {len(sources) - 1:,} more"
+
+
+def home_folder() -> Path:
+    """Return this user's. Unlike `Path.home`, this does not fail for a user who has none."""
+    return Path(os.path.realpath(os.path.expanduser("~")))  # noqa: PTH111
+
+
+def is_home_folder(path: Path) -> bool:
+    """Return whether `path` is this user's home folder, or lies where those of users do."""
+    return path == home_folder() or path.parent.name in ("home", "Users")
 
 
 def is_idx(path: Path) -> bool:

@@ -1,5 +1,6 @@
 """Where a run's rows come from, and how another picture becomes rows like them."""
 
+import contextlib
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -82,9 +83,16 @@ class FileSource(Source):
     """Files, folders or a built-in set."""
 
     def load(self, places: Sequence[str] = (), progress: Progress = ignore_progress) -> Dataset:
+        *likelier, last = [places] if places else self.info.places().to_try()
+        for place in likelier:
+            with contextlib.suppress(InputError):
+                return self._load_from(place, progress)
+        return self._load_from(last, progress)
+
+    def _load_from(self, place: Sequence[str], progress: Progress) -> Dataset:
         from bipviewer.data.loading import load_as_first_read, load_dataset  # slow to import
 
-        where = places or self.info.sources, self.info.settings, progress
+        where = place, self.info.settings, progress
         dataset = load_dataset(*where)
         try:
             self.own_form(dataset)
@@ -121,9 +129,9 @@ class FileSource(Source):
     def includes(self, picture: Path) -> bool:
         from bipviewer.data.catalogue.builtin import photograph_paths  # slow to import
 
-        places = [Path(each) for each in self.info.sources if Path(each).is_absolute()]
-        places += photograph_paths() if "photographs" in self.info.sources else []
-        return any(picture.resolve().is_relative_to(place.resolve()) for place in places)
+        if "photographs" in self.info.sources and picture in photograph_paths():
+            return True
+        return self.info.places().includes(picture)
 
     def doubt(self, pixels: Array, preprocessing: Preprocessing) -> str:
         plan, usual = preprocessing.plan, preprocessing.transform.unit

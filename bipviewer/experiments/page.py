@@ -19,10 +19,13 @@ from bipviewer.experiments.harness.results import Entry, Grids, Plot, Report, Ta
 from bipviewer.experiments.registry import CITATIONS, Experiment
 from bipviewer.export.plotting.printing import charts_figure
 from bipviewer.export.tiles.grids import Panel, sheet_figure
-from bipviewer.export.writers.files import write_csv
+from bipviewer.export.writers.files import Row, own_figure, own_table, write_csv
 from bipviewer.runs.atomic import atomic_write
+from bipviewer.runs.replacing import Output
 
 _LIBRARIES = ("numpy", "scipy", "scikit-learn", "numba", "matplotlib")
+# A line of base.html, by which a page is known to be ours.
+_PAGE_MARK = b"body { font: 16px/1.5 system-ui, sans-serif; color: #1a1a1a;"
 _CHART_DOTS_PER_INCH = 180
 # Charts are shown smaller than they are drawn, so that their text is about the page's size.
 _CHART_SCALE = 0.7
@@ -39,13 +42,13 @@ def write_report(experiment: Experiment, report: Report, folder: Path, quick: bo
     """Write a report's files, and return its page. A reduced run's names say that it is one."""
     stem = _stem(experiment.name, quick)
     if report.verdicts:
-        write_csv(_verdict_rows(report.verdicts), folder / f"{stem}-verdicts.csv")
+        _write_table(_verdict_rows(report.verdicts), folder / f"{stem}-verdicts.csv")
     for table in (each for each in report.exhibits if isinstance(each, Table)):
-        write_csv(table.rows, folder / f"{stem}-{table.name}.csv")
+        _write_table(table.rows, folder / f"{stem}-{table.name}.csv")
     pictures = picture_files(experiment, report, folder, quick)
     (_, data), *protocol = [*report.settings.items(), ("Versions", _versions())]
     return _write_page(
-        folder / f"{stem}.html",
+        page_file(folder, experiment.name, quick),
         "report.html",
         title=experiment.title,
         quick=quick,
@@ -57,6 +60,11 @@ def write_report(experiment: Experiment, report: Report, folder: Path, quick: bo
         settings=[{"Setting": name, "Value": value} for name, value in protocol],
         images={exhibit: _write_picture(exhibit, path) for exhibit, path in pictures.items()},
     )
+
+
+def page_file(folder: Path, name: str, quick: bool) -> Output:
+    """Return where the page of an experiment, or the index, goes."""
+    return Output(folder / f"{_stem(name, quick)}.html", mark=_PAGE_MARK)
 
 
 def picture_files(
@@ -76,7 +84,7 @@ def write_index(
 ) -> Path:
     """Write the page that links those of several experiments, and return it."""
     return _write_page(
-        folder / f"{_stem('index', quick)}.html",
+        page_file(folder, "index", quick),
         "index.html",
         title="Experiments",
         quick=quick,
@@ -95,7 +103,11 @@ def _versions() -> str:
     return ", ".join([ours, *(f"{name} {version(name)}" for name in _LIBRARIES)])
 
 
-def _write_page(path: Path, template: str, **values: Any) -> Path:
+def _write_table(rows: Sequence[Row], path: Path) -> None:
+    write_csv(rows, own_table(path, rows[0] if rows else ()))
+
+
+def _write_page(path: Output, template: str, **values: Any) -> Path:
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__),
         autoescape=True,
@@ -105,7 +117,7 @@ def _write_page(path: Path, template: str, **values: Any) -> Path:
     templates.filters["columns"] = _columns
     with atomic_write(path) as file:
         file.write(templates.get_template(template).render(values).encode(errors="replace"))
-    return path
+    return Path(path)
 
 
 def _columns(rows: Sequence[Mapping[str, Entry]]) -> list[_Column]:
@@ -130,7 +142,7 @@ def _text(entry: Entry, decimals: int) -> str:
 def _write_picture(exhibit: Plot | Grids, path: Path) -> dict[str, Any]:
     """Write the exhibit's own file, and return what the page needs to embed it."""
     png = _png(exhibit)
-    with atomic_write(path) as file:
+    with atomic_write(own_figure(path)) as file:
         file.write(png)
     scale = _CHART_SCALE if isinstance(exhibit, Plot) else 1
     width = round(scale * Image.open(io.BytesIO(png)).width)

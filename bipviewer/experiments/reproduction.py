@@ -10,9 +10,9 @@ from bipviewer.core.errors import InputError
 from bipviewer.core.progress import Progress, ignore_progress
 from bipviewer.data.settings import DataSettings
 from bipviewer.experiments.harness.results import Request, Verdict
-from bipviewer.experiments.page import picture_files, write_index, write_report
+from bipviewer.experiments.page import page_file, picture_files, write_index, write_report
 from bipviewer.experiments.registry import EXPERIMENTS, Experiment
-from bipviewer.runs.atomic import check_writable
+from bipviewer.runs.atomic import claim, working_on
 from bipviewer.runs.sweeps.pools import Workers
 from bipviewer.runs.sweeps.store import make_folder
 
@@ -54,9 +54,10 @@ def reproduce(
     folder = Path(out)
     verdicts: dict[Experiment, Sequence[Verdict]] = {}
     skipped = []
-    with Workers(jobs, scheduler) as workers:
+    with working_on(data), Workers(jobs, scheduler) as workers:
         make_folder(folder)
-        check_writable(folder / f"{name}.html")
+        pages = [each.name for each in chosen] + (["index"] if name == "all" else [])
+        claim(*(page_file(folder, each, quick) for each in pages))
         request = Request(
             data=None if data is None else Path(data).resolve(),
             settings=settings or DataSettings(),

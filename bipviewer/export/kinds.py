@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 
 from bipviewer.core.errors import InputError
 from bipviewer.core.knobs import Knob, knobs_of
@@ -18,7 +17,7 @@ from bipviewer.export.writers.files import (
     PICTURE_SUFFIXES,
     FilePath,
     checked_suffix,
-    feature_files,
+    map_beside,
     means_beside,
     table_beside,
 )
@@ -156,14 +155,7 @@ class Kind:
     many_runs: bool = False
     needs_data: bool = False
     ability: Ability | None = None  # that the features' space must allow
-    numbers: Callable[[FilePath], Path] = table_beside  # where a plot's numbers go
-
-    def files_at_stake(self, path: FilePath) -> list[Path]:
-        """Return the files that an export to `path` may replace."""
-        if not self.suffixes:
-            return feature_files(path)
-        beside = [self.numbers(path)] if self.suffixes == CHART_SUFFIXES else []
-        return list(dict.fromkeys([Path(path), *beside]))
+    numbers: Callable[[FilePath], FilePath] = table_beside  # where a plot's numbers go
 
 
 _ALL = (
@@ -251,6 +243,7 @@ _ALL = (
         CHART_SUFFIXES,
         ability="tiles",
         many_runs=True,
+        numbers=map_beside,
     ),
     Kind("arrays", "Features as arrays", "A run's features, for numpy or MATLAB", ARRAY_SUFFIXES),
     Kind(

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from bipviewer.core import analysis
 from bipviewer.core.arrays import Array
 from bipviewer.export.plotting.printing import save_with_numbers
-from bipviewer.export.writers.files import FilePath, Row
+from bipviewer.export.writers.files import FilePath, Row, map_beside
 from bipviewer.export.writers.rendering import (
     INK,
     PRINT_DOTS_PER_INCH,
@@ -35,7 +35,7 @@ def save_overlap_maps(runs: Sequence[Snapshot], path: FilePath) -> list[Path]:
         for run in runs
     ]
     sources = [run.data.title for run in runs]
-    return save_with_numbers(lambda: _figure(maps, sources), _rows(maps, sources), path)
+    return save_with_numbers(lambda: _figure(maps, sources), _rows(maps, sources), path, map_beside)
 
 
 def _rows(maps: _Maps, sources: Sequence[str]) -> Iterator[Row]:

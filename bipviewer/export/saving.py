@@ -28,17 +28,17 @@ from bipviewer.export.drawings import (
     sweep_charts_of,
     traced,
 )
-from bipviewer.export.kinds import SWEEP_PLOT, ExportOptions, Kind, choose_kind
+from bipviewer.export.kinds import ExportOptions, Kind, choose_kind
 from bipviewer.export.overlap_maps import save_overlap_maps
 from bipviewer.export.plotting.printing import chart_rows, charts_figure, save_with_numbers
 from bipviewer.export.subject import Subject
 from bipviewer.export.tables.array_export import save_arrays, save_codes
 from bipviewer.export.tables.population import feature_rows
 from bipviewer.export.tables.summaries import run_row, told_apart, word_rows
-from bipviewer.export.tables.sweep_table import is_sweep_table
 from bipviewer.export.tiles.colouring import grid_layout
 from bipviewer.export.tiles.grids import save_features, save_picture
 from bipviewer.export.writers.files import (
+    CHART_SUFFIXES,
     PICTURE_SUFFIXES,
     FilePath,
     checked_suffix,
@@ -47,8 +47,8 @@ from bipviewer.export.writers.files import (
 )
 from bipviewer.export.writers.page import inches
 from bipviewer.export.writers.rendering import plain_text, save_figure
-from bipviewer.runs.atomic import check_writable
-from bipviewer.runs.sessions.session import Session, is_session
+from bipviewer.runs.atomic import claim, note_inputs, working_on
+from bipviewer.runs.sessions.session import Session
 from bipviewer.runs.snapshot import Snapshot
 from bipviewer.runs.sweeps.curves import TradeOff
 from bipviewer.runs.sweeps.jobs import Result
@@ -95,19 +95,38 @@ def save_sweep_plot(results: Sequence[Result[Cell]], path: FilePath, **options: 
     `options` are those of `save`, such as `plot` and `width`. Return the files.
     """
     chosen = _checked(options)
-    check_target(SWEEP_PLOT, path, ())
-    charts = sweep_charts_of(results, chosen)
-    return save_with_numbers(
-        lambda: charts_figure(charts, style=chosen), chart_rows(charts), path, means_beside
-    )
+    with working_on(*{each for result in results for each in result.inputs}):
+        charts = sweep_charts_of(results, chosen)
+        return save_with_numbers(
+            lambda: charts_figure(charts, style=chosen), chart_rows(charts), path, means_beside
+        )
 
 
 def write(
     kind: Kind, subject: Subject, path: FilePath, options: ExportOptions, progress: Progress
 ) -> list[Path]:
     """Write one kind of export, and return the files."""
-    sources = [source for run in subject.runs for source in run.data.sources]
-    check_target(kind, path, [*sources, options.overlay])
+    with working_on(options.overlay):
+        claim_files(kind, path, subject)
+        return _write(kind, subject, path, options, progress)
+
+
+def claim_files(kind: Kind, path: FilePath, subject: Subject) -> None:
+    """Refuse, before any long work, a path that is unfit or that the export must not replace."""
+    note_inputs(*Session(tuple(subject.runs)).inputs())
+    if subject.dataset:
+        note_inputs(subject.dataset.info)
+    if kind.suffixes:
+        suffix = checked_suffix(path, kind.suffixes)
+        has_numbers = kind.suffixes == CHART_SUFFIXES and suffix != ".csv"
+        claim(*([path, kind.numbers(path)] if has_numbers else [path]))
+    elif Path(path).suffix.lower() in PICTURE_SUFFIXES:
+        raise InputError(f"Could not write {path}: one picture a feature needs a folder.")
+
+
+def _write(
+    kind: Kind, subject: Subject, path: FilePath, options: ExportOptions, progress: Progress
+) -> list[Path]:
     plain_text(options.font.strip())  # refuses a missing font before any long work
     for each in subject.runs if kind.many_runs else [subject.run]:
         if kind.ability:
@@ -150,23 +169,6 @@ def write(
         case "codes":
             save_codes(run, subject.data(), path, progress)
     return [Path(path)]
-
-
-def check_target(kind: Kind, path: FilePath, sources: Sequence[str]) -> None:
-    """Refuse, before any long work, a path that is unfit or that holds a session or `sources`."""
-    if kind.suffixes:
-        checked_suffix(path, kind.suffixes)
-    elif Path(path).suffix.lower() in PICTURE_SUFFIXES:
-        raise InputError(f"Could not write {path}: one picture a feature needs a folder.")
-    data = [Path(source) for source in sources if Path(source).is_file()]
-    for file in kind.files_at_stake(path):
-        check_writable(file)
-        if is_session(file):
-            raise InputError(f"{file} is a saved session. Export under another name.")
-        if file != Path(path) and is_sweep_table(file):
-            raise InputError(f"The plot's numbers would replace the sweep in {file}. Rename one.")
-        if file.exists() and any(file.samefile(source) for source in data):
-            raise InputError(f"{file} is data that this export reads. Export under another name.")
 
 
 def _checked(options: dict[str, Any]) -> ExportOptions:

@@ -23,8 +23,9 @@ from bipviewer.runs.estimators import (
     snapshot_of,
 )
 from bipviewer.runs.plugins import load_installed
+from bipviewer.runs.replacing import is_session
 from bipviewer.runs.run import Run
-from bipviewer.runs.sessions.session import Session, is_session, load_session
+from bipviewer.runs.sessions.session import Session, load_session
 from bipviewer.runs.snapshot import Snapshot
 
 

@@ -19,6 +19,7 @@ from bipviewer.core.training import take_steps
 from bipviewer.data.dataset import Dataset
 from bipviewer.runs.plugins import learner_class
 from bipviewer.runs.recipe import SEED, Edit, Recipe
+from bipviewer.runs.replacing import Revision
 from bipviewer.runs.snapshot import Reading, Snapshot, Status, misclassified
 
 # An early reading, so that curves show the steep start.
@@ -110,6 +111,7 @@ class Run:
         self.learner = self.recipe.learner()
         self._data = self.dataset.training_data
         self._failure = ""
+        self._read_from: Revision | None = None
         self._history: tuple[Reading, ...] = ()
         self._measures: Measures | None = None
         self._health: tuple[Problem, ...] = ()
@@ -226,6 +228,7 @@ class Run:
             curve=self.learner.curve(),
             health=self._health,
             misclassified=self._misclassified,
+            read_from=self._read_from,
         )
 
     def reading(self) -> Reading:
@@ -318,7 +321,7 @@ class Run:
         self._history, self._measures = snapshot.history, snapshot.measures
         self._health, self._misclassified = snapshot.health, snapshot.misclassified
         self._measures_are_fresh = False
-        self._last_good = snapshot
+        self._last_good, self._read_from = snapshot, snapshot.read_from
 
 
 def replay(snapshot: Snapshot, dataset: Dataset) -> Iterator[Run]:

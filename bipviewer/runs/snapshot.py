@@ -25,6 +25,7 @@ from bipviewer.data.plan import Plan, Preprocessing
 from bipviewer.data.source import GivenPicture, Source
 from bipviewer.runs.encoding import check_code_size, encode_layer, encode_prepared
 from bipviewer.runs.recipe import Recipe
+from bipviewer.runs.replacing import Input, Revision
 
 if TYPE_CHECKING:
     from bipviewer.core.learners.base import Learner
@@ -86,6 +87,7 @@ class Snapshot:
     health: tuple[Problem, ...] = ()  # the newest diagnosis; empty if nothing is wrong
     # Where the method classifies: the shares of "validation" and "test" samples that it gets wrong.
     misclassified: Mapping[str, float] = field(default_factory=dict)
+    read_from: Revision | None = None  # the session that it, or the run that it continues, is from
 
     @property
     def method(self) -> str:
@@ -204,6 +206,19 @@ class Snapshot:
         form = self.source.own_form(dataset)
         self._warn_of_another_split(form)
         return form
+
+    def with_sources(self, sources: tuple[str, ...]) -> "Snapshot":
+        """Return this run with its data, and that of the layers below it, at `sources`."""
+        below = self.data.below and self.data.below.with_sources(sources)
+        data = replace(self.data, sources=sources, whereabouts=None, below=below)
+        return replace(self, data=data)
+
+    def inputs(self) -> list[Input]:
+        """Return what it was made from: its data, and the sessions of the layers below it."""
+        if not self.data.below:
+            return [self.data]
+        lower = self.data.below.run
+        return [*lower.inputs(), lower.read_from.path] if lower.read_from else lower.inputs()
 
     def with_preprocessing_of(self, dataset: Dataset) -> "Snapshot":
         """Return this run with the fitted preprocessing of its data, which format 1 lacks."""

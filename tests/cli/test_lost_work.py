@@ -12,8 +12,8 @@ from PIL import Image
 from bipviewer.cli import keeping
 from bipviewer.cli.main import main
 from bipviewer.core import InputError
-from bipviewer.runs import Run, load_session
-from bipviewer.runs.sessions.session import is_session
+from bipviewer.runs import Run, atomic, load_session
+from bipviewer.runs.replacing import is_session
 
 SMALL = "digits -M 8 --patches 300"
 RESTORED = ("jpg", "bmp", "png", "tif", "webp", "pgm")
@@ -64,6 +64,7 @@ def test_a_file_that_is_held_open_does_not_cost_the_result(monkeypatch, capsys):
         return os.replace(draft, target)  # noqa: PTH105
 
     monkeypatch.setattr(Path, "replace", refuse)
+    monkeypatch.setattr(atomic, "SECONDS_BEFORE_RETRIES", (0,))
     monkeypatch.setattr(keeping, "CHECKPOINT_SECONDS", 0)
     assert bipviewer(f"train {SMALL} --steps 9 --out run.npz") == 2
     assert "run-2.npz" in capsys.readouterr().err

@@ -4,7 +4,6 @@ import argparse
 import dataclasses
 import zipfile
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 
 import numpy as np
 
@@ -23,8 +22,9 @@ from bipviewer.data.faults import by, naming, reading
 from bipviewer.data.paths import check_sources
 from bipviewer.data.settings import DataSettings, Layout
 from bipviewer.export.writers.files import checked_suffix
-from bipviewer.runs.atomic import atomic_write, check_writable
-from bipviewer.runs.sessions.session import is_session, load_session
+from bipviewer.runs.atomic import atomic_write, claim
+from bipviewer.runs.replacing import Output
+from bipviewer.runs.sessions.session import load_session
 from bipviewer.runs.snapshot import Snapshot
 
 _LAYOUT = [
@@ -55,10 +55,12 @@ def run(arguments: argparse.Namespace) -> None:
     snapshots = load_session(arguments.session).snapshots
     saved = snapshots[find_run(arguments.run, snapshots)]
     layout = dataclasses.replace(saved.data.settings, **knobs_given(arguments, _LAYOUT)).layout
+    checked_suffix(arguments.out, [".npz"])
+    # With OUT forgotten, the last of the pictures stands in its place, so only codes are replaced.
+    claim(Output(arguments.out, mark=b"codes_0.npy"))
     lines = []
     with progress_bar() as progress:
         stacks = _stacks(arguments.pictures, layout, part_of(progress, 0, 0))
-        _check_target(arguments.out)
         saved = _with_preprocessing(saved, arguments.data or (), part_of(progress, 0, 0))
         plan, total = saved.lowest.window_plan, sum(stack.count for stack in stacks)
         for stack in stacks:
@@ -89,23 +91,6 @@ def _stacks(pictures: Sequence[str], layout: Layout, progress: Progress) -> list
         if skipped.sentences():
             raise skipped.refusal("")
     return stacks
-
-
-def _check_target(path: str) -> None:
-    checked_suffix(path, [".npz"])
-    check_writable(path)
-    if is_session(path):
-        raise InputError(f"{path} is a saved session. Write the codes under another name.")
-    # With OUT forgotten, the last of the pictures would take its place.
-    if Path(path).exists() and not _holds_codes(path):
-        raise InputError(f"{path} holds something other than codes. Choose another name for OUT.")
-
-
-def _holds_codes(path: str) -> bool:
-    if not zipfile.is_zipfile(path):
-        return not Path(path).stat().st_size
-    with reading(path), zipfile.ZipFile(path) as archive:
-        return "codes_0.npy" in archive.namelist()
 
 
 def _with_preprocessing(saved: Snapshot, places: Sequence[str], progress: Progress) -> Snapshot:

@@ -88,7 +88,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     """Export, and print the path of each file, or of the folder."""
-    from bipviewer.export.saving import check_target, write  # slow, and --help does without it
+    from bipviewer.export.saving import claim_files, write  # slow, and --help does without it
 
     given = knobs_given(arguments, knobs_of(ExportOptions).values())
     options = ExportOptions(**given)
@@ -110,7 +110,7 @@ def run(arguments: argparse.Namespace) -> None:
     kind = arguments.kind or choose_kind(named, arguments.out, len(numbers))
     if len(numbers) > 1 and not kind.many_runs:
         raise one_run_wanted(snapshots)
-    check_target(kind, arguments.out, arguments.data)
+    claim_files(kind, arguments.out, subject)
     _warn_of_idle_flags(given, kind.knobs, f"--{kind.name}")
     if arguments.where:
         warn("--where has no effect on runs. Choose among them with --run.")
@@ -138,10 +138,6 @@ def _plot_sweep(arguments: argparse.Namespace, given: dict[str, Any]) -> list[Pa
 
     if arguments.kind or arguments.run or arguments.data:
         raise InputError("A sweep's table can only be plotted. Choose its cells with --where.")
-    for table in map(Path, arguments.sessions):
-        for target in SWEEP_PLOT.files_at_stake(arguments.out):
-            if target.exists() and table.samefile(target):
-                raise InputError(f"{target} is the sweep's table. Export under another name.")
     _warn_of_idle_flags(given, SWEEP_PLOT.knobs, "a sweep's plot")
     results = read_sweep(arguments.sessions, parse_conditions(arguments.where))
     for remark in sweep_remarks([result.cell for result in results], results):

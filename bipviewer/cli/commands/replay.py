@@ -3,7 +3,7 @@
 import argparse
 import json
 
-from bipviewer.cli.saved_runs import check_session_target, data_of
+from bipviewer.cli.saved_runs import claim_session, data_of
 from bipviewer.cli.terminal import progress_bar, summary, warn_of_health
 from bipviewer.core.cores import sharing
 from bipviewer.core.progress import Progress, part_of
@@ -27,7 +27,7 @@ def run(arguments: argparse.Namespace) -> int:
     session = load_session(arguments.session)
     first = session.snapshots[0]
     if arguments.out is not None:
-        check_session_target(arguments.out, [*arguments.data, *first.data.sources])
+        claim_session(Session(session.snapshots), arguments.out)
     count = len(session.snapshots)
     with sharing(-1), progress_bar() as progress:
         dataset = data_of(first, arguments.data, "--data", progress)

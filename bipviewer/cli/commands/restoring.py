@@ -52,8 +52,8 @@ class Restoration:
         self._arguments = arguments
         self._seed = knobs_given(arguments, [SEED]).get("seed", 0)
         self.pages = read_whole_pages(arguments.picture)
-        check_pages_target(self.pages, arguments.out)
         self._features = _read_features(arguments)
+        check_pages_target(self.pages, arguments.out)
         self._clean = self._read_clean(arguments.clean) if arguments.clean else None
 
     def finish(self, restore: Task, white: float | None = None) -> None:

@@ -22,12 +22,23 @@ from bipviewer.data.settings import DataSettings
 from bipviewer.export.charts.sweep_charts import cell_name, sweep_rows
 from bipviewer.export.kinds import ExportOptions
 from bipviewer.export.saving import save_sweep_plot
-from bipviewer.export.writers.files import PICTURE_SUFFIXES, checked_suffix, means_beside, write_csv
-from bipviewer.runs.atomic import check_writable, real_path
+from bipviewer.export.tables.sweep_table import rows_beyond
+from bipviewer.export.writers.files import (
+    PICTURE_SUFFIXES,
+    checked_suffix,
+    means_beside,
+    own_table,
+    write_csv,
+)
+from bipviewer.runs.atomic import claim
 from bipviewer.runs.plugins import learner_class
 from bipviewer.runs.recipe import SEED
+from bipviewer.runs.replacing import FilePath
+from bipviewer.runs.sweeps.jobs import Result
 from bipviewer.runs.sweeps.lists import parse_list
-from bipviewer.runs.sweeps.sweep import STEPS, Sweep
+from bipviewer.runs.sweeps.sweep import STEPS, Cell, Sweep
+
+_FIRST_COLUMNS = ("method", "n_components", "overlap")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -49,7 +60,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_knob_flag(parser, STEPS, "default: until each run settles")
     parser.add_argument(
         "--out",
-        default="sweep.csv",
         metavar="FILE",
         help="the table. Finished cells are kept beside it, in NAME.cells, and no sweep in that "
         "folder trains them again [default sweep.csv]",
@@ -69,16 +79,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     """Train every cell, and write the table even if the sweep is stopped."""
     sweep = _sweep(arguments)
-    cells, out = sweep.cells(), Path(arguments.out)
+    cells, out = sweep.cells(), Path(arguments.out or "sweep.csv")
     checked_suffix(out, [".csv"])
-    check_writable(out)
+    files: list[FilePath] = [out if arguments.out else own_table(out, _FIRST_COLUMNS)]
     if arguments.plot:
         checked_suffix(arguments.plot, PICTURE_SUFFIXES)
-        check_writable(arguments.plot)
-        if real_path(means_beside(arguments.plot)) == real_path(out):
-            raise InputError(f"The plot's numbers would replace {out}. Choose another name.")
+        files += [arguments.plot, means_beside(arguments.plot)]
     elif arguments.report_cutoffs:
         warn("--report-cutoffs has no effect without --plot: the table has both counts.")
+    claim(*files)
     results = []
     with progress_bar() as progress:
         stream = sweep.run(
@@ -96,9 +105,11 @@ def run(arguments: argparse.Namespace) -> None:
                         warn(f"{cell_name(result.cell, cells)} failed. {result.failure}")
                     elif health := result.figures["health"]:
                         warn(f"{cell_name(result.cell, cells)}: {health}")
-        finally:
-            if not all(result.resumed for result in results) or len(results) == len(cells):
-                write_csv(sweep_rows(cells, results), out)
+        except BaseException:
+            if not all(result.resumed for result in results):
+                _write_unfinished(cells, results, out)
+            raise
+    write_csv(sweep_rows(cells, results), out)
     failed = sum(bool(result.failure) for result in results)
     if failed == len(cells):
         raise InputError(f"Every cell failed; {out} gives the reasons.")
@@ -110,6 +121,15 @@ def run(arguments: argparse.Namespace) -> None:
         )
     resumed = sum(result.resumed for result in results)
     print(f"{out}: {len(cells) - resumed - failed} trained, {resumed} resumed, {failed} failed")
+
+
+def _write_unfinished(cells: list[Cell], results: list[Result[Cell]], out: Path) -> None:
+    """Write the cells that have finished, and keep the rows that the table has for any others."""
+    try:
+        earlier = rows_beyond(out, results)
+    except InputError:  # it is no sweep's table, and has no rows to keep
+        earlier = []
+    write_csv([*sweep_rows(cells, results), *earlier], out)
 
 
 def _sweep(arguments: argparse.Namespace) -> Sweep:

@@ -1,6 +1,7 @@
 """`bipviewer train`."""
 
 import argparse
+import dataclasses
 import json
 import sys
 from typing import Any
@@ -18,7 +19,7 @@ from bipviewer.cli.options import (
 )
 from bipviewer.cli.saved_runs import (
     add_features_flags,
-    check_session_target,
+    claim_session,
     data_of,
     dictionary_settings,
     find_run,
@@ -38,11 +39,11 @@ from bipviewer.data.dataset import DataInfo, Dataset
 from bipviewer.data.formats.dictionaries import read_dictionary
 from bipviewer.data.loading import load_dataset
 from bipviewer.data.settings import DataSettings
-from bipviewer.runs.atomic import real_path
 from bipviewer.runs.plugins import learner_class
 from bipviewer.runs.recipe import SEED
+from bipviewer.runs.replacing import is_session, real_path
 from bipviewer.runs.run import Run
-from bipviewer.runs.sessions.session import Session, is_session, load_session
+from bipviewer.runs.sessions.session import Session, load_session
 from bipviewer.runs.snapshot import Snapshot
 from bipviewer.runs.sweeps.sweep import STEPS
 
@@ -110,16 +111,18 @@ def run(arguments: argparse.Namespace) -> None:
         )
     session = load_session(arguments.resume) if arguments.resume else Session(())
     index = find_run(arguments.run, session.snapshots) if arguments.resume else 0
+    lower = _lower_run(arguments)
+    earlier = run_in(arguments.init, None if arguments.on or arguments.resume else arguments.run)
     if arguments.out is not None:
-        recorded = [source for each in session.snapshots for source in each.data.sources]
-        inputs = [*arguments.data, *filter(None, [arguments.init]), *recorded]
-        check_session_target(arguments.out, inputs)
+        claim_session(session, arguments.out)
 
     with sharing(threads_given(arguments)), progress_bar() as progress:
         if arguments.resume:
-            training = _resumed_run(arguments, session.snapshots[index], progress)
+            saved = session.snapshots[index]
+            training = _resumed_run(arguments, saved, progress)
+            session = _with_data_found(session, saved, training.dataset.info.sources)
         else:
-            training = _new_run(arguments, progress)
+            training = _new_run(arguments, lower, earlier, progress)
         if not arguments.out:
             snapshot = training.train(steps, progress, warn=False)
         else:
@@ -128,14 +131,34 @@ def run(arguments: argparse.Namespace) -> None:
     warn_of_health(snapshot)
 
 
-def _new_run(arguments: argparse.Namespace, progress: Progress) -> Run:
+def _lower_run(arguments: argparse.Namespace) -> Snapshot | None:
+    if not arguments.on or arguments.resume:
+        return None
+    snapshots = load_session(arguments.on).snapshots
+    return snapshots[find_run(arguments.run, snapshots)]
+
+
+def _with_data_found(session: Session, resumed: Snapshot, sources: tuple[str, ...]) -> Session:
+    """Return the session with the resumed run's data at `sources`, for all runs that share it."""
+    snapshots = (
+        run.with_sources(sources) if run.data.sources == resumed.data.sources else run
+        for run in session.snapshots
+    )
+    return dataclasses.replace(session, snapshots=tuple(snapshots))
+
+
+def _new_run(
+    arguments: argparse.Namespace,
+    lower: Snapshot | None,
+    earlier: Snapshot | None,
+    progress: Progress,
+) -> Run:
     method = arguments.method or "bip"
     knobs, seed = learner_knobs(arguments, method), knobs_given(arguments, [SEED])
     settings = data_settings(arguments)
-    earlier = run_in(arguments.init, None if arguments.on else arguments.run)
     layer = knobs_given(arguments, knobs_of(LayerSettings).values())
-    if arguments.on:
-        dataset = _layer_data(arguments, layer, progress)
+    if lower:
+        dataset = _layer_data(arguments, lower, layer, progress)
     elif layer:
         raise InputError("The --layer flags need a saved run to lie on. Name it with --on.")
     else:
@@ -156,14 +179,10 @@ def _new_run(arguments: argparse.Namespace, progress: Progress) -> Run:
 
 
 def _layer_data(
-    arguments: argparse.Namespace, layer: dict[str, Any], progress: Progress
+    arguments: argparse.Namespace, lower: Snapshot, layer: dict[str, Any], progress: Progress
 ) -> Dataset:
     if knobs_given(arguments, knobs_of(DataSettings).values()):
         raise InputError("A layer on top keeps the data settings of the run that it lies on.")
-    snapshots = load_session(arguments.on).snapshots
-    lower = snapshots[find_run(arguments.run, snapshots)]
-    if arguments.out and real_path(arguments.out) == real_path(arguments.on):
-        raise InputError(f"--out would replace {arguments.on}. Choose another name.")
     warn_of_health(lower)
     return lower.layer_data(data_of(lower, arguments.data, "DATA", progress), progress, **layer)
 
@@ -177,6 +196,12 @@ def _resumed_run(arguments: argparse.Namespace, saved: Snapshot, progress: Progr
     knobs = learner_knobs(arguments, saved.method)
     resumed = Run.resume(saved, data_of(saved, arguments.data, "DATA", progress))
     resumed.edit(knobs)
+    started_again = resumed.learner.n_steps_ < saved.learner().n_steps_
+    if started_again and arguments.out and real_path(arguments.out) == real_path(arguments.resume):
+        raise InputError(
+            f"These knobs start {saved.name} again, so its saved features would be lost. "
+            "Give --out another name."
+        )
     resumed.name = arguments.name or resumed.name
     return resumed
 

@@ -18,7 +18,7 @@ from bipviewer.data.catalogue.stacks import Stack, stacks_in
 from bipviewer.data.faults import MAX_PICTURES, AmbiguityError, ClutterError, FileError, reading
 from bipviewer.data.formats.array_files import labels_beside
 from bipviewer.data.formats.own_figures import is_own_figure
-from bipviewer.data.paths import BUILT_IN, FORMATS_READ, files_under
+from bipviewer.data.paths import ARRAY_SUFFIXES, BUILT_IN, FORMATS_READ, TABLE_SUFFIXES, files_under
 from bipviewer.data.settings import Layout
 
 _TEST_FOLDERS = {"test", "testing"}
@@ -170,6 +170,17 @@ def catalogue_of(
     return catalogue
 
 
+def is_passed_over(file: Path) -> bool:
+    """Return whether a folder's data leaves `file` out, as it does bipviewer's own results."""
+    if file.suffix.lower() not in ARRAY_SUFFIXES:
+        return file.suffix.lower() in TABLE_SUFFIXES or is_own_figure(file)
+    try:
+        stacks_in(file, Layout())
+    except FileError as error:
+        return isinstance(error, ClutterError)
+    return False
+
+
 def _find_files(
     roots: Sequence[Path], skipped: Skipped, progress: Progress
 ) -> dict[Path, tuple[str, ...]]:
@@ -209,7 +220,7 @@ def read_pictures(
     prepare: Callable[[Array], Array],
     skipped: Skipped,
     progress: Progress,
-    on_digest: Callable[[bytes], None] | None = None,
+    on_digest: Callable[[Stack, bytes], None] | None = None,
     doubt: Callable[[Array], str] = lambda pixels: "",
 ) -> Iterator[tuple[int, Array]]:
     """Yield the number and prepared pixels of each sound picture among ascending `numbers`."""
@@ -221,7 +232,8 @@ def read_pictures(
         interval = _PICTURES_A_REPORT if stack.shape[0] * stack.shape[1] < 64 * 64 else 1
         with skipped.noting(stack.path):
             if on_digest:
-                on_digest(stack.digest(functools.partial(progress, done / len(numbers), activity)))
+                keep_going = functools.partial(progress, done / len(numbers), activity)
+                on_digest(stack, stack.digest(keep_going))
             for index, pixels in zip(indices, stack.read(indices, grey), strict=True):
                 done += 1
                 if done % interval == 0:

@@ -189,6 +189,8 @@ def _array_stacks(path: Path, layout: Layout) -> list[Stack]:
     variables = variables_of(path)
     if "components" in variables and not layout.variable:
         raise ClutterError("it holds learned features. Open it as a session or a dictionary")
+    if "codes_0" in variables and not layout.variable:
+        raise ClutterError("it holds the codes of pictures. To learn from those, add a layer")
     if is_idx(path) and len(variables[""].shape) == 1:
         raise ClutterError("it holds labels alone. Give the file of images, or their folder")
     chosen = [choose_variable(variables, layout, tuple(_LABELS))]

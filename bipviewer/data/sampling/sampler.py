@@ -146,6 +146,7 @@ class Sampler:
 
     def __init__(self, catalogue: Catalogue, plan: Plan, settings: DataSettings, skipped: Skipped):
         self.digest = hashlib.sha256()
+        self.digests: dict[Stack, bytes] = {}
         self.usable = np.ones(len(catalogue), bool)
         self._catalogue, self._plan, self._skipped = catalogue, plan, skipped
         self._seed, self._n_train = settings.data_seed, settings.n_patches
@@ -272,7 +273,7 @@ class Sampler:
             plan.checked_intensities,
             self._skipped,
             progress,
-            self.digest.update,
+            self._note_digest,
             (lambda pixels: "") if plan.whole else stray_in,
         ):
             self.usable[number] = True
@@ -280,3 +281,7 @@ class Sampler:
 
     def _rng(self, *key: int) -> np.random.Generator:
         return np.random.default_rng(np.random.SeedSequence(self._seed, spawn_key=key))
+
+    def _note_digest(self, stack: Stack, digest: bytes) -> None:
+        self.digest.update(digest)
+        self.digests[stack] = digest

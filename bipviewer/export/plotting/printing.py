@@ -48,6 +48,7 @@ from bipviewer.export.writers.rendering import (
     save_figure,
     wrapped,
 )
+from bipviewer.runs.atomic import claim, working_on
 
 # A journal's column is about 3.5 inches wide, and its page takes two.
 _PANEL_INCHES = (3.5, 2.6)
@@ -311,15 +312,17 @@ def save_with_numbers(
     draw: Callable[[], Figure],
     rows: Iterable[Row],
     path: FilePath,
-    beside: Callable[[FilePath], Path] = table_beside,
+    beside: Callable[[FilePath], FilePath] = table_beside,
 ) -> list[Path]:
     """Write any figure as `save_chart` does. It is not drawn where CSV alone is wanted."""
-    written = [Path(path)]
-    if checked_suffix(path, CHART_SUFFIXES) != ".csv":
-        save_figure(draw(), path)
-        written.append(beside(path))
-    write_csv(rows, written[-1])
-    return written
+    has_picture = checked_suffix(path, CHART_SUFFIXES) != ".csv"
+    files = [path, beside(path)] if has_picture else [path]
+    with working_on():
+        claim(*files)
+        if has_picture:
+            save_figure(draw(), path)
+        write_csv(rows, files[-1])
+    return [Path(file) for file in files]
 
 
 def _as_list(charts: Chart | Sequence[Chart]) -> list[Chart]:

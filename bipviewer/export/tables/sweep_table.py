@@ -1,6 +1,5 @@
 """A sweep's table read back, to plot it again without training."""
 
-import contextlib
 import dataclasses
 import itertools
 import math
@@ -43,8 +42,9 @@ def read_sweep(
     """
     listed = [paths] if isinstance(paths, str) or not isinstance(paths, Sequence) else paths
     found: dict[Cell, Result[Cell]] = {}
+    tables = tuple(str(Path(path).resolve()) for path in listed)
     for row in (row for path in listed for row in read_table(path, _NEEDED)):
-        result = _result(row)
+        result = dataclasses.replace(_result(row), inputs=tables)
         earlier = found.setdefault(result.cell, result)
         if earlier.failure:
             found[result.cell] = result
@@ -103,11 +103,16 @@ def parse_conditions(texts: Iterable[str]) -> dict[str, list[KnobValue]]:
     return where
 
 
-def is_sweep_table(path: FilePath) -> bool:
-    """Return whether the file begins as `sweep_rows` does."""
-    with contextlib.suppress(OSError), Path(path).open("rb") as file:
-        return b"method,n_components,overlap,sparsity,n_patches," in file.read(60)
-    return False
+def rows_beyond(path: FilePath, results: Iterable[Result[Cell]]) -> list[Mapping[str, object]]:
+    """Return the rows of an earlier table at `path` for the cells that `results` lack."""
+    finished = {_as_read(result.cell) for result in results}
+    rows = read_table(path, _NEEDED) if Path(path).is_file() else []
+    return [row.cells for row in rows if _result(row).cell not in finished]
+
+
+def _as_read(cell: Cell) -> Cell:
+    """Return a cell without what its row does not tell."""
+    return dataclasses.replace(cell, data=DataSettings(n_patches=cell.data.n_patches), steps=None)
 
 
 def _settings() -> dict[str, Knob]:

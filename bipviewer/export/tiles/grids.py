@@ -44,6 +44,7 @@ from bipviewer.export.writers.rendering import (
     wrapped,
     write_text,
 )
+from bipviewer.runs.atomic import claim, working_on
 
 # A sheet's measures, in its own pixels.
 _PANEL_WIDTH = 900
@@ -124,11 +125,13 @@ def save_features(
         Path(folder).mkdir(exist_ok=True)
     except OSError as error:
         raise InputError(f"Could not make the folder {folder}: {error.strerror}.") from error
-    paths = [feature_file(folder, index) for index in range(len(components))]
-    for index, path in enumerate(paths):
-        progress(index / len(paths), f"Writing {path.name}")
-        save_picture(feature_tiles(components[[index, *ruler]], shape, style, scale)[0], path)
-    return paths
+    files = [feature_file(folder, index) for index in range(len(components))]
+    with working_on():
+        claim(*files)
+        for index, file in enumerate(files):
+            progress(index / len(files), f"Writing {Path(file).name}")
+            save_picture(feature_tiles(components[[index, *ruler]], shape, style, scale)[0], file)
+    return [Path(file) for file in files]
 
 
 @own_settings()

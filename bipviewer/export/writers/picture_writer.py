@@ -13,7 +13,7 @@ from bipviewer.core.arrays import Array
 from bipviewer.core.errors import InputError
 from bipviewer.data.formats.pages import Page
 from bipviewer.export.writers.files import FilePath, checked_suffix
-from bipviewer.runs.atomic import atomic_write, check_writable
+from bipviewer.runs.atomic import atomic_write, claim
 
 _TIFF, _NETPBM, _JPEG = (".tif", ".tiff"), (".pgm", ".ppm"), (".jpg", ".jpeg")
 WHOLE_PICTURE_SUFFIXES = (".png", *_TIFF, *_JPEG, ".webp", ".bmp", *_NETPBM)
@@ -37,7 +37,7 @@ def check_pages_target(pages: Sequence[Page], path: FilePath) -> list[str]:
             f"Could not write {path}: {suffix} cannot hold this picture's {lost}. "
             f"Use {'.png or .tif' if fits_png else '.tif'}."
         )
-    check_writable(path)
+    claim(path)
     return list(dict.fromkeys(loss for page in pages for loss in _losses(page, suffix)))
 
 

@@ -1,7 +1,7 @@
 """Work off the window's thread. Results are fetched on a timer, so no signal crosses threads."""
 
 import threading
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable
 from typing import Any, TypeVar
 
 from PySide6.QtCore import QObject, QTimer, Signal
@@ -9,6 +9,8 @@ from shiboken6 import isValid
 
 from bipviewer.core.errors import describe
 from bipviewer.core.progress import Cancelled, Progress
+from bipviewer.runs.atomic import working_on
+from bipviewer.runs.replacing import Input
 
 _Result = TypeVar("_Result")
 
@@ -73,8 +75,9 @@ class Tasks(QObject):
     progressed = Signal()  # on every tick while tasks run, and once after the last has ended
     failed = Signal(str)  # for tasks that have no `failed` of their own
 
-    def __init__(self, parent: QObject) -> None:
+    def __init__(self, parent: QObject, inputs: Callable[[], Iterable[Input]] = tuple) -> None:
         super().__init__(parent)
+        self._inputs = inputs  # which no task may replace
         self.active: list[Task] = []
         self._closed = False
         self._timer = QTimer(self, interval=15)
@@ -95,6 +98,8 @@ class Tasks(QObject):
         A task with a `title` shows in the status bar, with its progress and a cancel button.
         One that writes files has a `queue`, such as its path, whose tasks run in order.
         """
+        if queue:
+            work = working_on(*self._inputs())(work)
         earlier = (each for each in reversed(self.active) if queue and each.queue == queue)
         after = next(earlier, None)
         task = Task(work, done, failed or self.failed.emit, owner or self, title, queue, after)
@@ -108,6 +113,12 @@ class Tasks(QObject):
     def writing(self) -> list[Task]:
         """Return the tasks that the user started, and whose files closing would lose."""
         return [task for task in self.active if task.queue and task.title and not task.cancelled]
+
+    def wait_for(self, queue: Hashable) -> None:
+        """Block until the tasks of `queue` have done their work."""
+        for task in self.active:
+            if task.queue == queue:
+                task._thread.join()
 
     def close(self) -> None:
         """Cancel every task and wait for the threads."""

@@ -3,6 +3,7 @@
 import dataclasses
 import math
 from collections.abc import Callable, Collection, Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,7 @@ from bipviewer.gui.model.run_entry import RunDriver, RunEntry
 from bipviewer.gui.model.tasks import Task, Tasks
 from bipviewer.gui.model.tracer import Tracer
 from bipviewer.runs.presets import layer_knobs
+from bipviewer.runs.replacing import Input
 from bipviewer.runs.snapshot import Snapshot, differing_knobs
 from bipviewer.runs.sweeps.curves import TradeOff, plan_curves
 from bipviewer.runs.timeline import Timeline
@@ -54,8 +56,9 @@ class Workspace(QObject):
         self.selected: RunEntry | None = None
         self.picked_feature: int | None = None  # of the selected run; past its last, it is gone
         self.linked: set[str] = set()
+        self.dictionaries: set[Path] = set()  # the files that runs were started from
         self.view = ViewOptions()
-        self.tasks = Tasks(self)
+        self.tasks = Tasks(self, self._inputs)
         self.tasks.failed.connect(self.complained)
         self._loading: Task | None = None
         self._driver = RunDriver(self.runs, self)
@@ -233,6 +236,7 @@ class Workspace(QObject):
         self.discarding.emit()
         self._stop_loading()
         self.linked.clear()
+        self.dictionaries.clear()
         while self.runs:
             self.remove(self.runs[-1])
 
@@ -306,6 +310,10 @@ class Workspace(QObject):
         self.tracer.close()
         self.tasks.close()  # before the driver, since a save waits for its runs
         self._driver.close()
+
+    def _inputs(self) -> list[Input]:
+        data = [self.dataset.info] if self.dataset else []
+        return [*data, *(run.data for _, run in self.shown_runs()), *self.dictionaries]
 
     def _curves_and_data(self) -> tuple[list[TradeOff], Dataset | None]:
         return self.curves(), self.dataset_of(self.selected) if self.selected else None

@@ -82,7 +82,8 @@ def run(paths: Sequence[str], settings: DataSettings) -> int:
     for each in STOP_SIGNALS:
         if signal.getsignal(each) != signal.SIG_IGN:  # as under nohup
             signal.signal(each, lambda number, _: QTimer.singleShot(0, lambda: interrupt(number)))
-    app.commitDataRequest.connect(lambda _: window.autosave.write())  # the user is logging out
+    # The user is logging out. Windows ends the process as soon as this returns.
+    app.commitDataRequest.connect(lambda _: window.autosave.write_and_wait())
     _twice_a_second(lambda: None)  # Python notices a signal only while it runs
     return app.exec()
 

@@ -3,15 +3,18 @@
 import contextlib
 import uuid
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
-from PySide6.QtCore import QLockFile, QObject, QTimer
+from filelock import FileLock, Timeout
+from PySide6.QtCore import QObject, QTimer
 
 from bipviewer.gui.model import session_state
 from bipviewer.gui.model.workspace import Workspace
 from bipviewer.gui.shell.session_files import SessionFiles
 from bipviewer.gui.shell.undo import Kept, Undo
 from bipviewer.gui.widgets.banner import Banner
+from bipviewer.runs.replacing import Revision
 from bipviewer.runs.sessions.session import Session, save_session
 
 _INTERVAL_MILLISECONDS = 20_000
@@ -23,16 +26,23 @@ class _Copy:
     def __init__(self, workspace: Workspace, folder: Path) -> None:
         self._workspace = workspace
         self.path = folder / f"autosave-{uuid.uuid4().hex}.npz"
-        self.lock = _lock_for(self.path)
+        # The system frees it when this process ends, however it ends.
+        self.lock = FileLock(f"{self.path}.lock", blocking=False, thread_local=False)
+
+    def hold(self) -> None:
+        with contextlib.suppress(OSError):  # the save reports a folder that cannot be written
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            self.lock.acquire()
 
     def write(self, session: Callable[[], Session]) -> None:
-        with contextlib.suppress(OSError):  # the save reports it
-            self.path.parent.mkdir(parents=True, exist_ok=True)
-        self.lock.tryLock(0)
-        self._queue(lambda: save_session(session(), self.path))
+        def save() -> None:
+            save_session(replace(session(), read_from=Revision.of(self.path)), self.path)
+
+        self.hold()
+        self._queue(save)
 
     def remove(self) -> None:
-        if self.lock.isLocked():
+        if self.lock.is_locked:
             self._queue(lambda: _remove(self.path))
 
     def _queue(self, work: Callable[[], None]) -> None:
@@ -72,17 +82,21 @@ class Autosave(QObject):
         self._kept = True
         self.write()
 
+    def write_and_wait(self) -> None:
+        """Have unsaved work on disk before returning, as when the user is logging out."""
+        self.write()
+        for copy in (self._present, *self._displaced.values()):
+            self._workspace.tasks.wait_for(copy)
+
     def offer_recovery(self, banner: Banner) -> None:
         """Offer the newest autosave whose window is gone."""
-        orphans = [
-            path for path in self._folder.glob("autosave-*.npz") if _lock_for(path).tryLock(0)
-        ]
+        orphans = [path for path in self._folder.glob("autosave-*.npz") if not _is_held(path)]
         if not orphans:
             return
         newest = max(orphans, key=lambda path: path.stat().st_mtime)
 
         def adopt() -> None:
-            self._present.lock.tryLock(0)
+            self._present.hold()
             newest.replace(self.path)
             self.offer_recovery(banner)
 
@@ -101,7 +115,8 @@ class Autosave(QObject):
         for copy in (self._present, *self._displaced.values(), *self._dropped):
             if not self._kept:
                 _remove(copy.path)
-            copy.lock.unlock()
+            copy.lock.release(force=True)
+            _remove(Path(copy.lock.lock_file))
 
     def _follow_undo(self) -> None:
         queues = {task.queue for task in self._workspace.tasks.active}
@@ -126,7 +141,15 @@ def _remove(path: Path) -> None:
         path.unlink()
 
 
-def _lock_for(path: Path) -> QLockFile:
-    lock = QLockFile(f"{path}.lock")
-    lock.setStaleLockTime(0)  # stale only when its process has ended, however old it is
-    return lock
+def _is_held(autosave: Path) -> bool:
+    """Return whether the window of an autosave is still open."""
+    lock = Path(f"{autosave}.lock")
+    try:
+        with FileLock(lock, blocking=False):
+            pass
+    except Timeout:
+        return True
+    except OSError:  # a lock that cannot be tried is no sign of life
+        return False
+    _remove(lock)
+    return False

@@ -22,7 +22,7 @@ from bipviewer.gui.views.guide import Guide
 from bipviewer.gui.widgets.prompts import choose_files, choose_folder
 from bipviewer.runs.presets import OPENING, Preset, layer_knobs
 from bipviewer.runs.recipe import Recipe
-from bipviewer.runs.sessions.session import is_session
+from bipviewer.runs.replacing import is_session
 
 
 class Opener(QObject):

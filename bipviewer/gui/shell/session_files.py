@@ -2,7 +2,9 @@
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from PySide6.QtCore import QObject, Signal
 from PySide6.QtWidgets import QWidget
@@ -15,9 +17,17 @@ from bipviewer.gui.model.run_entry import RunEntry
 from bipviewer.gui.model.workspace import Workspace
 from bipviewer.gui.widgets.banner import Banner
 from bipviewer.gui.widgets.prompts import ask, choose_files, choose_folder, choose_target
+from bipviewer.runs.atomic import destination, take_reasons
+from bipviewer.runs.replacing import Revision, real_path
 from bipviewer.runs.sessions.session import save_session
 
 SESSION_FILTER = "bipviewer sessions (*.npz)"
+
+
+class _Saved(NamedTuple):
+    path: Path
+    steps: dict[RunEntry, int]
+    problem: str  # why it went elsewhere than it was meant to, if it did
 
 
 class SessionFiles(QObject):
@@ -32,6 +42,8 @@ class SessionFiles(QObject):
         self._workspace, self._preferences = workspace, preferences
         self._banner, self._window = banner, window
         self.path: Path | None = None
+        self._revisions: dict[Path, Revision] = {}  # of the files that were opened or saved
+        self._own_files: set[Path] = set()  # those of them that hold the present runs
         self._changes = self._changes_saved = 0
         self._steps_saved: dict[RunEntry, int] = {}
         self.saves = 0  # begun so far
@@ -58,6 +70,7 @@ class SessionFiles(QObject):
     def set_file(self, path: Path | None, unsaved: bool = False) -> None:
         """Say where the workspace belongs. Without `unsaved`, closing would lose nothing."""
         self.path, self._changes_saved = path, self._changes
+        self._own_files = {real_path(path)} & self._revisions.keys() if path else set()
         self._changes += unsaved
         shown = self._workspace.shown_runs() if path else []
         self._steps_saved = {entry: snapshot.step for entry, snapshot in shown}
@@ -95,18 +108,27 @@ class SessionFiles(QObject):
         promised, changes = session_state.promise(self._workspace), self._changes
         replacements, self.saves = self._replacements, self.saves + 1
 
-        def write(_: Progress) -> dict[RunEntry, int]:
-            session, steps = promised()
-            save_session(session, path)
-            return steps
+        own_files = self._own_files
 
-        def saved(steps: dict[RunEntry, int]) -> None:
+        def write(_: Progress) -> _Saved:
+            session, steps = promised()
+            revision = self._revisions[real_path(path)] if real_path(path) in own_files else None
+            save_session(replace(session, read_from=revision), path)
+            written = destination(path)
+            self._revisions[real_path(written)] = Revision.of(written)
+            own_files.add(real_path(written))
+            return _Saved(written, steps, take_reasons())
+
+        def saved(result: _Saved) -> None:
             if replacements == self._replacements:  # or Save would put other runs in this file
-                self.path, self._changes_saved, self._steps_saved = Path(path), changes, steps
-            self._preferences.remember_file(path)
-            self._workspace.notify(f"Saved {path}")
+                self.path, self._changes_saved = result.path, changes
+                self._steps_saved = result.steps
+            self._preferences.remember_file(str(result.path))
+            self._workspace.notify(f"Saved {result.path}")
             self.changed.emit()
-            if then:
+            if result.problem:  # the user must see where the work went, so nothing follows
+                self._workspace.complain(result.problem)
+            elif then:
                 then()
 
         self._workspace.tasks.start(write, saved, title=f"Saving {Path(path).name}", queue=self)
@@ -125,6 +147,8 @@ class SessionFiles(QObject):
         def show(opened: session_state.OpenedSession) -> None:
             session_state.restore(self._workspace, opened)
             self._banner.hide()
+            if revision := opened.session.read_from:
+                self._revisions[revision.path] = revision
             self.set_file(None if recovered else Path(path), unsaved=bool(recovered))
             if recovered:
                 recovered()
@@ -140,11 +164,14 @@ class SessionFiles(QObject):
     def ask_for_data(self, problem: str = "") -> None:
         """Offer to look for the data of runs that were opened without it."""
         window, title = self._window, "Locate the session's data"
-        buttons = {
+        buttons: dict[str, Callable[[], object]] = {
             "Locate folder…": lambda: choose_folder(window, title, lambda p: self.locate([p])),
             "Locate files…": lambda: choose_files(window, title, self.locate),
         }
-        from_files = any(snapshot.data.sources for _, snapshot in self._workspace.shown_runs())
+        data = [snapshot.data for _, snapshot in self._workspace.shown_runs()]
+        from_files = any(info.sources for info in data)
+        if data and data[0].places().needs_consent():
+            buttons = {"Read it": lambda: self.locate(data[0].sources), **buttons}
         self._banner.say(
             f"The features are open, but training needs their data. {problem}",
             buttons if from_files else {},

@@ -22,13 +22,9 @@ from bipviewer.gui.widgets.prompts import ask, choose_folder, choose_target
 
 def save_chart_interactively(workspace: Workspace, chart: Chart, parent: QWidget) -> None:
     """Ask for a file, and write the chart to it with its numbers beside it."""
-    sources = workspace.dataset.info.sources if workspace.dataset else ()
     chart = _naming_data(workspace, chart)
 
     def work(path: Path, progress: Progress) -> list[Path]:
-        from bipviewer.export.saving import check_target
-
-        check_target(KINDS["plot"], path, sources)
         progress(0.5, "Drawing the plot")
         return export.save_chart(chart, path)
 
@@ -138,14 +134,11 @@ def ask_destination(
         path = typed = Path(name)
         if suffixes and typed.suffix.lower() not in kind.suffixes:
             path = Path(name + suffixes.get(dialog.selectedNameFilter(), kind.suffixes[0]))
-        # The dialog has asked about the typed name, but knows of no other file.
-        others = [file for file in kind.files_at_stake(path) if file != typed and file.exists()]
-        if not others:
+        if path != typed and path.exists():  # the dialog has asked about the typed name only
+            question = f"This export would replace {path.name} in {path.parent}."
+            ask(parent, question, {"Replace": lambda: chosen(path)})
+        else:
             chosen(path)
-            return
-        more = f" and {len(others) - 1} more" if len(others) > 1 else ""
-        question = f"This export would replace {others[0].name}{more} in {others[0].parent}."
-        ask(parent, question, {"Replace": lambda: chosen(path)})
 
     if suffixes:
         dialog = choose_target(parent, title, proceed, ";;".join(suffixes), stem + kind.suffixes[0])

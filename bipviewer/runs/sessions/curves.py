@@ -9,6 +9,7 @@ import msgspec
 
 from bipviewer.core.arrays import Array
 from bipviewer.core.measures import Measures
+from bipviewer.data.whereabouts import without_home
 from bipviewer.runs.sessions.manifest import check_counts
 from bipviewer.runs.sweeps.curves import Basis, Outcome, TradeOff, Value
 
@@ -35,7 +36,9 @@ class _CurveRecord:
 def describe_curve(curve: TradeOff) -> dict[str, Any]:
     """Return all of `curve` that is not an array, as JSON values."""
     outcomes = tuple(
-        _OutcomeRecord(*key, each.steps, each.settled, each.measures, each.trouble, each.size)
+        _OutcomeRecord(
+            *key, each.steps, each.settled, each.measures, without_home(each.trouble), each.size
+        )
         for key, each in curve.outcomes.items()
     )
     return dataclasses.asdict(_CurveRecord(curve.basis, curve.values, curve.repeats, outcomes))

@@ -4,6 +4,7 @@ import dataclasses
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import msgspec
@@ -18,6 +19,7 @@ from bipviewer.core.preprocessing import RowTransform
 from bipviewer.data.below import Below, LayerSettings
 from bipviewer.data.dataset import DataInfo
 from bipviewer.data.plan import Plan, Preprocessing
+from bipviewer.data.whereabouts import stored_form, whereabouts_of, without_home
 from bipviewer.runs.recipe import SEED, Edit, Recipe
 from bipviewer.runs.snapshot import Reading, Snapshot, Status
 
@@ -61,9 +63,11 @@ class RunRecord:
     below: dict[str, Any] | None = None  # in an upper layer: the frozen "run", and the "settings"
 
 
-def describe_run(snapshot: Snapshot) -> dict[str, Any]:
-    """Return the `RunRecord` of `snapshot`, as JSON values."""
-    recipe, fitted, below = snapshot.recipe, snapshot.data.fitted, snapshot.data.below
+def describe_run(snapshot: Snapshot, folder: Path) -> dict[str, Any]:
+    """Return the `RunRecord` of `snapshot` for a session in `folder`, as JSON values."""
+    recipe, data = snapshot.recipe, snapshot.data
+    fitted, below = data.fitted, data.below
+    sources = stored_form(data.sources, data.places(), data.fingerprint, folder)
     record = RunRecord(
         name=snapshot.name,
         method=recipe.method,
@@ -71,10 +75,10 @@ def describe_run(snapshot: Snapshot) -> dict[str, Any]:
         first_knobs=dict(recipe.knobs),
         edits=recipe.edits,
         knobs=dict(snapshot.knobs),
-        data=dataclasses.replace(snapshot.data, fitted=None, below=None),
+        data=dataclasses.replace(data, sources=sources, whereabouts=None, fitted=None, below=None),
         step=snapshot.step,
         status=snapshot.status,
-        failure=snapshot.failure,
+        failure=without_home(snapshot.failure),
         measures=snapshot.measures,
         history=snapshot.history,
         revision=recipe.revision,
@@ -82,10 +86,11 @@ def describe_run(snapshot: Snapshot) -> dict[str, Any]:
         misclassified=dict(snapshot.misclassified),
         preprocessing=_describe_preprocessing(fitted) if fitted else None,
         own_method=_describe_method(snapshot),
-        below=below and {"run": describe_run(below.run), "settings": below.settings.knob_values()},
+        below=below
+        and {"run": describe_run(below.run, folder), "settings": below.settings.knob_values()},
     )
     described = dataclasses.asdict(record)
-    del described["data"]["fitted"], described["data"]["below"]
+    del described["data"]["fitted"], described["data"]["below"], described["data"]["whereabouts"]
     return described
 
 
@@ -110,11 +115,13 @@ def arrays_under(archive: Mapping[str, Array], prefix: str) -> dict[str, Array]:
     return arrays
 
 
-def restore_run(stored: object, archive: Mapping[str, Array], prefix: str) -> Snapshot:
+def restore_run(
+    stored: object, archive: Mapping[str, Array], prefix: str, folder: Path
+) -> Snapshot:
     """Undo `describe_run` and `run_arrays`. What they cannot have written raises some exception."""
     record, below = msgspec.convert(stored, RunRecord), None
     if record.below:
-        lower = restore_run(record.below["run"], archive, f"{prefix}below/")
+        lower = restore_run(record.below["run"], archive, f"{prefix}below/", folder)
         below = Below.of(lower, LayerSettings(**record.below["settings"]))
     cls = _class_of(record)
     defaults = cls().knob_values()
@@ -132,7 +139,9 @@ def restore_run(stored: object, archive: Mapping[str, Array], prefix: str) -> Sn
         recipe=recipe,
         knobs=defaults | check_knobs(cls, record.knobs),
         data=dataclasses.replace(
-            record.data, fitted=_restore_preprocessing(record, archive), below=below
+            _located(record.data, folder),
+            fitted=_restore_preprocessing(record, archive),
+            below=below,
         ),
         step=record.step,
         status=record.status,
@@ -152,6 +161,11 @@ def restore_run(stored: object, archive: Mapping[str, Array], prefix: str) -> Sn
     if health is None:
         health = evident_problems(snapshot.measures) if learner.aims_at_reconstruction() else ()
     return dataclasses.replace(_with_common_counts(snapshot), curve=learner.curve(), health=health)
+
+
+def _located(data: DataInfo, folder: Path) -> DataInfo:
+    whereabouts = whereabouts_of(data.sources, data.fingerprint, folder)
+    return dataclasses.replace(data, sources=whereabouts.likeliest(), whereabouts=whereabouts)
 
 
 def _describe_method(snapshot: Snapshot) -> dict[str, Any] | None:

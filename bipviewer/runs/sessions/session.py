@@ -1,5 +1,6 @@
 """The saved file: runs as plain arrays and one JSON manifest in an .npz, without pickle."""
 
+import hashlib
 import json
 import os
 import zipfile
@@ -14,15 +15,15 @@ from bipviewer import __version__
 from bipviewer.core.arrays import Array
 from bipviewer.core.errors import InputError
 from bipviewer.data.dataset import Dataset
-from bipviewer.runs.atomic import atomic_write
+from bipviewer.runs.atomic import atomic_write, note_inputs, working_on
+from bipviewer.runs.replacing import SESSION_MANIFEST, FilePath, Input, Output, Revision, real_path
 from bipviewer.runs.sessions.curves import curve_arrays, describe_curve, restore_curve
 from bipviewer.runs.sessions.manifest import arrays_under, describe_run, restore_run, run_arrays
 from bipviewer.runs.snapshot import Snapshot
 from bipviewer.runs.sweeps.curves import TradeOff
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 MAX_UNPACKED_BYTES = 4 * 2**30
-_MANIFEST = "bipviewer_session"
 _HEADER_BYTES = 256  # at most, before each array
 
 
@@ -33,6 +34,22 @@ class Session:
     snapshots: tuple[Snapshot, ...]
     view: Mapping[str, Any] = field(default_factory=dict)
     curves: tuple[TradeOff, ...] = ()
+    read_from: Revision | None = (
+        None  # its file, which it may replace for as long as no one else has
+    )
+
+    def inputs(self) -> list[Input]:
+        """Return what its runs were made from."""
+        return [each for run in self.snapshots for each in run.inputs()]
+
+    def output(self, path: FilePath) -> Output:
+        """Return `path` as the place of this session."""
+        return Output(
+            path,
+            runs=tuple(run.name for run in self.snapshots),
+            read_as=tuple(run.read_from for run in self.snapshots if run.read_from),
+            updates=self.read_from,
+        )
 
 
 def save_session(
@@ -48,7 +65,8 @@ def save_session(
     ----------
     session : Session, Run, Snapshot, fitted estimator or pipeline, or a list of those
     path : str or path
-        Usually ending in .npz.
+        Usually ending in .npz. If the file there must not be replaced, as when it holds other runs
+        or has changed since it was read, this one becomes NAME-2.npz, and an `InputError` says so.
     dataset : Dataset, optional
         For an estimator: the data to measure it on, and to train on with later.
     shape : tuple, optional
@@ -84,23 +102,14 @@ def save_session(
     manifest = {
         "format_version": FORMAT_VERSION,
         "written_by": __version__,
-        "runs": [describe_run(snapshot) for snapshot in session.snapshots],
+        "runs": [describe_run(snapshot, real_path(path).parent) for snapshot in session.snapshots],
         "view": dict(session.view),
         "curves": [describe_curve(curve) for curve in session.curves],
     }
-    arrays[_MANIFEST] = np.array(json.dumps(manifest))
+    arrays[SESSION_MANIFEST] = np.array(json.dumps(manifest))
     _check_size(sum(array.nbytes + _HEADER_BYTES for array in arrays.values()))
-    with atomic_write(path) as file:
+    with working_on(*session.inputs()), atomic_write(session.output(path)) as file:
         np.savez_compressed(file, allow_pickle=False, **arrays)
-
-
-def is_session(path: str | os.PathLike[str]) -> bool:
-    """Return whether `path` is a saved session, rather than data or a dictionary."""
-    try:
-        with zipfile.ZipFile(path) as archive:
-            return f"{_MANIFEST}.npy" in archive.namelist()
-    except (OSError, zipfile.BadZipFile, NotImplementedError, ValueError):  # as a damaged one gives
-        return False
 
 
 def load_session(path: str | os.PathLike[str]) -> Session:
@@ -122,7 +131,9 @@ def load_session(path: str | os.PathLike[str]) -> Session:
             _check_size(sum(entry.file_size for entry in entries))
             for entry in entries:  # or an array whose name is damaged would pass for absent
                 zipped.open(entry).close()
-            return _session_in(archive)
+            file.seek(0)
+            digest = hashlib.file_digest(file, "sha256").hexdigest()
+            session = _session_in(archive, Revision(real_path(path), digest))
     except InputError as error:
         raise InputError(f"Could not open {path}. {error}") from error
     except OSError as error:
@@ -133,24 +144,28 @@ def load_session(path: str | os.PathLike[str]) -> Session:
         raise InputError(
             f"Could not open {path}: it is cut short, damaged, or not a bipviewer session."
         ) from error
+    note_inputs(*session.inputs())
+    return session
 
 
-def _session_in(archive: Mapping[str, Array]) -> Session:
-    if _MANIFEST not in archive:
+def _session_in(archive: Mapping[str, Array], revision: Revision) -> Session:
+    if SESSION_MANIFEST not in archive:
         raise InputError("It is not a bipviewer session.")
-    manifest = json.loads(archive[_MANIFEST].item())
+    manifest = json.loads(archive[SESSION_MANIFEST].item())
     if manifest["format_version"] > FORMAT_VERSION:
         raise InputError("A newer bipviewer wrote it. Upgrade to open it.")
     if not manifest["runs"]:
         raise InputError("It holds no runs.")
+    folder = revision.path.parent
     snapshots = tuple(
-        restore_run(entry, archive, f"run{index}/") for index, entry in enumerate(manifest["runs"])
+        replace(restore_run(entry, archive, f"run{index}/", folder), read_from=revision)
+        for index, entry in enumerate(manifest["runs"])
     )
     curves = tuple(
         restore_curve(entry, arrays_under(archive, f"curve{index}/"))
         for index, entry in enumerate(manifest.get("curves", ()))
     )
-    return Session(snapshots, dict(manifest["view"]), curves)
+    return Session(snapshots, dict(manifest["view"]), curves, revision)
 
 
 def _check_state(snapshot: Snapshot) -> None:

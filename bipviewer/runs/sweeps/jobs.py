@@ -46,6 +46,7 @@ class Result(Generic[TaskT]):
     figures: Mapping[str, Any] = field(default_factory=dict)
     failure: str = ""
     resumed: bool = False  # found in the store, not trained now
+    inputs: tuple[str, ...] = ()  # the data that it was trained on, or the table that it is from
 
 
 def run_tasks(

@@ -13,7 +13,7 @@ from typing import Any
 from bipviewer.core.errors import InputError
 from bipviewer.core.knobs import Knob, KnobValue, knobs_of
 from bipviewer.core.progress import Progress, ignore_progress
-from bipviewer.data.dataset import Dataset
+from bipviewer.data.dataset import DataInfo, Dataset
 from bipviewer.data.loading import load_dataset
 from bipviewer.data.paths import Sources
 from bipviewer.data.settings import DataSettings
@@ -185,13 +185,14 @@ def run_cells(
     strict: bool = False,
 ) -> Iterator[Result[Cell]]:
     """Like `run_tasks`, but cells that were kept bear the name that their data has now."""
-    origins: dict[DataSettings, dict[str, str]] = {}
+    infos: dict[DataSettings, DataInfo] = {}
 
     def noting(data: DataSettings, progress: Progress) -> Dataset:
         dataset = load(data, progress)
-        origins[data] = {"data": dataset.info.name, "fingerprint": dataset.info.fingerprint}
+        infos[data] = dataset.info
         return dataset
 
     for result in run_tasks(cells, noting, workers, store, progress, strict=strict):
-        figures = {**result.figures, **origins[result.cell.data]}
-        yield result if result.failure else dataclasses.replace(result, figures=figures)
+        info = infos[result.cell.data]
+        origin = {} if result.failure else {"data": info.name, "fingerprint": info.fingerprint}
+        yield dataclasses.replace(result, figures={**result.figures, **origin}, inputs=info.sources)

@@ -55,7 +55,7 @@ def test_a_run_without_its_preprocessing_says_so_and_takes_the_data(saved, capsy
     ("words", "cause"),
     [
         ("a.png run.npz", "saved session"),
-        ("a.png pictures.npz", "other than codes"),
+        ("a.png pictures.npz", "not an earlier result"),
         ("a.png moved.png", ".npz"),
         ("a.png tiny.png out.npz", "tiny.png: at 4×4"),
         ("a.png cut.png out.npz", "cut.png"),

@@ -109,8 +109,8 @@ def test_sessions_and_data_are_never_overwritten(runs, refusal):
     before = {path: path.read_bytes() for path in Path().iterdir()}
     assert "saved session" in refusal("run.npz", "./run.npz")
     assert "saved session" in refusal("run.npz", "both.npz", "--codes")
-    assert "data that this export reads" in refusal("run.npz", "photo.png")
-    assert "data that this export reads" in refusal("run.npz", "copy.png", "--data", "copy.png")
+    assert "one of the inputs" in refusal("run.npz", "photo.png")
+    assert "one of the inputs" in refusal("run.npz", "copy.png", "--data", "copy.png")
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
 
 

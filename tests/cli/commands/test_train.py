@@ -104,7 +104,7 @@ def test_no_input_is_replaced_by_the_run(words, tmp_path, monkeypatch, capsys):
     np.savez("mine.npz", images=np.eye(64))
     before = Path("mine.npz").read_bytes()
     assert main(["train", *QUICK, *words]) == 2
-    assert "the data itself" in capsys.readouterr().err
+    assert "one of the inputs" in capsys.readouterr().err
     assert Path("mine.npz").read_bytes() == before
 
 
@@ -184,7 +184,7 @@ def test_replay_reproduces_the_saved_features(tmp_path, capsys):
         (["train", "missing.png"], "missing.png"),
         (["train", "broken.png"], "broken.png"),
         (["train", "--out", "missing/run.npz"], "does not exist"),
-        (["train", "broken.png", "--out", "broken.png"], "the data itself"),
+        (["train", "broken.png", "--out", "broken.png"], "must end in .npz"),
         (["train", "--out", "bases.png"], "must end in .npz"),
         (["replay", "broken.png"], "broken.png"),
         (["missing.png"], "missing.png"),

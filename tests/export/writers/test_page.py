@@ -136,7 +136,7 @@ def test_the_envelope_plot_is_ringachs_with_a_users_cells(runs, tmp_path):
     own = [(row["x"], row["y"]) for row in rows if row["series"] == "cells.csv"]
     assert own == [("0.25", "4.5"), ("", "1.0")]
     assert "nx or ny: 1." in (tmp_path / "f.svg").read_text("utf-8")
-    with pytest.raises(InputError, match="Export under another name"):
+    with pytest.raises(InputError, match="one of the inputs"):
         export.save(runs, tmp_path / "cells.svg", plot="envelope", overlay=str(cells))
 
     from bipviewer.export.charts.analysis_charts import cells_overlay, population_charts

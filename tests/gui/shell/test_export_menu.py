@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from PIL import Image
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QApplication, QFileDialog, QLineEdit, QMessageBox, QWidget
+from PySide6.QtWidgets import QApplication, QFileDialog, QLineEdit, QWidget
 
 from bipviewer.export import Chart, GridStyle, Series, grid_picture
 from bipviewer.gui.dialogs.export_options import OptionsDialog
@@ -127,17 +127,20 @@ def test_a_plot_from_the_menu_follows_the_cutoff(user, workspace, tmp_path):
     )
 
 
-def test_the_table_beside_a_plot_is_not_replaced_unasked(user, workspace, tmp_path):
-    (tmp_path / "a.csv").write_text("mine")
-    for answer in ("Cancel", "Replace"):
-        assert (tmp_path / "a.csv").read_text() == "mine"
+def test_the_table_beside_a_plot_replaces_only_its_like(user, workspace, tmp_path):
+    def export_chart():
+        user.messages.clear()
         save_chart_interactively(workspace, CHART, user.window)
         user.name_file(tmp_path / "a.svg")
-        question = user.dialog(QMessageBox)
-        assert "a.csv" in question.text()
-        next(button for button in question.buttons() if answer in button.text()).click()
-        assert bool(workspace.tasks.active) == (answer == "Replace")
-    assert user.outcome() == f"Saved a.svg and a.csv in {tmp_path}."
+        return user.outcome()
+
+    (tmp_path / "a.csv").write_text("mine")
+    assert "Will not replace" in export_chart()
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
+    (tmp_path / "a.csv").unlink()
+    for _ in range(2):
+        assert export_chart() == f"Saved a.svg and a.csv in {tmp_path}."
+        (tmp_path / "a.svg").unlink()
 
 
 def test_an_animation_can_be_cancelled(user, workspace, wait, tmp_path):

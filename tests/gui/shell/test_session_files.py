@@ -1,3 +1,4 @@
+import dataclasses
 import shutil
 import threading
 
@@ -6,7 +7,7 @@ import pytest
 from PIL import Image
 from PySide6.QtWidgets import QMessageBox
 
-from bipviewer.data import Dataset, load_dataset
+from bipviewer.data import Dataset, load_dataset, whereabouts
 from bipviewer.gui.model.preferences import ViewOptions
 from bipviewer.gui.model.session_state import OpenedSession, promise, restore
 from bipviewer.gui.shell import session_files
@@ -301,3 +302,55 @@ def test_work_that_undo_sets_aside_is_asked_about(edited, tmp_path, at_rest):
     answer(edited, "Don't save")
     answer(edited, "Bring them back")
     assert workspace.selected.name == "Since"
+
+
+def test_saving_keeps_what_another_program_has_saved_since(edited, tmp_path, at_rest):
+    path = tmp_path / "both.npz"
+    edited.files.save_to(str(path))
+    at_rest(edited.workspace)
+    theirs = load_session(path)
+    save_session(dataclasses.replace(theirs, snapshots=theirs.snapshots[:1]), path)
+    for _ in range(2):
+        edited.files.save()
+        at_rest(edited.workspace)
+    counts = {each.name: len(load_session(each).snapshots) for each in tmp_path.glob("*.npz")}
+    assert counts == {"both.npz": 1, "both-2.npz": 2}
+    assert "both-2.npz" in edited.problems.text.text()
+    assert (edited.files.path.name, edited.files.unsaved) == ("both-2.npz", False)
+
+
+def test_a_run_that_was_removed_leaves_its_own_file(edited, tmp_path, at_rest):
+    edited.files.save_to(str(tmp_path / "mine.npz"))
+    at_rest(edited.workspace)
+    edited.workspace.remove(edited.workspace.runs[0])
+    edited.files.save()
+    at_rest(edited.workspace)
+    assert [len(load_session(each).snapshots) for each in tmp_path.glob("*.npz")] == [1]
+
+
+def test_a_strangers_data_is_read_once_the_user_agrees(open_window, tmp_path, at_rest, monkeypatch):
+    np.savez(scans := tmp_path / "scans.npz", images=np.random.default_rng(0).random((40, 6, 6)))
+    (path := tmp_path / "inbox" / "run.npz").parent.mkdir()
+    with monkeypatch.context() as patch:
+        patch.setattr(whereabouts, "state_folder", lambda: tmp_path / "stranger")
+        save_session(Run("pca", load_dataset(scans), {"n_components": 4}).train(), path)
+    window = open_window([path])
+    assert window.workspace.dataset is None
+    assert str(scans) in window.problems.text.text()
+    window.problems.buttons["Read it"].click()
+    at_rest(window.workspace)
+    assert window.workspace.dataset.info.sources == (str(scans),)
+    before = scans.read_bytes()
+    window.files.save_to(str(scans))
+    at_rest(window.workspace)
+    assert scans.read_bytes() == before
+
+
+@pytest.mark.parametrize("lock", ["", "4242\nbipviewer\nanother-pc\n"])
+def test_logging_out_leaves_an_autosave_that_no_stale_lock_hides(edited, lock):
+    edited.autosave.write_and_wait()
+    left = edited.autosave.path.with_name("autosave-left.npz")
+    shutil.copy(edited.autosave.path, left)
+    left.with_name(f"{left.name}.lock").write_text(lock)
+    edited.autosave.offer_recovery(edited.offers)
+    assert edited.offers.text.text().endswith("kept a copy of the unsaved runs.")

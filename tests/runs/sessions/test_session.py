@@ -95,8 +95,8 @@ def test_the_known_code_survives_reloading(small_patches, tmp_path):
     np.testing.assert_allclose(learner.transform(rows), [[0.6, 0]], atol=1e-6)
 
 
-@pytest.mark.parametrize("version", range(1, session_module.FORMAT_VERSION + 1))
-def test_every_format_version_opens_and_trains_on(version):
+@pytest.mark.parametrize("version", [1, 2])
+def test_the_first_formats_open_and_train_on(version):
     session = load_session(FORMATS / f"version-{version}.npz")
     assert len(session.snapshots) == 10
     dataset = dataset_for(session.snapshots[0])

@@ -75,6 +75,7 @@ def _add_run(workspace: Workspace, path: Path, dictionary: "Dictionary") -> None
         initial_components=dictionary.components,
         paused=True,
     ):
+        workspace.dictionaries.add(path)
         workspace.notify(f"Opened {count:,} features, paused. Resume the run to train them on.")
 
 

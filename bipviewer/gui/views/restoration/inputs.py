@@ -28,6 +28,7 @@ class Inputs(QObject):
         self.source: work.Source | None = None
         self.strokes: tuple[work.Stroke, ...] = ()
         self.loaded_mask: Array | None = None
+        self.mask_file: Path | None = None  # the last one that was opened
         self._photographs: list[Path] = []
         self._reading: Task | None = None
         controls.pictures.activated.connect(self._open_chosen)
@@ -56,6 +57,7 @@ class Inputs(QObject):
     def open_mask(self, path: Path) -> None:
         """Add the white pixels of the file at `path` to what is missing."""
         if source := self.source:
+            self.mask_file = path
             self._read(lambda _: work.open_mask(path, source), self._take_mask, path)
 
     def add_stroke(self, stroke: work.Stroke) -> None:

@@ -22,6 +22,7 @@ from bipviewer.gui.views.restoration.stage import Stage
 from bipviewer.gui.widgets.basics import card, column, row, scrolling
 from bipviewer.gui.widgets.prompts import choose_target
 from bipviewer.gui.widgets.theme import fix_width
+from bipviewer.runs.atomic import working_on
 from bipviewer.runs.snapshot import Snapshot
 
 # A slider's drag restarts the work only when it pauses this long.
@@ -62,7 +63,8 @@ class RestorationView(QWidget):
                 workspace.complain(" ".join([f"Saved {path.name}.", *losses]))
 
         if self.result and self._made_from:
-            write = partial(work.save, *self._made_from, self.result, path)
+            guarded = working_on(self._made_from[0].path, self.inputs.mask_file)
+            write = guarded(partial(work.save, *self._made_from, self.result, path))
             workspace.tasks.start(write, confirm, title=f"Saving {path.name}", queue=path)
 
     def showEvent(self, event: QShowEvent) -> None:
