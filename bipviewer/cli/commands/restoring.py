@@ -3,9 +3,12 @@
 import argparse
 import json
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from functools import cached_property
 from statistics import fmean
 from typing import Any
+
+import numpy as np
 
 from bipviewer.cli.options import add_knob_flag, knobs_given, relaying_warnings, warn
 from bipviewer.cli.saved_runs import add_features_flags, dictionary_settings, run_in
@@ -13,7 +16,8 @@ from bipviewer.cli.terminal import progress_bar
 from bipviewer.core.arrays import Array
 from bipviewer.core.errors import InputError
 from bipviewer.core.progress import Progress, part_of
-from bipviewer.core.restoration.depth import colours_of, likely_white
+from bipviewer.core.restoration.depth import colours_of, likely_white, white_of
+from bipviewer.core.restoration.settings import WHITE
 from bipviewer.data.faults import naming
 from bipviewer.data.formats.dictionaries import read_dictionary
 from bipviewer.data.formats.pages import Page, naming_page
@@ -31,6 +35,7 @@ def add_shared_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--clean", metavar="FILE", help="the clean picture, for PSNR and SSIM")
     parser.add_argument("--json", action="store_true", help="print the figures as one JSON object")
+    add_knob_flag(parser, WHITE, "default: as the file states, or as its values suggest")
     add_knob_flag(parser, SEED)
     features = parser.add_argument_group("features from a file")
     features.add_argument(
@@ -51,13 +56,17 @@ class Restoration:
     def __init__(self, arguments: argparse.Namespace) -> None:
         self._arguments = arguments
         self._seed = knobs_given(arguments, [SEED]).get("seed", 0)
+        self.given_white = knobs_given(arguments, [WHITE]).get("white")
         self.pages = read_whole_pages(arguments.picture)
         self._features = _read_features(arguments)
         check_pages_target(self.pages, arguments.out)
         self._clean = self._read_clean(arguments.clean) if arguments.clean else None
 
-    def finish(self, restore: Task, white: float | None = None) -> None:
-        """Call `restore` for each page, write the result, and print the mean figures."""
+    def finish(self, restore: Task) -> None:
+        """Call `restore` for each page, write the result, and print the mean figures.
+
+        A task whose figures depend on a white gives it among them, and the scores then share it.
+        """
         results, figures, count = [], [], len(self.pages)
         with relaying_warnings(), progress_bar() as progress:
             for number, page in enumerate(self.pages):
@@ -67,23 +76,39 @@ class Restoration:
                         number, features=self._features, random_state=self._seed, progress=stage
                     )
                 results.append(page.with_values(values))
-                figures.append(found | self._scores(number, results[-1], white, stage))
+                white = found.pop("white", None) or self.white(number)
+                found |= self._scores(number, results[-1], white, stage)
+                if found.keys() & {"sigma", "psnr"} and white != self._usual_white(page):
+                    found["white"] = white
+                figures.append(found)
             losses = write_pages(results, self._arguments.out)
-        means = {name: fmean(each[name] for each in figures) for name in figures[0]}
+        means = {name: fmean(each[name] for each in figures if name in each) for name in figures[0]}
         self._report(figures[0] if count == 1 else means | {"pages": count})
         for loss in losses:
             warn(f"{self._arguments.out}: {loss}")
 
+    def white(self, number: int) -> float:
+        """Return a page's white: as given, as its file states, or as the values of all suggest."""
+        page = self.pages[number]
+        judged = self._clean[number] if self._clean else page.values
+        return self.given_white or page.white or self._likely_whites[judged.dtype]
+
+    @cached_property
+    def _likely_whites(self) -> dict[np.dtype[Any], float]:
+        pictures = self._clean or [page.values for page in self.pages]
+        return {dtype: likely_white(*alike) for dtype, alike in by_type(pictures).items()}
+
+    def _usual_white(self, page: Page) -> float:
+        return self.given_white or page.white or white_of(page.values.dtype)
+
     def _scores(
-        self, number: int, result: Page, white: float | None, progress: Progress
+        self, number: int, result: Page, white: float, progress: Progress
     ) -> dict[str, float]:
         if self._clean is None:
             return {}
         from bipviewer.core.restoration.scores import score  # slow to import
 
-        clean = self._clean[number]
-        white = white or result.white or likely_white(clean)
-        return score(clean, result.values, white, part_of(progress, 1, 1))._asdict()
+        return score(self._clean[number], result.values, white, part_of(progress, 1, 1))._asdict()
 
     def _report(self, figures: dict[str, float]) -> None:
         if self._arguments.json:
@@ -114,6 +139,14 @@ class Restoration:
         ]
 
 
+def by_type(pictures: Iterable[Array]) -> dict[np.dtype[Any], list[Array]]:
+    """Group a file's pages by type. Those of one type share a white, however dark some are."""
+    groups: dict[np.dtype[Any], list[Array]] = {}
+    for picture in pictures:
+        groups.setdefault(picture.dtype, []).append(picture)
+    return groups
+
+
 def _ratio(page: Page, other: Page) -> float:
     top = white_level(page.values.dtype)
     return (page.white or top) / (other.white or top)
@@ -125,6 +158,7 @@ _CAPTIONS = {
     "n_active": "{:g} features a patch",
     "psnr": "PSNR {:.2f} dB",
     "ssim": "SSIM {:.3f}",
+    "white": "taking {:g} as white",
     "pages": "on average over {:,} pages",
 }
 

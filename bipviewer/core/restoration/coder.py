@@ -30,6 +30,13 @@ def _waves(side: int, count: int, spacing: float) -> Array:
 # Brightness and two colour differences: a rotation of RGB, so noise keeps its strength.
 OPPONENT_COLOURS = unit_rows(np.array([[1, 1, 1], [1, 0, -1], [1, -2, 1]], np.float64))
 
+
+def opponent_colours(gains: Array | float) -> Array:
+    """Return `OPPONENT_COLOURS` for channels that were multiplied by `gains`: still a rotation."""
+    axes, triangle = np.linalg.qr((OPPONENT_COLOURS * gains).T)
+    return (axes * np.sign(np.diag(triangle))).T
+
+
 # An array, M×h×w×C, M×h×w or M×D for square patches, or a fitted learner.
 Features = Any
 
@@ -40,14 +47,22 @@ class PatchCoder:
     Whitening hides a patch's mean and its slow shading from a learner. So the mean is fitted apart,
     and eight slow cosines join the features. Grey features serve a colour picture one opponent
     colour at a time; colour features serve a grey one by their brightness.
-    `dtype` is as for `Pursuit`.
+    `dtype` is as for `Pursuit`. The patches to code are the picture's times each channel's `gains`.
     """
 
-    def __init__(self, features: Features, channels: int, dtype: DTypeLike = np.float64) -> None:
-        self._dtype = dtype
+    def __init__(
+        self,
+        features: Features,
+        channels: int,
+        dtype: DTypeLike = np.float64,
+        gains: Array | float = 1.0,
+    ) -> None:
+        self._dtype, self._colours = dtype, opponent_colours(gains)
         patches = _as_patches(features)
         if patches.shape[3] > channels:
             patches = patches.mean(axis=3, keepdims=True)
+        if patches.shape[3] == channels:
+            patches = patches * gains
         count, height, width, self._channels = patches.shape
         self.size = height, width
         self.n_dimensions = height * width * self._channels
@@ -57,7 +72,7 @@ class PatchCoder:
         if not len(shapes):
             raise InputError("These features are all flat, so they cannot describe a picture.")
         means = np.tile(np.eye(self._channels), height * width)
-        colours = OPPONENT_COLOURS if self._channels == 3 else np.ones((1, 1))
+        colours = self._colours if self._channels == 3 else np.ones((1, 1))
         shading = np.kron(cosines(self.size, 3).reshape(-1, height * width), colours)
         components = unit_rows(np.vstack([means, shapes, shading]))
         self._pursuit = Pursuit(components, self._channels, dtype)
@@ -75,7 +90,7 @@ class PatchCoder:
         if patches.shape[3] > self._channels:
             planes = [
                 self.approximate(_mixed(patches, colour), n_active, error, weights) * colour
-                for colour in OPPONENT_COLOURS.astype(self._dtype)
+                for colour in self._colours.astype(self._dtype)
             ]
             return np.sum(planes, axis=0)
         means = np.einsum("nyxc->nc", patches)[:, None, None] / math.prod(self.size)

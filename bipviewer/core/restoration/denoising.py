@@ -7,13 +7,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bipviewer.core.arrays import Array
-from bipviewer.core.errors import InputError
 from bipviewer.core.progress import Progress, ignore_progress, part_of
 from bipviewer.core.restoration.canvas import Canvas
 from bipviewer.core.restoration.coder import Features
-from bipviewer.core.restoration.depth import likely_white, white_of
+from bipviewer.core.restoration.depth import white_of
 from bipviewer.core.restoration.learning import OnLearned, coder_for, learning_share
-from bipviewer.core.restoration.noise import SIGMA_SCALE, estimate_sigma, even_areas
+from bipviewer.core.restoration.noise import SIGMA_SCALE, channel_noise, even_areas, white_for_sigma
 from bipviewer.core.restoration.settings import SIGMA, WHITE
 from bipviewer.core.restoration.sliding import SlidingCoder, Tiles, are_filters
 from bipviewer.core.restoration.tiling import (
@@ -29,6 +28,8 @@ _MOST_ACTIVE = 48
 _MARGIN = 1.1
 # A patch's middle is cleaned a little better than its rim, so it counts a little more.
 _BELL_POWER = 0.3
+# A channel with hardly any noise is scaled up by no more than this.
+_MOST_GAIN = 16
 
 
 def undo_clipping(means: Array, noise: float, white: float) -> Array:
@@ -63,11 +64,13 @@ def denoise(
     picture : array of shape (H, W) or (H, W, C)
         Grey or RGB. A second or fourth channel is alpha, and is kept.
     sigma : float, optional
-        The noise's standard deviation, in 0–255 units at any bit depth. By default, estimated.
+        The noise's standard deviation, in 0–255 units at any bit depth. By default it is
+        estimated, for each channel where they differ.
     features : array of shape (M, h, w[, 3]) or (M, D), or a fitted learner, optional
         By default, they are learned from `picture`. Convolutional filters come as their learner.
     white : float, optional
         The value that counts as 255: by default 255 for uint8, 65,535 for uint16, 1 for floats.
+        A `sigma` is refused without it where the picture suggests another, as 12 bits in 16 do.
     progress : callable, optional
         Is given the fraction done and a few words. It may raise to stop the work.
     on_learned : callable, optional
@@ -75,35 +78,37 @@ def denoise(
     """
     canvas = Canvas(picture)
     pixels = canvas.pixels
-    if white is None:
+    if sigma is not None:
+        SIGMA.check(sigma)
+    if white is not None:
+        white = float(WHITE.check(white))
+    elif sigma is not None:
+        white = white_for_sigma([pixels], sigma)
+    else:
         white = white_of(pixels.dtype)
-        if sigma is not None and likely_white(pixels) != white:
-            raise InputError(
-                f"The picture's values reach {pixels.max():g}, so σ has no clear scale. "
-                "Say which value is white, with `white` or --white."
-            )
-        if sigma:
-            _warn_of_unused_range(pixels, white)
     if stray := stray_in(pixels):
         warnings.warn(f"Check the picture: {stray}", stacklevel=2)
-    white = float(WHITE.check(white))
     if sigma is None:
-        sigma = estimate_sigma(pixels, white=white)
-        if not sigma and np.ptp(pixels):
+        noises = channel_noise(canvas)
+        if not noises.any() and np.ptp(pixels):
             warnings.warn("No noise was found, so the picture is unchanged. Give σ.", stacklevel=2)
     else:
-        SIGMA.check(sigma)
-    noise = float(sigma) * white / SIGMA_SCALE
+        noises = np.full(pixels.shape[2], float(sigma) * white / SIGMA_SCALE)
+    # Pursuit assumes one level of noise, so the channels are scaled to that of the noisiest.
+    noise = float(noises.max())
+    gains = noise / noises.clip(min=noise / _MOST_GAIN) if noise else np.ones_like(noises)
     if are_filters(features):
-        sliding = SlidingCoder(features, pixels.shape)
+        sliding = SlidingCoder(features, pixels.shape, gains)
         tiles = sliding.denoised(pixels, noise, progress) if noise else iter(())
     else:
-        tiles = _by_patches(canvas, features, noise, random_state, progress, on_learned)
+        tiles = _by_patches(canvas, features, noise, gains, random_state, progress, on_learned)
     low, high = pixels.min(), pixels.max()
     clipped = low >= 0 and high <= white and (low == 0 or high == white)
     for region, tile in tiles:
-        tile = undo_clipping(tile, noise, white) if clipped else tile
-        canvas.paint(region, tile, ~even_areas(pixels, region))
+        if clipped:
+            for channel in np.flatnonzero(noises):
+                tile[..., channel] = undo_clipping(tile[..., channel], noises[channel], white)
+        canvas.paint(region, tile, (noises > 0) & ~even_areas(pixels, region))
     return canvas.result
 
 
@@ -111,6 +116,7 @@ def _by_patches(
     canvas: Canvas,
     features: Features,
     noise: float,
+    gains: Array,
     random_state: int,
     progress: Progress,
     on_learned: OnLearned,
@@ -119,7 +125,14 @@ def _by_patches(
     share = learning_share(pixels, features)
     # So many patches overlap that one tipped choice does not show, and float32 will do.
     coder = coder_for(
-        canvas, features, noise, random_state, part_of(progress, 0, share), on_learned, np.float32
+        canvas,
+        features,
+        noise,
+        random_state,
+        part_of(progress, 0, share),
+        on_learned,
+        np.float32,
+        gains,
     )
     if noise == 0:
         return iter(())
@@ -127,36 +140,21 @@ def _by_patches(
     freedom = coder.n_dimensions - 1
     error = noise**2 * (freedom + _MARGIN * math.sqrt(2 * freedom)) / coder.n_dimensions
 
+    scales = gains.astype(np.float32)
+
     def clean_patches(corners: Array) -> Array:
-        patches = patches_at(pixels, corners, coder.size)
+        patches = patches_at(pixels, corners, coder.size) * scales
         fitted = coder.approximate(patches, _MOST_ACTIVE, error)
         # Where the features run out, the residual above the noise is detail: keep that share.
         residuals = patches - fitted
         left = np.einsum("nyxc,nyxc->n", residuals, residuals) / patches[0].size
         short = np.flatnonzero(left > error)
         fitted[short] += (1 - error / left[short, None, None, None]) * residuals[short]
-        return fitted
+        return fitted / scales
 
     stride = overlapping_stride(pixels.shape, coder.size, 1 / 8)
     window = bell(coder.size) ** _BELL_POWER
     stage = part_of(progress, share, 1)
     return averaged_tiles(
         pixels.shape, coder.size, stride, clean_patches, stage, "Denoising", window=window
-    )
-
-
-def _warn_of_unused_range(pixels: Array, white: float) -> None:
-    """Warn where σ, as a share of the type's `white`, is many times what was probably meant."""
-    top = max(float(pixels.max()), -float(pixels.min()))
-    if pixels.itemsize == 1 or not 0 < top < white / (16 if pixels.dtype.kind == "f" else 4):
-        return
-    if pixels.dtype.kind == "f":
-        use, meant = f"reaches only {top:.3g}", f"{top:.3g}"
-    else:
-        bits = max(8, int(top).bit_length() + int(top).bit_length() % 2)
-        use, meant = f"uses {bits} bits or fewer of {8 * pixels.itemsize}", f"{2**bits - 1}"
-    warnings.warn(
-        f"The picture {use}, but σ is taken with {white:g} as white. If it is meant for "
-        f"{meant}, add --white {meant}, or white={meant} in Python.",
-        stacklevel=3,
     )

@@ -6,6 +6,10 @@ from numpy.typing import DTypeLike
 from bipviewer.core.arrays import Array
 
 _USUAL_WHITES = (1, 255, 1023, 4095, 16383, 65535)
+_OVERSHOOT = 4 / 3  # how far noise that was not clipped may lift values above white
+# Floats whose values reach so far are taken to run from 0 to 1.
+_LOWEST_UNIT_FLOAT, _HIGHEST_UNIT_FLOAT = 1 / 16, 4
+_SAMPLED_SIDE = 1024
 
 
 def white_of(dtype: DTypeLike) -> float:
@@ -14,12 +18,28 @@ def white_of(dtype: DTypeLike) -> float:
     return float(np.iinfo(dtype.name).max) if dtype.kind in "ui" and dtype.itemsize <= 2 else 1.0
 
 
-def likely_white(picture: Array) -> float:
-    """Return the type's white or, if the picture's values are mostly far beyond it, the largest."""
-    colours, white = colours_of(picture), white_of(picture.dtype)
-    if colours.dtype.kind == "f" and not (is_finite := np.isfinite(colours)).all():
-        colours = colours[is_finite] if is_finite.any() else np.zeros(1)
-    return float(colours.max()) if colours.mean(dtype=np.float64) > 2 * white else white
+def likely_white(*pictures: Array) -> float:
+    """Return the white that the values of pictures of one type suggest.
+
+    A 16-bit file often holds 10, 12 or 14 bits, and floats often run to 255. So this is the lowest
+    usual white that holds the values. Floats that fit none have their highest value as white.
+    """
+    dtype = pictures[0].dtype
+    white, top = white_of(dtype), max(map(_top_value, pictures))
+    if dtype.itemsize == 1 or top == 0:
+        return white
+    if dtype.kind == "f" and top <= _HIGHEST_UNIT_FLOAT:
+        return white if top >= _LOWEST_UNIT_FLOAT else top
+    usual = next((each for each in _USUAL_WHITES[1:] if top <= _OVERSHOOT * each), top)
+    return float(min(usual, white) if dtype.kind in "ui" and dtype.itemsize == 2 else usual)
+
+
+def _top_value(picture: Array) -> float:
+    """Return the largest magnitude, leaving out a few hot pixels and marks of missing data."""
+    rows, columns = (1 + side // _SAMPLED_SIDE for side in picture.shape[:2])
+    values = np.abs(colours_of(picture)[::rows, ::columns], dtype=np.float64)
+    values = values[np.isfinite(values) & (values > 0)]
+    return float(np.quantile(values, 0.999, method="lower")) if values.size else 0
 
 
 def usual_range(low: float, high: float) -> tuple[float, float]:

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 from scipy.sparse import csr_array
 
-from bipviewer.core.arrays import Array, squared_lengths
+from bipviewer.core.arrays import Array, squared_lengths, unit_rows
 from bipviewer.core.kernels.pictures import sweep_codes, sweep_features
 from bipviewer.core.progress import Progress
 from bipviewer.core.restoration.canvas import Canvas, spread_of
@@ -40,14 +40,18 @@ def coder_for(
     progress: Progress,
     on_learned: OnLearned,
     dtype: DTypeLike = np.float64,
+    gains: Array | float = 1.0,
 ) -> PatchCoder:
-    """Return a coder of `features` or, without any, of features learned from the picture."""
+    """Return a coder of `features` or, without any, of features learned from the picture.
+
+    `noise` is that of the picture times each channel's `gains`.
+    """
     if features is None:
         canvas.check_fits(PATCH_SIZE)
-        features = learn_features(canvas.pixels, noise, seed, progress)
+        features = learn_features(canvas.pixels, noise, seed, progress, gains=gains)
         if on_learned:
             on_learned(features)
-    coder = PatchCoder(features, canvas.pixels.shape[2], dtype)
+    coder = PatchCoder(features, canvas.pixels.shape[2], dtype, gains)
     canvas.check_fits(coder.size)
     return coder
 
@@ -64,21 +68,24 @@ def learn_features(
     progress: Progress,
     steps: int = 100,
     avoided: Array | None = None,
+    gains: Array | float = 1.0,
 ) -> Array:
     """Return M×8×8×C features by sparse coding of `pixels`, whose noise has deviation `noise`.
 
     This is online dictionary learning, started from cosines and without re-seeding, which would
     copy noise into the features. The most used come first. Patches that hold more `avoided`
-    pixels, H×W, than most are left out.
+    pixels, H×W, than most are left out. Learning sees each channel times its `gains`, and `noise`
+    is the deviation after that.
     """
     rng = np.random.default_rng(seed)
     features = _first_features(pixels.shape[2])
-    components = features.reshape(len(features), -1)
+    components = unit_rows((features * gains).reshape(len(features), -1))
     corners = sample_corners(pixels, PATCH_SIZE, _N_PATCHES, rng)
     if avoided is not None:
         counts = patches_at(avoided[..., None], corners, PATCH_SIZE).sum(axis=(1, 2, 3))
         corners = corners[counts <= np.median(counts)]
-    rows = _training_rows(pixels, corners, max(noise, _FINEST_DETAIL * spread_of(pixels)) or 1)
+    unit = max(noise, _FINEST_DETAIL * spread_of(pixels)) or 1
+    rows = _training_rows(pixels, corners, unit / gains)
     code_moments = np.zeros((len(components), len(components)))
     cross_moments, users = np.zeros_like(components), np.zeros(len(components))
     # A small picture would be learned by heart, noise and all.
@@ -93,7 +100,8 @@ def learn_features(
         users += weight * (np.count_nonzero(codes, axis=0) - users)
         sweep_features(components, code_moments, cross_moments, users > _FEWEST_USERS)
     ranked = components[np.argsort(-users, kind="stable")]
-    return ranked.reshape(features.shape).astype(np.float32)
+    in_picture = (ranked.reshape(features.shape) / gains).reshape(ranked.shape)
+    return unit_rows(in_picture).reshape(features.shape).astype(np.float32)
 
 
 def _rough_codes(rows: Array, components: Array) -> Array:
@@ -106,7 +114,7 @@ def _rough_codes(rows: Array, components: Array) -> Array:
     return codes
 
 
-def _training_rows(pixels: Array, corners: Array, noise: float) -> Array:
+def _training_rows(pixels: Array, corners: Array, noise: Array | float) -> Array:
     """Return patches that hold more than noise, without their means, in units of the noise."""
     patches = patches_at(pixels, corners, PATCH_SIZE).astype(np.float64)
     patches -= patches.mean(axis=(1, 2), keepdims=True)

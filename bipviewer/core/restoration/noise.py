@@ -1,13 +1,15 @@
 """How much noise a picture has, and where it has none."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from bipviewer.core.arrays import Array
+from bipviewer.core.errors import InputError
 from bipviewer.core.restoration.canvas import Canvas
-from bipviewer.core.restoration.depth import white_of
+from bipviewer.core.restoration.depth import likely_white, white_of
 from bipviewer.core.restoration.tiling import (
     Region,
     patches_at,
@@ -24,6 +26,9 @@ _FEWEST_UNDRAWN, _LEAST_UNDRAWN_SHARE = 100, 0.01
 # Noise alone gives about one patch in a thousand more than this multiple of its variance.
 _FLAT_ENERGY = 1.9
 _ROUNDS = 4
+# Texture and clipping part the estimates of channels with equal noise, but seldom by this factor.
+_UNEVEN_RATIO = 1.7
+_AGREEING_RATIO = 1.5  # usual whites lie a factor of 4 or more apart
 
 
 def estimate_sigma(picture: ArrayLike, *, white: float | None = None) -> float:
@@ -31,14 +36,53 @@ def estimate_sigma(picture: ArrayLike, *, white: float | None = None) -> float:
 
     The patches of a clean picture fill few directions, so their covariance's smallest
     eigenvalues are the noise's. Fine texture fills them all, so each round leaves out the
-    patches that hold more than the noise found so far.
+    patches that hold more than the noise found so far. Of channels whose noise differs, this is
+    the root mean square.
     """
     canvas = Canvas(picture)
+    noise = math.sqrt(np.mean(channel_noise(canvas) ** 2))
+    return noise * SIGMA_SCALE / (white or white_of(canvas.pixels.dtype))
+
+
+def channel_noise(canvas: Canvas) -> Array:
+    """Return each channel's standard deviation of noise, in the picture's own units.
+
+    Channels share one estimate, which is the more exact, unless they clearly differ.
+    """
     canvas.check_fits(_PATCH_SIZE)
     pixels = canvas.pixels
     corners = sample_corners(pixels, _PATCH_SIZE, _N_PATCHES, np.random.default_rng(0))
-    rows = np.moveaxis(patches_at(pixels, corners, _PATCH_SIZE), 3, 1)
-    rows = rows.reshape(-1, math.prod(_PATCH_SIZE))
+    patches = np.moveaxis(patches_at(pixels, corners, _PATCH_SIZE), 3, 1)
+    channels = pixels.shape[2]
+    if channels > 1 and len(patches) >= _FEWEST_PATCHES:
+        own = np.array([_noise_in(patches[:, channel]) for channel in range(channels)])
+        # An unused channel, all of one value, says nothing about the others.
+        own[np.ptp(patches, axis=(0, 2, 3)) == 0] = own.max()
+        if own.max() > _UNEVEN_RATIO * own.min():
+            return own
+    return np.full(channels, _noise_in(patches))
+
+
+def white_for_sigma(pictures: Sequence[Array], sigma: float) -> float:
+    """Return the white of the pictures' type, or refuse where σ may be meant for another one."""
+    white, likely = white_of(pictures[0].dtype), likely_white(*pictures)
+    if likely == white or sigma == 0:
+        return white
+    # A picture that is only dark has about the noise that σ says.
+    if min(pictures[0].shape[:2]) >= min(_PATCH_SIZE):
+        found = estimate_sigma(pictures[0], white=white)
+        if 1 / _AGREEING_RATIO < found / sigma < _AGREEING_RATIO:
+            return white
+    raise InputError(
+        f"σ counts white as 255, and this picture's white is unclear: its type suggests {white:g}, "
+        f"and its values {likely:g}. Say which it is, as with --white {likely:g}, or "
+        f"white={likely:g} in Python. Without σ, the noise is measured."
+    )
+
+
+def _noise_in(patches: Array) -> float:
+    """Return the standard deviation of the noise in patches of one channel each."""
+    rows = patches.reshape(-1, math.prod(_PATCH_SIZE))
     # Where a picture is clipped to black or white, so is its noise.
     unclipped = ((rows == rows.min()) | (rows == rows.max())).mean(axis=1) <= _MOST_CLIPPED
     if unclipped.sum() >= _FEWEST_PATCHES:
@@ -52,7 +96,7 @@ def estimate_sigma(picture: ArrayLike, *, white: float | None = None) -> float:
     for _ in range(_ROUNDS):
         limit = max(_FLAT_ENERGY * variance, np.sort(energies)[:_FEWEST_PATCHES][-1])
         variance = _noise_variance(rows[energies <= limit])
-    return math.sqrt(variance) * SIGMA_SCALE / (white or white_of(pixels.dtype))
+    return math.sqrt(variance)
 
 
 def _have_even_parts(patches: Array) -> Array:

@@ -13,7 +13,7 @@ SIGMA = Knob(
 )
 WHITE = Knob(
     "White",
-    "The value that counts as 255 for σ, such as 4095 for 12 bits in a 16-bit file.",
+    "The value that counts as 255 for σ and PSNR, such as 4095 for 12 bits in a 16-bit file.",
     valid=(1e-12, 1e12),
     name="white",
     default=1.0,

@@ -12,7 +12,7 @@ from bipviewer.core.arrays import Array, unit_rows
 from bipviewer.core.crops import CROP_SIDE, check_room
 from bipviewer.core.errors import InputError
 from bipviewer.core.progress import Progress
-from bipviewer.core.restoration.coder import OPPONENT_COLOURS
+from bipviewer.core.restoration.coder import opponent_colours
 from bipviewer.core.restoration.tiling import TILE_SIDE, Region
 from bipviewer.core.solvers.convolution import Effort, overhang, solve, without_overhang
 
@@ -33,26 +33,33 @@ def are_filters(features: Any) -> bool:
 class SlidingCoder:
     """Restores an H×W×C picture a tile at a time. Colours are matched as by `PatchCoder`."""
 
-    def __init__(self, learner: Any, shape: tuple[int, ...]) -> None:
+    def __init__(self, learner: Any, shape: tuple[int, ...], gains: Array | float = 1.0) -> None:
         if not hasattr(learner, "components_") or learner.filter_shape_[0] < 2:
             raise InputError("To restore a picture, filters must have been fitted on pictures.")
         filters = learner.filters_
         if filters.shape[3] > shape[2]:
             filters = filters.mean(axis=3, keepdims=True)
+        self._gains = np.asarray(gains, np.float32)
+        self._colours = opponent_colours(gains)
+        if filters.shape[3] == shape[2]:
+            filters = filters * self._gains
         check_room(shape, filters.shape[1:])
-        flat = np.vstack([filters.reshape(len(filters), -1), _bumps(filters.shape[1:])])
+        flat = np.vstack(
+            [filters.reshape(len(filters), -1), _bumps(filters.shape[1:], self._colours)]
+        )
         self._filters = unit_rows(flat).reshape(-1, *filters.shape[1:])
         # A run's own patch, so that its codes are rationed like those of the runs beside it.
         sides = learner.row_shape_ if learner.row_shape_.max() <= CROP_SIDE else filters.shape[1:]
         self._patch = int(sides[0]), int(sides[1])
 
     def denoised(self, pixels: Array, noise: float, progress: Progress) -> Tiles:
-        """Yield the tiles without noise of this standard deviation."""
+        """Yield the tiles without noise, which has this deviation once `gains` are applied."""
 
         def clean(region: Region) -> Array:
             tile = pixels[region].astype(np.float32)
             smooth = _smoothed(tile)
-            return smooth + self._averaged(tile - smooth, _NOISE_SPARSITY * noise)
+            detail = self._averaged((tile - smooth) * self._gains, _NOISE_SPARSITY * noise)
+            return smooth + detail / self._gains
 
         return self._tiles(pixels.shape, clean, progress, "Denoising")
 
@@ -103,7 +110,7 @@ class SlidingCoder:
     def _by_colour(self, detail: Array, fit: Callable[[Array], Array]) -> Array:
         if detail.shape[2] == self._filters.shape[3]:
             return fit(detail)
-        colours = OPPONENT_COLOURS.astype(np.float32)
+        colours = self._colours.astype(np.float32)
         return np.sum([fit(detail @ colour[:, None]) * colour for colour in colours], axis=0)
 
     def _tiles(
@@ -142,10 +149,10 @@ def _smoothed(tile: Array) -> Array:
     return ndimage.gaussian_filter(tile, _SMOOTHING, axes=(0, 1))
 
 
-def _bumps(shape: tuple[int, ...]) -> Array:
+def _bumps(shape: tuple[int, ...], opponents: Array) -> Array:
     """Return a bump in each colour: the shading that whitening hid from the learner."""
     down, across = (np.hanning(side + 2)[1:-1] for side in shape[:2])
-    colours = OPPONENT_COLOURS if shape[2] == 3 else np.ones((1, 1))
+    colours = opponents if shape[2] == 3 else np.ones((1, 1))
     return np.kron(np.outer(down, across).ravel(), colours).astype(np.float32)
 
 

@@ -1,5 +1,6 @@
 import dataclasses
 import json
+import re
 
 import numpy as np
 import pytest
@@ -88,3 +89,24 @@ def test_bad_input_gets_one_message_and_no_file(capsys, tmp_path, words, cause):
     (message,) = capsys.readouterr().err.splitlines()
     assert cause in message
     assert not list(tmp_path.glob("out.*"))
+
+
+@pytest.mark.parametrize("white", [1023, 4095, 16383])
+def test_fewer_bits_than_the_file_has_are_scored_by_their_own_white(capsys, white):
+    for name in ("clean", "noisy"):
+        values = np.asarray(Image.open(f"{name}.png")) * (white / 65535)
+        Image.fromarray(values.astype(np.uint16)).save(f"{name}.png")
+    clean = np.asarray(Image.open("clean.png"))
+    command = "denoise noisy.png out.png --clean clean.png --features run.npz --json"
+    assert main(f"{command} --sigma 20".split()) == 2
+    assert f"--white {white}" in capsys.readouterr().err
+    for more, named in ((f"--sigma 20 --white {white}", None), ("", white)):
+        assert main(f"{command} {more}".split()) == 0
+        figures = json.loads(capsys.readouterr().out)
+        assert figures["psnr"] == pytest.approx(psnr(clean, result(), data_range=white))
+        assert figures["psnr"] > 26
+        assert figures["sigma"] == pytest.approx(20, rel=0.1)
+        assert figures.get("white") == named
+    assert main(["inpaint", "clean.png", "mask.png", "out.png", "--clean", "clean.png"]) == 0
+    expected = f"PSNR {psnr(clean, result(), data_range=white):.2f} dB"
+    assert re.search(f"{expected}.*taking {white} as white", capsys.readouterr().out)

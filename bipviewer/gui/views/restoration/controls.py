@@ -5,7 +5,7 @@ from PySide6.QtWidgets import QButtonGroup, QCheckBox, QComboBox, QPushButton, Q
 
 from bipviewer.core.arrays import Array
 from bipviewer.core.knobs import Knob
-from bipviewer.core.restoration.settings import N_ACTIVE, SIGMA
+from bipviewer.core.restoration.settings import N_ACTIVE, SIGMA, WHITE
 from bipviewer.export.tiles.colouring import feature_tiles
 from bipviewer.gui.model.run_entry import RunEntry
 from bipviewer.gui.views.restoration.work import DENOISE, INPAINT, RECONSTRUCT, TASKS, Request
@@ -62,6 +62,7 @@ class Controls(QWidget):
             KnobControl(knob, knob.default)
             for knob in (_ADDED_NOISE, SIGMA, _MISSING, N_ACTIVE, _BRUSH)
         )
+        self.white = KnobControl(WHITE, WHITE.default)
         self.own_sigma = QCheckBox("Choose how much to remove")
         self.undo_button, self.clear_button = QPushButton("Undo"), QPushButton("Clear")
         self.mask_button = QPushButton("Mask file…")
@@ -157,7 +158,7 @@ class Controls(QWidget):
         pictures = row(self.pictures, self.open_button)
         pictures.setStretch(0, 1)
         sections = (
-            column(label("Picture", "title"), pictures),
+            column(label("Picture", "title"), pictures, self.white),
             column(
                 label("Task", "title"), row(*self.tasks.buttons(), spacing=4), self._explanation
             ),

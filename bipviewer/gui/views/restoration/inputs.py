@@ -1,5 +1,6 @@
 """The picture to restore, and what the user has marked as missing in it."""
 
+import dataclasses
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -34,6 +35,7 @@ class Inputs(QObject):
         controls.pictures.activated.connect(self._open_chosen)
         controls.open_button.clicked.connect(lambda: self._ask("Open a picture", self.open_picture))
         controls.mask_button.clicked.connect(lambda: self._ask("Open a mask", self.open_mask))
+        controls.white.changed.connect(self._take_white)
         controls.undo_button.clicked.connect(self._undo_stroke)
         controls.clear_button.clicked.connect(self._clear_marks)
 
@@ -85,8 +87,14 @@ class Inputs(QObject):
     def _take_source(self, source: work.Source) -> None:
         self.source = source
         self._name_source()
+        self._controls.white.set_value(source.white)
         self._controls.set_damage(source.path in self._photographs)
         self._clear_marks()
+
+    def _take_white(self) -> None:
+        if self.source:
+            self.source = dataclasses.replace(self.source, white=float(self._controls.white.value))
+            self.changed.emit()
 
     def _name_source(self) -> None:
         if self.source:

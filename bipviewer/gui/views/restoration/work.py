@@ -83,15 +83,12 @@ class Side:
 
 
 def open_source(path: Path) -> Source:
-    """Read a picture. One that fills little of its type's range, or overflows it, is stretched."""
+    """Read a picture, with the white that its file states or that its values suggest."""
     from bipviewer.data.formats.whole_pictures import read_whole_pages
 
     pages = tuple(read_whole_pages(path))
-    white = pages[0].white or likely_white(pages[0].values)
-    top = max(float(np.nan_to_num(colours_of(page.values), posinf=0).max()) for page in pages)
-    return Source(
-        path, pages, top if 0 < top < white / 16 else white, stray_in(colours_of(pages[0].values))
-    )
+    white = pages[0].white or likely_white(*(page.values for page in pages))
+    return Source(path, pages, white, stray_in(colours_of(pages[0].values)))
 
 
 def open_mask(path: Path, source: Source) -> Array:

@@ -185,3 +185,21 @@ def test_saving_restores_every_page_and_fills_nan(view, wait, tmp_path):
     result = tifffile.imread(tmp_path / "out.tif", key=range(3))
     np.testing.assert_array_equal(result[~holes], clean[~holes])
     assert np.abs(result - clean)[holes].mean() < 0.05
+
+
+def test_twelve_bits_in_sixteen_have_their_own_white_which_can_be_changed(unshown, wait, tmp_path):
+    clean = CLEAN // 16
+    Image.fromarray(clean).save(tmp_path / "twelve.png")
+    unshown.inputs.open_picture(tmp_path / "twelve.png")
+    wait(lambda: unshown.inputs.source)
+    unshown.controls.noise.set_value(15.0)
+    unshown.show()
+    wait(lambda: unshown.result)
+    assert unshown.controls.white.value == 4095
+    reached = psnr(clean, unshown.result.picture[..., 0], data_range=4095)
+    assert reached > 28
+    assert f"PSNR {reached:.1f} dB" in unshown.result.figures
+    unshown.controls.white.editor.setText("16383")
+    unshown.controls.white.editor.editingFinished.emit()
+    wait(lambda: unshown.result)
+    assert unshown.result.rgb.max() < 80
