@@ -4,7 +4,7 @@ import lazy_loader
 
 from bipviewer.source import source_digest as _source_digest
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 # Of the code that makes a sweep's figures. Taken now, since an update may change the files later.
 __source_digest__ = _source_digest("core", "data", "runs", "experiments")
 

@@ -4,6 +4,7 @@ from contextlib import AbstractContextManager
 
 from bipviewer.cli.options import warn
 from bipviewer.core.progress import Progress, reporting
+from bipviewer.core.quantities import QUANTITIES, codes_in_words
 from bipviewer.export.tables.summaries import knobs_caption
 from bipviewer.runs.snapshot import Snapshot
 
@@ -16,25 +17,29 @@ def progress_bar() -> AbstractContextManager[Progress]:
 def summary(run: Snapshot) -> str:
     """Return a few lines on a run that has been measured."""
     assert run.measures is not None
-    measures, common = run.measures, run.measures.bits()
+    measures = run.measures
     knobs = knobs_caption(run.method, run.knobs, run.overlap_in_force)
     title = ", ".join(filter(None, (run.name, knobs)))
-    bits = f"{measures.feature_bits:,} (entries above {measures.cutoff:.2g})"
-    if measures.cutoff_scale != 1:
-        bits += f"; {common.features:,} at the other methods' {common.cutoff:.2g}"
     # A classifier's note is about its mistakes, which have lines of their own.
     note = run.curve.note if run.curve and not run.misclassified else ""
     training = {
         "features": f"{len(run.components):,}" + f" ({note})" * bool(note),
         "steps": f"{run.step:,}" + " (settled)" * (run.status == "settled"),
-        "feature bits": bits,
     }
+    size = QUANTITIES["coded_bytes"].text(measures.coded_bytes or 0)
+    codes = codes_in_words([measures.matched_codes or 0])
     tests = {
-        "test error": f"{measures.relative_error:.1%} (of the reconstruction)",
+        "dictionary": f"{size} (rounded and entropy-coded)",
+        "test error": f"{measures.matched_error:.1%} of the variance, with {codes} a sample",
+    }
+    if measures.extent is not None:
+        tests["extent"] = f"{measures.extent:.1f} {run.data.space.extent_unit} (median)"
+    own_error = f"{measures.relative_error:.1%}"
+    tests |= {
+        "own codes": f"{measures.active_codes:.1f} a sample, with {own_error} error",
         "objective": f"{measures.objective:.5g} (test)",
-        "active codes": f"{measures.active_codes:.1f} a test sample",
         "unused": f"{measures.unused_features:,} features, by the test samples",
-        "total bits": f"{measures.total_bits:,} (test)",
+        "report's bits": f"{measures.feature_bits:,} (entries above {measures.cutoff:.2g})",
     }
     if run.misclassified:
         shares = (f"{share:.1%} of {split} samples" for split, share in run.misclassified.items())

@@ -1,29 +1,49 @@
-"""Size and error on held-out samples: the report's counts (§4.2), and the coded size."""
+"""A learner's figures on held-out samples.
+
+They are the common measure, the error under the method's own codes, and the report's count of
+bits (Chen et al. 2010, §4.2).
+"""
 
 import copy
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import ClassVar, NamedTuple, Protocol
+from functools import partial
+from typing import Any, ClassVar, Literal, NamedTuple, Protocol
 
 import numpy as np
 
-from bipviewer.core.arrays import Array, checked_rows, squared_lengths, unit_rows
+from bipviewer.core.arrays import Array, checked_rows, unit_rows
+from bipviewer.core.common_measure import (
+    Match,
+    common_codes,
+    entropy_bits,
+    match,
+    median_extent,
+    median_kurtosis,
+    quantized,
+    relative_error,
+)
 
 BITS_PER_NUMBER = 64
 # Total bits count the codes of this many samples, the size of the report's test set.
 CODED_SAMPLES = 1000
 # Entries are also counted at these multiples of the cut-off, so a plot can vary it afterwards.
 CUTOFF_MULTIPLES = (0, 0.01, 0.03, 0.1, 0.2, 0.3, 0.5, 0.7, 1, 1.4, 2, 3)
-# The quantizer's step, as a share of a unit feature's root-mean-square entry.
-QUANTIZER_STEP = 0.35
+_MOST_SECANT_STEPS = 4
+
+# What the errors under a method's own codes are a share of. Only stored figures have the energy.
+ErrorBasis = Literal["variance", "energy"]
 
 
 class Coder(Protocol):
     """What measuring asks of a fitted `Learner`."""
 
     components_: Array
-    feature_cutoff_scale: ClassVar[float]
+    report_cutoff_scale: ClassVar[float]
 
+    @property
+    def feature_shape(self) -> tuple[int, ...]: ...
     def encode_quickly(self, X: Array) -> Array: ...
     def decode(self, codes: Array) -> Array: ...
     def objective(self, X: Array, codes: Array) -> float: ...
@@ -31,7 +51,7 @@ class Coder(Protocol):
 
 
 class Assessment(NamedTuple):
-    """What the codes of some samples come to."""
+    """What a method's own codes of some samples come to."""
 
     objective: float
     relative_error: float
@@ -41,100 +61,100 @@ class Assessment(NamedTuple):
 
 
 @dataclass(frozen=True)
+class Count:
+    """The entries of the unit features above each of the `CUTOFF_MULTIPLES` of a cut-off."""
+
+    cutoff: float
+    entries: tuple[int, ...] | None  # None where a stored run was not counted at this cut-off
+    entries_in_use: tuple[int, ...] | None  # the same, without features that no sample uses
+
+    def __post_init__(self) -> None:
+        for counts in filter(None, (self.entries, self.entries_in_use)):
+            if len(counts) != len(CUTOFF_MULTIPLES):
+                raise ValueError("There must be a count for each multiple of the cut-off.")
+
+
+@dataclass(frozen=True)
 class Bits:
-    """Sizes at one cut-off. A size is None where a saved run lacks the count for it."""
+    """The report's sizes at one cut-off. A size is None where a stored run lacks the count."""
 
     cutoff: float
     features: int | None
     total: int | None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Measures:
     """How well some features describe held-out samples, and at what price.
 
-    `cutoff`, the entries, `feature_bits` and `total_bits` follow the report, which counts RBMs at
-    a tenth of the cut-off that is common to the other methods. To compare methods, use `bits`.
+    Compare methods by `coded_bytes` and `matched_error`. A figure is None where it does not apply,
+    or where a stored run was not measured for it.
     """
 
+    coded_bytes: float | None = None  # the entropy of the rounded features
+    matched_error: float | None = None  # of those features, with `matched_codes` codes a sample
+    matched_codes: float | None = None
+    extent: float | None = None  # the median over the features, in pixels or a signal's values
+    kurtosis: float | None = None  # the median over the features, of the samples' projections
+
+    # Under the method's own codes:
     objective: float  # mean of the squared error plus the penalty on the codes
-    relative_error: float  # Σ‖x − x̂‖² / Σ‖x‖²
+    relative_error: float  # Σ‖x − x̂‖² / Σ‖x − x̄‖²
     active_codes: float  # for each sample
-    cutoff: float
-    entries: tuple[int, ...]  # entries of the unit features above each multiple of the cut-off
-    entries_in_use: tuple[int, ...]  # the same, without features that no sample uses
-    coded_bytes: float | None = None
-    coded_error: float | None = None  # the relative error with the quantized features
-    cutoff_scale: float = 1.0  # `cutoff` over the common cut-off
-    # The counts at multiples of the common cut-off, where `cutoff` is another.
-    common_entries: tuple[int, ...] | None = None
-    common_entries_in_use: tuple[int, ...] | None = None
-    unused_features: int | None = None  # that no sample uses; None in files that do not say
-    is_estimate: bool = False  # from a few of the samples, as while convolutional filters train
+    unused_features: int | None = None  # that no sample uses
+    coded_error: float | None = None  # the relative error with the rounded features
+    error_basis: ErrorBasis = "variance"
+
+    count: Count  # at the one cut-off of all methods
+    report_count: Count | None = None  # where the report has another cut-off, as for RBMs
+    is_estimate: bool = False  # from a few of the samples, as while large runs train
 
     @property
-    def feature_bits(self) -> int:
+    def cutoff(self) -> float:
+        """The size above which an entry of a unit feature counts."""
+        return self.count.cutoff
+
+    @property
+    def feature_bits(self) -> int | None:
         """64 bits for each feature entry above the cut-off."""
-        return self.feature_bits_at(1)
+        return self.bits().features
 
     @property
-    def total_bits(self) -> int:
+    def total_bits(self) -> int | None:
         """The bits of the features in use, plus 64 for each active code of 1,000 samples."""
-        return self.total_bits_at(1)
-
-    def feature_bits_at(self, multiple: float) -> int:
-        """Return `feature_bits` for one of `CUTOFF_MULTIPLES`."""
-        return BITS_PER_NUMBER * self.entries[CUTOFF_MULTIPLES.index(multiple)]
-
-    def total_bits_at(self, multiple: float) -> int:
-        """Return `total_bits` for one of `CUTOFF_MULTIPLES`."""
-        return self._with_codes(self.entries_in_use[CUTOFF_MULTIPLES.index(multiple)])
+        return self.bits().total
 
     def bits(self, multiple: float = 1, report_cutoffs: bool = False) -> Bits:
-        """Return the sizes at a multiple of the common cut-off, or else of the report's."""
-        if report_cutoffs or self.cutoff_scale == 1:
-            features, total = self.feature_bits_at(multiple), self.total_bits_at(multiple)
-            return Bits(multiple * self.cutoff, features, total)
-        index = CUTOFF_MULTIPLES.index(multiple)
-        entries, in_use = self.common_entries, self.common_entries_in_use
+        """Return the report's sizes at a multiple of the one cut-off, or else of the report's."""
+        count = self.report_count if report_cutoffs and self.report_count else self.count
+        index, codes = CUTOFF_MULTIPLES.index(multiple), round(CODED_SAMPLES * self.active_codes)
+        entries, in_use = count.entries, count.entries_in_use
         return Bits(
-            multiple * self.cutoff / self.cutoff_scale,
+            multiple * count.cutoff,
             BITS_PER_NUMBER * entries[index] if entries else None,
-            self._with_codes(in_use[index]) if in_use else None,
+            BITS_PER_NUMBER * (in_use[index] + codes) if in_use else None,
         )
 
-    def figures(self) -> dict[str, float | None]:
+    def figures(self, cutoff_multiple: float = 1) -> dict[str, Any]:
         """Return the figures that tables and JSON show, by name."""
-        names = ("objective", "relative_error", "feature_bits", "active_codes", "total_bits")
-        figures = {name: getattr(self, name) for name in (*names, "coded_bytes", "coded_error")}
-        common = self.bits()
-        return figures | {
-            "cutoff": self.cutoff,
-            "common_cutoff": common.cutoff,
-            "common_feature_bits": common.features,
-            "common_total_bits": common.total,
-            "unused_features": self.unused_features,
-        }
-
-    def figures_at(self, multiple: float, report_cutoffs: bool) -> dict[str, float | None]:
-        """Return `figures`, with the sizes and the cut-off that `bits` gives."""
-        bits = self.bits(multiple, report_cutoffs)
-        counted = {"feature_bits": bits.features, "total_bits": bits.total, "cutoff": bits.cutoff}
-        return self.figures() | counted
-
-    def _with_codes(self, entries: int) -> int:
-        return BITS_PER_NUMBER * (entries + round(CODED_SAMPLES * self.active_codes))
+        names = (
+            *("coded_bytes", "matched_error", "matched_codes", "extent", "kurtosis", "objective"),
+            *("relative_error", "active_codes", "unused_features", "coded_error"),
+        )
+        figures = {name: getattr(self, name) for name in names}
+        for prefix in ("", "report_") if self.report_count else ("",):
+            bits = self.bits(cutoff_multiple, report_cutoffs=bool(prefix))
+            figures[f"{prefix}feature_bits"] = bits.features
+            figures[f"{prefix}total_bits"] = bits.total
+            figures[f"{prefix}cutoff"] = bits.cutoff
+        if self.error_basis != "variance":
+            figures["error_basis"] = self.error_basis
+        return figures
 
 
 def default_cutoff(n_dimensions: int) -> float:
     """Return 1.4/√D: the report's 0.1 at 14×14, and as strict at any other size."""
     return 1.4 / math.sqrt(n_dimensions)
-
-
-def relative_error(X: Array, reconstruction: Array) -> float:
-    """Return Σ‖x − x̂‖² / Σ‖x‖²."""
-    energy = squared_lengths(X).sum(dtype=np.float64)
-    return float(squared_lengths(X - reconstruction).sum(dtype=np.float64) / (energy or 1))
 
 
 def assess(
@@ -154,6 +174,11 @@ def row_length(learner: Coder) -> int:
     return getattr(learner, "n_features_in_", 0) or learner.components_.shape[1]
 
 
+def offset_of(learner: Coder) -> Array:
+    """Return the sample that a learner makes of no codes: b in x ≈ b + cB."""
+    return learner.decode(np.zeros((1, len(learner.components_)), np.float32))[0]
+
+
 def measure(
     learner: Coder,
     X: Array,
@@ -162,70 +187,99 @@ def measure(
     coded: bool = True,
     around: Array | None = None,
     roughly: bool = False,
+    shape: tuple[int, ...] | None = None,
 ) -> Measures:
-    """Measure a fitted learner on the rows of `X`. `coded` costs a second encoding.
+    """Measure a fitted learner on the rows of `X`. `coded_error` costs a second encoding.
 
-    A `cutoff` that is given holds for every method alike. Convolutional filters code each row
-    within the picture `around` it, if that is given, and `roughly` only a few of the rows.
+    Convolutional filters code each row within the picture `around` it, if that is given. Where
+    measuring is slow, `roughly` takes a few of the rows. `shape` is a feature's height, width and
+    channels, for the extent; by default, the learner's `feature_shape`.
     """
     X = checked_rows(X, row_length(learner))
-    scale = learner.feature_cutoff_scale if cutoff is None else 1.0
+    features = learner.components_
+    own = assess(learner, X, around, roughly)
+
+    levels = quantized(features)
+    rounded = copy.copy(learner)
+    rounded.components_ = unit_rows(levels) * np.linalg.norm(features, axis=1, keepdims=True)
+    slides = getattr(learner, "is_convolutional", False)
+    if slides:
+        matched = _match_sliding(rounded, X, around, roughly)
+        windows = _middle_windows(X, learner)
+    else:
+        matched = match(levels, X, offset_of(learner), roughly)
+        windows = X
+    coded_error = None
+    if coded:
+        coded_error = assess(rounded, X, around, roughly=True).relative_error
+        if slides and not roughly:  # a few rows tell what rounding adds
+            coded_error += own.relative_error - assess(learner, X, around, True).relative_error
+
     # By the rows and not by the features, so that filters are counted at the patches' cut-off.
     common = default_cutoff(X.shape[1]) if cutoff is None else cutoff
-    found = assess(learner, X, around, roughly)
-    magnitudes, in_use = np.abs(unit_rows(learner.components_)), found.in_use
-    entries, entries_in_use = _count_all_and_used(magnitudes, in_use, scale * common)
-    common_entries, common_entries_in_use = (
-        (None, None) if scale == 1 else _count_all_and_used(magnitudes, in_use, common)
-    )
-    coded_bytes, coded_error = None, None
-    if coded:
-        coded_bytes, coded_error = coded_size(learner, X, around=around, roughly=True)
-        if hasattr(learner, "assess") and not roughly:  # a few rows tell what quantizing adds
-            coded_error += found.relative_error - assess(learner, X, around, True).relative_error
+    report_count = None
+    if cutoff is None and learner.report_cutoff_scale != 1:
+        report_count = count_entries(features, own.in_use, learner.report_cutoff_scale * common)
     return Measures(
-        objective=found.objective,
-        relative_error=found.relative_error,
-        active_codes=found.active_codes,
-        cutoff=scale * common,
-        entries=entries,
-        entries_in_use=entries_in_use,
-        coded_bytes=coded_bytes,
+        coded_bytes=entropy_bits(levels) / 8,
+        matched_error=matched.error,
+        matched_codes=matched.codes,
+        extent=median_extent(features, shape or learner.feature_shape),
+        kurtosis=median_kurtosis(windows, features),
+        objective=own.objective,
+        relative_error=own.relative_error,
+        active_codes=own.active_codes,
+        unused_features=int(np.count_nonzero(~own.in_use)),
         coded_error=coded_error,
-        cutoff_scale=scale,
-        common_entries=common_entries,
-        common_entries_in_use=common_entries_in_use,
-        unused_features=int(np.count_nonzero(~in_use)),
-        is_estimate=found.is_estimate,
+        count=count_entries(features, own.in_use, common),
+        report_count=report_count,
+        is_estimate=own.is_estimate or matched.is_estimate,
     )
 
 
-def coded_size(
-    learner: Coder,
-    X: Array,
-    step: float = QUANTIZER_STEP,
-    *,
-    around: Array | None = None,
-    roughly: bool = False,
-) -> tuple[float, float]:
-    """Return the entropy in bytes of the quantized features, and the error with those features."""
-    features = learner.components_
-    levels = np.rint(unit_rows(features) * (math.sqrt(features.shape[1]) / step))
-    counts = np.unique_counts(levels).counts
-    bits = float(counts @ np.log2(levels.size / counts))
-    quantized = copy.copy(learner)
-    quantized.components_ = unit_rows(levels) * np.linalg.norm(features, axis=1, keepdims=True)
-    return bits / 8, assess(quantized, X, around, roughly).relative_error
+def count_entries(features: Array, in_use: Array, cutoff: float) -> Count:
+    """Count the entries of all features, and of those `in_use`."""
+    magnitudes = np.abs(unit_rows(features))
+    by_feature = [np.count_nonzero(magnitudes > k * cutoff, axis=1) for k in CUTOFF_MULTIPLES]
+    return Count(
+        cutoff,
+        tuple(int(counts.sum()) for counts in by_feature),
+        tuple(int(counts[in_use].sum()) for counts in by_feature),
+    )
 
 
-def count_entries(magnitudes: Array, cutoff: float) -> tuple[int, ...]:
-    """Return how many of `magnitudes` exceed each of the `CUTOFF_MULTIPLES` of `cutoff`."""
-    return tuple(int(np.count_nonzero(magnitudes > k * cutoff)) for k in CUTOFF_MULTIPLES)
+def _match_sliding(learner: Any, X: Array, around: Array | None, roughly: bool) -> Match:
+    """Filters that slide have no common coder, so theirs runs at the λ that gives as many codes."""
+    wanted = common_codes(X.shape[1])
+    factor, found = _search(partial(learner.assess, X, around, True), wanted, 1.0, tolerance=0.02)
+    if not roughly:
+        _, found = _search(
+            partial(learner.assess, X, around, False), wanted, factor, tolerance=0.05
+        )
+    return Match(found.relative_error, found.active_codes, found.is_estimate)
 
 
-def _count_all_and_used(
-    magnitudes: Array, in_use: Array, cutoff: float
-) -> tuple[tuple[int, ...], tuple[int, ...]]:
-    # In two parts, so that the features in use are not counted twice.
-    used, unused = (count_entries(magnitudes[rows], cutoff) for rows in (in_use, ~in_use))
-    return tuple(a + b for a, b in zip(used, unused, strict=True)), used
+def _search(
+    coded: Callable[[float], Assessment], wanted: int, factor: float, tolerance: float
+) -> tuple[float, Assessment]:
+    """Find the factor on λ that gives the `wanted` codes, by secant steps on both logarithms."""
+    found, slope = coded(factor), -1.0
+    for _ in range(_MOST_SECANT_STEPS):
+        count = max(found.active_codes, wanted / 30)
+        if abs(count / wanted - 1) < tolerance:
+            break
+        step = (wanted / count) ** (1 / slope)
+        factor *= step
+        found = coded(factor)
+        slope = math.log(max(found.active_codes, wanted / 30) / count) / math.log(step)
+        slope = min(max(slope, -3), -0.5)
+    return factor, found
+
+
+def _middle_windows(X: Array, learner: Any) -> Array:
+    """Return the piece in the middle of each row that one of the learner's filters covers."""
+    pictures, (height, width, _) = X.reshape(-1, *learner.row_shape_), learner.feature_shape
+    spare = np.subtract((height, width), pictures.shape[1:3])
+    pictures = np.pad(pictures, [(0, 0), *((0, max(0, each)) for each in spare), (0, 0)])
+    top, left = (-spare).clip(0) // 2
+    return pictures[:, top : top + height, left : left + width].reshape(len(X), -1)

@@ -24,6 +24,7 @@ class Space:
     """What the numbers of a sample, or of a feature, stand for."""
 
     samples: ClassVar[str]  # what its samples are called
+    extent_unit: ClassVar[str] = ""  # in which a feature's extent is given, if it has one
     _obstacles: ClassVar[Mapping[Ability, str]]  # what does not apply, and why
 
     @property
@@ -89,6 +90,7 @@ class PictureSpace(Space):
     sides: Shape
 
     samples = "patches"
+    extent_unit = "px"
     _obstacles: ClassVar[Mapping[Ability, str]] = {
         "words": "These features are pictures, so they have no words.",
         "profile": "These features are pictures, not signals.",
@@ -129,6 +131,7 @@ class SignalSpace(Space):
     axis: str = field(default="Position", compare=False)
 
     samples = "signals"
+    extent_unit = "values"
     _obstacles: ClassVar[Mapping[Ability, str]] = {
         "form": "These features are signals, so they have no orientation or Gabor fit.",
         "pictures": "The samples are signals, so they are not cut from pictures.",

@@ -265,7 +265,10 @@ class Dataset:
 
     def measure(self, learner: Coder, **options: Any) -> Measures:
         """Return `measure` of a fitted learner on the test samples."""
-        return measure(learner, self.test, around=self.around("test"), **options)
+        space = self.info.space
+        shape = space.shape if learner.components_.shape[1] == self.test.shape[1] else None
+        found = measure(learner, self.test, around=self.around("test"), shape=shape, **options)
+        return found if space.extent_unit else replace(found, extent=None)
 
     def as_it_is_now(self) -> "Dataset":
         """Return this data, under a new fingerprint if its arrays were changed in place."""

@@ -11,15 +11,14 @@ from PIL import Image
 from bipviewer.core.arrays import Array
 from bipviewer.core.errors import InputError
 from bipviewer.core.progress import Progress, ignore_progress, part_of
+from bipviewer.core.quantities import main_figures
 from bipviewer.data.dataset import Dataset
 from bipviewer.data.formats.own_figures import MARK
 from bipviewer.export.kinds import RISING_ALPHA_METHODS, ExportOptions
 from bipviewer.export.plotting.chart import COLOURS
 from bipviewer.export.tables.summaries import (
-    figures_basis,
     input_of,
     joined,
-    main_figures,
     title_of,
 )
 from bipviewer.export.tiles.colouring import GridLayout, GridStyle, Shape, grid_layout
@@ -123,11 +122,9 @@ def _frame(
     run: Run, title: str, remark: str, fraction: float, options: ExportOptions | None
 ) -> Frame:
     options = options or ExportOptions()
-    cutoff = options.cutoff_multiple, options.report_cutoffs
-    measures = run.dataset.measure(run.learner, coded=False)
-    remark = joined(remark, main_figures(measures, *cutoff))
-    basis = figures_basis(run.dataset.info, measures, *cutoff)
-    return Frame(run.learner.components_.copy(), title, remark, fraction, basis)
+    measures, info = run.dataset.measure(run.learner, coded=False, roughly=True), run.dataset.info
+    remark = joined(remark, *main_figures(measures, info.space, options.own_codes)[:2])
+    return Frame(run.learner.components_.copy(), title, remark, fraction, info.title)
 
 
 def _telling_steps(recipe: Recipe, last: int, count: int) -> set[int]:

@@ -11,20 +11,23 @@ from bipviewer.core.analysis.usage import measure_usage
 from bipviewer.core.arrays import Array
 from bipviewer.core.errors import InputError
 from bipviewer.core.progress import Progress, part_of
-from bipviewer.core.quantities import BITS_PANELS
+from bipviewer.core.quantities import BITS_PANELS, main_figures
 from bipviewer.export.charts.analysis_charts import cells_overlay, fit_charts, population_charts
-from bipviewer.export.charts.curve_charts import trade_off_chart
+from bipviewer.export.charts.curve_charts import run_localization_chart, trade_off_chart
 from bipviewer.export.charts.run_charts import bits_chart, learning_chart, method_chart
-from bipviewer.export.charts.sweep_charts import fixed_knobs, sweep_chart, sweep_lines
+from bipviewer.export.charts.sweep_charts import (
+    fixed_knobs,
+    localization_chart,
+    sweep_chart,
+    sweep_lines,
+)
 from bipviewer.export.kinds import POPULATION_PLOTS, RUN_PLOTS, ExportOptions
 from bipviewer.export.plotting.chart import Chart, Series
 from bipviewer.export.plotting.printing import charts_figure
 from bipviewer.export.subject import Subject
 from bipviewer.export.tables.population import Population, measure_population
 from bipviewer.export.tables.summaries import (
-    figures_basis,
     joined,
-    main_figures,
     title_of,
     title_without,
     with_sources,
@@ -36,6 +39,8 @@ from bipviewer.runs.snapshot import Snapshot
 from bipviewer.runs.sweeps.jobs import Result
 from bipviewer.runs.sweeps.sweep import Cell
 from bipviewer.runs.sweeps.tracing import trace
+
+_ALONG_CURVES = (*BITS_PANELS, "localization")
 
 
 def as_drawn(features: Array, run: Snapshot, options: ExportOptions) -> Array:
@@ -74,16 +79,18 @@ def best_samples_of(subject: Subject, options: ExportOptions) -> Array:
 
 def sheet_of(subject: Subject, options: ExportOptions) -> Figure:
     """Return every run's grid under its name and knobs, and above its figures."""
-    cutoff = options.cutoff_multiple, options.report_cutoffs
 
     def caption(run: Snapshot, measured: Snapshot) -> str:
+        figures = measured.measures and main_figures(
+            measured.measures, run.data.space, options.own_codes
+        )
         return joined(
             f"step {run.step:,}",
             run.atoms.space.legend,
             options.key_for(run.atoms.space),
             "whitening undone" * (options.unwhiten and run.data.can_unwhiten),
-            main_figures(measured.measures, *cutoff),
-            figures_basis(measured.data, measured.measures, *cutoff),
+            *(figures or ()),
+            measured.data.title,
             "" if measured.data.matches(run.data) else f"trained on {run.data.title}",
         )
 
@@ -117,15 +124,15 @@ def traced(subject: Subject, options: ExportOptions, progress: Progress) -> Subj
     """Return `subject` with the whole of the curves that `options` ask for."""
     if not options.trace:
         return subject
-    if not BITS_PANELS.keys() & options.panels:
-        raise InputError(f"Only these plots have curves to trace: {', '.join(BITS_PANELS)}.")
+    if not set(_ALONG_CURVES) & set(options.panels):
+        raise InputError(f"Only these plots have curves to trace: {', '.join(_ALONG_CURVES)}.")
     curves = trace(
         subject.comparable_runs(),
         subject.data_for(subject.run),
         options.trace,
         values=subject.values(options),
         repeats=options.repeats,
-        known=subject.curves,
+        known=subject.known_curves(options),
         store=subject.cells,
         jobs=subject.jobs,
         progress=progress,
@@ -169,12 +176,9 @@ def _run_charts(panel: str, subject: Subject, options: ExportOptions) -> list[Ch
         if not any(own):
             raise InputError("None of these runs has a curve that is particular to its method.")
         return [chart for chart in own if chart]
-    counting: dict[str, Any] = {
-        "panel": panel,
-        "cutoff_multiple": options.cutoff_multiple,
-        "report_cutoffs": options.report_cutoffs,
-        "reference": selected,
-    }
+    if panel == "localization":
+        return [run_localization_chart(runs, subject.planned_curves(options), colours, selected)]
+    counting: dict[str, Any] = options.counting(panel) | {"reference": selected}
     if options.trace:
         chart = trade_off_chart(runs, subject.planned_curves(options), colours, **counting)
     else:
@@ -202,8 +206,10 @@ def plot_of(subject: Subject, options: ExportOptions, charts: Sequence[Chart]) -
 
 def sweep_charts_of(results: Sequence[Result[Cell]], options: ExportOptions) -> list[Chart]:
     """Return the panels that `options` name, of a sweep's results."""
-    if others := [name for name in options.panels if name not in BITS_PANELS]:
-        raise InputError(f"A sweep has the plots bits, {', '.join(BITS_PANELS)}; not {others[0]}.")
+    if others := [name for name in options.panels if name not in _ALONG_CURVES]:
+        raise InputError(
+            f"A sweep has the plots bits, {', '.join(_ALONG_CURVES)}; not {others[0]}."
+        )
     if options.cutoff_multiple != 1:
         raise InputError("A sweep has its bits at the usual cut-off only.")
     cells = [result.cell for result in results]
@@ -211,4 +217,10 @@ def sweep_charts_of(results: Sequence[Result[Cell]], options: ExportOptions) -> 
         replace(line, label=joined(line.label, fixed_knobs(line, cells)))
         for line in sweep_lines(cells, results)
     ]
-    return [sweep_chart(lines, p, report_cutoffs=options.report_cutoffs) for p in options.panels]
+    counting = {"own_codes": options.own_codes, "report_cutoffs": options.report_cutoffs}
+    return [
+        localization_chart(lines)
+        if name == "localization"
+        else sweep_chart(lines, name, **counting)
+        for name in options.panels
+    ]

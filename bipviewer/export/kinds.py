@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 from bipviewer.core.errors import InputError
 from bipviewer.core.knobs import Knob, knobs_of
@@ -25,11 +26,12 @@ from bipviewer.export.writers.page import PrintStyle
 from bipviewer.runs.sweeps.curves import REPEATS
 
 RUN_PLOTS = {
-    "bits": "Bits against error, all four panels",
-    "feature-bits": "Feature bits against error",
+    "coded-size": "Dictionary size against error",
+    "localization": "Extent of the features along a curve",
+    "feature-bits": "Feature bits, as the report counts",
     "active-codes": "Active codes against error",
-    "total-bits": "Total bits against error",
-    "coded-size": "Coded size against error",
+    "total-bits": "Total bits, as the report counts",
+    "bits": "Dictionary size and the report's three panels",
     "learning": "Learning curve of the error",
     "objective": "Learning curve of the objective",
     "method": "The method's own curve",
@@ -89,7 +91,7 @@ class ExportOptions(PrintStyle, GridStyle):
     unwhiten: bool = Knob(
         "Undo the whitening", "Draw the features as they would look in the original pictures."
     ).field(False)
-    plot: str = Knob("Plot", "What to plot: one name, or several with commas.").field("bits")
+    plot: str = Knob("Plot", "What to plot: one name, or several with commas.").field("coded-size")
     trace: str = Knob(
         "Curves over",
         "Plot each run's trade-off curve over this knob, such as overlap, M or lambda.",
@@ -102,8 +104,13 @@ class ExportOptions(PrintStyle, GridStyle):
     overlay: str = Knob(
         "Table of cells", "A CSV file with the columns nx and ny, to draw on the envelope plot."
     ).field("")
+    own_codes: bool = Knob(
+        "Each method's own codes",
+        "Give the error under each method's own codes, in place of the same number for all. "
+        "The errors then do not rank the methods.",
+    ).field(False)
     cutoff_multiple: float = Knob(
-        "Cut-off", "Count the bits of entries above this multiple of the usual cut-off."
+        "Cut-off", "Count the report's bits of entries above this multiple of the usual cut-off."
     ).field(1.0)
     report_cutoffs: bool = Knob(
         "The report's cut-offs",
@@ -122,6 +129,10 @@ class ExportOptions(PrintStyle, GridStyle):
                 f"{', '.join(map(str, CUTOFF_MULTIPLES))}, not {self.cutoff_multiple}."
             )
 
+    def counting(self, panel: str) -> dict[str, Any]:
+        """Return the options of the charts of size against error."""
+        return {"panel": panel} | {name: getattr(self, name) for name in _COUNTING}
+
     def columns_for(self, atoms: Atoms) -> int:
         """Return the columns of their grid: those asked for, or a map's own, or else 0."""
         return self.columns or atoms.map_columns
@@ -137,10 +148,10 @@ class ExportOptions(PrintStyle, GridStyle):
 RISING_ALPHA_METHODS = ("sc", "bip", "conv", "topographic")
 
 _STYLE = ("colours", "contrast", "tint", "unwhiten")
-_CUTOFF = ("cutoff_multiple", "report_cutoffs")
-_SHEET = (*_STYLE, "order", "columns", *_CUTOFF, "width", "font", "font_size", "notes")
+_COUNTING = ("own_codes", "cutoff_multiple", "report_cutoffs")
+_SHEET = (*_STYLE, "order", "columns", "own_codes", "width", "font", "font_size", "notes")
 _GRID = (*_STYLE, "order", "scale", "columns")
-_ANIMATION = (*_GRID, "frames", "frame_rate", *_CUTOFF)
+_ANIMATION = (*_GRID, "frames", "frame_rate", "own_codes")
 
 
 @dataclass(frozen=True)
@@ -233,7 +244,7 @@ _ALL = (
         "Plots for a paper",
         "A plot, with its numbers beside it as CSV",
         CHART_SUFFIXES,
-        ("plot", *_CUTOFF, "trace", "values", "repeats", "overlay", *knobs_of(PrintStyle)),
+        ("plot", *_COUNTING, "trace", "values", "repeats", "overlay", *knobs_of(PrintStyle)),
         many_runs=True,
     ),
     Kind(
@@ -260,7 +271,7 @@ SWEEP_PLOT = Kind(
     "Plot of a sweep",
     "A sweep's means and deviations",
     CHART_SUFFIXES,
-    ("plot", "report_cutoffs", *knobs_of(PrintStyle)),
+    ("plot", "own_codes", "report_cutoffs", *knobs_of(PrintStyle)),
     numbers=means_beside,
 )
 

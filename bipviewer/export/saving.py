@@ -132,6 +132,8 @@ def _write(
         if kind.ability:
             each.atoms.space.require(kind.ability)
     progress(0, kind.title)
+    if kind.name in ("plot", "sheet", "table"):  # which show the runs' figures
+        subject = subject.up_to_date(part_of(progress, 0, 0))
     subject = dataclasses.replace(subject, runs=told_apart(subject.runs))
     run = subject.run
     match kind.name:

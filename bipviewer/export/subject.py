@@ -1,5 +1,6 @@
 """The runs that an export is about, with the looks that they have on the screen."""
 
+import contextlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -10,6 +11,7 @@ from bipviewer.core import analysis
 from bipviewer.core.arrays import Array
 from bipviewer.core.errors import InputError
 from bipviewer.core.health import evident_problems
+from bipviewer.core.progress import Progress
 from bipviewer.data.dataset import Dataset
 from bipviewer.export.kinds import ExportOptions
 from bipviewer.export.plotting.chart import colours_for
@@ -69,7 +71,31 @@ class Subject:
             return []
         runs = self.comparable_runs()
         knob = traceable_knob(options.trace, runs).name
-        return plan_curves(runs, knob, options.repeats, self.values(options), self.curves)
+        return plan_curves(
+            runs, knob, options.repeats, self.values(options), self.known_curves(options)
+        )
+
+    def known_curves(self, options: ExportOptions) -> list[TradeOff]:
+        """Return the curves so far, less stored points that lack what is plotted and can get it."""
+        wants_common = "localization" in options.panels or (
+            "coded-size" in options.panels and not options.own_codes
+        )
+        if wants_common and self.dataset:
+            return [curve.with_common_measure_only() for curve in self.curves]
+        return list(self.curves)
+
+    def up_to_date(self, progress: Progress) -> "Subject":
+        """Measure stored runs anew that lack the common measure, where their data can be found."""
+        runs, found = list(self.runs), [self.dataset] if self.dataset else []
+        for index, run in enumerate(runs):
+            if run.lacks_common_measure and not run.lacks_plugin:
+                with contextlib.suppress(InputError):  # it is then shown as it was saved
+                    if not any(each.form_matching(run.lowest.data) for each in found):
+                        found.append(run.source.load((), progress))
+                    data = next(each for each in found if each.form_matching(run.lowest.data))
+                    runs[index] = replace(run, measures=run.own_input(data).measure(run.learner()))
+        for_all = (each for each in found if all(each.form_matching(r.lowest.data) for r in runs))
+        return replace(self, runs=runs, dataset=self.dataset or next(for_all, None))
 
     def values(self, options: ExportOptions) -> list[Any]:
         """Return the values that `options` list for the curves' knob."""

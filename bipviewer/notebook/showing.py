@@ -15,8 +15,9 @@ from PIL import Image
 
 from bipviewer.core.arrays import Array
 from bipviewer.core.errors import InputError, in_words
+from bipviewer.core.quantities import main_figures
 from bipviewer.core.spaces import Atoms
-from bipviewer.export.tables.summaries import figures_basis, joined, main_figures, title_of
+from bipviewer.export.tables.summaries import joined, title_of
 from bipviewer.export.tiles.colouring import GridStyle, best_columns, tile_shape
 from bipviewer.export.tiles.grids import grid_picture
 from bipviewer.export.writers.rendering import (
@@ -131,11 +132,12 @@ def _exhibit(x: Any, shape: Sequence[int] | None) -> _Exhibit:
     run = x.snapshot() if isinstance(x, Run) else x
     if isinstance(run, Snapshot):
         counts = f"{len(run.components):,} features", f"step {run.step:,}", run.atoms.space.legend
-        figures = (
-            main_figures(run.measures, 1, False),
-            figures_basis(run.data, run.measures, 1, False),
+        figures = main_figures(run.measures, run.data.space) if run.measures else []
+        return _Exhibit(
+            run.atoms,
+            title_of(run),
+            joined(*counts, *figures, run.data.title, in_words(run.health)),
         )
-        return _Exhibit(run.atoms, title_of(run), joined(*counts, *figures, in_words(run.health)))
     if isinstance(x, FeatureStack):
         x = x.atoms()
     if isinstance(x, Atoms):

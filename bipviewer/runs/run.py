@@ -24,7 +24,7 @@ from bipviewer.runs.snapshot import Reading, Snapshot, Status, misclassified
 
 # An early reading, so that curves show the steep start.
 _FIRST_READING = 10
-# The coded size takes a second encoding, so only some readings have it.
+# The error with rounded features takes a second encoding, so only some readings have it.
 _CODED_EVERY = 4
 # So do only some look at the run's health, unless it was poor or the error is above this.
 _SUSPECT_ERROR = 0.8
@@ -74,7 +74,7 @@ class Run:
     >>> run = Run("bip", load_dataset(patch_size=8), {"n_components": 30})
     >>> wide = run.train(40)
     >>> run.edit({"overlap": 1.0})
-    >>> run.train(40).measures.feature_bits < wide.measures.feature_bits
+    >>> run.train(40).measures.coded_bytes < wide.measures.coded_bytes
     True
     """
 

@@ -16,6 +16,7 @@ from bipviewer.core.knobs import KnobValue, check_knobs, knobs_of
 from bipviewer.core.measures import Measures
 from bipviewer.core.priors.schedules import overlap_in_force
 from bipviewer.core.progress import Progress, ignore_progress
+from bipviewer.core.quantities import main_figures
 from bipviewer.core.spaces import Atoms, CodeSpace, Shape
 from bipviewer.core.training import Curve
 from bipviewer.data.below import Below, LayerSettings
@@ -60,7 +61,7 @@ class Snapshot:
     knobs : mapping
         The settings as they are now. `recipe` has the first ones, and the edits.
     measures : Measures
-        On the test samples: `relative_error`, `feature_bits`, `active_codes` and more.
+        On the test samples: `coded_bytes`, `matched_error`, `extent` and more.
     health : tuple of Problem
         Empty if nothing is wrong.
 
@@ -110,7 +111,7 @@ class Snapshot:
         words = [f"{len(self.components):,} features of {self.atoms.space.brief}", knobs]
         words.append(f"step {self.step:,} on {self.data.name}")
         if self.measures:
-            words.append(f"test error {self.measures.relative_error:.1%}")
+            words.append(main_figures(self.measures, self.data.space)[0])
         return f"<Snapshot of {self.name}: {', '.join(filter(None, words))}>"
 
     def _repr_html_(self) -> str:
@@ -173,6 +174,11 @@ class Snapshot:
         if isinstance(space, CodeSpace):
             plan, pitch = replace(plan, shape=space.pixel_shape), space.pitch
         check_code_size(plan, shape, stride, len(self.components), name, pitch)
+
+    @property
+    def lacks_common_measure(self) -> bool:
+        """Whether it was stored without `matched_error`, which only its data can give."""
+        return self.measures is not None and self.measures.matched_error is None
 
     def layer_data(
         self, dataset: Dataset, progress: Progress = ignore_progress, **settings: Any

@@ -153,7 +153,7 @@ def assert_sound(learner: Learner, data: TrainingData, when: str = "") -> None:
     places = X.shape[1] if learner.is_convolutional else 1
     assert_equal(codes.shape, (len(X), places * len(learner.components_)), f"codes {when}")
     assert_equal(learner.decode(codes).shape, X.shape, f"decode {when}")
-    figures = np.array(list(measure(learner, X).figures().values()), float)
+    figures = [each for each in measure(learner, X).figures().values() if each is not None]
     assert_below(np.abs(figures).max(), np.inf, f"The largest measure {when}")
     if curve := learner.curve():
         assert_equal(len(curve.x), len(curve.y), f"curve {when}")

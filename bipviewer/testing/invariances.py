@@ -35,7 +35,9 @@ def assert_alike(learner: Learner, X: Array, other: Learner, Y: Array) -> None:
     error = unexplained(other, Y)
     assert_below(abs(unexplained(learner, X) - error), max(0.05 * error, 0.01), "The errors' gap")
     assert_allclose(ours.active_codes, theirs.active_codes, rtol=0.1, err_msg="active codes")
-    assert_allclose(ours.feature_bits, theirs.feature_bits, rtol=0.1, err_msg="feature bits")
+    assert_allclose(
+        ours.feature_bits or 0, theirs.feature_bits or 0, rtol=0.1, err_msg="feature bits"
+    )
 
 
 @check(

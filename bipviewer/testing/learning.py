@@ -108,7 +108,7 @@ def no_step_stands_out(method: Method, data: str, size: int, seed: int) -> None:
     found = (measure(stepped(learner, X, 1), X[:100], coded=False) for _ in range(70))
     # Flat features have no entry above the cut-off, and a ratio to nothing means nothing.
     fewest = BITS_PER_NUMBER * size
-    figures = np.array([(max(m.feature_bits, fewest), m.relative_error + 0.02) for m in found])
+    figures = np.array([(max(m.feature_bits or 0, fewest), m.relative_error + 0.02) for m in found])
     for gap in (1, 5):
         before, now, after = figures[: -2 * gap], figures[gap:-gap], figures[2 * gap :]
         ratios = np.maximum(now / np.maximum(before, after), np.minimum(before, after) / now)

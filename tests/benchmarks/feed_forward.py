@@ -5,7 +5,7 @@ from functools import partial
 from threadpoolctl import threadpool_limits
 
 from bipviewer.core import BIP, BoostedSparseCoding, SparseCoding
-from bipviewer.core.measures import relative_error
+from bipviewer.core.common_measure import relative_error
 from bipviewer.data import load_dataset
 from tests.benchmarks.timing import side_by_side
 

@@ -11,9 +11,9 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.estimator_checks import check_estimator
 
 from bipviewer import core
+from bipviewer.core.common_measure import relative_error
 from bipviewer.core.errors import InputError
 from bipviewer.core.knobs import knobs_of
-from bipviewer.core.measures import relative_error
 from bipviewer.core.registry import LEARNERS
 from bipviewer.core.training import TrainingData
 from bipviewer.data import DataSettings

@@ -160,7 +160,10 @@ def _load_data(
     needed |= panels == ["usage"]
     if panels and any(curve.lacking() for curve in subject.planned_curves(options)):
         runs, needed = subject.comparable_runs(), True
-    if not (needed or kind.name == "feature-table" or "usage" in panels):
+    is_outdated = any(run.lacks_common_measure for run in runs)
+    if not (
+        needed or kind.name == "feature-table" or "usage" in panels or (sources and is_outdated)
+    ):
         if sources and not options.trace:
             warn(f"--data has no effect on --{kind.name}, which shows the runs as they were saved.")
         return None

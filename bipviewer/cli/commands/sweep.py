@@ -67,10 +67,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--plot",
         metavar="FILE",
-        help="a picture of bits against error, with its numbers in NAME-means.csv. "
+        help="a picture of size against error, with its numbers in NAME-means.csv. "
         "`bipviewer export` plots the table again, in other ways",
     )
-    add_knob_flag(parser, knobs_of(ExportOptions)["report_cutoffs"], "for --plot; default off")
+    for name in ("own_codes", "report_cutoffs"):
+        add_knob_flag(parser, knobs_of(ExportOptions)[name], "for --plot; default off")
     add_worker_flags(parser)
     add_learner_flags(parser)
     add_data_flags(parser)
@@ -85,8 +86,8 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.plot:
         checked_suffix(arguments.plot, PICTURE_SUFFIXES)
         files += [arguments.plot, means_beside(arguments.plot)]
-    elif arguments.report_cutoffs:
-        warn("--report-cutoffs has no effect without --plot: the table has both counts.")
+    elif arguments.report_cutoffs or arguments.own_codes:
+        warn("--report-cutoffs and --own-codes have no effect without --plot.")
     claim(*files)
     results = []
     with progress_bar() as progress:
@@ -115,9 +116,12 @@ def run(arguments: argparse.Namespace) -> None:
         raise InputError(f"Every cell failed; {out} gives the reasons.")
     if arguments.plot:
         in_order = {result.cell: result for result in results}
-        as_report = bool(arguments.report_cutoffs)
         save_sweep_plot(
-            [in_order[cell] for cell in cells], arguments.plot, report_cutoffs=as_report
+            [in_order[cell] for cell in cells],
+            arguments.plot,
+            plot="bits" if arguments.report_cutoffs else "coded-size",
+            report_cutoffs=bool(arguments.report_cutoffs),
+            own_codes=bool(arguments.own_codes),
         )
     resumed = sum(result.resumed for result in results)
     print(f"{out}: {len(cells) - resumed - failed} trained, {resumed} resumed, {failed} failed")

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import ndimage
 
 from bipviewer.core.arrays import Array, unit_rows
-from bipviewer.core.measures import relative_error
+from bipviewer.core.common_measure import relative_error
 from bipviewer.core.solvers.kl import KLPrior, kl_codes
 from bipviewer.core.solvers.lasso import lasso_codes
 from bipviewer.core.solvers.losses import SquaredLoss

@@ -39,7 +39,7 @@ class MethodRecord:
             formula=learner.formula,
             input_domain=learner.input_domain,
             signed_codes=bool(learner.has_signed_codes()),
-            cutoff_scale=learner.feature_cutoff_scale,
+            cutoff_scale=learner.report_cutoff_scale,
             labels={name: (knob.label, knob.symbol) for name, knob in knobs.items()},
             defaults={name: knob.default for name, knob in knobs.items()},
         )
@@ -103,7 +103,7 @@ def stand_in(record: MethodRecord, knobs: Mapping[str, Any]) -> type[AbsentLearn
         fields,
         bases=(AbsentLearner,),
         namespace=looks
-        | {"record": record, "feature_cutoff_scale": record.cutoff_scale, "__module__": __name__},
+        | {"record": record, "report_cutoff_scale": record.cutoff_scale, "__module__": __name__},
         kw_only=True,
         eq=False,
         repr=False,

@@ -97,7 +97,9 @@ class Learner(HasKnobs, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
     input_domain: ClassVar[Literal["signed", "non-negative"]] = "signed"
     ignores_offsets: ClassVar[bool] = False  # it subtracts the mean row, in the data's precision
     revision: ClassVar[int] = 1  # raise it whenever the same seed comes to give other features
-    feature_cutoff_scale: ClassVar[float] = 1.0  # times the usual cut-off for feature entries
+    report_cutoff_scale: ClassVar[float] = (
+        1.0  # the report counts its entries at this times the cut-off
+    )
     has_optimal_codes: ClassVar[bool] = False  # `encode` minimizes `objective`
     replaces_features: ClassVar[bool] = False  # a step finds new ones, where others move theirs
     # Features are filters that slide over a sample, which has M codes at each of its pixels.

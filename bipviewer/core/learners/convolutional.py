@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from bipviewer.core import crops
 from bipviewer.core.arrays import Array, likely_shape, most_used, squared_lengths, unit_rows
+from bipviewer.core.common_measure import squared_deviations
 from bipviewer.core.errors import InputError, Problem, warn_of
 from bipviewer.core.knobs import Knob, check_knobs
 from bipviewer.core.learners.base import Learner
@@ -211,11 +212,14 @@ class ConvolutionalCoding(Learner):
     def _code_penalty(self, codes: Array) -> float:
         return self.sparsity * float(np.abs(codes).sum(dtype=np.float64)) / len(codes)
 
-    def assess(self, X: Array, around: Array | None = None, roughly: bool = False) -> Assessment:
+    def assess(
+        self, X: Array, around: Array | None = None, roughly: bool = False, factor: float = 1
+    ) -> Assessment:
         """Count the error in the rows' own pixels, and the codes that are centred on those.
 
         They are coded within the pictures `around` them, as if the whole picture were. `roughly`
-        estimates the figures from a few rows, which are drawn by their energy.
+        estimates the figures from a few rows, which are drawn by their energy. λ is multiplied by
+        `factor`.
         """
         pictures = X.reshape(-1, *self.row_shape_) if around is None else around
         count = max(2, _PIXELS_TO_ESTIMATE // math.prod(pictures.shape[1:3])) if roughly else len(X)
@@ -232,7 +236,7 @@ class ConvolutionalCoding(Learner):
             middles = batch[:, corner[0] :, corner[1] :][:, :height, :width]
             middles[:] = X[chosen[part]].reshape(middles.shape)  # `around` may be rounded
             codes, residuals = convolution.centred_codes(
-                batch, filters, self.sparsity, convolution.MEASURING
+                batch, filters, factor * self.sparsity, convolution.MEASURING
             )
             in_use[codes.filters] = True
             centres = codes.places[:, 1:3] - corner
@@ -242,12 +246,12 @@ class ConvolutionalCoding(Learner):
             error += float(shares @ squared_lengths(own[:, :height, :width].reshape(len(part), -1)))
             size += float(shares[codes.places[:, 0]] @ np.abs(codes.values))
             active += shares[codes.places[:, 0]].sum()
-        energy = weights.astype(np.float64) @ squared_lengths(X[chosen])
+        variance = weights.astype(np.float64) @ squared_deviations(X)[chosen]
         if is_estimate := len(chosen) < len(X):
             in_use |= self.energies_ > 0.01 * self.energies_.mean()  # a few rows would miss some
         objective = float(error + self.sparsity * size)
         return Assessment(
-            objective, float(error / (energy or 1)), float(active), in_use, is_estimate
+            objective, float(error / (variance or 1)), float(active), in_use, is_estimate
         )
 
     def probed(self, data: TrainingData) -> tuple[Self, Array]:

@@ -114,7 +114,7 @@ class GaussianRBM(Learner):
     formula: ClassVar[str] = "−log P(x),  P(x, c) ∝ exp[(xBᵀcᵀ + s·c − ½‖x − r‖²)/σ²]"
     ignores_offsets: ClassVar[bool] = True
     revision: ClassVar[int] = 2
-    feature_cutoff_scale: ClassVar[float] = 0.1
+    report_cutoff_scale: ClassVar[float] = 0.1
     check_interval: ClassVar[int] = 15
 
     max_steps: int = MAX_STEPS.field(5000)

@@ -8,7 +8,7 @@ import numpy as np
 from bipviewer.core.analysis import stability
 from bipviewer.core.analysis.stability import KL, L1, PROJECTIONS
 from bipviewer.core.arrays import Array
-from bipviewer.core.measures import relative_error
+from bipviewer.core.common_measure import relative_error
 from bipviewer.core.progress import part_of
 from bipviewer.data.dataset import Dataset, fingerprint
 from bipviewer.data.labelled import load_labelled

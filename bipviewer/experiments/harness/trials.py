@@ -82,10 +82,10 @@ class Trial:
         return figures | self._measure(learner, dataset)
 
     def _measure(self, learner: Learner, dataset: Dataset) -> dict[str, Any]:
-        measures = measure(learner, dataset.test)
+        measures = dataset.measure(learner)
         figures: dict[str, Any] = measures.figures() | {
             "n_learned": len(learner.components_),
-            "nonzero_entries": measures.entries[0],
+            "nonzero_entries": int(np.count_nonzero(learner.components_)),
             "frequencies": measure_geometry(learner.components_, dataset.info.shape).frequency,
             "health": in_words(diagnose(learner, dataset.training_data)),
         }

@@ -1,7 +1,7 @@
 """Runs with their trade-off curves, and what those say in words."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -10,11 +10,19 @@ from bipviewer import core
 from bipviewer.core.arrays import Array
 from bipviewer.core.knobs import knobs_of
 from bipviewer.core.measures import Measures
-from bipviewer.core.quantities import BITS_PANELS
-from bipviewer.export.charts.run_charts import bits_chart
-from bipviewer.export.charts.sweep_charts import Line, Point, bars_caption, line_series
+from bipviewer.core.quantities import codes_in_words, rounded
+from bipviewer.export.charts.counting import Counting, Figures, unmeasured_note
+from bipviewer.export.charts.run_charts import comparable, runs_chart
+from bipviewer.export.charts.sweep_charts import (
+    Line,
+    Point,
+    bars_caption,
+    counted,
+    line_series,
+    localization_chart,
+)
 from bipviewer.export.plotting.chart import Chart, Series, colours_for, points_of
-from bipviewer.export.tables.summaries import joined
+from bipviewer.export.tables.summaries import joined, with_data
 from bipviewer.runs.snapshot import Snapshot
 from bipviewer.runs.sweeps.curves import TradeOff, Value, curve_of
 
@@ -25,31 +33,6 @@ _SAME_ERROR = 0.02
 # closer together than this share of their values count as that far apart.
 _SQUEEZE = 2.5
 _LEAST_SPAN = 0.05
-_FEWER = {
-    "feature-bits": ("fewer feature bits", "more feature bits"),
-    "active-codes": ("fewer active codes", "more active codes"),
-    "total-bits": ("fewer total bits", "more total bits"),
-    "coded-size": ("smaller coded size", "larger coded size"),
-}
-
-
-@dataclass(frozen=True)
-class Counting:
-    """Which size is plotted against the error, and at which cut-off."""
-
-    panel: str = "feature-bits"
-    cutoff_multiple: float = 1
-    report_cutoffs: bool = False
-
-    def figures(self, measures: Measures) -> dict[str, float]:
-        """Return the figures by name. Those that are not known are NaN."""
-        found = measures.figures_at(self.cutoff_multiple, self.report_cutoffs)
-        return {name: np.nan if value is None else value for name, value in found.items()}
-
-    def mean(self, every: Sequence[Measures | None]) -> Array:
-        """Return the mean size and error."""
-        rows = [self.figures(measures) for measures in every if measures]
-        return np.array([[row[name] for name in BITS_PANELS[self.panel]] for row in rows]).mean(0)
 
 
 def trade_off_chart(
@@ -57,9 +40,10 @@ def trade_off_chart(
     curves: Sequence[TradeOff],
     colours: Sequence[str] | None = None,
     *,
-    panel: str = "feature-bits",
+    panel: str = "coded-size",
     cutoff_multiple: float = 1,
     report_cutoffs: bool = False,
+    own_codes: bool = False,
     reference: int = 0,
     live: bool = False,
 ) -> Chart:
@@ -68,36 +52,72 @@ def trade_off_chart(
     A run without a curve is a dot. With `live`, every run has its dot, where it is now.
     """
     colours = colours or colours_for([run.method for run in snapshots])
-    counting = Counting(panel, cutoff_multiple, report_cutoffs)
-    plain = bits_chart(snapshots, colours, **vars(counting), reference=reference)
+    runs, note = comparable(snapshots, colours, reference)
+    counting = Counting(panel, cutoff_multiple, report_cutoffs, own_codes)
+    counting = counting.suited_to(run.measures.figures() for run, _ in runs if run.measures)
+    plain = runs_chart(runs, counting, note)
     dots = [series for series in plain.series if series.kind == "current"]
-    comparable = [run for run in snapshots if run.data.matches(snapshots[reference].data)]
     drawn: dict[TradeOff, Series] = {}
-    lines, kept, troubled = [], [], []
+    lines, kept, troubled, unmeasured = [], [], [], []
+    figures: dict[str, list[Figures]] = {run.name: [] for run, _ in runs}
     # The reference comes first, so that it lends its colour to a shared curve.
-    pairs = zip(comparable, dots, strict=True)
+    pairs = zip((run for run, _ in runs), dots, strict=True)
     for run, dot in sorted(pairs, key=lambda pair: pair[0] is not snapshots[reference]):
         curve = curve_of(run, curves)
         has_points = curve is not None and bool(traced_values(curve))
         if curve and has_points and curve not in drawn:
-            lines.append(_line(run, curve, dot.colour, counting))
-            drawn[curve] = replace(_series(lines[-1], curve, panel), columns=dot.columns)
+            lines.append(counted(_line(run, curve, dot.colour, cutoff_multiple), counting))
+            drawn[curve] = replace(_series(lines[-1], curve, counting), columns=dot.columns)
+            figures[run.name] += [each for point in lines[-1].points for each in point.figures]
             troubled += _troubled(run, curve)
+            if np.isnan(drawn[curve].x).any():
+                unmeasured.append(run.name)
         if live or not has_points:
             kept.append(dot)
+            if run.measures:
+                figures[run.name].append(counting.figures(run.measures))
+            if run.lacks_common_measure and not len(dot.x):
+                unmeasured.append(run.name)
 
     def place(series: Series) -> int:
         return [dot.label for dot in dots].index(series.label)
 
+    health = f"In poor health or failed: {', '.join(troubled)}" if troubled else ""
     return replace(
         plain,
+        y_label=counting.axes(each for rows in figures.values() for each in rows)[1],
         series=[*sorted(drawn.values(), key=place), *sorted(kept, key=place)],
-        note=joined(
-            plain.note, bool(troubled) * f"In poor health or failed: {', '.join(troubled)}"
-        ),
+        note=joined(note, unmeasured_note(unmeasured), health, counting.codes_note(figures)),
         key={},
         footer=joined(plain.footer, bars_caption(lines)),
     )
+
+
+def run_localization_chart(
+    snapshots: Sequence[Snapshot],
+    curves: Sequence[TradeOff],
+    colours: Sequence[str],
+    reference: int = 0,
+) -> Chart:
+    """Plot the extent along the runs' curves. A run without a curve is one point, at its own α."""
+    runs, note = comparable(snapshots, colours, reference)
+    lines: dict[object, Line] = {}
+    for run, colour in runs:
+        curve = curve_of(run, curves)
+        if curve and traced_values(curve):
+            lines.setdefault(curve, _line(run, curve, colour))
+        elif run.measures:
+            knob = knobs_of(core.LEARNERS[run.method]).get("overlap")
+            along = (knob, run.overlap_in_force or 0) if knob else None
+            lines[run] = Line(
+                run.name, colour, [Point(run.name, [run.measures.figures()], along=along)]
+            )
+    chart = localization_chart(list(lines.values()))
+    if not runs:
+        return chart
+    data = runs[0][0].data
+    label = f"Median extent ({data.space.extent_unit})" if data.space.extent_unit else chart.y_label
+    return with_data(replace(chart, y_label=label, note=joined(note, chart.note)), data, "test")
 
 
 def framed(chart: Chart) -> Chart:
@@ -140,37 +160,38 @@ def traced_values(curve: TradeOff) -> list[Value]:
     return [value for value in curve.values if curve.at(value)]
 
 
-def comparison(
-    run: Snapshot, others: Sequence[Snapshot], curves: Sequence[TradeOff], counting: Counting
-) -> str:
+def comparison(run: Snapshot, others: Sequence[Snapshot], curves: Sequence[TradeOff]) -> str:
     """Return how `run` compares with sparse coding or, without that, with the first other run.
 
-    Nothing is said unless both are settled and healthy, and their curves share some errors.
+    It goes by the common measure, whatever a plot shows, and needs both settled and healthy.
     """
     rivals = [other for other in others if other is not run and other.data.matches(run.data)]
     baseline = min(rivals, key=lambda other: other.method != "sc", default=None)
     if baseline is None or not all(map(_is_sound, (run, baseline))):
         return ""
-    own, theirs = (_settled_points(each, curves, counting) for each in (run, baseline))
-    (size, error), (their_size, their_error) = own[0], theirs[0]
-    higher_floor = max(own[:, 1].min(), theirs[:, 1].min())
-    lower_ceiling = min(own[:, 1].max(), theirs[:, 1].max())
-    if not 0 < higher_floor <= lower_ceiling * (1 + _SAME_ERROR):
+    (size, error, codes), (their_size, their_error, their_codes) = (
+        _mean([each.measures]) for each in (run, baseline)
+    )
+    if not (size > 0 and their_size > 0 and their_error > 0):
         return ""
-    rival, price = baseline.name, "at no more error"
+    rival, price = f"that of {baseline.name}", "at no more error"
     if error > their_error:
-        price = f"with {error / their_error - 1:.0%} more error".replace(" 0%", " under 1%")
-    if len(theirs) > 2 and curve_of(run, curves) is not curve_of(baseline, curves):
-        their_size = _size_at(theirs[1:], error)
-        rival, price = f"the curve of {rival}", "at the same error"
-    if not (size > 0 and their_size > 0):  # or NaN: their curve does not reach this error
-        return ""
-    change = size / their_size - 1
-    words = _FEWER[counting.panel][int(change > 0)]
-    return f"{run.name}: {abs(change):.0%} {words} than {rival}, {price}"
+        price = f"at {error / their_error - 1:.0%} more error".replace(" 0%", " under 1%")
+    # Where the baseline's curve passes this very error with as many codes, read its size there.
+    curve = curve_of(baseline, curves)
+    if curve and curve is not curve_of(run, curves):
+        points = [each[:2] for each in _settled_points(curve) if rounded(each[2]) == rounded(codes)]
+        if (on_curve := _size_at(points, error)) > 0:
+            their_size, their_codes = on_curve, codes
+            rival, price = f"on the curve of {baseline.name}", "at the same error"
+    counts = codes_in_words([codes])
+    if rounded(codes) != rounded(their_codes):
+        counts += f" against {rounded(their_codes)}"
+    change = _in_words(size / their_size - 1, "smaller", "larger")
+    return f"{run.name}'s dictionary is {change} than {rival}, {price} with {counts}"
 
 
-def drift(run: Snapshot, curves: Sequence[TradeOff], counting: Counting) -> str:
+def drift(run: Snapshot, curves: Sequence[TradeOff]) -> str:
     """Return a sentence if `run` has settled away from its curve, after its knobs were moved."""
     curve = curve_of(run, curves)
     if not (curve and run.recipe.edits and run.status == "settled" and run.measures):
@@ -178,30 +199,37 @@ def drift(run: Snapshot, curves: Sequence[TradeOff], counting: Counting) -> str:
     if not (fresh := [each.measures for each in curve.at(curve.value_of(run)) if each.settled]):
         return ""
     with np.errstate(all="ignore"):
-        changes = counting.mean([run.measures]) / counting.mean(fresh) - 1
-    wordings = _FEWER[counting.panel], ("less error", "more error")
-    for change, same, words in zip(changes, (_SAME_SIZE, _SAME_ERROR), wordings, strict=True):
-        if same < abs(change) < np.inf:
-            found = f"{abs(change):.0%} {words[int(change > 0)]} than a fresh run"
-            return f"{run.name} remembers its earlier knobs: {found}"
-    return ""
+        size, error, _ = _mean([run.measures]) / _mean(fresh) - 1
+    if _SAME_SIZE < abs(size) < np.inf:
+        found = f"a {_in_words(size, 'smaller', 'larger')} dictionary"
+    elif _SAME_ERROR < abs(error) < np.inf:
+        found = f"{_in_words(error, 'less', 'more')} error"
+    else:
+        return ""
+    return f"{run.name} remembers its earlier knobs: {found} than a fresh run"
+
+
+def _in_words(change: float, down: str, up: str) -> str:
+    return f"{abs(change):.0%} {up if change > 0 else down}"
 
 
 def _is_sound(run: Snapshot) -> bool:
     return run.status == "settled" and bool(run.measures) and not run.health
 
 
-def _settled_points(run: Snapshot, curves: Sequence[TradeOff], counting: Counting) -> Array:
-    """Return rows of size and error: the run's own, and then those along its curve."""
-    curve = curve_of(run, curves)
-    points = [curve.at(value) for value in curve.values] if curve else []
-    sound = [point for point in points if point and point[0].settled and not point[0].trouble]
-    return np.array(
-        [counting.mean([run.measures]), *(counting.mean([o.measures for o in p]) for p in sound)]
-    )
+def _mean(every: Sequence[Measures | None]) -> Array:
+    """Return the mean size, error and codes of the common measure, or NaN where one lacks them."""
+    rows = [(each.coded_bytes, each.matched_error, each.matched_codes) for each in every if each]
+    return np.array(rows, float).mean(axis=0)
 
 
-def _size_at(points: Array, error: float) -> float:
+def _settled_points(curve: TradeOff) -> list[Array]:
+    points = (curve.at(value) for value in curve.values)
+    sound = (point for point in points if point and point[0].settled and not point[0].trouble)
+    return [_mean([outcome.measures for outcome in point]) for point in sound]
+
+
+def _size_at(points: Sequence[Array], error: float) -> float:
     """Return the least size at which a line through `points` has this error, or else NaN."""
     sizes = [
         size + (error - start) / (end - start) * (next_size - size)
@@ -211,7 +239,7 @@ def _size_at(points: Array, error: float) -> float:
     return min(sizes, default=np.nan)
 
 
-def _line(run: Snapshot, curve: TradeOff, colour: str, counting: Counting) -> Line:
+def _line(run: Snapshot, curve: TradeOff, colour: str, cutoff_multiple: float = 1) -> Line:
     knob = knobs_of(core.LEARNERS[run.method]).get(curve.basis.knob)
     points = []
     for value in traced_values(curve):
@@ -224,13 +252,13 @@ def _line(run: Snapshot, curve: TradeOff, colour: str, counting: Counting) -> Li
             "" if outcomes[0].settled else "still moving",
             *dict.fromkeys(each.trouble for each in outcomes),
         )
-        figures = [counting.figures(each.measures) for each in outcomes if each.measures]
+        figures = [each.measures.figures(cutoff_multiple) for each in outcomes if each.measures]
         points.append(Point(joined(run.name, *remarks), figures, along=along))
     return Line(run.name, colour, points)
 
 
-def _series(line: Line, curve: TradeOff, panel: str) -> Series:
-    series = line_series(line, panel)
+def _series(line: Line, curve: TradeOff, counting: Counting) -> Series:
+    series = line_series(line, counting)
     points = [curve.at(value) for value in traced_values(curve)]
     more: dict[str, Sequence[object]] = {
         "steps": [float(np.mean([each.steps for each in point])) for point in points],

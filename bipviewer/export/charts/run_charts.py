@@ -4,10 +4,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from bipviewer.core.measures import Measures
-from bipviewer.core.quantities import BITS_PANELS, CUTOFF_PANELS, QUANTITIES
+from bipviewer.export.charts.counting import Counting, Figures, unmeasured_note
 from bipviewer.export.plotting.chart import COLOURS, Chart, Series, SeriesKind
 from bipviewer.export.tables.summaries import (
-    cutoff_caption,
     data_columns,
     joined,
     knobs_caption,
@@ -27,78 +26,72 @@ def bits_chart(
     snapshots: Sequence[Snapshot],
     colours: Sequence[str] = COLOURS,
     *,
-    panel: str = "feature-bits",
+    panel: str = "coded-size",
     cutoff_multiple: float = 1,
     report_cutoffs: bool = False,
+    own_codes: bool = False,
     reference: int = 0,
 ) -> Chart:
     """Plot size against test error: each run's trail, where it has settled, and where it is.
 
+    By default that is the size of the rounded features against their error with the same number
+    of codes for every run; with `own_codes`, with each method's own. The other panels are the
+    report's, and count entries above `cutoff_multiple` of the cut-off, which `report_cutoffs`
+    lowers to a tenth for RBMs.
+
     Only runs on the same input as `snapshots[reference]` are drawn; the note names the others.
-    `cutoff_multiple` is one of `CUTOFF_MULTIPLES`. All runs are counted at one cut-off, unless
-    `report_cutoffs` asks for a tenth of it for RBMs.
     """
+    counting = Counting(panel, cutoff_multiple, report_cutoffs, own_codes)
+    runs, note = comparable(snapshots, colours, reference)
+    counting = counting.suited_to(run.measures.figures() for run, _ in runs if run.measures)
+    return runs_chart(runs, counting, note)
 
-    size_name, error_name = BITS_PANELS[panel]
 
-    def point(measures: Measures) -> tuple[float, float] | None:
-        figures = measures.figures_at(cutoff_multiple, report_cutoffs)
-        if (size := figures[size_name]) is None:
-            return None
-        error = figures[error_name] or 0
-        return QUANTITIES[size_name].scaled(size), QUANTITIES[error_name].scaled(error)
-
-    def located(measures: Sequence[Measures]) -> tuple[list[float], list[float]]:
-        points = list(filter(None, map(point, measures)))
-        return [x for x, _ in points], [y for _, y in points]
-
-    runs, note = _comparable(snapshots, colours, reference)
-    series, cutoffs, uncounted = [], [], []
+def runs_chart(runs: Sequence[tuple[Snapshot, str]], counting: Counting, note: str) -> Chart:
+    """Return `bits_chart` of runs on one input, each with its colour."""
+    series, unmeasured = [], []
+    newest: dict[str, list[Figures]] = {}
     for run, colour in runs:
-        usable = [past for past in run.history if point(past.measures)]
+        usable = [past for past in run.history if counting.point(past.measures)]
         trail = [past.measures for past in usable[_SKIPPED_READINGS:][-_TRAIL_READINGS:]]
         settled = [past for past in usable if past.settled]
-        is_counted = run.measures and point(run.measures)
-        newest = (
-            [run.measures] if run.measures and is_counted else [p.measures for p in usable[-1:]]
-        )
-        columns = dict(data_columns(run.data, "test"))
-        if panel in CUTOFF_PANELS and run.measures:
-            cutoffs.append(run.measures.bits(cutoff_multiple, report_cutoffs).cutoff)
-            columns["cutoff"] = cutoffs[-1]
-            if len(usable) < len(run.history) or not newest:
-                uncounted.append(run.name)
+        if run.measures and counting.point(run.measures):
+            now, name = [run.measures], _name(run, run.step + 1, run.overlap_in_force)
+        else:  # an earlier reading, under its own knobs
+            now = [past.measures for past in usable[-1:]]
+            name = _name(run, usable[-1].step) if usable else run.name
+        if run.lacks_common_measure and not now:
+            unmeasured.append(run.name)
+        newest[run.name] = [counting.figures(each) for each in now]
         # A run settles only once its schedule has brought α to zero.
         notes = [_name(run, past.step, 0) for past in settled]
-        now = _name(run, run.step + 1, run.overlap_in_force)
-        if newest and newest[0] is not run.measures:  # an earlier reading, under its own knobs
-            now = _name(run, usable[-1].step)
-        marks = (
-            Series(run.name, colour, *located(trail + newest), "trail"),
-            Series(
-                run.name, colour, *located([s.measures for s in settled]), "points", notes=notes
-            ),
-            Series(run.name, colour, *located(newest), "current", notes=[now]),
-        )
-        series += [replace(each, columns=columns) for each in marks]
+        marks: list[tuple[SeriesKind, list[Measures], list[str]]] = [
+            ("trail", trail + now, []),
+            ("points", [past.measures for past in settled], notes),
+            ("current", now, [name]),
+        ]
+        columns = {**data_columns(run.data, "test"), **counting.columns(newest[run.name])}
+        for kind, every, names in marks:
+            points = list(filter(None, map(counting.point, every)))
+            x, y = [size for size, _ in points], [error for _, error in points]
+            codes = {"codes": [getattr(each, counting.codes) for each in every]}
+            series.append(
+                Series(
+                    run.name, colour, x, y, kind, notes=names, columns=columns, point_columns=codes
+                )
+            )
+    figures = [each for rows in newest.values() for each in rows]
     return Chart(
-        "Bits against error",
-        QUANTITIES[size_name].axis,
-        QUANTITIES[error_name].axis,
+        "Size against error",
+        *counting.axes(figures),
         series,
-        note=joined(note, uncounted_note(uncounted)),
+        note=joined(note, unmeasured_note(unmeasured), counting.codes_note(newest)),
         key=_BITS_KEY,
         footer=joined(
             samples_caption((run.data.title for run, _ in runs), "test"),
-            cutoff_caption(cutoffs, report_cutoffs) if cutoffs else "",
+            counting.cutoff_caption(figures),
         ),
     )
-
-
-def uncounted_note(names: Sequence[str]) -> str:
-    """Return a note on the RBMs whose saved figures have no count at the common cut-off."""
-    listed = ", ".join(names)
-    return listed and f"Left out: points saved with only the report's cut-off, of {listed}"
 
 
 def learning_chart(
@@ -113,9 +106,16 @@ def learning_chart(
     def height(reading: Reading) -> float:
         return reading.validation_objective if objective else 100 * reading.validation_error
 
-    runs, note = _comparable(snapshots, colours, reference)
+    runs, note = comparable(snapshots, colours, reference)
+    newest = {run.name: [run.measures.figures()] for run, _ in runs if run.measures}
+    counting = Counting(own_codes=True).suited_to(rows[0] for rows in newest.values())
     series = []
     for run, colour in runs:
+        if not objective:  # stored readings may have their errors as a share of something else
+            alike = (
+                each for each in run.history if each.measures.error_basis == counting.error_basis
+            )
+            run = replace(run, history=tuple(alike))
         steps = [reading.step for reading in run.history]
         curve = steps, [height(reading) for reading in run.history]
         series.append(Series(run.name, colour, *curve, "line" if len(steps) > 1 else "current"))
@@ -129,7 +129,9 @@ def learning_chart(
         )
     if objective and not all(run.shares_objective_with(snapshots[reference]) for run, _ in runs):
         note = joined(note, "These runs price their codes differently, so heights do not compare")
-    label = "Objective" if objective else "Error (%)"
+    if not objective and len(runs) > 1:
+        note = joined(note, counting.codes_note(newest))
+    label = "Objective" if objective else counting.axes(())[1]
     title = "Learning curve, on validation data"
     chart = Chart(title, "Step", label, series, note=note, key={"ticks": "a knob moved"})
     return with_data(chart, snapshots[reference].data, "validation") if snapshots else chart
@@ -149,9 +151,10 @@ def method_chart(snapshot: Snapshot, colour: str = COLOURS[0]) -> Chart | None:
     return with_data(chart, snapshot.data, curve.split)
 
 
-def _comparable(
+def comparable(
     snapshots: Sequence[Snapshot], colours: Sequence[str], reference: int
 ) -> tuple[list[tuple[Snapshot, str]], str]:
+    """Return the runs on the reference's input with their colours, and a note on the others."""
     runs, others = [], []
     for index, run in enumerate(snapshots):
         if run.data.matches(snapshots[reference].data):

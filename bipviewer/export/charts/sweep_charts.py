@@ -9,12 +9,12 @@ import numpy as np
 from bipviewer import core
 from bipviewer.core.knobs import Knob, knobs_of
 from bipviewer.core.priors.schedules import is_scheduled
-from bipviewer.core.quantities import BITS_PANELS, CUTOFF_PANELS, QUANTITIES
+from bipviewer.core.quantities import QUANTITIES
 from bipviewer.data.settings import DataSettings
-from bipviewer.export.charts.run_charts import uncounted_note
+from bipviewer.export.charts.counting import Counting, unmeasured_note
 from bipviewer.export.kinds import RUN_PLOTS
 from bipviewer.export.plotting.chart import Chart, Series, free_colour
-from bipviewer.export.tables.summaries import cutoff_caption, joined, samples_caption
+from bipviewer.export.tables.summaries import joined, samples_caption
 from bipviewer.runs.snapshot import caption
 
 if TYPE_CHECKING:
@@ -55,47 +55,102 @@ class Line:
 
 
 def sweep_chart(
-    lines: Sequence[Line], panel: str = "feature-bits", *, report_cutoffs: bool = False
+    lines: Sequence[Line],
+    panel: str = "coded-size",
+    *,
+    report_cutoffs: bool = False,
+    own_codes: bool = False,
 ) -> Chart:
-    """Plot one of `BITS_PANELS`. Point j of series i is `lines[i].points[j]`.
-
-    All methods are counted at one cut-off, unless `report_cutoffs` asks for a tenth of it for RBMs.
-    """
-    size, error = BITS_PANELS[panel]
-    across, up = QUANTITIES[size], QUANTITIES[error]
-    counts_bits = panel in CUTOFF_PANELS
-    if counts_bits and not report_cutoffs:
-        lines = [replace(line, points=list(map(_at_common_cutoff, line.points))) for line in lines]
-    series = [line_series(line, panel) for line in lines]
-    points = [point for line in lines for point in line.points]
-    firsts = [point.figures[0] for point in points]
-    unlike = len({figures.get("input") for figures in firsts}) > 1
-    titles = (f"{each['data']}, {each['input']}" for each in firsts if each.get("data"))
-    cutoffs = (each["cutoff"] for each in firsts if each.get("cutoff") is not None)
-    return Chart(
-        f"{RUN_PLOTS[panel]}, mean ± SD",
-        across.axis,
-        up.axis,
-        series,
-        note=joined(
-            unlike * "These methods learn from different input, so their errors do not compare.",
-            uncounted_note([each.label for each in series if np.isnan(each.x).any()]),
-        ),
-        footer=joined(
-            samples_caption(titles, "test"),
-            cutoff_caption(cutoffs, report_cutoffs) if counts_bits else "",
-            bars_caption(lines, "seeds" if any(p.cells for p in points) else "repeats"),
-        ),
+    """Plot size against error like `bits_chart`. Point j of series i is `lines[i].points[j]`."""
+    counting = Counting(panel, 1, report_cutoffs, own_codes).suited_to(_figures_of(lines))
+    lines = [counted(line, counting) for line in lines]
+    series = [line_series(line, counting) for line in lines]
+    chart = Chart(f"{RUN_PLOTS[panel]}, mean ± SD", *counting.axes(_figures_of(lines)), series)
+    return _captioned(
+        chart,
+        lines,
+        counting.codes_note({line.label: _figures_of([line]) for line in lines}),
+        counting.cutoff_caption(_figures_of(lines)),
     )
 
 
-def line_series(line: Line, panel: str) -> Series:
-    """Return the means of a line's points on one of `BITS_PANELS`, with their deviations."""
-    size, error = BITS_PANELS[panel]
+def localization_chart(lines: Sequence[Line]) -> Chart:
+    """Plot the features' extent against the knob that the lines run along.
+
+    A line without that knob is level. So is its zero, which a logarithmic axis has no place for.
+    """
+    along = [point.along for line in lines for point in line.points if point.along]
+    knob = along[0][0] if along else knobs_of(core.BIP)["overlap"]
+    values = [value for each, value in along if each.name == knob.name and value > 0]
+    ends = [min(values), max(values)] if len(set(values)) > 1 else list(knob.slider or (1, 10))
+    series, unmeasured = [], []
+    for line in lines:
+        on_axis, columns = [], _columns(line)
+        for point in line.points:
+            if any(figures.get("extent") is None for figures in point.figures):
+                unmeasured.append(line.label)
+            elif point.along and point.along[0].name == knob.name and point.along[1] > 0:
+                on_axis.append((point.along[1], point))
+            else:
+                level = [point.mean("extent")] * 2
+                series.append(
+                    Series(line.label, line.colour, ends, level, "trail", columns=columns)
+                )
+        curve = Series(
+            line.label,
+            line.colour,
+            [value for value, _ in on_axis],
+            [point.mean("extent") for _, point in on_axis],
+            "joined",
+            y_spread=[point.spread("extent") for _, point in on_axis],
+            notes=[point.note for _, point in on_axis],
+            columns=columns,
+        )
+        series += [curve] if on_axis else []
+    chart = Chart("Localization", knob.title, "Median extent", series, log_x=True)
+    if any(each.kind == "trail" for each in series):
+        chart = replace(chart, key={"trail": f"without {knob.symbol or knob.label}"})
+    unmeasured = list(dict.fromkeys(unmeasured))
+    lacking = f"No extent was measured for points of {', '.join(unmeasured)}" if unmeasured else ""
+    return _captioned(chart, lines, lacking, "in pixels, or a signal's values")
+
+
+def _captioned(chart: Chart, lines: Sequence[Line], note: str, basis: str) -> Chart:
+    """Return the chart of `lines` with their data, their seeds and what is left out."""
+    figures = _figures_of(lines)
+    notes = [unmeasured_note(each.label for each in chart.series if np.isnan(each.x).any()), note]
+    if len({each.get("input") for each in figures}) > 1:
+        notes.insert(0, "These methods learn from different input, so their errors do not compare.")
+    titles = (f"{each['data']}, {each['input']}" for each in figures if each.get("data"))
+    are_cells = any(point.cells for line in lines for point in line.points)
+    bars = bars_caption(lines, "seeds" if are_cells else "repeats")
+    return replace(
+        chart, note=joined(*notes), footer=joined(samples_caption(titles, "test"), basis, bars)
+    )
+
+
+def _figures_of(lines: Sequence[Line]) -> list[Mapping[str, Any]]:
+    return [figures for line in lines for point in line.points for figures in point.figures]
+
+
+def counted(line: Line, counting: Counting) -> Line:
+    """Return the line with its figures as `counting` has them."""
+    points = [
+        replace(each, figures=list(map(counting.counted, each.figures))) for each in line.points
+    ]
+    return replace(line, points=points)
+
+
+def line_series(line: Line, counting: Counting) -> Series:
+    """Return the means of a `counted` line's points, with their deviations."""
+    size, error = counting.size, counting.error
     across, up, points = QUANTITIES[size], QUANTITIES[error], line.points
     along = [point.along for point in points if point.along]
     labels = [knob.format(value) for knob, value in along]
     columns: dict[str, list[Any]] = {"repeats": [len(point.figures) for point in points]}
+    columns["codes"] = [
+        None if np.isnan(each.mean(size)) else each.mean(counting.codes) for each in points
+    ]
     if along:
         labels[-1] = along[-1][0].describe(along[-1][1])
         columns[along[0][0].name] = [value for _, value in along]
@@ -108,7 +163,7 @@ def line_series(line: Line, panel: str) -> Series:
         x_spread=[across.scaled(point.spread(size)) for point in points],
         y_spread=[up.scaled(point.spread(error)) for point in points],
         notes=[point.note for point in points],
-        columns=_columns(line, panel in CUTOFF_PANELS),
+        columns=_columns(line) | counting.columns(_figures_of([line])),
         point_columns=columns,
         point_labels=labels,
     )
@@ -241,20 +296,6 @@ def _describe(cell: "Cell", names: Sequence[str]) -> str:
     return ", ".join([core.LEARNERS[cell.method].title, *words.values()])
 
 
-def _at_common_cutoff(point: Point) -> Point:
-    """Return `point` with the common counts as its bits. They are NaN where it has none."""
-    scales = {core.LEARNERS[cell.method].feature_cutoff_scale for cell in point.cells}
-    if scales == {1}:
-        return point
-    figures = [
-        {**each, "cutoff": each.get("common_cutoff")}
-        | {name: each.get(f"common_{name}", np.nan) for name in ("feature_bits", "total_bits")}
-        for each in point.figures
-    ]
-    return replace(point, figures=figures)
-
-
-def _columns(line: Line, with_cutoff: bool) -> dict[str, Any]:
+def _columns(line: Line) -> dict[str, Any]:
     figures = line.points[0].figures[0] if line.points else {}
-    columns = {"data": figures.get("data"), "preprocessing": figures.get("input"), "split": "test"}
-    return columns | ({"cutoff": figures.get("cutoff")} if with_cutoff else {})
+    return {"data": figures.get("data"), "preprocessing": figures.get("input"), "split": "test"}

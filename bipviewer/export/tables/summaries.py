@@ -8,9 +8,7 @@ from dataclasses import replace
 from bipviewer.core.arrays import Array
 from bipviewer.core.errors import InputError
 from bipviewer.core.knobs import KnobValue
-from bipviewer.core.measures import Measures
 from bipviewer.core.priors.schedules import is_scheduled
-from bipviewer.core.quantities import QUANTITIES
 from bipviewer.data.dataset import DataInfo, Dataset
 from bipviewer.export.plotting.chart import Chart
 from bipviewer.export.writers.files import Row
@@ -46,14 +44,6 @@ def samples_caption(titles: Iterable[str], split: str) -> str:
     """Return words such as "Test samples of Photographs, whitened". No split is for features."""
     names = "; ".join(dict.fromkeys(titles))
     return names and (f"{split.title()} samples of {names}" if split else f"Learned from {names}")
-
-
-def cutoff_caption(cutoffs: Iterable[float], report_cutoffs: bool) -> str:
-    """Return words for the cut-offs at which bits were counted."""
-    values = ", ".join(dict.fromkeys(f"{each:.2g}" for each in sorted(cutoffs, reverse=True)))
-    if report_cutoffs:
-        return f"the report's cut-offs, a tenth for RBMs{values and ': '}{values}"
-    return f"cut-off {values}" if values else ""
 
 
 def with_data(chart: Chart, data: DataInfo, split: str = "") -> Chart:
@@ -119,28 +109,6 @@ def told_apart(runs: Sequence[Snapshot]) -> list[Snapshot]:
 
     with_knobs = renamed(runs, lambda run, _: title_of(run))
     return renamed(with_knobs, lambda run, number: f"{run.name} · run {number}")
-
-
-def main_figures(
-    measures: Measures | None, cutoff_multiple: float = 1, report_cutoffs: bool = False
-) -> str:
-    """Return the test error and the feature bits in a few words."""
-    if measures is None:
-        return ""
-    features = measures.bits(cutoff_multiple, report_cutoffs).features
-    size = "" if features is None else QUANTITIES["feature_bits"].text(features)
-    return joined(f"test error {QUANTITIES['relative_error'].text(measures.relative_error)}", size)
-
-
-def figures_basis(
-    data: DataInfo, measures: Measures | None, cutoff_multiple: float, report_cutoffs: bool
-) -> str:
-    """Return the data and the cut-off of `main_figures`."""
-    if measures is None:
-        return data.title
-    bits = measures.bits(cutoff_multiple, report_cutoffs)
-    cutoff = cutoff_caption([bits.cutoff], report_cutoffs)
-    return joined(data.title, cutoff if bits.features is not None else f"not counted at {cutoff}")
 
 
 def run_row(snapshot: Snapshot, trained_on: DataInfo) -> Row:

@@ -14,17 +14,18 @@ from bipviewer.core.knobs import Knob, KnobValue, knobs_of
 from bipviewer.data.formats.tables import TableRow, read_table
 from bipviewer.data.settings import DataSettings
 from bipviewer.export.writers.files import FilePath
+from bipviewer.runs.migrations import error_basis_of, migrate_counts
 from bipviewer.runs.recipe import SEED
 from bipviewer.runs.sweeps.jobs import Result
 from bipviewer.runs.sweeps.lists import parse_list
 from bipviewer.runs.sweeps.sweep import Cell
 
 _NEEDED = ("method", "seed", "relative_error", "feature_bits")
-_WHOLE = ("feature_bits", "total_bits", "common_feature_bits", "common_total_bits")
-_SIZES = ("relative_error", "active_codes", "coded_bytes", "coded_error")
-_CUTOFFS = ("cutoff", "common_cutoff")
+_OF_EVERY_CELL = ("relative_error", "active_codes", "coded_bytes", "coded_error")
+_OF_NEWER_CELLS = ("matched_error", "matched_codes", "extent", "kurtosis")
+_COUNTS = {"feature_bits": int, "total_bits": int, "cutoff": float}
 _ROUNDING = 0.005  # the most that a number changes, in three significant digits
-_TEXTS = ("data", "fingerprint", "input", "length", "health")
+_TEXTS = ("data", "fingerprint", "input", "length", "health", "error_basis")
 _ALIKE = {
     "data": "their data",
     "fingerprint": "their data or its settings",
@@ -63,10 +64,10 @@ def read_sweep(
 def _refuse_mixtures(results: Sequence[Result[Cell]]) -> None:
     """Refuse cells that one sweep cannot have made, as far as their columns tell."""
     # A cut-off follows from the size of the patches, and a spreadsheet may have rounded it.
-    sized = [result.figures for result in results if result.figures.get("common_cutoff")]
+    sized = [result.figures for result in results if result.figures.get("cutoff")]
     for one, other in itertools.pairwise(sized):
         has_same_data = one["fingerprint"] and one["fingerprint"] == other["fingerprint"]
-        is_close = math.isclose(one["common_cutoff"], other["common_cutoff"], rel_tol=_ROUNDING)
+        is_close = math.isclose(one["cutoff"], other["cutoff"], rel_tol=_ROUNDING)
         if not (has_same_data or is_close):
             raise InputError(
                 "These cells differ in the size of their patches, so they cannot share a curve."
@@ -154,11 +155,19 @@ def _result(row: TableRow) -> Result[Cell]:
     )
     if failure := row.cells.get("failure"):
         return Result(cell, failure=failure, resumed=True)
-    numbers = {name: row.number(name, int) for name in _WHOLE}
-    numbers |= {name: row.number(name) for name in (*_SIZES, *_CUTOFFS)}
-    for name in (name for name in (*_SIZES, *_WHOLE[:2]) if numbers[name] is None):
-        raise InputError(f"{row.place} has no {name}.")
-    figures = {name: number for name, number in numbers.items() if number is not None}
+    numbers = {name: row.number(name) for name in (*_OF_EVERY_CELL, *_OF_NEWER_CELLS)}
+    for prefix in ("", "report_"):
+        numbers |= {
+            prefix + name: row.number(prefix + name, kind) for name, kind in _COUNTS.items()
+        }
+    for name in (*_OF_EVERY_CELL, "feature_bits", "total_bits"):
+        if numbers[name] is None:
+            raise InputError(f"{row.place} has no {name}.")
     # `write_csv` puts an apostrophe before text that a spreadsheet would run.
     texts = {n: row.cells.get(n, "").removeprefix("'") for n in _TEXTS}
+    if numbers["matched_error"] is None:
+        common = {name: row.number(f"common_{name}", kind) for name, kind in _COUNTS.items()}
+        numbers = migrate_counts(numbers, common, method)
+        texts["error_basis"] = error_basis_of(texts["input"])
+    figures = {name: number for name, number in numbers.items() if number is not None}
     return Result(cell, figures | texts, resumed=True)

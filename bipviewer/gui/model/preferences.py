@@ -20,7 +20,8 @@ class ViewOptions:
 
     grid_style: GridStyle = field(default_factory=GridStyle)
     grid_order: str = "index"
-    bits_panel: str = "feature-bits"  # a key of `BITS_PANELS`
+    bits_panel: str = "coded-size"  # a key of `BITS_PANELS`
+    own_codes: bool = False  # errors are under each method's own codes, not as many for all
     cutoff_multiple: float = 1  # one of `CUTOFF_MULTIPLES`
     report_cutoffs: bool = False  # RBMs are counted at a tenth of the cut-off
     learning_curve: str = "method"  # its own curve, if it has one; or "error" or "objective"

@@ -296,7 +296,9 @@ class Workspace(QObject):
         others = (entry.snapshot for entry in self.runs if entry is not self.selected)
         runs = [first, *(run for run in others if run and run.data.matches(first.data))]
         runs = [run for run in runs if not run.lacks_plugin]
-        known = self.tracer.known.values()
+        known = list(self.tracer.known.values())
+        if self.dataset:  # stored points that lack the common measure can then be traced again
+            known = [curve.with_common_measure_only() for curve in known]
         return plan_curves(runs, self.view.curves_over, self.view.repeats, known=known)
 
     def differing_knobs(self) -> list[str]:

@@ -26,7 +26,14 @@ from bipviewer.gui.views.export_actions import copy_runs, save_runs_interactivel
 
 _GROUP_STARTS = ("training", "table", "arrays")
 # The window's view, or the menu entry, settles these. The dialog asks for the rest.
-_NOT_ASKED = (*knobs_of(GridStyle), "order", "cutoff_multiple", "report_cutoffs", "unwhiten")
+_NOT_ASKED = (
+    *knobs_of(GridStyle),
+    "order",
+    "own_codes",
+    "cutoff_multiple",
+    "report_cutoffs",
+    "unwhiten",
+)
 _KEYS = {"grid": "Ctrl+E", "plot": "Ctrl+Shift+E"}
 
 
@@ -106,6 +113,7 @@ class ExportMenu(QMenu):
         style = view.grid_style.knob_values()
         return dataclasses.replace(
             self._chosen.get(kind.name, ExportOptions()),
+            own_codes=view.own_codes,
             cutoff_multiple=view.cutoff_multiple,
             report_cutoffs=view.report_cutoffs,
             unwhiten=view.unwhiten,

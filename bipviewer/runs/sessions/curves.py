@@ -10,7 +10,6 @@ import msgspec
 from bipviewer.core.arrays import Array
 from bipviewer.core.measures import Measures
 from bipviewer.data.whereabouts import without_home
-from bipviewer.runs.sessions.manifest import check_counts
 from bipviewer.runs.sweeps.curves import Basis, Outcome, TradeOff, Value
 
 
@@ -54,8 +53,6 @@ def restore_curve(stored: object, arrays: Mapping[str, Array]) -> TradeOff:
     """Undo `describe_curve`. An entry that it cannot have written raises some exception."""
     record, outcomes = msgspec.convert(stored, _CurveRecord), {}
     for index, each in enumerate(record.outcomes):
-        if each.measures:
-            check_counts(each.measures)
         features = arrays[f"features{index}"] if each.measures else None
         outcomes[each.value, each.repeat] = Outcome(
             each.steps, each.settled, each.measures, features, each.trouble, each.size

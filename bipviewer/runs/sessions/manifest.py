@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 import numpy as np
 
-from bipviewer.core.arrays import Array, checked_sides, unit_rows
+from bipviewer.core.arrays import Array, checked_sides
 from bipviewer.core.errors import InputError, Problem
 from bipviewer.core.health import evident_problems
 from bipviewer.core.knobs import check_knobs, knobs_of
-from bipviewer.core.measures import CUTOFF_MULTIPLES, Measures, count_entries
+from bipviewer.core.measures import Measures
 from bipviewer.core.preprocessing import RowTransform
 from bipviewer.data.below import Below, LayerSettings
 from bipviewer.data.dataset import DataInfo
@@ -133,7 +133,6 @@ def restore_run(
         archive.get(f"{prefix}initial_components"),
         record.revision,
     )
-    scale = cls.feature_cutoff_scale
     snapshot = Snapshot(
         name=record.name,
         recipe=recipe,
@@ -147,11 +146,8 @@ def restore_run(
         status=record.status,
         failure=record.failure,
         state=arrays_under(archive, f"{prefix}state/"),
-        history=tuple(
-            dataclasses.replace(past, measures=_at_scale(past.measures, scale))
-            for past in record.history
-        ),
-        measures=_at_scale(record.measures, scale) if record.measures else None,
+        history=record.history,
+        measures=record.measures,
         misclassified=record.misclassified,
     )
     learner = snapshot.learner()
@@ -160,7 +156,7 @@ def restore_run(
     health = record.health
     if health is None:
         health = evident_problems(snapshot.measures) if learner.aims_at_reconstruction() else ()
-    return dataclasses.replace(_with_common_counts(snapshot), curve=learner.curve(), health=health)
+    return dataclasses.replace(snapshot, curve=learner.curve(), health=health)
 
 
 def _located(data: DataInfo, folder: Path) -> DataInfo:
@@ -233,38 +229,3 @@ def _check_agreement(snapshot: Snapshot) -> None:
         or (first is not None and first.shape[1:] != (width,))
     ):
         raise ValueError("The record of the run contradicts itself.")
-
-
-def check_counts(measures: Measures) -> None:
-    """Raise `ValueError` for stored measures that a plot could not look its counts up in."""
-    common = filter(None, (measures.common_entries, measures.common_entries_in_use))
-    lengths = set(map(len, (measures.entries, measures.entries_in_use, *common)))
-    if lengths != {len(CUTOFF_MULTIPLES)} or measures.cutoff_scale <= 0:
-        raise ValueError("There must be a count for each cut-off.")
-
-
-def _at_scale(measures: Measures, cutoff_scale: float) -> Measures:
-    """Check stored measures. Runs count at their method's scale, which format 1 does not record."""
-    check_counts(measures)
-    return dataclasses.replace(measures, cutoff_scale=cutoff_scale)
-
-
-def _with_common_counts(snapshot: Snapshot) -> Snapshot:
-    """Count an RBM of format 1 at the common cut-off, in the readings of its saved features."""
-    newest = snapshot.measures
-    if newest is None or newest.cutoff_scale == 1 or newest.common_entries:
-        return snapshot
-    magnitudes = np.abs(unit_rows(snapshot.components))
-    # Figures that lag are of other features. Rounding moves an entry or two at most.
-    if not np.allclose(count_entries(magnitudes, newest.cutoff), newest.entries, rtol=0, atol=2):
-        return snapshot
-    entries = count_entries(magnitudes, newest.bits().cutoff)
-    all_in_use = newest.entries_in_use == newest.entries  # only the data could tell which are not
-    counted = dataclasses.replace(
-        newest, common_entries=entries, common_entries_in_use=entries if all_in_use else None
-    )
-    history = tuple(
-        dataclasses.replace(past, measures=counted) if past.measures == newest else past
-        for past in snapshot.history
-    )
-    return dataclasses.replace(snapshot, measures=counted, history=history)

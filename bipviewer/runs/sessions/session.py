@@ -16,6 +16,7 @@ from bipviewer.core.arrays import Array
 from bipviewer.core.errors import InputError
 from bipviewer.data.dataset import Dataset
 from bipviewer.runs.atomic import atomic_write, note_inputs, working_on
+from bipviewer.runs.migrations import migrate
 from bipviewer.runs.replacing import SESSION_MANIFEST, FilePath, Input, Output, Revision, real_path
 from bipviewer.runs.sessions.curves import curve_arrays, describe_curve, restore_curve
 from bipviewer.runs.sessions.manifest import arrays_under, describe_run, restore_run, run_arrays
@@ -156,6 +157,7 @@ def _session_in(archive: Mapping[str, Array], revision: Revision) -> Session:
         raise InputError("A newer bipviewer wrote it. Upgrade to open it.")
     if not manifest["runs"]:
         raise InputError("It holds no runs.")
+    migrate(manifest, archive)
     folder = revision.path.parent
     snapshots = tuple(
         replace(restore_run(entry, archive, f"run{index}/", folder), read_from=revision)

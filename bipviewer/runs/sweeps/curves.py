@@ -111,6 +111,15 @@ class TradeOff:
             if (found := self.outcomes.get(key)) is None or (found.measures and not found.settled)
         ]
 
+    def with_common_measure_only(self) -> "TradeOff":
+        """Return it without the outcomes that were stored before there was a common measure."""
+        outcomes = {
+            key: each
+            for key, each in self.outcomes.items()
+            if each.measures is None or each.measures.matched_error is not None
+        }
+        return dataclasses.replace(self, outcomes=outcomes)
+
     def having(self, value: Value, repeat: int, outcome: Outcome) -> "TradeOff":
         """Return this curve with one more outcome."""
         return dataclasses.replace(self, outcomes={**self.outcomes, (value, repeat): outcome})

@@ -3,7 +3,7 @@ import pytest
 
 from bipviewer.core.analysis import stability
 from bipviewer.core.arrays import random_features
-from bipviewer.core.measures import relative_error
+from bipviewer.core.common_measure import relative_error
 
 
 def test_the_matched_prior_reconstructs_as_well_as_the_lasso(small_patches):

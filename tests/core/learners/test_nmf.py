@@ -4,9 +4,9 @@ from scipy.optimize import nnls
 from sklearn import decomposition
 
 from bipviewer.core.arrays import unit_rows
+from bipviewer.core.common_measure import relative_error
 from bipviewer.core.learners.local_nmf import LocalNMF
 from bipviewer.core.learners.nmf import NMF
-from bipviewer.core.measures import relative_error
 from bipviewer.core.priors.overlap import overlap_penalty
 from bipviewer.data import load_dataset
 

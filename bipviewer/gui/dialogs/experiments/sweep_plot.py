@@ -92,7 +92,7 @@ class SweepPlot(QFrame):
             view.set_chart(sweep_chart(self.shown, panel, report_cutoffs=as_report))
         self._open_button.setEnabled(bool(self.shown))
         self.caption.setText(self.views["feature-bits"].chart.footer if self.shown else "")
-        self.note.setText(self.views["feature-bits"].chart.note or self._note())
+        self.note.setText(self.views["coded-size"].chart.note or self._note())
         self._fill_legend()
 
     def _note(self) -> str:

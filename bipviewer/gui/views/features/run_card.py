@@ -18,7 +18,7 @@ from bipviewer import core
 from bipviewer.core.errors import in_words
 from bipviewer.core.knobs import knobs_of
 from bipviewer.core.priors.schedules import is_scheduled
-from bipviewer.core.quantities import QUANTITIES
+from bipviewer.core.quantities import QUANTITIES, main_figures
 from bipviewer.export.tables.summaries import joined
 from bipviewer.export.tiles.colouring import atom_tiles
 from bipviewer.gui.model.preferences import ViewOptions, shown_features
@@ -44,7 +44,7 @@ from bipviewer.runs.snapshot import Snapshot, caption
 
 _FIGURES_HELP = " ".join(
     f"{QUANTITIES[name].label}: {QUANTITIES[name].meaning}"
-    for name in ("relative_error", "feature_bits", "active_codes", "unused_features")
+    for name in ("matched_error", "coded_bytes", "extent", "unused_features")
 )
 _NAME_AND_BUTTONS = 170  # pixels of a card's header
 _WRAPPED, _ELIDE_END = Qt.TextFlag.TextWordWrap, Qt.TextElideMode.ElideRight
@@ -244,24 +244,9 @@ def _figures(snapshot: Snapshot | None, view: ViewOptions) -> list[str]:
     """Return the figures in ever shorter forms, for ever narrower cards."""
     if not (snapshot and (measures := snapshot.measures)):
         return [""]
-    error = QUANTITIES["relative_error"].text(measures.relative_error)
-    error = "≈" * measures.is_estimate + error
-    bits = measures.bits(view.cutoff_multiple, view.report_cutoffs)
-    size = (
-        "no bit count" if bits.features is None else QUANTITIES["feature_bits"].text(bits.features)
-    )
-    if bits.cutoff != measures.bits(view.cutoff_multiple).cutoff:  # not the other runs'
-        size += f" at cut-off {bits.cutoff:.2g}"
-    # Beside a classifier's mistakes, "error" would be taken for those.
-    name = "test reconstruction error" if snapshot.misclassified else "test error"
-    whole = joined(f"{name} {error}", size, f"{measures.active_codes:.1f} active")
-    unused = f" · {measures.unused_features} unused" if measures.unused_features else ""
-    if snapshot.misclassified:
-        return [whole + unused, whole, f"{name} {error}", f"test reconstruction {error}"]
-    return [
-        whole + unused,
-        whole,
-        f"test error {error} · {size}",
-        f"test {error} · {size}",
-        f"test {error}",
-    ]
+    parts = main_figures(measures, snapshot.data.space, view.own_codes)
+    if snapshot.misclassified:  # beside a classifier's mistakes, "error" would be taken for those
+        parts[0] = f"reconstruction {parts[0]}"
+    if measures.unused_features:
+        parts.append(f"{measures.unused_features} unused")
+    return [joined(*parts[:count]) for count in range(len(parts), 0, -1)]

@@ -13,7 +13,6 @@ from bipviewer.core.arrays import Array
 from bipviewer.core.measures import CUTOFF_MULTIPLES, default_cutoff
 from bipviewer.core.quantities import BITS_PANELS, CUTOFF_PANELS, QUANTITIES
 from bipviewer.export.charts.curve_charts import (
-    Counting,
     comparison,
     drift,
     framed,
@@ -51,7 +50,7 @@ _PREVIEW_SIDE = 42
 
 def current_bits_chart(workspace: Workspace) -> Chart:
     """Return bits against error as the window shows it."""
-    options = _compared(workspace) | vars(_counting(workspace))
+    options = _compared(workspace) | _counting(workspace)
     if workspace.view.curves_over:
         chart = trade_off_chart(curves=workspace.curves(), live=True, **options)
     else:
@@ -63,9 +62,10 @@ def current_bits_chart(workspace: Workspace) -> Chart:
     return framed(replace(chart, series=series, log_x=workspace.view.log_size))
 
 
-def _counting(workspace: Workspace) -> Counting:
+def _counting(workspace: Workspace) -> dict[str, Any]:
     view = workspace.view
-    return Counting(view.bits_panel, view.cutoff_multiple, view.report_cutoffs)
+    names = "cutoff_multiple", "report_cutoffs", "own_codes"
+    return {"panel": view.bits_panel} | {name: getattr(view, name) for name in names}
 
 
 def current_learning_chart(workspace: Workspace) -> Chart:
@@ -193,9 +193,9 @@ class BitsPlot(_RunPlot):
         chart = current_bits_chart(workspace)
         remark = finding = ""
         if run := workspace.selected.shown if workspace.selected else None:
-            counting, others = _counting(workspace), [each for _, each in workspace.shown_runs()]
-            remark = drift(run, self._curves, counting)
-            finding = remark or comparison(run, others, self._curves, counting)
+            others = [each for _, each in workspace.shown_runs()]
+            remark = drift(run, self._curves)
+            finding = remark or comparison(run, others, self._curves)
         # Its line stays, so that the plot does not jump whenever a run wakes.
         self.finding.setText(finding or self._state_of_curves() or " ")
         self.restart_button.setVisible(bool(remark))
@@ -235,7 +235,7 @@ class BitsPlot(_RunPlot):
         view = self._workspace.view
         knobs = {name: f"Curves over {symbol}" for name, symbol in CURVE_KNOBS.items()}
         _offer(self.curves_over, knobs | {"": "No curves"}, view.curves_over)
-        sizes = {panel: QUANTITIES[size].label for panel, (size, _) in BITS_PANELS.items()}
+        sizes = {panel: QUANTITIES[size].label for panel, size in BITS_PANELS.items()}
         _offer(self.panel, sizes, view.bits_panel)
         seeds = {n: f"{n} seeds, with error bars" for n in sorted({1, 3, 5, view.repeats})}
         _offer(self.repeats, seeds | {1: "One seed a point"}, view.repeats)

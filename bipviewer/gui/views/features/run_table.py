@@ -11,6 +11,7 @@ from PySide6.QtWidgets import QHeaderView, QTableView
 from bipviewer import core
 from bipviewer.core.knobs import knobs_of
 from bipviewer.core.quantities import QUANTITIES
+from bipviewer.export.charts.counting import Counting
 from bipviewer.gui.model.run_entry import RunEntry
 from bipviewer.gui.model.workspace import Workspace
 from bipviewer.gui.widgets.basics import Throttle, tooltip
@@ -135,11 +136,12 @@ class RunTable(QTableView):
             return {}
         figures, view, selected = run.figures(), self._workspace.view, self._workspace.selected
         if run.measures:
-            figures |= run.measures.figures_at(view.cutoff_multiple, view.report_cutoffs)
-            # Only some readings have the coded size, and the cell should not blink between them.
-            every = (*(past.measures for past in run.history), run.measures)
-            sizes = (each.coded_bytes for each in reversed(every) if each.coded_bytes)
-            figures["coded_bytes"] = next(sizes, None)
+            figures |= Counting(
+                "feature-bits",
+                view.cutoff_multiple,
+                view.report_cutoffs,
+                error_basis=run.measures.error_basis,
+            ).figures(run.measures)
         if not (selected and selected.shown and run.shares_objective_with(selected.shown)):
             figures["objective"] = None
         return figures

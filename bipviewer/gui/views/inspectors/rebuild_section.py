@@ -7,7 +7,7 @@ import numpy as np
 from PySide6.QtWidgets import QWidget
 
 from bipviewer.core.arrays import Array
-from bipviewer.core.measures import relative_error
+from bipviewer.core.common_measure import relative_error
 from bipviewer.gui.model.workspace import Workspace
 from bipviewer.gui.widgets.basics import STRETCH, Throttle, column, label, row
 from bipviewer.gui.widgets.knob_controls import Slider

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from bipviewer.core.arrays import Array, squared_lengths, unit_rows
+from bipviewer.core.common_measure import relative_error
 from bipviewer.core.errors import InputError
 from bipviewer.core.knobs import HasKnobs, Knob
-from bipviewer.core.measures import relative_error
 from bipviewer.data.dataset import DataInfo, Dataset
 from bipviewer.export.tiles.colouring import Shape
 

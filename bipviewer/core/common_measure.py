@@ -1,0 +1,101 @@
+"""One measure for every dictionary, whichever method made it.
+
+Its size is the entropy of its rounded features. Its error is that of those same rounded features,
+when orthogonal matching pursuit (OMP) gives every sample the same number of codes. So the pair
+can be had, and no method's own penalty can flatter it.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from bipviewer.core.arrays import Array, squared_lengths, unit_rows
+from bipviewer.core.solvers.pursuit import Pursuit
+
+# The quantizer's step, as a share of a unit feature's root-mean-square entry.
+QUANTIZER_STEP = 0.35
+_VALUES_A_CODE = 10
+# An estimate codes as many samples as take about so many multiplications, and at least a few.
+_MULTIPLICATIONS_TO_ESTIMATE = 2e8
+_FEWEST_ROWS = 32
+
+
+class Match(NamedTuple):
+    """What rounded features achieve with the common number of codes."""
+
+    error: float  # as a share of the variance
+    codes: float  # a sample
+    is_estimate: bool = False  # from a few of the samples
+
+
+def quantized(features: Array, step: float = QUANTIZER_STEP) -> Array:
+    """Return the whole numbers that are stored for the features. Their rows give the directions."""
+    return np.rint(unit_rows(features) * (math.sqrt(features.shape[1]) / step))
+
+
+def entropy_bits(levels: Array) -> float:
+    """Return the size of `levels` under an ideal code with one table for all of them."""
+    counts = np.unique_counts(levels).counts
+    return float(counts @ np.log2(levels.size / counts))
+
+
+def common_codes(n_dimensions: int) -> int:
+    """Return how many codes every method gets for a sample: one for every ten values."""
+    return max(1, round(n_dimensions / _VALUES_A_CODE))
+
+
+def squared_deviations(X: Array) -> Array:
+    """Return each row's ‖x − x̄‖², or its ‖x‖² if the rows are all alike."""
+    deviations = squared_lengths(X - X.mean(axis=0, dtype=np.float64).astype(X.dtype))
+    return deviations if deviations.any() else squared_lengths(X)
+
+
+def relative_error(X: Array, reconstruction: Array) -> float:
+    """Return Σ‖x − x̂‖² / Σ‖x − x̄‖²: the share of the variance that is missed."""
+    variance = squared_deviations(X).sum(dtype=np.float64)
+    return float(squared_lengths(X - reconstruction).sum(dtype=np.float64) / (variance or 1))
+
+
+def match(levels: Array, X: Array, offset: Array | float = 0, roughly: bool = False) -> Match:
+    """Code `X` less its `offset` by OMP, with the `quantized` features `levels`.
+
+    Where that is slow, `roughly` takes only some of the rows.
+    """
+    n_features, n_dimensions = levels.shape
+    n_codes = min(common_codes(n_dimensions), n_features)
+    deviations, chosen = squared_deviations(X), np.arange(len(X))
+    if roughly:
+        a_row = n_features * (n_dimensions + n_codes**2 / 2)
+        count = max(_FEWEST_ROWS, int(_MULTIPLICATIONS_TO_ESTIMATE / a_row))
+        stride = math.ceil(len(X) / count)
+        chosen = np.argsort(deviations)[stride // 2 :: stride]  # faint and strong ones alike
+    variance = deviations[chosen].mean(dtype=np.float64) or 1
+    rows = ((X[chosen] - offset) / math.sqrt(variance)).astype(np.float32)  # in any units
+    _, _, found = Pursuit(unit_rows(levels)).fit(rows, n_codes, 0, np.ones_like(rows))
+    error = squared_lengths(rows - found).mean(dtype=np.float64)
+    return Match(float(error), n_codes, is_estimate=len(chosen) < len(X))
+
+
+def median_extent(features: Array, shape: tuple[int, ...]) -> float | None:
+    """Return how far a typical feature's energy lies from its centre, as a root mean square.
+
+    `shape` is a feature's height, width and channels. Features of zeros have no extent.
+    """
+    energy = np.square(unit_rows(features[features.any(axis=1)]), dtype=np.float64)
+    if not len(energy):
+        return None
+    places = np.indices(shape).reshape(3, -1)[:2].T
+    spread = (energy @ places**2 - (energy @ places) ** 2).sum(axis=1)
+    return float(np.median(np.sqrt(spread.clip(0))))
+
+
+def median_kurtosis(X: Array, features: Array) -> float | None:
+    """Return that of the rows' projections on a typical feature. A Gaussian has 3."""
+    centred = X - X.mean(axis=0, dtype=np.float64)
+    rows = (centred / (np.abs(centred).max() or 1)).astype(np.float32)  # in any units
+    squares = np.square(rows @ unit_rows(features).T, dtype=np.float64)
+    squares = squares[:, squares.any(axis=0)]
+    if not squares.size:
+        return None
+    return float(np.median(np.square(squares).mean(axis=0) / squares.mean(axis=0) ** 2))
