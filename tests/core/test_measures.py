@@ -1,9 +1,13 @@
 import numpy as np
 import pytest
-from scipy.stats import entropy
+from scipy.stats import entropy, kurtosis
+from sklearn.linear_model import orthogonal_mp
 
-from bipviewer.core import LEARNERS, InputError, SparseCoding, measure
-from bipviewer.core.measures import coded_size, default_cutoff, relative_error
+from bipviewer.core import LEARNERS, InputError, SparseCoding, common_measure, measure
+from bipviewer.core.analysis.geometry import measure_geometry
+from bipviewer.core.common_measure import relative_error
+from bipviewer.core.measures import default_cutoff
+from bipviewer.runs import Run
 
 
 def holding(features, sparsity):
@@ -18,10 +22,10 @@ def test_figures_match_a_count_by_hand():
     measures = measure(learner, X, cutoff=0.7)
 
     assert measures.objective == pytest.approx(((1 + 2 * 2) + (2 + 2 * 5)) / 2)
-    assert measures.relative_error == pytest.approx(3 / 38)
+    assert measures.relative_error == pytest.approx(3 / 13)  # the mean row is (2.5, 1.5, 2, 0)
     assert measures.active_codes == 1.5
     assert measures.feature_bits == 64 * 3
-    assert measures.feature_bits_at(0.5) == 64 * 4
+    assert measures.bits(0.5).features == 64 * 4
     assert measures.total_bits == 64 * (2 + 1500)  # the third feature is not in use
     assert measures.figures()["total_bits"] == measures.total_bits
 
@@ -36,22 +40,70 @@ def test_samples_of_zeros_have_no_error():
 
 
 def test_the_coded_size_is_the_entropy_of_the_levels():
-    size, error = coded_size(holding(np.eye(8), sparsity=0), np.ones((3, 8), np.float32))
-    assert size == pytest.approx(64 * entropy([8, 56], base=2) / 8)
-    assert error == pytest.approx(0, abs=1e-10)
+    measures = measure(holding(np.eye(8), sparsity=0), np.ones((3, 8), np.float32))
+    assert measures.coded_bytes == pytest.approx(64 * entropy([8, 56], base=2) / 8)
+    assert measures.coded_error == pytest.approx(0, abs=1e-10)
 
 
-def test_the_coded_error_is_that_of_the_quantized_features():
-    learner = holding([[0.96, 0.28]], sparsity=0)
+def test_both_errors_that_go_with_the_size_are_of_the_rounded_features():
+    learner = holding([[0.9936, 0.1129]], sparsity=0)  # which rounds to (1, 0)
     before = learner.components_.copy()
-    _, error = coded_size(learner, before, step=1)  # the feature rounds to (1, 0)
-    assert error == pytest.approx(0.28**2, rel=1e-5)
+    measures = measure(learner, before)
+    assert [measures.coded_error, measures.matched_error] == pytest.approx(
+        [0.1129**2] * 2, rel=1e-3
+    )
     np.testing.assert_array_equal(learner.components_, before)
 
 
-def test_the_coded_size_can_be_left_out():
+def test_the_second_encoding_can_be_left_out():
     measures = measure(holding(np.eye(2), sparsity=1), np.eye(2, dtype=np.float32), coded=False)
-    assert (measures.coded_bytes, measures.coded_error) == (None, None)
+    assert measures.coded_error is None
+
+
+@pytest.mark.filterwarnings("ignore:Orthogonal matching pursuit ended")  # on a flat patch
+@pytest.mark.parametrize("method", ["sc", "pca", "rbm", "nmf"])
+def test_the_common_measure_is_that_of_other_libraries(method, small_patches):
+    run = Run(method, small_patches, {"n_components": 30})
+    measures, X = run.train(20, warn=False).measures, run.dataset.test.astype(float)
+    B = run.learner.components_ / np.linalg.norm(run.learner.components_, axis=1, keepdims=True)
+    levels = np.rint(B * 8 / 0.35)
+    levels /= np.linalg.norm(levels, axis=1, keepdims=True)
+    rows = X - run.learner.inverse_transform(np.zeros((1, 30)))
+    codes = orthogonal_mp(levels.T.astype(float), rows.T, n_nonzero_coefs=6).T
+    error = np.square(rows - codes @ levels).mean() / X.var(axis=0).mean()
+    assert (measures.matched_error, measures.matched_codes) == (pytest.approx(error, rel=0.01), 6)
+    assert measures.kurtosis == pytest.approx(np.median(kurtosis(X @ B.T, fisher=False)), rel=1e-3)
+    extents = measure_geometry(B, (8, 8, 1)).extent
+    assert measures.extent == pytest.approx(np.median(extents), rel=1e-4)
+
+
+def test_no_sparsity_flatters_the_common_measure(small_patches):
+    features = small_patches.train[:40]
+    low, high = (measure(holding(features, each), small_patches.test) for each in (0.2, 5))
+    assert low.relative_error < high.relative_error / 2
+    assert (low.coded_bytes, low.matched_error) == (high.coded_bytes, high.matched_error)
+
+
+def test_a_fit_that_only_finds_the_baseline_does_not_look_good():
+    X = np.random.default_rng(0).normal(20, 1, (200, 30)).astype(np.float32)
+    measures = measure(holding(np.ones((1, 30)), sparsity=0.1), X)
+    assert min(measures.relative_error, measures.matched_error) > 0.9
+
+
+def test_sliding_filters_are_measured_with_as_many_codes(small_patches):
+    run = Run("conv", small_patches, {"n_components": 4, "sparsity": 6.0})
+    measures = run.train(10, warn=False).measures
+    assert measures.active_codes < 4
+    assert measures.matched_codes == pytest.approx(6, rel=0.05)
+    assert measures.matched_error < measures.relative_error
+
+
+def test_an_estimate_of_a_large_dictionary_is_near_its_figure(small_patches, monkeypatch):
+    learner = holding(small_patches.train[:40], sparsity=2)
+    monkeypatch.setattr(common_measure, "_MULTIPLICATIONS_TO_ESTIMATE", 7e5)
+    rough, full = (measure(learner, small_patches.test, roughly=each) for each in (True, False))
+    assert (rough.is_estimate, full.is_estimate) == (True, False)
+    assert rough.matched_error == pytest.approx(full.matched_error, rel=0.15)
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -72,11 +124,11 @@ def test_an_rbm_is_counted_at_the_reports_cutoff_and_at_the_common_one():
     rbm.hidden_biases_[:] = 50, -50  # the second feature is never in use
     measures = measure(rbm, X)
 
-    assert measures.figures() | {"cutoff": 0.02, "common_cutoff": 0.2} == pytest.approx(
+    assert measures.figures() | {"cutoff": 0.2, "report_cutoff": 0.02} == pytest.approx(
         measures.figures()
     )
-    assert (measures.feature_bits, measures.total_bits) == (64 * 4, 64 * (2 + 1000))
-    assert (measures.bits().features, measures.bits().total) == (64 * 2, 64 * (1 + 1000))
-    assert measures.figures()["common_feature_bits"] == 64 * 2
+    assert (measures.feature_bits, measures.total_bits) == (64 * 2, 64 * (1 + 1000))
+    of_report = [measures.figures()[name] for name in ("report_feature_bits", "report_total_bits")]
+    assert of_report == [64 * 4, 64 * (2 + 1000)]
     assert measures.bits(0.5).features == measures.bits(report_cutoffs=True).features == 64 * 4
     assert measure(rbm, X, cutoff=0.005).bits().features == 64 * 6

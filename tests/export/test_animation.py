@@ -24,9 +24,9 @@ def test_training_frames_follow_the_edits_to_the_last_step(edited, small_patches
     assert (len(frames[0].components), frames[0].fraction) == (12, 0)
     assert frames[0].title.split(" · ")[-1].startswith("α = 0.01,")
     assert frames[-1].title.split(" · ")[-1].startswith("α = 0.5,")
-    error = edited.measures.relative_error
-    assert frames[-1].remark.startswith(f"step 30 · test error {error:.1%}")
-    assert frames[-1].basis == "Photographs, whitened · cut-off 0.17"
+    error = edited.measures.matched_error
+    assert frames[-1].remark.startswith(f"step 30 · error {error:.1%} with 6 codes")
+    assert frames[-1].basis == "Photographs, whitened"
     np.testing.assert_array_equal(frames[-1].components, edited.components)
 
 

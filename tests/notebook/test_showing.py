@@ -36,7 +36,7 @@ def test_every_form_gives_the_same_grid(fitted, small_patches):
         np.testing.assert_array_equal(
             axes.images[0].get_array(), grid_picture(rows, (8, 8, 1), scale=12, columns=3)
         )
-    assert "test error" in figure.axes[1].get_xlabel()
+    assert "with 6 codes" in figure.axes[1].get_xlabel()
     assert show(decomposition.PCA(4).fit(small_patches.train[:, :50])).axes[0].get_title() == "PCA"
     with pytest.raises(InputError, match="Fit it first"):
         show(BIP())

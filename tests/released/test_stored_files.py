@@ -5,8 +5,10 @@ this commit gave for them. Never write these files again.
 """
 
 import csv
+import dataclasses
 import json
 import pickle
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -137,3 +139,37 @@ def test_pickled_estimators_answer_as_they_did_and_learn_on(answers):
         before = estimators[name].components_.copy()
         after = estimators[name].partial_fit(rows[300:]).components_
         assert not np.array_equal(after, before), name
+
+
+def plotted(runs, path, **options):
+    (numbers,) = export.save(runs, path, **options)
+    return list(csv.DictReader(numbers.read_text("utf-8-sig").splitlines()))
+
+
+def test_a_stored_run_is_measured_anew_where_its_data_is_there(methods, tmp_path):
+    runs, dataset = methods
+    *_, row = plotted(runs["pca"], tmp_path / "a.csv", plot="coded-size")
+    measures = Run.resume(runs["pca"], dataset).snapshot().measures
+    assert (row["y_label"], float(row["y"])) == (
+        "Error with 4 codes (%)",
+        100 * measures.matched_error,
+    )
+
+
+def test_without_its_data_it_is_only_shown_on_the_axes_that_it_was_measured_for(tmp_path):
+    (old,) = load_session(shutil.copy(STORED / "signals.npz", tmp_path)).snapshots
+    rows = plotted(old, tmp_path / "a.csv", plot="coded-size")
+    assert {row["y_label"] for row in rows} == {"Error with own codes (% of energy)"}
+    anew = Run.resume(old, dataset_for(old, [str(STORED / "spectra.csv")])).snapshot()
+    for panel in ("coded-size", "feature-bits"):
+        chart = export.bits_chart([dataclasses.replace(old, name="Old"), anew], panel=panel)
+        assert {each.label for each in chart.series if len(each.x)} == {"BIP"}
+        assert "saved without this measure: points of Old" in chart.note
+
+
+def test_a_stored_table_has_one_cutoff_and_the_reports(tmp_path):
+    rbm = export.read_sweep(STORED / "sweep.csv")[3].figures
+    assert rbm["report_feature_bits"] > rbm["feature_bits"]
+    assert rbm["report_cutoff"] == pytest.approx(rbm["cutoff"] / 10)
+    assert main(["export", str(STORED / "sweep.csv"), str(tmp_path / "a.csv")]) == 0
+    assert "Error with own codes (%)" in (tmp_path / "a.csv").read_text("utf-8-sig")

@@ -235,8 +235,9 @@ def test_poor_health_is_a_warning_and_passes_with_its_cause(small_patches):
     ],
 )
 def test_hard_knobs_learn_from_a_cold_start(data, knobs, error):
-    snapshot = Run("bip", load_dataset(data), knobs).train(300, warn=False)
-    assert snapshot.measures.relative_error < error
+    run = Run("bip", load_dataset(data), knobs)
+    test, of_variance = run.dataset.test, run.train(300, warn=False).measures.relative_error
+    assert of_variance * test.var(axis=0).sum() < error * np.square(test).mean(axis=0).sum()
 
 
 @pytest.mark.parametrize("step", [100, 200, 300])

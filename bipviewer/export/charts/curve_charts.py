@@ -172,7 +172,7 @@ def comparison(run: Snapshot, others: Sequence[Snapshot], curves: Sequence[Trade
     (size, error, codes), (their_size, their_error, their_codes) = (
         _mean([each.measures]) for each in (run, baseline)
     )
-    if not (size > 0 and their_size > 0 and their_error > 0):
+    if not (size > 0 and error >= 0 and their_size > 0 and their_error > 0):  # or NaN
         return ""
     rival, price = f"that of {baseline.name}", "at no more error"
     if error > their_error:

@@ -116,7 +116,7 @@ def test_sessions_and_data_are_never_overwritten(runs, refusal):
 
 def test_flags_that_clash_or_do_nothing_are_named(runs, refusal, capsys):
     assert "not allowed with" in refusal("run.npz", "a.png", "--sheet", "--plot", "bits")
-    assert "one of bits," in refusal("run.npz", "a.png", "--plot", "pie")
+    assert "one of coded-size," in refusal("run.npz", "a.png", "--plot", "pie")
     assert "missing.npz" in refusal("missing.npz", "a.png")
     assert main(["export", "run.npz", "a.png", "--frames", "5"]) == 0
     assert "--frames has no effect" in capsys.readouterr().err

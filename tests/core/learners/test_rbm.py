@@ -106,5 +106,5 @@ def test_lowering_m_drops_a_unit_that_is_never_on(rbm, small_patches):
 def test_it_is_measured_with_the_reports_cutoffs(photographs):
     rbm = GaussianRBM(n_components=5, n_updates=20, random_state=0).fit(photographs.train)
     measures = measure(rbm, photographs.test)
-    assert measures.cutoff == pytest.approx(0.01)
+    assert (measures.cutoff, measures.report_count.cutoff) == pytest.approx((0.1, 0.01))
     assert measures.active_codes == (rbm.transform(photographs.test) > 0.01).sum(axis=1).mean()

@@ -3,20 +3,28 @@ import dataclasses
 import numpy as np
 import pytest
 
-from bipviewer.core.measures import CUTOFF_MULTIPLES, Measures
+from bipviewer.core.measures import Count, Measures
 from bipviewer.export import Chart, Series, trade_off_chart
-from bipviewer.export.charts.curve_charts import Counting, comparison, drift, framed
+from bipviewer.export.charts.curve_charts import comparison, drift, framed, run_localization_chart
 from bipviewer.export.plotting.chart import COLOURS, colours_for
 from bipviewer.runs import Run, TradeOff
 from bipviewer.runs.recipe import Edit
 from bipviewer.runs.sweeps.curves import Basis, Outcome
 
-BITS = Counting()
 
-
-def measures(kbit, error):
-    entries = (round(kbit * 1000 / 64),) * len(CUTOFF_MULTIPLES)
-    return Measures(1, error / 100, 5, 0.1, entries, entries, 900, error / 100)
+def measures(kbit, error, codes=6):
+    """Its own codes are many and miss little, so they must decide nothing."""
+    return Measures(
+        coded_bytes=kbit * 125,
+        matched_error=error / 100,
+        matched_codes=codes,
+        extent=kbit / 100,
+        objective=1,
+        relative_error=0.002,
+        active_codes=1000 / error,
+        coded_error=0.003,
+        count=Count(0.1, None, None),
+    )
 
 
 @pytest.fixture
@@ -72,46 +80,78 @@ def test_runs_that_differ_in_the_knob_share_a_curve_and_keep_their_dots(placed):
 @pytest.mark.parametrize(
     ("kbit", "error", "words"),
     [
-        (192, 15, "BIP: 25% fewer feature bits than Sparse coding, at no more error"),
-        (32, 24, "BIP: 88% fewer feature bits than Sparse coding, with 50% more error"),
-        (320, 16, "BIP: 25% more feature bits than Sparse coding, at no more error"),
+        (192, 15, "25% smaller than that of Sparse coding, at no more error"),
+        (32, 24, "88% smaller than that of Sparse coding, at 50% more error"),
+        (320, 16, "25% larger than that of Sparse coding, at no more error"),
     ],
 )
-def test_a_run_is_compared_with_a_baseline_that_its_curve_reaches(placed, kbit, error, words):
+def test_a_run_is_compared_with_a_baseline_at_equal_codes(placed, kbit, error, words):
     bip, others = placed("bip", kbit, error), [placed("pca", 1, 16), placed("sc", 256, 16)]
-    assert comparison(bip, [bip, *others], [curve(bip, ALONG_ALPHA)], BITS) == words
+    sentence = comparison(bip, [bip, *others], [curve(bip, ALONG_ALPHA)])
+    assert sentence == f"BIP's dictionary is {words} with 6 codes"
+
+
+def test_fewer_features_than_codes_are_named(placed):
+    few = dataclasses.replace(placed("bip", 1, 1), measures=measures(8, 32, codes=4))
+    sc = placed("sc", 16, 16)
+    assert comparison(few, [sc], []).endswith("100% more error with 4 codes against 6")
+    assert trade_off_chart([few, sc], []).y_label == "Error with 4–6 codes (%)"
+
+
+def test_an_error_under_own_codes_comes_with_their_count(placed):
+    bip, sc = placed("bip", 192, 20), placed("sc", 256, 16)
+    chart = trade_off_chart(
+        [bip, sc], [curve(bip, {0: [(256, 10)], 1: [(32, 25)]})], own_codes=True
+    )
+    assert chart.note == "Own codes a sample: 40–100 (BIP), 62 (Sparse coding)"
+    assert chart.series[0].y == pytest.approx([0.3, 0.3])
+    assert chart.series[0].point_columns["codes"] == [100, 40]
+
+
+def test_extent_is_plotted_against_alpha_and_runs_without_it_are_level(placed):
+    sc, bip = placed("sc", 300, 16), placed("bip", 192, 15)
+    chart = run_localization_chart([sc, bip], [curve(bip, ALONG_ALPHA)], COLOURS)
+    assert (chart.x_label, chart.y_label, chart.log_x) == ("Overlap α", "Median extent (px)", True)
+    assert [(each.label, each.x, each.y) for each in chart.series] == [
+        ("Sparse coding", [0.01, 1], [3, 3]),
+        ("BIP", [0.01, 1], [2.56, 2.56]),
+        ("BIP", [0.01, 1], [1.92, 0.32]),
+    ]
 
 
 def test_a_baselines_curve_is_read_at_the_same_error_and_never_beyond_its_ends(placed):
     sc = placed("sc", 256, 10)
     curves = [curve(sc, {2: [(128, 20)], 4: [(256, 10)]}, "n_components")]
-    words = comparison(placed("bip", 96, 15), [sc], curves, BITS)
-    assert words == "BIP: 50% fewer feature bits than the curve of Sparse coding, at the same error"
-    assert comparison(placed("bip", 96, 20.1), [sc], curves, BITS) == ""
+    words = comparison(placed("bip", 96, 15), [sc], curves)
+    assert "50% smaller than on the curve of Sparse coding, at the same error" in words
+    assert "that of Sparse coding, at 101% more" in comparison(
+        placed("bip", 96, 20.1), [sc], curves
+    )
 
 
 def test_nothing_is_said_of_runs_that_do_not_compare(placed):
     sc, bip = placed("sc", 256, 16), placed("bip", 192, 16)
-    assert comparison(bip, [sc], [], BITS)
-    assert comparison(placed("rbm", 300, 34), [sc], [], BITS) == ""
-    assert comparison(placed("nmf", 192, 16), [sc], [], BITS) == ""
-    assert comparison(bip, [dataclasses.replace(sc, status="training")], [], BITS) == ""
+    assert comparison(bip, [sc], [])
+    unmeasured = dataclasses.replace(bip.measures, matched_error=None, matched_codes=None)
+    assert comparison(dataclasses.replace(bip, measures=unmeasured), [sc], []) == ""
+    assert comparison(placed("nmf", 192, 16), [sc], []) == ""
+    assert comparison(bip, [dataclasses.replace(sc, status="training")], []) == ""
 
 
 @pytest.mark.parametrize(
     ("kbit", "error", "words"),
-    [(240, 15, "25% more feature bits"), (192, 16.5, "10% more error"), (196, 15.1, "")],
+    [(240, 15, "a 25% larger dictionary"), (192, 16.5, "10% more error"), (196, 15.1, "")],
 )
 def test_a_dragged_run_that_left_its_curve_says_so(placed, kbit, error, words):
     run = placed("bip", kbit, error)
     curves = [curve(run, ALONG_ALPHA)]
-    assert drift(run, curves, BITS) == ""
+    assert drift(run, curves) == ""
     recipe = dataclasses.replace(run.recipe, edits=(Edit(0, {"overlap": 0.01}),))
     dragged = dataclasses.replace(run, recipe=recipe)
-    assert drift(dragged, curves, BITS) == (
+    assert drift(dragged, curves) == (
         words and f"BIP remembers its earlier knobs: {words} than a fresh run"
     )
-    assert drift(dragged, [curve(run, ALONG_ALPHA, settled=False)], BITS) == ""
+    assert drift(dragged, [curve(run, ALONG_ALPHA, settled=False)]) == ""
 
 
 @pytest.mark.parametrize("log", [False, True])

@@ -8,8 +8,9 @@ CELLS = Sweep(knobs={"overlap": [0.01, 0.1], "n_components": [20, 10]}, seeds=[0
 
 
 def result(cell, **more):
-    bits = 1000 * (cell.knobs["n_components"] + cell.seed)
-    return Result(cell, {"feature_bits": bits, "relative_error": 0.1 * cell.seed, **more})
+    size = 125 * (cell.knobs["n_components"] + cell.seed)
+    figures = {"coded_bytes": size, "matched_error": 0.1 * cell.seed, "matched_codes": 20}
+    return Result(cell, figures | more)
 
 
 def test_points_are_the_mean_and_deviation_over_seeds():

@@ -3,6 +3,7 @@
 import csv
 import dataclasses
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -15,11 +16,10 @@ from bipviewer.export import animation as frames
 from bipviewer.export.drawings import charts_of, plot_of, sheet_of
 from bipviewer.export.kinds import ExportOptions
 from bipviewer.export.subject import Subject
-from bipviewer.runs import Run, Sweep, load_session, save_session
-from bipviewer.runs.sweeps.store import Store
+from bipviewer.runs import Run, Sweep, load_session
 
 CUTOFF = 1.4 / 4
-NEW_FIELDS = ("cutoff_scale", "common_entries", "common_entries_in_use")
+FORMAT_1 = Path(__file__).parents[2] / "released" / "formats" / "version-1.npz"
 
 
 def arrays(seed, name):
@@ -62,13 +62,13 @@ def sheet_text(subject, **options):
 @pytest.mark.parametrize(("name", "shown"), [("Other", "Other"), ("Own", "Own (other samples)")])
 def test_what_is_measured_on_other_data_names_it(run, name, shown, saved_rows, tmp_path):
     other = arrays(1, name)
-    error = measure(run.learner(), other.test).relative_error
+    error = measure(run.learner(), other.test).matched_error
     (row,) = saved_rows(run, dataset=other)
     assert (row["data"], row["split"], row["trained_on"]) == (shown, "test", "Own, as given")
-    assert float(row["relative_error"]) == error != run.measures.relative_error
+    assert float(row["matched_error"]) == error != run.measures.matched_error
     sheet = sheet_text(Subject([run], other))
-    assert f"test error {error:.1%}" in sheet
-    assert f"{shown}, as given · cut-off 0.35 · trained on Own" in sheet
+    assert f"error {error:.1%} with 2 codes" in sheet
+    assert f"{shown}, as given · trained on Own" in sheet
     for rows in (
         saved_rows(run, "feature-table", dataset=other),
         saved_rows(run, plot="usage", dataset=other),
@@ -118,47 +118,46 @@ def test_an_rbm_is_counted_at_the_cutoff_that_is_named(run, rbm, as_report, cuto
     points = [(float(row["x"]), float(row["cutoff"])) for row in rows if row["kind"] == "current"]
     expected = [(bits_above(run, CUTOFF) / 1000, CUTOFF), (bits_above(rbm, cutoff) / 1000, cutoff)]
     np.testing.assert_allclose(points, expected)
-    assert ("report's" in export.bits_chart([rbm], report_cutoffs=as_report).footer) == as_report
-    options = ExportOptions(report_cutoffs=as_report)
-    last = frames.training_frames(rbm, OWN, 2, options=options)[-1]
-    for text in (sheet_text(Subject([rbm]), report_cutoffs=as_report), last.remark + last.basis):
-        assert f"· {bits_above(rbm, cutoff) / 1000:.0f} kbit" in text
-        assert text.endswith(f" {cutoff:.2g}")
+    footer = export.bits_chart([rbm], panel="feature-bits", report_cutoffs=as_report).footer
+    assert ("report's" in footer) == as_report
+    assert footer.endswith(f" {cutoff:.2g}")
+
+
+def test_sheets_and_animations_have_the_common_measure(rbm):
+    kbit = rbm.measures.coded_bytes / 125
+    words = f"error {rbm.measures.matched_error:.1%} with 2 codes · {kbit:.2g} kbit"
+    assert words in sheet_text(Subject([rbm]))
+    assert words in frames.training_frames(rbm, OWN, 2)[-1].remark
+    own = f"error {rbm.measures.relative_error:.1%} with {rbm.measures.active_codes:.2g} own codes"
+    assert own in sheet_text(Subject([rbm]), own_codes=True)
 
 
 def test_the_table_has_both_counts_of_an_rbm(rbm, saved_rows):
     (row,) = saved_rows(rbm)
-    for prefix, cutoff in (("", CUTOFF / 10), ("common_", CUTOFF)):
+    for prefix, cutoff in (("report_", CUTOFF / 10), ("", CUTOFF)):
         assert float(row[f"{prefix}cutoff"]) == pytest.approx(cutoff)
         assert int(row[f"{prefix}feature_bits"]) == bits_above(rbm, cutoff)
 
 
-def as_format_1(snapshot, path):
-    save_session(snapshot, path)
-    with np.load(path) as file:
+def test_an_rbm_of_format_1_shows_only_the_counts_that_can_be_known(tmp_path):
+    with np.load(FORMAT_1) as file:
         stored = dict(file)
-    manifest = json.loads(
-        stored["bipviewer_session"].item(),
-        object_hook=lambda fields: {k: v for k, v in fields.items() if k not in NEW_FIELDS},
+    runs = json.loads(stored["bipviewer_session"].item())["runs"]
+    index = [run["method"] for run in runs].index("rbm")
+    old = load_session(FORMAT_1).snapshots[index]
+    cutoff = 1.4 / np.sqrt(old.components.shape[1])
+    chart = export.bits_chart([old], panel="feature-bits")
+    assert {x for series in chart.series for x in series.x} == {bits_above(old, cutoff) / 1000}
+    assert old.measures.bits(report_cutoffs=True).features == bits_above(old, cutoff / 10)
+
+    stored[f"run{index}/state/components"] = np.eye(*old.components.shape, dtype=np.float32)
+    np.savez(tmp_path / "lagging.npz", **stored)
+    lagging = load_session(tmp_path / "lagging.npz").snapshots[index]
+    assert lagging.figures()["feature_bits"] is None
+    assert "Left out" in export.bits_chart([lagging], panel="feature-bits").note
+    assert (
+        "Left" not in export.bits_chart([lagging], panel="feature-bits", report_cutoffs=True).note
     )
-    np.savez(path, **stored | {"bipviewer_session": json.dumps(manifest)})
-    return load_session(path).snapshots[0]
-
-
-def test_an_rbm_of_format_1_shows_only_the_counts_that_can_be_known(rbm, tmp_path):
-    old = as_format_1(rbm, tmp_path / "old.npz")
-    assert [past.measures.feature_bits for past in old.history] == [
-        past.measures.feature_bits for past in rbm.history
-    ]
-    chart = export.bits_chart([old])
-    assert {x for series in chart.series for x in series.x} == {bits_above(rbm, CUTOFF) / 1000}
-    assert "Left out" in chart.note
-    assert not export.bits_chart([old], report_cutoffs=True).note
-
-    moved = {**rbm.state, "components": np.eye(4, 16, dtype=np.float32)}
-    lagging = as_format_1(dataclasses.replace(rbm, state=moved), tmp_path / "lagging.npz")
-    assert lagging.figures()["common_feature_bits"] is None
-    assert "kbit" not in sheet_text(Subject([lagging]))
 
 
 def test_a_sweep_compares_at_one_cutoff_and_leaves_out_cells_without_it(tmp_path):
@@ -170,20 +169,19 @@ def test_a_sweep_compares_at_one_cutoff_and_leaves_out_cells_without_it(tmp_path
     pca, rbm = (sweep.open(cell).snapshot() for cell in cells)
     lines = export.sweep_lines(cells, results)
     for as_report, cutoff in ((False, CUTOFF), (True, CUTOFF / 10)):
-        chart = export.sweep_chart(lines, report_cutoffs=as_report)
+        chart = export.sweep_chart(lines, "feature-bits", report_cutoffs=as_report)
         sizes = [1000 * series.x[0] for series in chart.series]
         assert sizes == pytest.approx([bits_above(pca, CUTOFF), bits_above(rbm, cutoff)])
         assert chart.footer.startswith(f"Test samples of {pca.data.title}")
         assert chart.footer.endswith(f" {cutoff:.2g} · one seed a point")
 
     rows = export.sweep_rows(cells, results)
-    assert [row["cutoff"] for row in rows] == pytest.approx([CUTOFF, CUTOFF / 10])
-    for result in results:
-        old = {k: v for k, v in result.figures.items() if "common" not in k}
-        revision = result.cell.revision
-        Store(tmp_path).save(result.cell.settings(), pca.data.fingerprint, old, revision)
-    resumed = list(sweep.run(store=tmp_path, jobs=0))
-    chart = export.sweep_chart(export.sweep_lines(cells, resumed))
+    assert [row["cutoff"] for row in rows] == pytest.approx([CUTOFF, CUTOFF])
+    assert [row.get("report_cutoff") for row in rows] == [None, pytest.approx(CUTOFF / 10)]
+    del rows[1]["matched_error"]  # as in a table of an earlier release
+    export.write_csv(rows, tmp_path / "sweep.csv")
+    read = export.read_sweep(tmp_path / "sweep.csv")
+    chart = export.sweep_chart(export.sweep_lines([each.cell for each in read], read))
     assert np.isnan(chart.series[1].x).all()
     assert "Gaussian RBM" in chart.note
 
@@ -212,4 +210,4 @@ def test_alpha_rises_alike_whatever_the_runs_schedule(annealed, monkeypatch):
     constant = dataclasses.replace(annealed, knobs={**annealed.knobs, "schedule": "constant"})
     ours, plain = (frames.overlap_frames(run, OTHER, 2, 1.0)[-1] for run in (annealed, constant))
     np.testing.assert_array_equal(ours.components, plain.components)
-    assert (ours.title, ours.basis) == ("α = 1", "Other, as given · cut-off 0.35")
+    assert (ours.title, ours.basis) == ("α = 1", "Other, as given")

@@ -32,8 +32,8 @@ def table(results, tmp_path):
     return tmp_path / "sweep.csv"
 
 
-def plotted(results):
-    chart = sweep_chart(sweep_lines([each.cell for each in results], results))
+def plotted(results, panel="coded-size"):
+    chart = sweep_chart(sweep_lines([each.cell for each in results], results), panel)
     series = [(s.label, s.x, s.y, s.x_spread, s.y_spread, s.point_labels) for s in chart.series]
     return series, chart.footer
 
@@ -53,7 +53,7 @@ def test_a_table_plots_as_its_sweep_did_however_it_was_saved(results, table, del
 
 def test_a_table_of_the_first_release_plots(tmp_path):
     (tmp_path / "old.csv").write_text(RELEASED)
-    ((_, x, y, x_spread, _, _),), footer = plotted(read_sweep(tmp_path / "old.csv"))
+    ((_, x, y, x_spread, _, _),), footer = plotted(read_sweep(tmp_path / "old.csv"), "feature-bits")
     assert [*x, *y, *x_spread] == pytest.approx([1.92, 30, 1.28 / np.sqrt(2)])
     assert "2 seeds" in footer
 

@@ -102,7 +102,8 @@ def test_the_first_formats_open_and_train_on(version):
     dataset = dataset_for(session.snapshots[0])
     for snapshot in session.snapshots:
         run = Run.resume(snapshot, dataset)
-        error = run.snapshot().measures.relative_error
+        error, test = run.snapshot().measures.relative_error, run.dataset.test
+        error *= test.var(axis=0).sum() / np.square(test).mean(axis=0).sum()  # of the energy
         assert error == pytest.approx(snapshot.measures.relative_error, rel=1e-2)
         assert np.isfinite(run.train(2).components).all()
 
@@ -113,6 +114,8 @@ def test_a_run_of_format_1_that_learned_nothing_says_so(small_patches, tmp_path)
     with np.load(path) as archive:
         (entry,) = json.loads(archive["bipviewer_session"].item())["runs"]
     del entry["health"]
+    for measures in (entry["measures"], *(each["measures"] for each in entry["history"])):
+        measures |= measures.pop("count")
     rewrite(path, format_version=1, runs=[entry])
     assert load_session(path).snapshots[0].figures()["health_kinds"] == "no-active-codes"
 
@@ -170,7 +173,7 @@ def test_a_session_without_runs_is_refused(saved):
         {"edits": [{"step": 1, "changes": {"overlap": "much"}}]},
         {"history": [None]},
         {"measures": {"relative_error": "low"}},
-        {"measures": {"entries": [1]}},
+        {"measures": {"count": {"cutoff": 0.1, "entries": [1], "entries_in_use": [1]}}},
         {"data": {"shape": [8, 9, 1]}},
         {"data": {"shape": [8, 4, 2]}},
         {"data": {"shape": None}},
