@@ -85,6 +85,8 @@ class Keeper:
     def _resuming_command(self, path: str, steps: int | None) -> str:
         path = subprocess.list2cmdline([path]) if os.name == "nt" else shlex.quote(path)
         words = [f"bipviewer train --resume {path} --out {path}"]
+        if self._run.learner.plugin.endswith(".py"):
+            words.append(f"--plugin {self._run.learner.plugin}")
         if len(self._session.snapshots) > 1:
             words.append(f"--run {self._index + 1}")
         if steps is not None:

@@ -1,7 +1,7 @@
 """Saved runs on the command line: choosing one, taking its features, and where one may go."""
 
 import argparse
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from bipviewer.cli.options import add_knob_flags, knobs_given, warn
 from bipviewer.core.errors import InputError
@@ -61,23 +61,23 @@ def one_run_wanted(snapshots: Sequence[Snapshot]) -> InputError:
     return InputError(f"This takes one run. Choose with --run: {_listing(snapshots)}.")
 
 
-def data_of(run: Snapshot, sources: Sequence[str], flag: str, progress: Progress) -> Dataset:
-    """Load a saved run's data. If that fails, say that `flag` takes its new place."""
+def data_of(run: Snapshot, sources: Sequence[str], how: str, progress: Progress) -> Dataset:
+    """Load a saved run's data. If that fails, say `how` to name its place."""
     try:
         dataset = run.source.load(sources, progress)
     except InputError as error:
         if not run.data.sources:  # no place would help
             raise
-        raise InputError(f"{error} Give the place of the run's data with {flag}.") from error
+        raise InputError(f"{error} Name the data's files or folder {how}.") from error
     if AS_FIRST_READ in dataset.skipped:
         warn(AS_FIRST_READ)
     return dataset
 
 
-def claim_session(session: Session, path: str) -> None:
+def claim_session(session: Session, path: str, untouched: Collection[Snapshot] = ()) -> None:
     """Refuse, before any long work, a path that `session` cannot or must not be saved at."""
     checked_suffix(path, [".npz"])
-    claim(session.output(path))
+    claim(session.output(path, untouched))
 
 
 def _listing(snapshots: Sequence[Snapshot]) -> str:

@@ -54,7 +54,9 @@ def home_folder() -> Path:
 
 def is_home_folder(path: Path) -> bool:
     """Return whether `path` is this user's home folder, or lies where those of users do."""
-    return path == home_folder() or path.parent.name in ("home", "Users")
+    home = home_folder()
+    is_inside_own = len(home.parts) > 1 and home in path.parents
+    return path == home or (path.parent.name in ("home", "Users") and not is_inside_own)
 
 
 def is_idx(path: Path) -> bool:

@@ -119,13 +119,15 @@ def _stored(source: str, folder: Path) -> str:
     path, home = Path(source), home_folder()
     if path.is_absolute() and path.anchor == folder.anchor:
         named = [step for step in (path, *path.parents) if not folder.is_relative_to(step)]
-        if not any(map(is_home_folder, named)):
+        # Disks and scratch folders often bear their user's name too, as /media/NAME does.
+        bears_name = any(step.name == home.name and folder not in step.parents for step in named)
+        if not (bears_name or any(map(is_home_folder, named))):
             relative = PurePath(os.path.relpath(path, folder)).as_posix()
             return relative if relative.startswith("../") else f"./{relative}"
     if path.is_relative_to(home):
         return f"~/{path.relative_to(home).as_posix()}"
     # On another drive, in another user's home, or as another system spells it.
-    return "./data" if is_home_folder(path) else f"./{_name(source)}"
+    return "./data" if is_home_folder(path) or path.name == home.name else f"./{_name(source)}"
 
 
 def _absolute(stored: str, folder: Path) -> str:

@@ -81,8 +81,16 @@ def claim(*paths: FilePath) -> None:
                 continue
             _check_writable(path)
             if reason := objection(_as_output(path), work.inputs):
-                raise InputError(f"Will not replace {path}: {reason}. Choose another name.")
+                beside = f", which goes with {paths[0]}" if path is not paths[0] else ""
+                raise InputError(f"Will not replace {path}{beside}: {reason}. Choose another name.")
             work.claimed[target] = digest_of(target)
+
+
+def remove_result(output: Output) -> None:
+    """Delete an earlier result, if it could as well be replaced."""
+    with working_on() as work, contextlib.suppress(OSError):
+        if not objection(output, work.inputs):
+            Path(output).unlink()
 
 
 def destination(path: FilePath) -> Path:

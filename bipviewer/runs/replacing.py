@@ -13,7 +13,6 @@ import hashlib
 import json
 import os
 import zipfile
-from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -46,13 +45,23 @@ class Revision:
 
 
 @dataclass(frozen=True)
+class RunLabel:
+    """What tells a session's runs apart."""
+
+    name: str
+    data: str  # the fingerprint
+    step: float  # infinite for a run that the work trains, which succeeds any of its name
+
+
+@dataclass(frozen=True)
 class Output:
     """A file to be written, with what the rule must know of it. It serves wherever a path does."""
 
     path: FilePath
     # For a file that the user did not name: bytes near the start of every such file of ours.
     mark: bytes = b""
-    runs: tuple[str, ...] | None = None  # for a session: the names of its runs
+    runs: tuple[RunLabel, ...] | None = None  # for a session
+    runs_below: tuple[RunLabel, ...] = ()  # those that its upper layers lie on
     read_as: tuple[Revision, ...] = ()  # of the sessions that those runs were read from
     updates: Revision | None = None  # the session that this is the next state of, as a whole
 
@@ -87,19 +96,32 @@ def objection(output: Output, inputs: Iterable[Input], digest_at_start: str | No
         return "something else has changed it in the meantime"
     if output.updates in revisions:
         return ""
-    saved_runs = run_names_in(target)
+    saved_runs = runs_in(target)
     if saved_runs is not None and output.runs is None:
         return "it is a saved session"
     if any(_is_among(target, each) for each in inputs):
         return "it is one of the inputs"
-    # A single run may give way to another, as when a command is given again with other knobs.
-    if saved_runs and len(saved_runs) > 1:
-        lost = Counter(saved_runs) - Counter(output.runs)
-        if lost:
-            return f"it holds other runs ({', '.join(lost)})"
+    if lost := _lost_runs(saved_runs or [], output):
+        return f"it holds runs that would be lost ({', '.join(run.name for run in lost)})"
     if output.mark not in start:
         return "it is not an earlier result of this kind"
     return ""
+
+
+def _lost_runs(saved: list[RunLabel], output: Output) -> list[RunLabel]:
+    """Return the saved runs that no run of `output` succeeds."""
+    below = {(run.name, run.data) for run in output.runs_below}
+    successors, lost = sorted(output.runs or (), key=lambda run: run.step), []
+    for run in sorted(saved, key=lambda run: run.step):
+        is_below = (run.name, run.data) in below
+        namesakes = (new for new in successors if new.name == run.name and new.step >= run.step)
+        successor = next((new for new in namesakes if new.data == run.data or not is_below), None)
+        if successor:
+            successors.remove(successor)
+        # A single run may give way to any other, as when a command is given with another method.
+        elif len(saved) > 1 or is_below:
+            lost.append(run)
+    return lost
 
 
 def _is_among(file: Path, given: Input) -> bool:
@@ -108,13 +130,14 @@ def _is_among(file: Path, given: Input) -> bool:
     return Whereabouts(((os.fspath(given),),)).includes(file)
 
 
-def run_names_in(path: FilePath) -> list[str] | None:
-    """Return the names of a session's runs, or None for any other file."""
+def runs_in(path: FilePath) -> list[RunLabel] | None:
+    """Return a session's runs, or None for any other file."""
     if not is_session(path):
         return None
     try:
         with np.load(path) as archive:
-            return [run["name"] for run in json.loads(archive[SESSION_MANIFEST].item())["runs"]]
+            runs = json.loads(archive[SESSION_MANIFEST].item())["runs"]
+        return [RunLabel(run["name"], run["data"]["fingerprint"], run["step"]) for run in runs]
     except Exception:  # damage shows as every kind of error, and leaves no run to keep
         return []
 

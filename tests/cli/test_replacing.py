@@ -183,6 +183,29 @@ def test_other_runs_stay(command):
     assert (bipviewer(command), contents()) == (2, before)
 
 
+def test_a_run_that_is_only_passed_along_replaces_no_later_state_of_itself():
+    command = "train --resume two.npz --steps 1 --out next.npz --run"
+    assert [bipviewer(f"{command} {run}") for run in (1, 1, 2)] == [0, 0, 2]
+    assert steps_in("next.npz") == [3, 2]
+
+
+def test_a_layer_does_not_replace_the_run_below_it():
+    assert bipviewer("train --resume up.npz --steps 1 --out low.npz") == 2
+
+
+def test_an_export_of_fewer_features_leaves_none_of_the_earlier_ones():
+    for session, count in (("run.npz", 4), ("signals.npz", 3)):
+        assert bipviewer(f"export {session} features --features") == 0
+        assert len(list(Path("features").iterdir())) == count
+
+
+def test_a_sweep_that_only_fails_keeps_the_finished_rows_and_names_no_home(monkeypatch):
+    monkeypatch.setattr(sweep.Cell, "perform", lambda *_: (Path.home() / "absent.npy").open())
+    assert bipviewer("sweep table.csv --methods bip --steps 1 --jobs 0 --out done.csv") == 2
+    failures = [result.failure for result in export.read_sweep("done.csv")]
+    assert [failure[:1] for failure in failures] == ["~", ""]
+
+
 def test_knobs_that_start_a_run_again_do_not_cost_its_features(capsys):
     bipviewer("train table.csv --method boosted --block-size 2 --steps 3 --out b.npz")
     assert bipviewer("train --resume b.npz --block-size 3 --steps 1 --out b.npz") == 2

@@ -101,7 +101,7 @@ def _with_preprocessing(saved: Snapshot, places: Sequence[str], progress: Progre
     if saved.data.fitted or not saved.data.sources:
         return saved
     try:
-        return saved.with_preprocessing_of(data_of(saved, places, "--data", progress))
+        return saved.with_preprocessing_of(data_of(saved, places, "with --data", progress))
     except InputError as error:
         raise saved.source.lacking_preprocessing(error) from error
 

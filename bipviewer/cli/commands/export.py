@@ -173,7 +173,7 @@ def _load_data(
             warn(sentence)
         return dataset
     try:
-        dataset = data_of(runs[0], sources, "--data", progress)
+        dataset = data_of(runs[0], sources, "with --data", progress)
         for run in runs:  # those of several files may have learned from other data
             run.own_input(dataset)
         return dataset

@@ -30,7 +30,7 @@ def run(arguments: argparse.Namespace) -> int:
         claim_session(Session(session.snapshots), arguments.out)
     count = len(session.snapshots)
     with sharing(-1), progress_bar() as progress:
-        dataset = data_of(first, arguments.data, "--data", progress)
+        dataset = data_of(first, arguments.data, "with --data", progress)
         replayed = tuple(
             _replayed(saved, dataset, part_of(progress, index / count, (index + 1) / count))
             for index, saved in enumerate(session.snapshots)

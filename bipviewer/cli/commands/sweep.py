@@ -110,10 +110,11 @@ def run(arguments: argparse.Namespace) -> None:
             if not all(result.resumed for result in results):
                 _write_unfinished(cells, results, out)
             raise
-    write_csv(sweep_rows(cells, results), out)
     failed = sum(bool(result.failure) for result in results)
     if failed == len(cells):
+        _write_unfinished(cells, results, out)
         raise InputError(f"Every cell failed; {out} gives the reasons.")
+    write_csv(sweep_rows(cells, results), out)
     if arguments.plot:
         in_order = {result.cell: result for result in results}
         save_sweep_plot(

@@ -47,6 +47,7 @@ from bipviewer.runs.sessions.session import Session, load_session
 from bipviewer.runs.snapshot import Snapshot
 from bipviewer.runs.sweeps.sweep import STEPS
 
+_AS_DATA = "after `bipviewer train`"
 # A resumed run keeps these as they were saved.
 _FIXED_AT_THE_START = (
     "method",
@@ -114,7 +115,8 @@ def run(arguments: argparse.Namespace) -> None:
     lower = _lower_run(arguments)
     earlier = run_in(arguments.init, None if arguments.on or arguments.resume else arguments.run)
     if arguments.out is not None:
-        claim_session(session, arguments.out)
+        others = [run for place, run in enumerate(session.snapshots) if place != index]
+        claim_session(session, arguments.out, untouched=others)
 
     with sharing(threads_given(arguments)), progress_bar() as progress:
         if arguments.resume:
@@ -184,7 +186,7 @@ def _layer_data(
     if knobs_given(arguments, knobs_of(DataSettings).values()):
         raise InputError("A layer on top keeps the data settings of the run that it lies on.")
     warn_of_health(lower)
-    return lower.layer_data(data_of(lower, arguments.data, "DATA", progress), progress, **layer)
+    return lower.layer_data(data_of(lower, arguments.data, _AS_DATA, progress), progress, **layer)
 
 
 def _resumed_run(arguments: argparse.Namespace, saved: Snapshot, progress: Progress) -> Run:
@@ -194,7 +196,7 @@ def _resumed_run(arguments: argparse.Namespace, saved: Snapshot, progress: Progr
             "To change those, start a new run from it with --init."
         )
     knobs = learner_knobs(arguments, saved.method)
-    resumed = Run.resume(saved, data_of(saved, arguments.data, "DATA", progress))
+    resumed = Run.resume(saved, data_of(saved, arguments.data, _AS_DATA, progress))
     resumed.edit(knobs)
     started_again = resumed.learner.n_steps_ < saved.learner().n_steps_
     if started_again and arguments.out and real_path(arguments.out) == real_path(arguments.resume):

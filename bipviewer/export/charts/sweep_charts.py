@@ -11,6 +11,7 @@ from bipviewer.core.knobs import Knob, knobs_of
 from bipviewer.core.priors.schedules import is_scheduled
 from bipviewer.core.quantities import QUANTITIES
 from bipviewer.data.settings import DataSettings
+from bipviewer.data.whereabouts import without_home
 from bipviewer.export.charts.counting import Counting, unmeasured_note
 from bipviewer.export.kinds import RUN_PLOTS
 from bipviewer.export.plotting.chart import Chart, Series, free_colour
@@ -217,7 +218,7 @@ def sweep_rows(cells: "Sequence[Cell]", results: "Iterable[Result[Cell]]") -> li
             for name, value in found[cell].figures.items()
         }
         | {"length": "settled" if cell.steps is None else cell.steps}
-        | {"failure": found[cell].failure}
+        | {"failure": without_home(found[cell].failure)}
         for cell in cells
         if cell in found
     ]

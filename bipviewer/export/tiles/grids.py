@@ -1,6 +1,8 @@
 """Features side by side with square pixels: one grid, or a labelled sheet of grids."""
 
+import itertools
 import math
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -44,7 +46,7 @@ from bipviewer.export.writers.rendering import (
     wrapped,
     write_text,
 )
-from bipviewer.runs.atomic import claim, working_on
+from bipviewer.runs.atomic import claim, remove_result, working_on
 
 # A sheet's measures, in its own pixels.
 _PANEL_WIDTH = 900
@@ -131,6 +133,10 @@ def save_features(
         for index, file in enumerate(files):
             progress(index / len(files), f"Writing {Path(file).name}")
             save_picture(feature_tiles(components[[index, *ruler]], shape, style, scale)[0], file)
+        # An earlier export of more features must not seem to be part of this one.
+        later = (feature_file(folder, index) for index in itertools.count(len(files)))
+        for file in itertools.takewhile(os.path.exists, later):
+            remove_result(file)
     return [Path(file) for file in files]
 
 

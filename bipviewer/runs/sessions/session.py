@@ -2,9 +2,10 @@
 
 import hashlib
 import json
+import math
 import os
 import zipfile
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -17,7 +18,15 @@ from bipviewer.core.errors import InputError
 from bipviewer.data.dataset import Dataset
 from bipviewer.runs.atomic import atomic_write, note_inputs, working_on
 from bipviewer.runs.migrations import migrate
-from bipviewer.runs.replacing import SESSION_MANIFEST, FilePath, Input, Output, Revision, real_path
+from bipviewer.runs.replacing import (
+    SESSION_MANIFEST,
+    FilePath,
+    Input,
+    Output,
+    Revision,
+    RunLabel,
+    real_path,
+)
 from bipviewer.runs.sessions.curves import curve_arrays, describe_curve, restore_curve
 from bipviewer.runs.sessions.manifest import arrays_under, describe_run, restore_run, run_arrays
 from bipviewer.runs.snapshot import Snapshot
@@ -43,14 +52,21 @@ class Session:
         """Return what its runs were made from."""
         return [each for run in self.snapshots for each in run.inputs()]
 
-    def output(self, path: FilePath) -> Output:
-        """Return `path` as the place of this session."""
+    def output(self, path: FilePath, untouched: Collection[Snapshot] = ()) -> Output:
+        """Return `path` as the place of this session. `untouched` runs are only passed along."""
+        steps = [run.step if run in untouched else math.inf for run in self.snapshots]
+        below = [run.data.below.run for run in self.snapshots if run.data.below]
         return Output(
             path,
-            runs=tuple(run.name for run in self.snapshots),
+            runs=tuple(map(_label, self.snapshots, steps)),
+            runs_below=tuple(_label(run, run.step) for run in below),
             read_as=tuple(run.read_from for run in self.snapshots if run.read_from),
             updates=self.read_from,
         )
+
+
+def _label(run: Snapshot, step: float) -> RunLabel:
+    return RunLabel(run.name, run.data.fingerprint, step)
 
 
 def save_session(

@@ -124,7 +124,7 @@ def test_tables_of_unlike_sweeps_share_no_curve(table, tmp_path, changes, cause)
 
 
 def test_the_numbers_of_another_plot_do_not_replace_a_table(table, small_patches):
-    with pytest.raises(InputError, match=r"sweep\.csv: it is not an earlier result"):
+    with pytest.raises(InputError, match=r"sweep\.csv, which goes with .*not an earlier result"):
         save(Run("pca", small_patches).snapshot(), table.with_suffix(".pdf"), plot="learning")
 
 

@@ -60,6 +60,8 @@ def found_for(path, *sources):
         ("accounts/owner/study/scans", "scratch", "~/study/scans"),
         ("accounts/owner", "scratch", "~/."),
         ("home/owner/study/scans", "scratch", "./scans"),
+        ("media/owner/disk/scans", "scratch", "./scans"),
+        ("accounts/owner/site/home/scans", "accounts/owner/site", "./home/scans"),
         ("Users/owner", "scratch", "./data"),
     ],
 )
