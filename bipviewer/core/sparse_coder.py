@@ -14,8 +14,8 @@ from bipviewer.core.cores import encoded_in_parts
 from bipviewer.core.errors import InputError
 from bipviewer.core.knobs import Knob
 from bipviewer.core.learners.common_knobs import N_ACTIVE, SPARSITY
-from bipviewer.core.solvers.lasso import lasso_codes
-from bipviewer.core.solvers.shortcuts import greedy_codes, threshold_codes
+from bipviewer.core.solvers.lasso import lasso_codes, threshold_codes
+from bipviewer.core.solvers.pursuit import greedy_codes
 
 _FLOATS = [np.float64, np.float32]
 _CHECKS = {

@@ -82,6 +82,6 @@ def _survive_cache_faults(compiled: Any, folder: Path, own_files: str) -> None:
     compiled.compile = compile_anyway
 
 
-def plain(array: Array) -> Array:
+def as_float32(array: Array) -> Array:
     """Return `array` as contiguous float32. Writable too, or a kernel would be compiled again."""
     return np.require(array, np.float32, ["C", "W"])

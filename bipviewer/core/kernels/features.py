@@ -36,7 +36,7 @@ def sum_rows(rows: Array, chosen: Array, weights: Array, count: np.uint64, sums:
 
 
 @kernel
-def blend_statistics(
+def update_statistics(
     X: Array,
     codes: Array,
     sample_weights: Array,

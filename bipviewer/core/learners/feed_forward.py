@@ -12,7 +12,8 @@ from bipviewer.core.errors import DivergenceError, InputError
 from bipviewer.core.optimizers.online import EVERY_FEATURE, statistics_weight
 from bipviewer.core.predictor import Network, Predictor, improve_predictor, thresholded_projections
 from bipviewer.core.priors.codes import L1Penalty
-from bipviewer.core.solvers.shortcuts import greedy_codes, threshold_codes
+from bipviewer.core.solvers.lasso import threshold_codes
+from bipviewer.core.solvers.pursuit import greedy_codes
 from bipviewer.core.training import Batch
 
 _SLOWEST_RATE = 0.1

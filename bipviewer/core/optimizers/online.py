@@ -8,8 +8,8 @@ import numpy as np
 
 from bipviewer.core.arrays import Array, in_units, squared_lengths
 from bipviewer.core.cores import share_out, shares
-from bipviewer.core.kernels.compiler import plain
-from bipviewer.core.kernels.features import blend_statistics
+from bipviewer.core.kernels.compiler import as_float32
+from bipviewer.core.kernels.features import update_statistics
 from bipviewer.core.optimizers.lesson import Lesson
 from bipviewer.core.optimizers.revival import idle_features, try_newcomers
 from bipviewer.core.solvers.features import Turn, reconstruct
@@ -97,7 +97,11 @@ class OnlineOptimizer:
         A, E, usage = state.code_moments_, state.cross_moments_, state.usage_[self.block]
         if not cutoff:
             blend = partial(
-                blend_statistics, plain(rows), plain(codes), batch.weights, np.float32(weight)
+                update_statistics,
+                as_float32(rows),
+                as_float32(codes),
+                batch.weights,
+                np.float32(weight),
             )
             ranges = shares(len(A), _LEAST_FEATURES)
             tasks = [partial(blend, each.start, each.stop, A, E, usage) for each in ranges]

@@ -8,7 +8,7 @@ import numpy as np
 
 from bipviewer.core.arrays import Array
 from bipviewer.core.cores import parts, share_out
-from bipviewer.core.kernels.compiler import plain
+from bipviewer.core.kernels.compiler import as_float32
 from bipviewer.core.kernels.features import sparse_product, update_block
 
 # The penalties on the features stand against the data term of this many patches, the report's
@@ -42,7 +42,7 @@ def reconstruct(codes: Array, features: Array) -> Array:
     if not is_single or np.count_nonzero(codes[:_PROBED_ROWS]) > codes[:_PROBED_ROWS].size / 4:
         return codes @ features
     products = np.empty((len(codes), features.shape[1]), np.float32)
-    sparse_product(plain(codes), plain(features), products)
+    sparse_product(as_float32(codes), as_float32(features), products)
     return products
 
 

@@ -64,6 +64,12 @@ def lasso_codes(
     return codes
 
 
+def threshold_codes(X: Array, features: Array, sparsity: float, positive: bool) -> Array:
+    """Return the projections, moved λ/2 towards 0. For orthonormal features that is the lasso."""
+    projections = X @ features.T
+    return projections - projections.clip(-np.inf if positive else -sparsity / 2, sparsity / 2)
+
+
 def _distinct_features(components: Array, positive: bool) -> list[int]:
     """Return the first of each set of equal features. Under signed codes, −b equals b."""
     if not positive:

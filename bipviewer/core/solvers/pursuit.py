@@ -1,9 +1,12 @@
 """Codes by orthogonal matching pursuit (OMP), of whole samples or of their known pixels."""
 
+import warnings
+
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from bipviewer.core.arrays import Array, unit_rows
+from bipviewer.core.cores import ONE_AT_A_TIME
 from bipviewer.core.errors import InputError
 from bipviewer.core.kernels.pursuit import pursue
 
@@ -88,3 +91,21 @@ def pursued_codes(
     lengths = np.linalg.norm(components.astype(X.dtype), axis=1)
     codes[samples, features] = values[samples, slots] / lengths[features]
     return codes
+
+
+def greedy_codes(
+    X: Array, features: Array, n_active: int, positive: bool, tolerance: float | None = None
+) -> Array:
+    """Return the codes of orthogonal matching pursuit, with at most `n_active` in each row."""
+    if positive:
+        raise InputError("OMP has no positive codes. Choose another kind of codes, or signed ones.")
+    # Our pursuit is quicker, but compares features at unit length and stops at float32's rounding.
+    if X.dtype == np.float32 and np.allclose(np.linalg.norm(features, axis=1), 1, atol=1e-5):
+        return pursued_codes(X, features, n_active, tolerance or 0)
+    from sklearn.linear_model import orthogonal_mp
+
+    most, atoms = min(n_active, *features.shape), features.T.astype(X.dtype)
+    with ONE_AT_A_TIME, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Orthogonal matching pursuit ended")  # an exact fit
+        codes = orthogonal_mp(atoms, X.T, n_nonzero_coefs=most, tol=tolerance)
+    return codes.reshape(len(features), len(X)).T.astype(X.dtype)

@@ -54,7 +54,7 @@ def compile_on_another_core() -> None:
 
 def compile_kernels(backwards: bool = False) -> None:
     """Compile what a first step needs. Two processes share that if one goes `backwards`."""
-    from bipviewer.core.kernels.features import blend_statistics
+    from bipviewer.core.kernels.features import update_statistics
     from bipviewer.core.solvers.features import update_features
     from bipviewer.core.solvers.lasso import lasso_codes
 
@@ -62,7 +62,7 @@ def compile_kernels(backwards: bool = False) -> None:
     weights = np.ones(2, np.float32)
     calls = [
         lambda: lasso_codes(X, B, 1, tolerance=0.1),
-        lambda: blend_statistics(X, X, weights, weights[0], 0, 2, A, E, weights.copy()),
+        lambda: update_statistics(X, X, weights, weights[0], 0, 2, A, E, weights.copy()),
         lambda: update_features(B, A, E, 0.0),
     ]
     for call in reversed(calls) if backwards else calls:

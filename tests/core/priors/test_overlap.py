@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from bipviewer.core.arrays import random_features, unit_rows
-from bipviewer.core.kernels.features import blend_statistics
+from bipviewer.core.kernels.features import update_statistics
 from bipviewer.core.kernels.subgradient import subgradient_step
 from bipviewer.core.priors.overlap import overlap_penalty, overlap_prices
 from bipviewer.core.solvers.features import update_features
@@ -73,7 +73,7 @@ def test_statistics_are_weighted_running_means():
     X, codes, _ = problem(6, 5)
     weights = np.random.default_rng(1).random(len(X), dtype=np.float32) / 30
     A, E, usage = (np.ones(shape, np.float32) for shape in ((6, 6), (6, 5), 6))
-    blend_statistics(X, codes, weights, np.float32(0.25), 0, len(A), A, E, usage)
+    update_statistics(X, codes, weights, np.float32(0.25), 0, len(A), A, E, usage)
 
     np.testing.assert_allclose(A, 0.75 + 0.25 * (codes.T * weights) @ codes, rtol=1e-5)
     np.testing.assert_allclose(E, 0.75 + 0.25 * (codes.T * weights) @ X, rtol=1e-5)

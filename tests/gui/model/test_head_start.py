@@ -22,7 +22,7 @@ assert KNeighborsClassifier(3).fit(table, [0, 0, 0, 1, 1, 1]).predict(table[-1:]
 from bipviewer import Run, load_dataset
 from bipviewer.core.kernels import features, lasso
 
-kernels = lasso.greedy_descent, features.blend_statistics, features.update_block
+kernels = lasso.greedy_descent, features.update_statistics, features.update_block
 compile_kernels()
 compiled = [list(each.signatures) for each in kernels]
 Run("bip", load_dataset(patch_size=5, n_patches=400), {"n_components": 8}).train(9, warn=False)
