@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -73,6 +74,13 @@ class DataInfo:
     def title(self) -> str:
         """The name with the preprocessing, such as "Photographs, whitened"."""
         return f"{self.name}, {self.preprocessing}"
+
+    @cached_property
+    def truth(self) -> Array | None:
+        """The features that the samples were made of, where those are known, as for "bars"."""
+        from bipviewer.data.catalogue.builtin import true_features  # slow to import
+
+        return true_features(self.sources, self.fitted) if self.fitted and not self.below else None
 
     def places(self) -> Whereabouts:
         """Return where its sources may be."""

@@ -13,6 +13,7 @@ from bipviewer.core.errors import InputError
 from bipviewer.core.progress import Progress, part_of
 from bipviewer.core.quantities import BITS_PANELS, main_figures
 from bipviewer.export.charts.analysis_charts import cells_overlay, fit_charts, population_charts
+from bipviewer.export.charts.code_charts import code_bits_chart, code_curves
 from bipviewer.export.charts.curve_charts import run_localization_chart, trade_off_chart
 from bipviewer.export.charts.run_charts import bits_chart, learning_chart, method_chart
 from bipviewer.export.charts.sweep_charts import (
@@ -147,10 +148,21 @@ def charts_of(subject: Subject, options: ExportOptions, progress: Progress) -> l
         of_features = _feature_charts(subject, options, progress)
     charts = []
     for name in options.panels:
-        charts += (
-            [of_features[name]] if name in of_features else _run_charts(name, subject, options)
-        )
+        if name in of_features:
+            charts.append(of_features[name])
+        elif name == "code-bits":
+            charts.append(_code_chart(subject, progress))
+        else:
+            charts += _run_charts(name, subject, options)
     return charts
+
+
+def _code_chart(subject: Subject, progress: Progress) -> Chart:
+    runs, selected = subject.runs, subject.selected
+    if all(run.is_convolutional for run in subject.comparable_runs()):
+        raise InputError(f"{subject.run.name} has filters that slide, and so no common coder.")
+    curves = code_curves(runs, subject.run.own_input(subject.data()), progress)
+    return code_bits_chart(runs, curves, subject.colours, reference=selected)
 
 
 def _feature_charts(

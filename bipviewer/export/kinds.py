@@ -27,6 +27,7 @@ from bipviewer.runs.sweeps.curves import REPEATS
 
 RUN_PLOTS = {
     "coded-size": "Dictionary size against error",
+    "code-bits": "Bits of the codes against error",
     "localization": "Extent of the features along a curve",
     "feature-bits": "Feature bits, as the report counts",
     "active-codes": "Active codes against error",

@@ -158,6 +158,8 @@ def _load_data(
     runs, panels = subject.runs, options.panels if kind.name == "plot" else []
     needed = kind.needs_data or ("order" in kind.knobs and options.order == "usage")
     needed |= panels == ["usage"]
+    if "code-bits" in panels:
+        runs, needed = subject.comparable_runs(), True
     if panels and any(curve.lacking() for curve in subject.planned_curves(options)):
         runs, needed = subject.comparable_runs(), True
     is_outdated = any(run.lacks_common_measure for run in runs)

@@ -4,8 +4,12 @@ from .geometry import Geometry as Geometry
 from .geometry import amplitude_spectra as amplitude_spectra
 from .geometry import measure_geometry as measure_geometry
 from .geometry import overlap_map as overlap_map
+from .matching import Pairs as Pairs
+from .matching import Recovery as Recovery
 from .matching import closest_matches as closest_matches
 from .matching import find_duplicates as find_duplicates
+from .matching import match_features as match_features
+from .matching import recovery as recovery
 from .ordering import feature_order as feature_order
 from .usage import Decomposition as Decomposition
 from .usage import Usage as Usage

@@ -1,11 +1,64 @@
 """Features that are alike, within a run and between runs."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from bipviewer.core.arrays import Array, unit_rows
 from bipviewer.core.errors import InputError
 
 DUPLICATE_SIMILARITY = 0.95
+# A known feature counts as found if its partner's |cosine| is at least this.
+FOUND_SIMILARITY = 0.95
+
+
+@dataclass(frozen=True, eq=False)
+class Pairs:
+    """Features of two dictionaries, paired one to one, from the most alike to the least.
+
+    `features[first]` look like `signs[:, None] * others[second]`.
+    """
+
+    first: Array  # indices into the first dictionary
+    second: Array
+    signs: Array  # −1 where black and white are exchanged, or else 1
+    similarities: Array  # |cosine|
+
+    @property
+    def agreement(self) -> float:
+        """The mean |cosine| of the pairs."""
+        return float(self.similarities.mean())
+
+
+@dataclass(frozen=True)
+class Recovery:
+    """How well a dictionary holds some known features."""
+
+    score: float  # their mean |cosine| with their partners, where one without a partner has 0
+    found: int  # how many have a partner at `FOUND_SIMILARITY` or more
+    known: int
+
+
+def match_features(features: Array, others: Array) -> Pairs:
+    """Pair the rows of two dictionaries so that the sum of |cosine| is greatest.
+
+    The larger dictionary's spare features stay without a partner.
+    """
+    from scipy.optimize import linear_sum_assignment  # slow to import
+
+    cosines = _cosines(features, others)
+    first, second = linear_sum_assignment(np.abs(cosines), maximize=True)
+    paired = cosines[first, second].astype(np.float64).clip(-1, 1)
+    order = np.argsort(-np.abs(paired), kind="stable")
+    signs = np.where(paired < 0, -1, 1)
+    return Pairs(first[order], second[order], signs[order], np.abs(paired)[order])
+
+
+def recovery(features: Array, truth: Array) -> Recovery:
+    """Score `features` against the known features `truth`, which are paired with them."""
+    similarities = match_features(truth, features).similarities
+    found = int(np.count_nonzero(similarities >= FOUND_SIMILARITY))
+    return Recovery(float(similarities.sum()) / len(truth), found, len(truth))
 
 
 def closest_matches(components: Array, others: Array) -> tuple[Array, Array]:
@@ -13,11 +66,7 @@ def closest_matches(components: Array, others: Array) -> tuple[Array, Array]:
 
     The sign is free, so a cosine of −1 is a perfect match with black and white exchanged.
     """
-    if components.shape[1] != others.shape[1]:
-        raise InputError(
-            f"Features of {components.shape[1]} and of {others.shape[1]} entries cannot be matched."
-        )
-    cosines = unit_rows(components) @ unit_rows(others).T
+    cosines = _cosines(components, others)
     closest = np.abs(cosines).argmax(axis=1)
     return closest, cosines[np.arange(len(cosines)), closest]
 
@@ -32,3 +81,11 @@ def find_duplicates(components: Array, *, signed: bool = True) -> Array:
     np.fill_diagonal(cosines, 0)
     likeness = np.abs(cosines) if signed else cosines
     return np.where(likeness.max(axis=1) >= DUPLICATE_SIMILARITY, likeness.argmax(axis=1), -1)
+
+
+def _cosines(components: Array, others: Array) -> Array:
+    if components.shape[1] != others.shape[1]:
+        raise InputError(
+            f"Features of {components.shape[1]} and of {others.shape[1]} entries cannot be matched."
+        )
+    return unit_rows(components) @ unit_rows(others).T

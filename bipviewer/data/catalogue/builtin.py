@@ -9,8 +9,9 @@ from pathlib import Path
 
 import numpy as np
 
-from bipviewer.core.arrays import Array
+from bipviewer.core.arrays import Array, unit_rows
 from bipviewer.data.catalogue.stacks import Stack, stacks_in
+from bipviewer.data.plan import Preprocessing
 from bipviewer.data.settings import Layout
 
 _PHOTOGRAPHS = {
@@ -64,6 +65,20 @@ def planted_bars() -> Array:
     """Return the 16 features behind the set "bars", as rows of 0 and 1: 8 across and 8 down."""
     lines = np.eye(_BAR_SIDE, dtype=np.uint8)
     return np.vstack([np.repeat(lines, _BAR_SIDE, axis=1), np.tile(lines, _BAR_SIDE)])
+
+
+def true_features(sources: Sequence[str], preprocessing: Preprocessing) -> Array | None:
+    """Return the unit features whose sums the prepared samples are, where those are known."""
+    plan = preprocessing.plan
+    if tuple(sources) != ("bars",) or not plan.whole or plan.log:
+        return None
+
+    def prepared(row: Array) -> Array:
+        picture = row.reshape(_BAR_SIDE, _BAR_SIDE, 1).astype(np.float32)
+        return preprocessing.windows(picture).at(np.zeros((1, 2), int))[0]
+
+    bars = 100 * planted_bars()  # about as bright as in the pictures
+    return unit_rows(np.array([prepared(bar) for bar in bars]) - prepared(np.zeros_like(bars[0])))
 
 
 def _bar_pictures() -> Array:

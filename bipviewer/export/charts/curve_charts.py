@@ -160,14 +160,20 @@ def traced_values(curve: TradeOff) -> list[Value]:
     return [value for value in curve.values if curve.at(value)]
 
 
+def sound_baseline(run: Snapshot, others: Sequence[Snapshot]) -> Snapshot | None:
+    """Return the run to compare `run` with, if there is one and both are settled and healthy."""
+    rivals = [other for other in others if other is not run and other.data.matches(run.data)]
+    baseline = min(rivals, key=lambda other: other.method != "sc", default=None)
+    return baseline if baseline and _is_sound(run) and _is_sound(baseline) else None
+
+
 def comparison(run: Snapshot, others: Sequence[Snapshot], curves: Sequence[TradeOff]) -> str:
     """Return how `run` compares with sparse coding or, without that, with the first other run.
 
     It goes by the common measure, whatever a plot shows, and needs both settled and healthy.
     """
-    rivals = [other for other in others if other is not run and other.data.matches(run.data)]
-    baseline = min(rivals, key=lambda other: other.method != "sc", default=None)
-    if baseline is None or not all(map(_is_sound, (run, baseline))):
+    baseline = sound_baseline(run, others)
+    if baseline is None:
         return ""
     (size, error, codes), (their_size, their_error, their_codes) = (
         _mean([each.measures]) for each in (run, baseline)
