@@ -37,9 +37,9 @@ from bipviewer.export.tiles.colouring import GridStyle, best_columns
 from bipviewer.export.tiles.grids import Panel, grid_picture, sheet_figure
 from bipviewer.export.writers.rendering import check_size
 from bipviewer.runs.snapshot import Snapshot
+from bipviewer.runs.sweeps.cells import Cell
+from bipviewer.runs.sweeps.curves import trace
 from bipviewer.runs.sweeps.jobs import Result
-from bipviewer.runs.sweeps.sweep import Cell
-from bipviewer.runs.sweeps.tracing import trace
 
 _ALONG_CURVES = (*BITS_PANELS, "localization")
 

@@ -50,9 +50,9 @@ from bipviewer.export.writers.rendering import plain_text, save_figure
 from bipviewer.runs.atomic import claim, note_inputs, working_on
 from bipviewer.runs.sessions.session import Session
 from bipviewer.runs.snapshot import Snapshot
+from bipviewer.runs.sweeps.cells import Cell
 from bipviewer.runs.sweeps.curves import TradeOff
 from bipviewer.runs.sweeps.jobs import Result
-from bipviewer.runs.sweeps.sweep import Cell
 
 
 def save(

@@ -10,9 +10,9 @@ from .snapshot import dataset_for as dataset_for
 from .snapshot import picture_features as picture_features
 from .stack import FeatureStack as FeatureStack
 from .stack import Layer as Layer
+from .sweeps.cells import Cell as Cell
 from .sweeps.curves import TradeOff as TradeOff
+from .sweeps.curves import trace as trace
 from .sweeps.jobs import Result as Result
-from .sweeps.sweep import Cell as Cell
 from .sweeps.sweep import Sweep as Sweep
-from .sweeps.tracing import trace as trace
 from .trainer import Trainer as Trainer

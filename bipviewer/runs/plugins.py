@@ -175,7 +175,7 @@ def method_of(learner: Learner) -> str:
     return name
 
 
-def courier(method: str) -> Callable[[], object]:
+def installer_of(method: str) -> Callable[[], object]:
     """Return what makes `method` known in another process. It can be pickled."""
     if method in BUILT_IN or method not in LEARNERS:
         return tuple

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from bipviewer.core.arrays import Array
 from bipviewer.core.knobs import Knob, KnobValue, check_knobs
+from bipviewer.data.fingerprints import fingerprint
 
 if TYPE_CHECKING:
     from bipviewer.core.learners.base import Learner
@@ -36,7 +37,8 @@ class Edit:
 class Recipe:
     """A method, the knobs and features that it started with, its seed and its edits.
 
-    Presets, sweeps, experiments and sessions all describe a run by one of these.
+    Presets, sweeps, curves, experiments and sessions all describe a run by one of these. Recipes
+    are equal if they give the same run.
     """
 
     method: str
@@ -46,9 +48,25 @@ class Recipe:
     initial_components: Array | None = None
     revision: int = 1  # of the method, when the run began
 
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Recipe) and self._contents == other._contents
+
+    def __hash__(self) -> int:
+        return hash(self._contents)
+
+    @cached_property
+    def _contents(self) -> tuple[Any, ...]:
+        edits = tuple((edit.step, frozenset(edit.changes.items())) for edit in self.edits)
+        first = None if self.initial_components is None else fingerprint(self.initial_components)
+        return self.method, frozenset(self.knobs.items()), self.seed, edits, first, self.revision
+
     def having(self, **knobs: KnobValue) -> "Recipe":
         """Return this recipe with more knobs set."""
         return replace(self, knobs={**self.knobs, **knobs})
+
+    def completed(self) -> "Recipe":
+        """Return this recipe with `all_knobs`, for the method as it is now."""
+        return replace(self, knobs=self.all_knobs(), revision=self._learner_class().revision)
 
     def all_knobs(self) -> dict[str, KnobValue]:
         """Return the method's defaults, with the checked `knobs` in their place."""

@@ -122,6 +122,19 @@ class Run:
         self._last_good = self.snapshot(measured=False)
 
     @classmethod
+    def of(cls, recipe: Recipe, dataset: Dataset, name: str = "") -> "Run":
+        """Return a recipe's run at step 0. Its edits are for `replay` to make."""
+        first = recipe.initial_components
+        return cls(
+            recipe.method,
+            dataset,
+            recipe.knobs,
+            seed=recipe.seed,
+            name=name,
+            initial_components=first,
+        )
+
+    @classmethod
     def resume(cls, snapshot: Snapshot, dataset: Dataset, n_jobs: int | None = None) -> "Run":
         """Return a run that carries on from `snapshot`, on the data that it was learning from."""
         if learner_class(snapshot.method).plugin:  # it may have been opened before its plugin was
@@ -326,16 +339,8 @@ class Run:
 
 def replay(snapshot: Snapshot, dataset: Dataset) -> Iterator[Run]:
     """Train a run again from its recipe alone. Yields it at step 0 and after every step."""
-    recipe = snapshot.recipe
-    run = Run(
-        recipe.method,
-        snapshot.own_input(dataset),
-        recipe.knobs,
-        seed=recipe.seed,
-        name=snapshot.name,
-        initial_components=recipe.initial_components,
-    )
-    edits = list(reversed(recipe.edits))
+    run = Run.of(snapshot.recipe, snapshot.own_input(dataset), snapshot.name)
+    edits = list(reversed(snapshot.recipe.edits))
     for step in range(snapshot.step + 1):
         if step:
             run.advance()

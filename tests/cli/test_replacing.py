@@ -20,7 +20,7 @@ from bipviewer import export
 from bipviewer.cli import signals
 from bipviewer.cli.main import COMMANDS, main
 from bipviewer.runs import Run, atomic, dataset_for, load_session, save_session
-from bipviewer.runs.sweeps import sweep
+from bipviewer.runs.sweeps.cells import Cell
 from tests.cli.test_lost_work import at_step
 
 SMALL = "--patch-size 5 --patches 200 -M 4"
@@ -200,7 +200,7 @@ def test_an_export_of_fewer_features_leaves_none_of_the_earlier_ones():
 
 
 def test_a_sweep_that_only_fails_keeps_the_finished_rows_and_names_no_home(monkeypatch):
-    monkeypatch.setattr(sweep.Cell, "perform", lambda *_: (Path.home() / "absent.npy").open())
+    monkeypatch.setattr(Cell, "perform", lambda *_: (Path.home() / "absent.npy").open())
     assert bipviewer("sweep table.csv --methods bip --steps 1 --jobs 0 --out done.csv") == 2
     failures = [result.failure for result in export.read_sweep("done.csv")]
     assert [failure[:1] for failure in failures] == ["~", ""]
@@ -269,14 +269,14 @@ def test_a_plugin_that_raises_leaves_the_last_good_state(restored_registry, caps
 def test_a_sweep_that_is_extended_and_stopped_keeps_every_finished_row(monkeypatch):
     command = "sweep pics --patch-size 5 --methods sc --steps 1 --jobs 0 --patches 100;200 -M"
     assert bipviewer(f"{command} 2") == 0
-    perform, calls = sweep.Cell.perform, itertools.count()
+    perform, calls = Cell.perform, itertools.count()
 
     def stop_at_the_second(cell, dataset):
         if next(calls):
             raise KeyboardInterrupt
         return perform(cell, dataset)
 
-    monkeypatch.setattr(sweep.Cell, "perform", stop_at_the_second)
+    monkeypatch.setattr(Cell, "perform", stop_at_the_second)
     assert bipviewer(f"{command} 2,3,4") == 130
     cells = [result.cell for result in export.read_sweep("sweep.csv")]
     rows = {(cell.data.n_patches, cell.knobs["n_components"]) for cell in cells}

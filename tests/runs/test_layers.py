@@ -14,7 +14,7 @@ from bipviewer.core.spaces import Atoms, CodeSpace, PictureSpace
 from bipviewer.data.sampling import sampler
 from bipviewer.export import save
 from bipviewer.runs import dataset_for, encoding
-from bipviewer.runs.sweeps.tracing import trace
+from bipviewer.runs.sweeps.curves import trace
 
 FEW = {"n_components": 8}
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")

@@ -34,9 +34,10 @@ from bipviewer.runs.atomic import claim
 from bipviewer.runs.plugins import learner_class
 from bipviewer.runs.recipe import SEED
 from bipviewer.runs.replacing import FilePath
+from bipviewer.runs.sweeps.cells import Cell
 from bipviewer.runs.sweeps.jobs import Result
 from bipviewer.runs.sweeps.lists import parse_list
-from bipviewer.runs.sweeps.sweep import STEPS, Cell, Sweep
+from bipviewer.runs.sweeps.sweep import STEPS, Sweep
 
 _FIRST_COLUMNS = ("method", "n_components", "overlap")
 

@@ -246,7 +246,7 @@ def _size_at(points: Sequence[Array], error: float) -> float:
 
 
 def _line(run: Snapshot, curve: TradeOff, colour: str, cutoff_multiple: float = 1) -> Line:
-    knob = knobs_of(core.LEARNERS[run.method]).get(curve.basis.knob)
+    knob = knobs_of(core.LEARNERS[run.method]).get(curve.key.knob)
     points = []
     for value in traced_values(curve):
         outcomes = curve.at(value)
@@ -283,7 +283,7 @@ def _with_next(labels: Sequence[str]) -> Iterator[tuple[str, str]]:
 
 
 def _troubled(run: Snapshot, curve: TradeOff) -> list[str]:
-    knob = knobs_of(core.LEARNERS[run.method]).get(curve.basis.knob)
+    knob = knobs_of(core.LEARNERS[run.method]).get(curve.key.knob)
     values = {
         value
         for (value, repeat), outcome in curve.outcomes.items()

@@ -19,8 +19,8 @@ from bipviewer.export.tables.summaries import joined, samples_caption
 from bipviewer.runs.snapshot import caption
 
 if TYPE_CHECKING:
+    from bipviewer.runs.sweeps.cells import Cell
     from bipviewer.runs.sweeps.jobs import Result
-    from bipviewer.runs.sweeps.sweep import Cell
 
 # A line runs along the first of these that varies.
 _ALONG = ("n_components", "overlap", "sparsity", "n_patches")
@@ -217,7 +217,7 @@ def sweep_rows(cells: "Sequence[Cell]", results: "Iterable[Result[Cell]]") -> li
             "n_learned" if name == "n_components" else name: value
             for name, value in found[cell].figures.items()
         }
-        | {"length": "settled" if cell.steps is None else cell.steps}
+        | {"length": cell.length}
         | {"failure": without_home(found[cell].failure)}
         for cell in cells
         if cell in found

@@ -15,10 +15,10 @@ from bipviewer.data.formats.tables import TableRow, read_table
 from bipviewer.data.settings import DataSettings
 from bipviewer.export.writers.files import FilePath
 from bipviewer.runs.migrations import error_basis_of, migrate_counts
-from bipviewer.runs.recipe import SEED
+from bipviewer.runs.recipe import SEED, Recipe
+from bipviewer.runs.sweeps.cells import Cell
 from bipviewer.runs.sweeps.jobs import Result
 from bipviewer.runs.sweeps.lists import parse_list
-from bipviewer.runs.sweeps.sweep import Cell
 
 _NEEDED = ("method", "seed", "relative_error", "feature_bits")
 _OF_EVERY_CELL = ("relative_error", "active_codes", "coded_bytes", "coded_error")
@@ -113,7 +113,9 @@ def rows_beyond(path: FilePath, results: Iterable[Result[Cell]]) -> list[Mapping
 
 def _as_read(cell: Cell) -> Cell:
     """Return a cell without what its row does not tell."""
-    return dataclasses.replace(cell, data=DataSettings(n_patches=cell.data.n_patches), steps=None)
+    return dataclasses.replace(
+        cell, data=DataSettings(n_patches=cell.data.n_patches), length="settled"
+    )
 
 
 def _settings() -> dict[str, Knob]:
@@ -145,14 +147,9 @@ def _result(row: TableRow) -> Result[Cell]:
         )
     declared = knobs_of(core.LEARNERS[method])
     given = {name: row.value(knob) for name, knob in declared.items()}
-    cell = Cell(
-        method=method,
-        knobs={name: declared[name].default if v is None else v for name, v in given.items()},
-        data=dataclasses.replace(
-            DataSettings(), n_patches=int(row.value(_patches()) or _patches().default)
-        ),
-        seed=int(row.value(SEED) or 0),
-    )
+    knobs = {name: value for name, value in given.items() if value is not None}
+    recipe = Recipe(method, knobs, int(row.value(SEED) or 0)).completed()
+    cell = Cell(recipe, DataSettings(n_patches=int(row.value(_patches()) or _patches().default)))
     if failure := row.cells.get("failure"):
         return Result(cell, failure=failure, resumed=True)
     numbers = {name: row.number(name) for name in (*_OF_EVERY_CELL, *_OF_NEWER_CELLS)}

@@ -23,7 +23,7 @@ from bipviewer.gui.model.run_entry import RunEntry
 from bipviewer.gui.model.workspace import MAX_RUNS, Workspace
 from bipviewer.runs.sessions.session import Session, load_session
 from bipviewer.runs.snapshot import Snapshot
-from bipviewer.runs.sweeps.curves import REPEATS, Basis
+from bipviewer.runs.sweeps.curves import REPEATS, CurveKey
 from bipviewer.runs.timeline import Timeline
 
 
@@ -124,8 +124,8 @@ def _assembler(workspace: Workspace) -> Callable[[Sequence[Snapshot | None]], Se
             linked=linked,
             options=options,
         )
-        bases = {Basis.of(run, knob) for run in runs for knob in CURVE_KNOBS}
-        curves = tuple(curve for basis, curve in known.items() if basis in bases)
+        keys = {CurveKey.of(run, knob) for run in runs for knob in CURVE_KNOBS}
+        curves = tuple(curve for key, curve in known.items() if key in keys)
         return Session(runs, dataclasses.asdict(view), curves)
 
     return assemble

@@ -3,18 +3,15 @@
 import dataclasses
 import time
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
 from bipviewer.core.progress import Progress
 from bipviewer.data.dataset import Dataset
 from bipviewer.gui.model.tasks import Task, Tasks
-from bipviewer.runs.sweeps.curves import Basis, Outcome, TradeOff
+from bipviewer.runs.sweeps.cells import Outcome
+from bipviewer.runs.sweeps.curves import CurveKey, PlannedPoint, TradeOff, lacking_points
 from bipviewer.runs.trainer import lower_priority
-
-if TYPE_CHECKING:
-    from bipviewer.runs.sweeps.tracing import Errand
 
 _MOST_CURVES = 48
 _PLANNING_MILLISECONDS = 200
@@ -34,11 +31,11 @@ class Tracer(QObject):
         parent: QObject,
     ) -> None:
         super().__init__(parent)
-        self.known: dict[Basis, TradeOff] = {}  # those wanted longest ago come first
+        self.known: dict[CurveKey, TradeOff] = {}  # those wanted longest ago come first
         self._plan, self._is_busy = plan, is_busy
         self._is_watched = False
         self._tasks = Tasks(self)  # its own, so that no view waits for a curve
-        self._under_way: tuple[Errand, Task] | None = None
+        self._under_way: tuple[PlannedPoint, Task] | None = None
         self._timer = QTimer(self, singleShot=True, interval=_PLANNING_MILLISECONDS)
         self._timer.timeout.connect(self._carry_on)
 
@@ -58,12 +55,12 @@ class Tracer(QObject):
             self._timer.start()
 
     def remember(self, curves: Iterable[TradeOff]) -> None:
-        """Keep the outcomes of `curves`, for whenever a run has their basis."""
+        """Keep the outcomes of `curves`, for whenever a run has their key."""
         for curve in (each for each in curves if each.outcomes):
-            self.known.pop(curve.basis, None)
-            self.known[curve.basis] = curve
-        for basis in list(self.known)[:-_MOST_CURVES]:
-            del self.known[basis]
+            self.known.pop(curve.key, None)
+            self.known[curve.key] = curve
+        for key in list(self.known)[:-_MOST_CURVES]:
+            del self.known[key]
 
     def close(self) -> None:
         """Stop, and wait for the thread."""
@@ -73,26 +70,25 @@ class Tracer(QObject):
 
     def _carry_on(self) -> None:
         curves, dataset = self._plan()
-        self.remember(map(_without_strays, curves))
+        self.remember(map(_with_wanted_points_only, curves))
         wanted = []
         if curves and dataset and self._is_watched:
-            from bipviewer.runs.sweeps.tracing import errands  # slow, until there are runs
-
-            wanted = errands(curves, coarse_first=True)
+            wanted = lacking_points(curves, coarse_first=True)
         if self._under_way:
-            errand, task = self._under_way
+            point, task = self._under_way
             # A long run gives way to the short ones of a new curve.
-            urgent = [each for each in wanted if each.steps] or wanted
-            if errand.key in (each.key for each in urgent):
+            if point in ([each for each in wanted if each.length == "coarse"] or wanted):
                 return
             task.cancel()
             self._under_way = None
         if wanted and dataset and self._is_busy():
             self.reconsider()
         elif wanted and dataset:
-            self._start(wanted[0], dataset)
+            self._start(wanted[0], curves, dataset)
 
-    def _start(self, errand: "Errand", dataset: Dataset) -> None:
+    def _start(self, point: PlannedPoint, curves: list[TradeOff], dataset: Dataset) -> None:
+        planned = next(curve for curve in curves if curve.key == point.key)
+
         def work(progress: Progress) -> Outcome:
             def giving_way(fraction: float, activity: str) -> None:
                 progress(fraction, activity)
@@ -101,22 +97,23 @@ class Tracer(QObject):
                     progress(fraction, activity)
 
             lower_priority(_NICENESS)
-            return errand.cell(dataset.info.settings).outcome(dataset, giving_way)
+            run = point.cell(dataset.info.settings).train(dataset, giving_way)
+            return Outcome.of(run.snapshot())
 
         def take(outcome: Outcome) -> None:
-            curve = self.known.get(errand.curve.basis, errand.curve)
-            self.remember([curve.having(errand.value, errand.repeat, outcome)])
+            curve = self.known.get(point.key, planned)
+            self.remember([curve.having(point.value, point.repeat, outcome)])
             self._under_way = None
             self._carry_on()
             self.changed.emit()
 
         def fail(message: str) -> None:
-            take(Outcome(0, False, None, trouble=message))
+            take(Outcome.failed(message))
 
-        self._under_way = errand, self._tasks.start(work, take, failed=fail)
+        self._under_way = point, self._tasks.start(work, take, failed=fail)
 
 
-def _without_strays(curve: TradeOff) -> TradeOff:
+def _with_wanted_points_only(curve: TradeOff) -> TradeOff:
     """Drop the points at which a run has merely rested for a while, or they would pile up."""
     kept = {key: outcome for key, outcome in curve.outcomes.items() if key[0] in curve.values}
     return dataclasses.replace(curve, outcomes=kept)

@@ -8,9 +8,12 @@ from typing import Any
 import msgspec
 
 from bipviewer.core.arrays import Array
+from bipviewer.core.knobs import KnobValue
 from bipviewer.core.measures import Measures
 from bipviewer.data.whereabouts import without_home
-from bipviewer.runs.sweeps.curves import Basis, Outcome, TradeOff, Value
+from bipviewer.runs.recipe import Recipe
+from bipviewer.runs.sweeps.cells import Outcome
+from bipviewer.runs.sweeps.curves import CurveKey, TradeOff, Value
 
 
 @dataclass(frozen=True)
@@ -25,8 +28,18 @@ class _OutcomeRecord:
 
 
 @dataclass(frozen=True)
+class _KeyRecord:
+    method: str
+    knob: str
+    others: tuple[tuple[str, KnobValue], ...]
+    seed: int
+    fingerprint: str
+    revision: int
+
+
+@dataclass(frozen=True)
 class _CurveRecord:
-    basis: Basis
+    basis: _KeyRecord
     values: tuple[Value, ...]
     repeats: int
     outcomes: tuple[_OutcomeRecord, ...]
@@ -40,7 +53,10 @@ def describe_curve(curve: TradeOff) -> dict[str, Any]:
         )
         for key, each in curve.outcomes.items()
     )
-    return dataclasses.asdict(_CurveRecord(curve.basis, curve.values, curve.repeats, outcomes))
+    recipe, knob, fingerprint = curve.key
+    others = tuple(sorted(recipe.knobs.items()))
+    key = _KeyRecord(recipe.method, knob, others, recipe.seed, fingerprint, recipe.revision)
+    return dataclasses.asdict(_CurveRecord(key, curve.values, curve.repeats, outcomes))
 
 
 def curve_arrays(curve: TradeOff) -> dict[str, Array]:
@@ -57,4 +73,8 @@ def restore_curve(stored: object, arrays: Mapping[str, Array]) -> TradeOff:
         outcomes[each.value, each.repeat] = Outcome(
             each.steps, each.settled, each.measures, features, each.trouble, each.size
         )
-    return TradeOff(record.basis, record.values, record.repeats, outcomes)
+    key = record.basis
+    recipe = Recipe(key.method, dict(key.others), key.seed, revision=key.revision)
+    return TradeOff(
+        CurveKey(recipe, key.knob, key.fingerprint), record.values, record.repeats, outcomes
+    )

@@ -1,20 +1,28 @@
 """Trade-off curves: a run's size and error as one knob moves, each point from a fresh run.
 
-A run whose knob was dragged remembers its path, so its own trail is not the curve.
+A run whose knob was dragged remembers its path, so its own trail is not the curve. The fresh
+runs are cells, as those of a sweep are.
 """
 
 import dataclasses
 import math
+import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
 
 from bipviewer import core
-from bipviewer.core.arrays import Array
-from bipviewer.core.errors import InputError, in_words
-from bipviewer.core.knobs import Knob, KnobValue, knobs_of
-from bipviewer.core.measures import Measures
-from bipviewer.runs.recipe import SEED
+from bipviewer.core.errors import InputError, Problem, warn_of
+from bipviewer.core.knobs import Knob, knobs_of
+from bipviewer.core.progress import Progress, ignore_progress
+from bipviewer.data.dataset import Dataset
+from bipviewer.data.settings import DataSettings
+from bipviewer.runs.recipe import SEED, Recipe
 from bipviewer.runs.snapshot import Snapshot
+from bipviewer.runs.sweeps.cells import Cell, Length, Outcome, run_cells
+from bipviewer.runs.sweeps.pools import Workers
+from bipviewer.runs.sweeps.store import Store
 
 REPEATS = Knob(
     "Seeds",
@@ -25,7 +33,6 @@ REPEATS = Knob(
     default=1,
 )
 MAX_VALUES = 100
-SHOWN_FEATURES = 32
 _ROUND_NUMBERS = (1, 1.5, 2, 3, 5, 8)
 _RUNGS_BELOW, _RUNGS_ABOVE = 4, 2
 
@@ -33,61 +40,27 @@ _RUNGS_BELOW, _RUNGS_ABOVE = 4, 2
 Value = int | float | None
 
 
-@dataclass(frozen=True, eq=False)
-class Outcome:
-    """Where one fresh run ended."""
-
-    steps: int
-    settled: bool  # False: it was cut short, to give a first answer soon
-    measures: Measures | None
-    features: Array | None = None  # the first few, to show
-    trouble: str = ""  # its poor health or, without `measures`, why it failed
-    size: int = 0  # how many features it has
-
-    @classmethod
-    def of(cls, run: Snapshot) -> "Outcome":
-        """Return the outcome of a run that has been measured."""
-        features = run.components[:SHOWN_FEATURES].copy()
-        settled = run.status == "settled"
-        return cls(
-            run.step, settled, run.measures, features, in_words(run.health), len(run.components)
-        )
-
-
-@dataclass(frozen=True)
-class Basis:
+class CurveKey(NamedTuple):
     """All that a curve depends on. Runs that differ only in `knob` have the same."""
 
-    method: str
-    knob: str
-    others: tuple[tuple[str, KnobValue], ...]  # the other knobs
-    seed: int  # the first of its repeats
+    recipe: Recipe  # of its first repeat, without that knob
+    knob: str  # "" for a method that lacks it
     fingerprint: str  # of the data
-    revision: int
 
     @classmethod
-    def of(cls, run: Snapshot, knob: str) -> "Basis":
-        """Return the basis of the curve that passes through `run`."""
-        others = sorted(item for item in run.knobs.items() if item[0] not in (knob, "max_steps"))
-        return cls(
-            run.method,
-            knob if knob in run.knobs else "",
-            tuple(others),
-            run.recipe.seed,
-            run.data.fingerprint,
-            core.LEARNERS[run.method].revision,
-        )
-
-    def seed_of(self, repeat: int) -> int:
-        """Return the seed of repeat number 0, 1 and so on."""
-        return (self.seed + repeat) % (int(SEED.valid[1]) + 1)
+    def of(cls, run: Snapshot, knob: str) -> "CurveKey":
+        """Return the key of the curve that passes through `run`."""
+        others = {name: v for name, v in run.knobs.items() if name not in (knob, "max_steps")}
+        revision = core.LEARNERS[run.method].revision
+        recipe = Recipe(run.method, others, run.recipe.seed, revision=revision)
+        return cls(recipe, knob if knob in run.knobs else "", run.data.fingerprint)
 
 
 @dataclass(frozen=True, eq=False)
 class TradeOff:
     """The points that a curve should have, and the outcomes so far, by value and repeat."""
 
-    basis: Basis
+    key: CurveKey
     values: tuple[Value, ...]  # in rising order
     repeats: int = 1
     outcomes: Mapping[tuple[Value, int], Outcome] = field(default_factory=dict)
@@ -100,7 +73,7 @@ class TradeOff:
 
     def value_of(self, run: Snapshot) -> Value:
         """Return where `run` belongs on this curve."""
-        return run.knobs.get(self.basis.knob)  # type: ignore[return-value]
+        return run.knobs.get(self.key.knob)  # type: ignore[return-value]
 
     def lacking(self) -> list[tuple[Value, int]]:
         """Return the value and repeat of each run that has yet to settle or to fail."""
@@ -132,31 +105,108 @@ def plan_curves(
     values: Sequence[float] = (),
     known: Iterable[TradeOff] = (),
 ) -> list[TradeOff]:
-    """Return the runs' curves, with what is `known` of them. Runs of one basis share a curve.
+    """Return the runs' curves, with what is `known` of them. Runs of one key share a curve.
 
     Without `values`, a curve has seven round ones, and those at which its runs have settled.
     A run that started from given features has no curve, since fresh runs would not show it.
     """
-    earlier = {curve.basis: curve.outcomes for curve in known}
-    groups: dict[Basis, list[Snapshot]] = {}
+    earlier = {curve.key: curve.outcomes for curve in known}
+    groups: dict[CurveKey, list[Snapshot]] = {}
     for run in runs:
         if run.recipe.initial_components is None:
-            groups.setdefault(Basis.of(run, knob), []).append(run)
+            groups.setdefault(CurveKey.of(run, knob), []).append(run)
     curves = []
-    for basis, members in groups.items():
+    for key, members in groups.items():
         wanted = sorted({value for run in members for value in _values(run, knob, values)})
-        curve = TradeOff(basis, tuple(wanted) or (None,), repeats, earlier.get(basis, {}))
+        curve = TradeOff(key, tuple(wanted) or (None,), repeats, earlier.get(key, {}))
         for run in filter(_is_fresh, members):
             curve = curve.having(curve.value_of(run), 0, Outcome.of(run))
         curves.append(curve)
     return curves
 
 
+class PlannedPoint(NamedTuple):
+    """One repeat of one point of a curve, which is yet to be trained."""
+
+    key: CurveKey
+    value: Value
+    repeat: int
+    length: Length
+
+    def cell(self, data: DataSettings) -> Cell:
+        """Return its fresh run. The repeats' seeds count up from the key's."""
+        recipe = self.key.recipe
+        if self.value is not None:
+            recipe = recipe.having(**{self.key.knob: self.value})
+        seed = (recipe.seed + self.repeat) % (int(SEED.valid[1]) + 1)
+        return Cell(dataclasses.replace(recipe, seed=seed).completed(), data, self.length)
+
+
+def lacking_points(curves: Sequence[TradeOff], coarse_first: bool = False) -> list[PlannedPoint]:
+    """Return what `curves` lack, seed by seed. The first curve leads, and the others take turns."""
+    lacking = [
+        (repeat, curve is not curves[0], turn, curve, value)
+        for curve in curves
+        for turn, (value, repeat) in enumerate(curve.lacking())
+    ]
+    coarse, settled = [], []
+    for repeat, _, _, curve, value in sorted(lacking, key=lambda each: each[:3]):
+        settled.append(PlannedPoint(curve.key, value, repeat, "settled"))
+        if coarse_first and repeat == 0 and (value, 0) not in curve.outcomes:
+            coarse.append(PlannedPoint(curve.key, value, repeat, "coarse"))
+    return coarse + settled
+
+
+def trace(
+    runs: Snapshot | Sequence[Snapshot],
+    dataset: Dataset | None,
+    knob: str = "overlap",
+    *,
+    values: Sequence[float] = (),
+    repeats: int = 1,
+    known: Iterable[TradeOff] = (),
+    store: str | os.PathLike[str] | None = None,
+    jobs: int | None = None,
+    progress: Progress = ignore_progress,
+) -> list[TradeOff]:
+    """Return the runs' curves over `knob`, from fresh runs that train until they settle.
+
+    Parameters
+    ----------
+    dataset : the data that all of `runs` learned from; needed unless every point is `known`
+    values : of the knob; by default seven round ones, and the runs' own
+    repeats : how many seeds a point stands for, counting up from its run's
+    known : earlier curves, such as a session's, whose points are not trained again
+    store, jobs : as for `Sweep.run`
+    """
+    runs = [runs] if isinstance(runs, Snapshot) else runs
+    name, repeats = traceable_knob(knob, runs).name, int(REPEATS.check(repeats))
+    curves = {curve.key: curve for curve in plan_curves(runs, name, repeats, values, known)}
+    points: dict[Cell, list[PlannedPoint]] = {}  # the repeats of two runs may share a seed
+    for point in lacking_points(list(curves.values())):
+        points.setdefault(point.cell(runs[0].data.settings), []).append(point)
+    if points:
+        if dataset is None:
+            raise InputError(f"Tracing these curves needs the samples of {runs[0].data.name}.")
+        forms = [run.own_input(dataset) for run in runs]
+        samples = forms[0] if runs[0].data.below else dataset
+        with Workers(jobs) as workers:
+            kept = None if store is None else Store(Path(store))
+            for result, outcome in run_cells(
+                list(points), lambda *_: samples, workers, kept, progress
+            ):
+                for key, value, repeat, _ in points[result.cell]:
+                    curves[key] = curves[key].having(value, repeat, outcome)
+    for curve in curves.values():
+        _report_trouble(curve)
+    return list(curves.values())
+
+
 def curve_of(run: Snapshot, curves: Iterable[TradeOff]) -> TradeOff | None:
     """Return the one of `curves` that belongs to `run` as it is now."""
     if run.recipe.initial_components is not None:
         return None
-    return next((each for each in curves if each.basis == Basis.of(run, each.basis.knob)), None)
+    return next((each for each in curves if each.key == CurveKey.of(run, each.key.knob)), None)
 
 
 def traceable_knob(word: str, runs: Sequence[Snapshot]) -> Knob:
@@ -213,3 +263,17 @@ def _is_fresh(run: Snapshot) -> bool:
         and not run.recipe.edits
         and run.recipe.revision == core.LEARNERS[run.method].revision
     )
+
+
+def _report_trouble(curve: TradeOff) -> None:
+    troubles = {
+        value: outcome.trouble
+        for (value, repeat), outcome in curve.outcomes.items()
+        if outcome.trouble and value in curve.values and repeat < curve.repeats
+    }
+    method = curve.key.recipe.method
+    if not any(map(curve.at, curve.values)):
+        raise InputError(f"Every run of the curve of {method} failed. {min(troubles.values())}")
+    for value, trouble in troubles.items():
+        where = method if value is None else f"{method} at {curve.key.knob} = {value:g}"
+        warn_of([Problem("curve", trouble, "")], where, stacklevel=3)

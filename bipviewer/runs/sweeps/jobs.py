@@ -79,7 +79,7 @@ def run_tasks(
                 while len(ledger.running) >= workers.pool.size():
                     yield from ledger.collect()
                 future = workers.pool.submit(
-                    functools.partial(_attempt, task, _courier(task)), dataset
+                    functools.partial(_attempt, task, _method_installer(task)), dataset
                 )
                 ledger.running[future] = task, dataset.info.fingerprint
         while ledger.running:
@@ -133,10 +133,10 @@ class _Ledger(Generic[TaskT]):
         return result
 
 
-def _courier(task: Task) -> Callable[[], object]:
-    from bipviewer.runs.plugins import courier  # slow to import
+def _method_installer(task: Task) -> Callable[[], object]:
+    from bipviewer.runs.plugins import installer_of  # slow to import
 
-    return courier(getattr(task, "method", ""))
+    return installer_of(getattr(task, "method", ""))
 
 
 def _revision(task: Task) -> int:

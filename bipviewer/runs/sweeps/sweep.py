@@ -1,77 +1,32 @@
 """Every combination of some settings, trained on all cores."""
 
+import contextlib
 import dataclasses
 import functools
 import itertools
 import math
 import os
-from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from bipviewer.core.errors import InputError
 from bipviewer.core.knobs import Knob, KnobValue, knobs_of
 from bipviewer.core.progress import Progress, ignore_progress
-from bipviewer.data.dataset import DataInfo, Dataset
+from bipviewer.data.dataset import Dataset
 from bipviewer.data.loading import load_dataset
 from bipviewer.data.paths import Sources
 from bipviewer.data.settings import DataSettings
 from bipviewer.runs.plugins import learner_class
 from bipviewer.runs.recipe import SEED, Recipe
 from bipviewer.runs.run import Run
-from bipviewer.runs.sweeps.jobs import Result, run_tasks
+from bipviewer.runs.sweeps.cells import Cell, Length, run_cells
+from bipviewer.runs.sweeps.jobs import Result
 from bipviewer.runs.sweeps.lists import MAX_CELLS
 from bipviewer.runs.sweeps.pools import Workers
 from bipviewer.runs.sweeps.store import Store
 
 STEPS = Knob("Steps", "How many steps to take.", valid=(0, 1e9), name="steps", default=0)
-
-
-@dataclass(frozen=True, kw_only=True)
-class Cell:
-    """One run of a sweep: the parts of a `Recipe` that it varies, its data and its length."""
-
-    method: str
-    knobs: Mapping[str, KnobValue]  # all of the method's
-    data: DataSettings
-    seed: int
-    steps: int | None = None  # None: until the run settles
-
-    def __hash__(self) -> int:
-        return hash((self.method, frozenset(self.knobs.items()), self.data, self.seed))
-
-    @property
-    def revision(self) -> int:
-        """That of its method. Figures from another one are out of date."""
-        return learner_class(self.method).revision
-
-    def changed_knobs(self) -> list[str]:
-        """Return the names of the knobs that are not at the method's default."""
-        declared = knobs_of(learner_class(self.method))
-        return [name for name, value in self.knobs.items() if value != declared[name].default]
-
-    def start(self, dataset: Dataset) -> Run:
-        """Return the cell's run at step 0. `dataset` is the sweep's sources loaded with `data`."""
-        return Run(self.method, dataset, self.knobs, seed=self.seed)
-
-    def train(self, dataset: Dataset, progress: Progress = ignore_progress) -> Run:
-        """Return the very run that the sweep measured, by training it again."""
-        run = self.start(dataset)
-        run.train(self.steps, progress, warn=False)
-        return run
-
-    def settings(self) -> dict[str, Any]:
-        """Return the cell as JSON values."""
-        return dataclasses.asdict(self)
-
-    def perform(self, dataset: Dataset) -> dict[str, Any]:
-        """Train, and return the figures of the run."""
-        snapshot = self.train(dataset).snapshot()
-        return snapshot.figures() | {
-            "n_train": len(dataset.train),
-            "input": snapshot.data.preprocessing,
-        }
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -107,20 +62,20 @@ class Sweep:
         axes = self._axes()
         seeds = [int(SEED.check(seed)) for seed in dict.fromkeys(self.seeds)]
         sizes = list(dict.fromkeys(self.patches)) or [self.settings.n_patches]
-        steps = None if self.steps is None else int(STEPS.check(self.steps))
+        length: Length = "settled" if self.steps is None else int(STEPS.check(self.steps))
         combinations = sum(math.prod(map(len, lists.values())) for lists in axes.values())
         count = combinations * len(seeds) * len(sizes)
         if not 0 < count <= MAX_CELLS:
             raise InputError(f"A sweep has from 1 to {MAX_CELLS:,} cells; this has {count:,}.")
-        models = [
-            (method, Recipe(method, dict(zip(lists, values, strict=True))).all_knobs())
+        recipes = [
+            Recipe(method, dict(zip(lists, values, strict=True))).completed()
             for method, lists in axes.items()
             for values in itertools.product(*lists.values())
         ]
         samplings = [dataclasses.replace(self.settings, n_patches=size) for size in sizes]
         return [
-            Cell(method=method, knobs=knobs, data=data, seed=seed, steps=steps)
-            for data, seed, (method, knobs) in itertools.product(samplings, seeds, models)
+            Cell(dataclasses.replace(recipe, seed=seed), data, length)
+            for data, seed, recipe in itertools.product(samplings, seeds, recipes)
         ]
 
     def load(self, data: DataSettings, progress: Progress = ignore_progress) -> Dataset:
@@ -157,7 +112,10 @@ class Sweep:
         with Workers(jobs, scheduler) as workers:
             folder = None if store is None else Path(store)
             kept = Store(folder, sorted(folder.parent.glob("*.cells"))) if folder else None
-            yield from run_cells(cells, load, workers, kept, progress, strict=True)
+            with contextlib.closing(
+                run_cells(cells, load, workers, kept, progress, strict=True)
+            ) as stream:
+                yield from (result for result, _ in stream)
 
     def _axes(self) -> dict[str, dict[str, list[KnobValue]]]:
         """Return, for each method, the distinct values of the listed knobs that it has."""
@@ -173,26 +131,3 @@ class Sweep:
             if axes and not any(name in lists for lists in axes.values()):
                 raise InputError(f"None of the methods {', '.join(axes)} has the knob {name!r}.")
         return axes
-
-
-def run_cells(
-    cells: Sequence[Cell],
-    load: Callable[[DataSettings, Progress], Dataset],
-    workers: Workers,
-    store: Store | None,
-    progress: Progress,
-    *,
-    strict: bool = False,
-) -> Iterator[Result[Cell]]:
-    """Like `run_tasks`, but cells that were kept bear the name that their data has now."""
-    infos: dict[DataSettings, DataInfo] = {}
-
-    def noting(data: DataSettings, progress: Progress) -> Dataset:
-        dataset = load(data, progress)
-        infos[data] = dataset.info
-        return dataset
-
-    for result in run_tasks(cells, noting, workers, store, progress, strict=strict):
-        info = infos[result.cell.data]
-        origin = {} if result.failure else {"data": info.name, "fingerprint": info.fingerprint}
-        yield dataclasses.replace(result, figures={**result.figures, **origin}, inputs=info.sources)

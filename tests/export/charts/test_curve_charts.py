@@ -9,7 +9,8 @@ from bipviewer.export.charts.curve_charts import comparison, drift, framed, run_
 from bipviewer.export.plotting.chart import COLOURS, colours_for
 from bipviewer.runs import Run, TradeOff
 from bipviewer.runs.recipe import Edit
-from bipviewer.runs.sweeps.curves import Basis, Outcome
+from bipviewer.runs.sweeps.cells import Outcome
+from bipviewer.runs.sweeps.curves import CurveKey
 
 
 def measures(kbit, error, codes=6):
@@ -45,7 +46,7 @@ def curve(run, points, knob="overlap", settled=True):
         for value, seeds in points.items()
         for repeat, seed in enumerate(seeds)
     }
-    return TradeOff(Basis.of(run, knob), tuple(points), max(map(len, points.values())), outcomes)
+    return TradeOff(CurveKey.of(run, knob), tuple(points), max(map(len, points.values())), outcomes)
 
 
 ALONG_ALPHA = {0: [(256, 16)], 0.01: [(192, 15)], 1: [(32, 24)]}

@@ -9,8 +9,14 @@ from bipviewer.core import LEARNERS, InputError
 from bipviewer.core.knobs import knobs_of
 from bipviewer.data import DataSettings, load_dataset
 from bipviewer.runs import Run, Session, load_session, save_session, trace
-from bipviewer.runs.sweeps.curves import curve_of, ladder, plan_curves, traceable_knob
-from bipviewer.runs.sweeps.tracing import COARSE_STEPS, TraceCell, errands
+from bipviewer.runs.sweeps.cells import Cell
+from bipviewer.runs.sweeps.curves import (
+    curve_of,
+    lacking_points,
+    ladder,
+    plan_curves,
+    traceable_knob,
+)
 
 SMALL = {"n_components": 8}
 
@@ -32,7 +38,7 @@ def curve(young, tiny):
 
 
 def forbid_training(monkeypatch):
-    monkeypatch.setattr(TraceCell, "outcome", lambda *_: pytest.fail("It trained again."))
+    monkeypatch.setattr(Cell, "train", lambda *_: pytest.fail("It trained again."))
 
 
 def test_a_point_is_a_fresh_run_that_has_settled(curve, tiny):
@@ -78,15 +84,18 @@ def test_a_curve_outlasts_its_own_knob_and_nothing_else(curve, young, tiny, smal
 
 
 def test_short_runs_come_first_and_further_seeds_last(young):
-    todo = errands(plan_curves([young], "overlap", repeats=2), coarse_first=True)
-    wanted = [(COARSE_STEPS, 0)] * 7 + [(None, 0)] * 7 + [(None, 1)] * 7
-    assert [(each.steps, each.repeat) for each in todo] == wanted
+    todo = lacking_points(plan_curves([young], "overlap", repeats=2), coarse_first=True)
+    wanted = [("coarse", 0)] * 7 + [("settled", 0)] * 7 + [("settled", 1)] * 7
+    assert [(each.length, each.repeat) for each in todo] == wanted
 
 
 def test_a_method_with_a_plan_is_not_cut_short(tiny):
     run = Run("rbm", tiny, SMALL | {"n_updates": 1000}).snapshot()
-    first = errands(plan_curves([run], "n_components"), coarse_first=True)[0]
-    assert first.cell(tiny.info.settings).outcome(tiny).settled
+    first = lacking_points(plan_curves([run], "n_components"), coarse_first=True)[0]
+    assert (first.length, first.cell(tiny.info.settings).train(tiny).status) == (
+        "coarse",
+        "settled",
+    )
 
 
 def test_a_run_that_settled_untouched_is_its_own_point(tiny, monkeypatch):
@@ -133,12 +142,12 @@ def test_a_point_in_poor_health_is_named(young, tiny):
 
 
 def test_a_failed_point_leaves_the_others(young, tiny, monkeypatch):
-    outcome = TraceCell.outcome
+    train = Cell.train
 
     def failing(cell, dataset):
-        return outcome(dataclasses.replace(cell, steps=2 // int(cell.knobs["overlap"])), dataset)
+        return train(dataclasses.replace(cell, length=2 // int(cell.knobs["overlap"])), dataset)
 
-    monkeypatch.setattr(TraceCell, "outcome", failing)
+    monkeypatch.setattr(Cell, "train", failing)
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         (curve,) = trace(young, tiny, values=[0, 1], jobs=0)

@@ -25,8 +25,8 @@ from bipviewer.gui.model.workspace import Workspace
 from bipviewer.gui.widgets.banner import Banner
 from bipviewer.gui.widgets.basics import Throttle, card, column, row
 from bipviewer.gui.widgets.prompts import choose_files, choose_target
+from bipviewer.runs.sweeps.cells import Cell
 from bipviewer.runs.sweeps.jobs import Result
-from bipviewer.runs.sweeps.sweep import Cell
 
 _REDRAW_MILLISECONDS = 300
 _REMARK_ROWS = 4

@@ -18,8 +18,8 @@ from bipviewer.gui.dialogs.figure_dialog import FigureDialog
 from bipviewer.gui.model.workspace import Workspace
 from bipviewer.gui.views.export_actions import ask_and_write
 from bipviewer.gui.widgets.basics import named, say
+from bipviewer.runs.sweeps.cells import Cell
 from bipviewer.runs.sweeps.jobs import Result
-from bipviewer.runs.sweeps.sweep import Cell
 
 
 class SweepFigureDialog(FigureDialog):

@@ -41,7 +41,8 @@ from bipviewer.gui.widgets.basics import (
 )
 from bipviewer.gui.widgets.spotlight import enlarge_button
 from bipviewer.gui.widgets.theme import icon
-from bipviewer.runs.sweeps.curves import REPEATS, SHOWN_FEATURES, TradeOff, Value, curve_of
+from bipviewer.runs.sweeps.cells import SHOWN_FEATURES
+from bipviewer.runs.sweeps.curves import REPEATS, TradeOff, Value, curve_of
 
 _RBM_CUTOFFS = {False: "One cut-off for all", True: "A tenth for RBMs, as in the report"}
 _MOST_LABELLED_CURVES = 2
@@ -269,7 +270,7 @@ class BitsPlot(_RunPlot):
         if entry:
             self._workspace.select(entry)
             if curve and value is not None:
-                self._workspace.steering.set_knob(entry, curve.basis.knob, value)
+                self._workspace.steering.set_knob(entry, curve.key.knob, value)
 
     def _features_at(self, series: int, index: int) -> Array | None:
         entry, curve, value = self._point(series, index)

@@ -13,7 +13,7 @@ from bipviewer.data import DataSettings, load_dataset
 from bipviewer.gui.model import session_state
 from bipviewer.gui.views.features.run_plots import BitsPlot
 from bipviewer.runs import Run, load_session, save_session
-from bipviewer.runs.sweeps.tracing import COARSE_STEPS, TraceCell
+from bipviewer.runs.sweeps.cells import Cell
 
 SMALL = {"n_components": 6}
 
@@ -44,8 +44,8 @@ def traced(workspace, plot, wait, at_rest):
 @pytest.fixture
 def trained(monkeypatch):
     """The cells that tracing has begun."""
-    cells, outcome = [], TraceCell.outcome
-    monkeypatch.setattr(TraceCell, "outcome", lambda c, *rest: cells.append(c) or outcome(c, *rest))
+    cells, outcome = [], Cell.train
+    monkeypatch.setattr(Cell, "train", lambda c, *rest: cells.append(c) or outcome(c, *rest))
     return cells
 
 
@@ -57,7 +57,7 @@ def test_the_curve_appears_unasked_is_kept_and_leads_the_knob(
     workspace, plot, traced, trained, qtbot, tmp_path
 ):
     curve, bip = traced(), workspace.selected
-    assert [cell.steps for cell in trained] == [COARSE_STEPS] * 6 + [None] * 6
+    assert [cell.length for cell in trained] == ["coarse"] * 6 + ["settled"] * 6
     assert curve.point_labels == ["0", "0.003", "0.01", "0.03", "0.1", "0.3", "α = 1"]
     assert not any(curve.moving)
     assert {"BIP", "Sparse coding", "α = 1"} <= {each.text for each in plot.view.captions()}
