@@ -11,7 +11,6 @@ from typing import NamedTuple
 import numpy as np
 
 from bipviewer.core.arrays import Array, squared_lengths, unit_rows
-from bipviewer.core.solvers.pursuit import Pursuit
 
 # The quantizer's step, as a share of a unit feature's root-mean-square entry.
 QUANTIZER_STEP = 0.35
@@ -62,6 +61,8 @@ def match(levels: Array, X: Array, offset: Array | float = 0, roughly: bool = Fa
 
     Where that is slow, `roughly` takes only some of the rows.
     """
+    from bipviewer.core.solvers.pursuit import Pursuit  # the window appears before numba loads
+
     n_features, n_dimensions = levels.shape
     n_codes = min(common_codes(n_dimensions), n_features)
     deviations, chosen = squared_deviations(X), np.arange(len(X))

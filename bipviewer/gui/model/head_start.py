@@ -12,6 +12,8 @@ from typing import Any
 
 import numpy as np
 
+from bipviewer.core.common_measure import match
+
 
 def import_scikit_learn() -> None:
     """Import it without two libraries that take most of the time, and that it seldom uses."""
@@ -71,3 +73,4 @@ def compile_kernels(backwards: bool = False) -> None:
 
 if __name__ == "__main__":
     compile_kernels()
+    match(np.eye(2, dtype=np.float32), np.eye(2, dtype=np.float32))  # for the first figures
