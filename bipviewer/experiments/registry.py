@@ -61,6 +61,13 @@ EXPERIMENTS = {
             "and on up to ten million fresh patches.",
         ),
         Experiment(
+            "controls",
+            "BIP against its controls",
+            CHEN,
+            _PICTURES,
+            "Sets BIP beside an L1 penalty on the features, pruning and more data, by one measure.",
+        ),
+        Experiment(
             "warm-start",
             "BIP as a warm start",
             CHEN,

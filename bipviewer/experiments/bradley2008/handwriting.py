@@ -78,9 +78,9 @@ def pixel_rows(images: Array) -> Array:
     return unit_rows(images.reshape(len(images), -1))
 
 
-def l1_features(rows: Array, count: int, progress: Progress) -> Array:
+def l1_features(rows: Array, count: int, progress: Progress, seed: int = 0) -> Array:
     """Return features learned by sparse coding, without labels."""
-    learner = SparseCoding(n_components=count, sparsity=L1_SPARSITY, random_state=0)
+    learner = SparseCoding(n_components=count, sparsity=L1_SPARSITY, random_state=seed)
     data, steps = TrainingData(rows), min(_LEARNING_STEPS, len(rows) // 10)
     learner.start(data)
     learner.train(data, steps, progress)
@@ -94,12 +94,13 @@ class Coder:
     `components`, which holds each feature and its negative.
     """
 
-    def __init__(self, pixels: Array, n_components: int, progress: Progress) -> None:
+    def __init__(self, pixels: Array, n_components: int, progress: Progress, seed: int = 0) -> None:
+        self.seed = seed  # of the first features, and of the order of the samples
         dimensions = min(DIMENSIONS, *pixels.shape)
         self._pca = PCA(dimensions, svd_solver="covariance_eigh").fit(pixels)
         variances = self._pca.explained_variance_
         self._scales = (variances + 1e-4 * variances[0] + 1e-12) ** WHITENING
-        features = l1_features(self.inputs(pixels), n_components // 2, progress)
+        features = l1_features(self.inputs(pixels), n_components // 2, progress, seed)
         self.components = np.vstack([features, -features])
 
     def inputs(self, pixels: Array) -> Array:
@@ -128,7 +129,7 @@ class Coder:
             n_epochs=epochs,
             tuning_rate=TUNING_RATE,
             initial_components=self.components,
-            random_state=0,
+            random_state=self.seed,
         )
         return classifier.fit(inputs, labels)
 

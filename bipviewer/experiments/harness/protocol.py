@@ -1,7 +1,8 @@
 """What the experiments of Chen et al. 2010 share: the methods, the margins and the departures."""
 
-from collections.abc import Iterable
-from statistics import geometric_mean
+import math
+from collections.abc import Iterable, Sequence
+from statistics import fmean, geometric_mean
 
 from bipviewer.core.quantities import QUANTITIES
 from bipviewer.experiments.harness.results import Check, Entry, Request
@@ -116,6 +117,14 @@ def columns_of(point: Point, *names: str, prefix: str = "") -> dict[str, str]:
         )
         for name in names
     }
+
+
+def range_of(values: Sequence[float], digits: int = 2) -> str:
+    """Return the mean with the least and the greatest, as in "1.25 (1.21 to 1.29)"."""
+    if any(math.isnan(value) for value in values):
+        return "not measured"
+    mean, least, most = (f"{each:.{digits}f}" for each in (fmean(values), min(values), max(values)))
+    return f"{mean} ({least} to {most})" if len(values) > 1 else mean
 
 
 def spread_of(point: Point, figure: str, scale: float = 1, digits: int = 1) -> str:

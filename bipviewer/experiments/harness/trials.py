@@ -79,9 +79,10 @@ class Trial:
         start = time.thread_time()
         learner = self.train(dataset)
         figures = {"training_seconds": time.thread_time() - start}
-        return figures | self._measure(learner, dataset)
+        return figures | self.measured(learner, dataset)
 
-    def _measure(self, learner: Learner, dataset: Dataset) -> dict[str, Any]:
+    def measured(self, learner: Learner, dataset: Dataset) -> dict[str, Any]:
+        """Return the figures of its trained learner."""
         measures = dataset.measure(learner)
         figures: dict[str, Any] = measures.figures() | {
             "n_learned": len(learner.components_),
@@ -132,11 +133,18 @@ class Findings:
     def __contains__(self, key: Hashable) -> bool:
         return not all(result.failure for result in self.results[key])
 
-    def learners(self, key: Hashable) -> list[Learner]:
-        """Return the learners of trials that kept them. Splits pair up, so none may have failed."""
+    def paired(self, key: Hashable) -> list[Mapping[str, Any]]:
+        """Return the figures of each split. Splits pair up, so none may have failed."""
         if failure := self._failure(key):
             raise InputError(failure)
-        return [_restored(result) for result in self.results[key]]
+        return [result.figures for result in self.results[key]]
+
+    def learners(self, key: Hashable) -> list[Learner]:
+        """Return the learner of each split, for trials that kept them."""
+        return [
+            _restored(result.cell, figures)
+            for result, figures in zip(self.results[key], self.paired(key), strict=True)
+        ]
 
     def grids(self, caption: str, keys: Mapping[str, Hashable]) -> Grids:
         """Return the features of the first split, for keys given by their titles."""
@@ -212,9 +220,9 @@ def load_samples(request: Request, settings: DataSettings, progress: Progress) -
     return load_dataset([request.data] if request.data else [], settings, progress)
 
 
-def _restored(result: Result) -> Learner:
-    state = {n.removeprefix(STATE): np.asarray(v) for n, v in result.figures.items() if STATE in n}
-    return result.cell.recipe.learner().set_state(state)
+def _restored(trial: Trial, figures: Mapping[str, Any]) -> Learner:
+    state = {n.removeprefix(STATE): np.asarray(v) for n, v in figures.items() if STATE in n}
+    return trial.recipe.learner().set_state(state)
 
 
 def _name(key: Hashable) -> str:
