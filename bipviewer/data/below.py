@@ -43,9 +43,11 @@ class Below:
 
     run: Any
     settings: LayerSettings
+    # Layers in sessions of format 1 and 2 held their crops out whatever the lower run had seen.
+    avoids_seen_pixels: bool = True
 
     @classmethod
-    def of(cls, run: Any, settings: LayerSettings) -> "Below":
+    def of(cls, run: Any, settings: LayerSettings, avoids_seen_pixels: bool = True) -> "Below":
         """Freeze `run`, or say why no layer can lie on it."""
         if not run.data.below:
             run.data.space.require("pictures")
@@ -58,7 +60,7 @@ class Below:
             run = replace(run, data=replace(run.data, fitted=run.preprocessing))
         if run.is_convolutional and run.preprocessing.transform.zca:
             raise InputError("No layer can lie on filters that learned from ZCA-whitened samples.")
-        below = cls(replace(run, history=()), settings)
+        below = cls(replace(run, history=()), settings, avoids_seen_pixels)
         check_window(below.space.shape)
         if (side := below.space.pixel_shape[0]) > MAX_FIELD:
             raise InputError(
@@ -80,11 +82,13 @@ class Below:
     def key(self) -> str:
         """A digest of all that decides its codes."""
         state = (self.run.state[name] for name in sorted(self.run.state))
-        ours = (
+        ours = [
             self.run.data.fingerprint,
             sorted(self.run.knobs.items()),
             self.settings.knob_values(),
-        )
+        ]
+        if self.avoids_seen_pixels:
+            ours.append("avoids seen pixels")
         return record_digest([fingerprint(*state), *ours])
 
     @cached_property

@@ -18,6 +18,7 @@ from bipviewer.data.faults import by, reading
 from bipviewer.data.fingerprints import Mark, fingerprint, mark, record_digest
 from bipviewer.data.plan import Plan, Preprocessing
 from bipviewer.data.sampling.fresh import FreshRows
+from bipviewer.data.sampling.splitting import Footprint
 from bipviewer.data.sampling.surroundings import Surroundings
 from bipviewer.data.settings import DataSettings
 from bipviewer.data.whereabouts import Whereabouts
@@ -107,6 +108,8 @@ class Origin:
     numbers: Array  # of the pictures that are not known to be faulty
     preprocessing: Preprocessing
     digests: "Mapping[Stack, bytes]"  # of the pictures that were read
+    footprint: Footprint  # of the training patches
+    training_regions: Footprint  # which fresh patches and convolutional filters draw on
 
     @property
     def plan(self) -> Plan:

@@ -12,15 +12,22 @@ from bipviewer.core.preprocessing import RowTransform
 from bipviewer.core.progress import Progress, ignore_progress, part_of
 from bipviewer.data.below import Below
 from bipviewer.data.catalogue.listing import Skipped
-from bipviewer.data.dataset import DataInfo, Dataset
+from bipviewer.data.dataset import DataInfo, Dataset, Origin
 from bipviewer.data.fingerprints import record_digest
 from bipviewer.data.loading import fitting_stacks
 from bipviewer.data.plan import Plan, Preprocessing
+from bipviewer.data.sampling.layer_sampler import LayerSampler
 from bipviewer.data.sampling.sampler import Part, Sampler
+from bipviewer.data.sampling.splitting import Footprint
 
 # A layer has no more training samples than make so many values, which take 256 MB.
 _MOST_VALUES = 2**26
 _CROPS_AT_ONCE = 500
+SEEN_BELOW = (
+    "A run below this layer may have learned from pixels of its test crops, so its test figures "
+    "may be too good. To leave room for unseen crops, use a smaller window, pool or stride, fewer "
+    "patches below, or 200 pictures or more."
+)
 
 
 def layer_dataset(dataset: Dataset, below: Below, progress: Progress = ignore_progress) -> Dataset:
@@ -31,7 +38,11 @@ def layer_dataset(dataset: Dataset, below: Below, progress: Progress = ignore_pr
     if not (dataset.info.below and dataset.info.below.lowest.data.matches(lowest.data)):
         lowest.own_input(dataset)
     below = below.with_sources(dataset.info.sources)
-    parts, digest = _crops(dataset, below, skipped, part_of(progress, 0, 0.2))
+    if dataset.origin is None:
+        raise InputError(f"A layer on top needs the pictures of {dataset.info.name}, not its rows.")
+    dataset.origin.check_unchanged(lambda: progress(0, "Checking the pictures"))
+    parts, sampler = _crops(dataset.origin, below, skipped, part_of(progress, 0, 0.2))
+    digest = sampler.digest.hexdigest()
     stages = (part_of(progress, *span) for span in ((0.2, 0.8), (0.8, 0.85), (0.85, 0.9)))
     rows = [_codes(part.filtered, below, stage) for part, stage in zip(parts, stages, strict=True)]
     if not rows[0].any():
@@ -70,27 +81,46 @@ def layer_dataset(dataset: Dataset, below: Below, progress: Progress = ignore_pr
 
 
 def _crops(
-    dataset: Dataset, below: Below, skipped: Skipped, progress: Progress
-) -> tuple[list[Part], str]:
-    """Cut and hold out crops as patches are, and return them with a digest of the pictures."""
-    if dataset.origin is None:
-        raise InputError(f"A layer on top needs the pictures of {dataset.info.name}, not its rows.")
-    dataset.origin.check_unchanged(lambda: progress(0, "Checking the pictures"))
+    origin: Origin, below: Below, skipped: Skipped, progress: Progress
+) -> tuple[list[Part], Sampler]:
+    """Return a layer's training, validation and test crops, and the sampler that cut them.
+
+    They are held out where no lower run has learned. If there is no room for that, they are held
+    out as patches are, and `skipped` says so.
+    """
     lowest, shape = below.lowest, below.space.pixel_shape
     plan, settings = replace(lowest.preprocessing.plan, shape=shape), lowest.data.settings
     most = _MOST_VALUES // max(math.prod(shape), math.prod(below.space.shape))
     settings = replace(settings, n_patches=min(settings.n_patches, most), fresh_patches=False)
+    seen = _seen_below(origin, below, progress)
     try:
-        sampler = Sampler(
-            fitting_stacks(dataset.origin.catalogue, plan, skipped), plan, settings, skipped
-        )
+        fitting = fitting_stacks(origin.catalogue, plan, skipped)
+        avoiding = seen and LayerSampler(origin.catalogue, plan, settings, skipped, seen)
+        if avoiding and avoiding.has_room:
+            sampler: Sampler = avoiding
+        else:
+            sampler = Sampler(fitting, plan, settings, skipped)
+            skipped.remarks.append(SEEN_BELOW)
         sampler.surroundings = None
-        return sampler.sample(progress), sampler.digest.hexdigest()
+        return sampler.sample(progress), sampler
     except InputError as error:
         raise InputError(
             f"This layer needs pictures of at least {shape[1]}×{shape[0]}: three of them, or one "
             f"three times as wide. A smaller window, pool or stride needs less. {error}"
         ) from error
+
+
+def _seen_below(origin: Origin, below: Below, progress: Progress) -> Footprint | None:
+    """Return where the runs below a layer have learned, or None if that cannot be avoided."""
+    run = below.run
+    if not below.avoids_seen_pixels:
+        return None
+    if run.data.below:
+        _, sampler = _crops(origin, run.data.below, Skipped(), part_of(progress, 0, 0))
+        return sampler.footprint if isinstance(sampler, LayerSampler) else None
+    if run.is_convolutional or run.data.settings.fresh_patches:
+        return origin.training_regions
+    return origin.footprint
 
 
 def _codes(crops: Array, below: Below, progress: Progress) -> Array:

@@ -148,7 +148,14 @@ def _cut(
             test_labels=part_labels[2],
             class_names=class_names,
             skipped=skipped.sentences(),
-            origin=Origin(catalogue, np.flatnonzero(sampler.usable), fitted, sampler.digests),
+            origin=Origin(
+                catalogue,
+                np.flatnonzero(sampler.usable),
+                fitted,
+                sampler.digests,
+                sampler.footprint,
+                sampler.training_regions,
+            ),
             **more,
         )
 

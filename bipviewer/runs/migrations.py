@@ -56,6 +56,7 @@ def _migrate_run(run: Record, archive: Mapping[str, Array], prefix: str) -> None
         if measures and measures["count"]["entries"] is None:
             _count_again(measures, archive[f"{prefix}state/components"])
     if run.get("below"):
+        run["below"]["avoids_seen_pixels"] = False
         _migrate_run(run["below"]["run"], archive, f"{prefix}below/")
 
 

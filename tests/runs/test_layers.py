@@ -11,7 +11,7 @@ from skimage.io import imread
 from bipviewer import LEARNERS, InputError, Run, load_dataset, load_session, save_session
 from bipviewer.cli.main import main
 from bipviewer.core.spaces import Atoms, CodeSpace, PictureSpace
-from bipviewer.data.sampling import sampler
+from bipviewer.data.sampling import layer_sampler
 from bipviewer.export import save
 from bipviewer.runs import dataset_for, encoding
 from bipviewer.runs.sweeps.curves import trace
@@ -37,8 +37,10 @@ def upper(data, lower):
 
 
 def test_a_sample_is_the_pooled_codes_of_the_whole_picture_there(data, lower, monkeypatch):
-    drawn, draw = [], sampler.random_corners
-    monkeypatch.setattr(sampler, "random_corners", lambda *a: drawn.append(draw(*a)) or drawn[-1])
+    drawn, draw = [], layer_sampler.corners_among
+    monkeypatch.setattr(
+        layer_sampler, "corners_among", lambda *a: drawn.append(draw(*a)) or drawn[-1]
+    )
     samples = lower.layer_data(data, layer_coding="exact", layer_stride=1, layer_pool=2)
     codes, (y, x) = np.abs(lower.encode_picture(camera()[:256])), drawn[0][7]
     cells = codes[y : y + 6, x : x + 6].reshape(3, 2, 3, 2, 8).mean(axis=(1, 3))

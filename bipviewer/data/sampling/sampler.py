@@ -36,6 +36,8 @@ from bipviewer.data.sampling.fresh import Stock
 from bipviewer.data.sampling.outliers import marked_pictures
 from bipviewer.data.sampling.splitting import (
     HELD_OUT_SAMPLES,
+    Footprint,
+    Squares,
     has_room_for_strips,
     random_corners,
     split_pictures,
@@ -154,6 +156,8 @@ class Sampler:
         # For fresh patches: the pictures before and after their filtering.
         self.stocks = [Stock(), Stock()] if settings.fresh_patches else []
         self._stocked: set[int] = set()
+        # Where the training patches lie, and everywhere that they might have.
+        self.footprint, self.training_regions = Footprint(), Footprint()
 
     def sample(self, progress: Progress) -> list[Part]:
         """Return the training, validation and test parts."""
@@ -204,7 +208,9 @@ class Sampler:
         roomy = self._catalogue.per_picture([room(stack.shape, size) for stack in stacks])
         has_own_test = self._catalogue.official_test() is not None
         if count >= _MANY_PICTURES or (count >= 3 and (has_own_test or not roomy.any())):
-            return self._split_pictures(count), np.zeros(count, bool)
+            pools = self._split_pictures(count)
+            self.footprint = self.training_regions = Footprint(pools)
+            return pools, np.zeros(count, bool)
         if not roomy.any():
             raise InputError(
                 f"Could not use {stacks[0].path}: at {by(stacks[0].shape[1::-1])}, it has no room "
@@ -254,14 +260,23 @@ class Sampler:
             # A generator for each part, so that the held-out patches do not depend on N.
             rng = self._rng(2, number, index, attempt)
             corners = random_corners(region, len(rows), rng)
-            for start in range(0, len(rows), _PATCHES_AT_ONCE):
-                block = slice(start, start + _PATCHES_AT_ONCE)
-                part.plain[rows[block]] = cut_patches(plain, corners[block], size)
-                part.filtered[rows[block]] = cut_patches(filtered, corners[block], size)
+            self._fill(part, rows, corners, plain, filtered)
+            if index == 0 and self.footprint.pools is None:
+                self.footprint.add(number, plain.shape, Squares(corners[:, 0], corners[:, 1], size))
+                bands = (Squares(down[:, None], across, size) for down, across in region)
+                self.training_regions.add(number, plain.shape, *bands)
             if self.surroundings and index:
                 self.surroundings.cut_around(filtered, index, corners, rows)
             elif self.surroundings:
                 self.surroundings.cut_crops(filtered, region, size, rows, rng)
+
+    def _fill(self, part: Part, rows: Array, corners: Array, plain: Array, filtered: Array) -> None:
+        """Cut the patches at `corners` into those `rows` of the part."""
+        size = self._plan.shape[0]
+        for start in range(0, len(rows), _PATCHES_AT_ONCE):
+            block = slice(start, start + _PATCHES_AT_ONCE)
+            part.plain[rows[block]] = cut_patches(plain, corners[block], size)
+            part.filtered[rows[block]] = cut_patches(filtered, corners[block], size)
 
     def _read(self, numbers: Array, progress: Progress) -> Iterator[tuple[int, Array]]:
         self.usable[numbers] = False

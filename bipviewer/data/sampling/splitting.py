@@ -1,5 +1,8 @@
 """Training, validation and test samples that share no pixel."""
 
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
 import numpy as np
 
 from bipviewer.core.arrays import Array
@@ -15,6 +18,43 @@ _MOST_STRIPS = 8
 _BAND_PATCHES = 5  # a band is at least this many patches high
 # Whitening wraps around a picture's edges, so patches keep this far from them.
 _BORDER = 4
+# A picture's unseen places are too few to stand for it, if they are under this share of it.
+_LEAST_UNSEEN_SHARE = 0.02
+
+
+class Squares(NamedTuple):
+    """Patches of one size. Together, `rows` and `columns` index their top left corners."""
+
+    rows: Array
+    columns: Array
+    size: int
+
+
+@dataclass(frozen=True, eq=False)
+class Footprint:
+    """Where in a catalogue's pictures the training samples lie."""
+
+    # If whole pictures are held out: the numbers of the training, validation and test pictures.
+    pools: list[Array] | None = None
+    # Otherwise, by a picture's number:
+    shapes: dict[int, tuple[int, ...]] = field(default_factory=dict)
+    squares: dict[int, list[Squares]] = field(default_factory=dict)
+
+    def add(self, number: int, shape: tuple[int, ...], *squares: Squares) -> None:
+        """Note a picture, and training samples in it."""
+        self.shapes[number] = shape
+        self.squares.setdefault(number, []).extend(squares)
+
+    def pixels(self, number: int) -> Array:
+        """Return which pixels of a picture are in a training sample."""
+        seen = np.zeros(self.shapes[number][:2], bool)
+        for size in {each.size for each in self.squares[number]}:
+            corners = np.zeros_like(seen)
+            for each in self.squares[number]:
+                if each.size == size:
+                    corners[each.rows, each.columns] = True
+            seen |= _any_in_square(np.pad(corners, (size - 1, 0)), size)
+        return seen
 
 
 def split_pictures(
@@ -64,6 +104,55 @@ def random_corners(region: Region, count: int, rng: np.random.Generator) -> Arra
         for axis, starts in enumerate(region[band]):
             share[:, axis] = starts[rng.integers(len(starts), size=len(share))]
     return corners
+
+
+def split_unseen(seen: Array, size: int, rng: np.random.Generator) -> list[Array]:
+    """Return where training, validation and test crops may start, as three masks of a picture.
+
+    Held-out crops have no pixel that is `seen`. They are taken from random cells of the picture,
+    until each part has its share. A picture with too few such places is all for training.
+    """
+    inside = np.zeros(np.subtract(seen.shape, size - 1), bool)
+    inside[np.ix_(*whole_region(seen.shape, size)[0])] = True
+    unseen = inside & ~_any_in_square(seen, size)
+    possible = [inside.copy(), unseen, unseen.copy()]
+    held_out = {part: np.zeros_like(inside) for part in (1, 2)}
+    areas = {1: 0, 2: 0}
+    cells = unseen
+    for axis, side in enumerate(unseen.shape):
+        cells = np.logical_or.reduceat(cells, np.arange(0, side, size), axis=axis)
+    for top, left in size * rng.permutation(np.argwhere(cells)):
+        part = min(areas, key=lambda part: areas[part])
+        if areas[part] >= _HELD_OUT_SHARE * seen.size:
+            break
+        rows, columns = np.nonzero(possible[part][top : top + size, left : left + size])
+        if not len(rows):
+            continue
+        rows, columns = rows + top, columns + left
+        held_out[part][rows, columns] = True
+        areas[part] += (np.ptp(rows) + size) * (np.ptp(columns) + size)
+        down, across = (
+            slice(max(0, at.min() - size + 1), at.max() + size) for at in (rows, columns)
+        )
+        for other in {0, 1, 2} - {part}:
+            possible[other][down, across] = False  # or their crops would touch these
+    if min(areas.values()) < _LEAST_UNSEEN_SHARE * seen.size:
+        return [inside, np.zeros_like(inside), np.zeros_like(inside)]
+    return [possible[0], held_out[1], held_out[2]]
+
+
+def corners_among(starts: Array, count: int, rng: np.random.Generator) -> Array:
+    """Return `count` random places, count×2, at which the mask `starts` is true."""
+    places = rng.choice(np.flatnonzero(starts), count)
+    return np.column_stack(np.unravel_index(places, starts.shape))
+
+
+def _any_in_square(mask: Array, size: int) -> Array:
+    """Return, for each corner at which a square fits, whether the square has a true pixel."""
+    for _ in range(2):  # down the rows, and then down the columns
+        counts = np.pad(mask, ((1, 0), (0, 0))).cumsum(axis=0, dtype=np.int32)
+        mask = (counts[size:] > counts[:-size]).T
+    return mask
 
 
 def _strip_starts(line: Array, size: int, rng: np.random.Generator) -> list[Array]:

@@ -87,7 +87,11 @@ def describe_run(snapshot: Snapshot, folder: Path) -> dict[str, Any]:
         preprocessing=_describe_preprocessing(fitted) if fitted else None,
         own_method=_describe_method(snapshot),
         below=below
-        and {"run": describe_run(below.run, folder), "settings": below.settings.knob_values()},
+        and {
+            "run": describe_run(below.run, folder),
+            "settings": below.settings.knob_values(),
+            "avoids_seen_pixels": below.avoids_seen_pixels,
+        },
     )
     described = dataclasses.asdict(record)
     del described["data"]["fitted"], described["data"]["below"], described["data"]["whereabouts"]
@@ -122,7 +126,8 @@ def restore_run(
     record, below = msgspec.convert(stored, RunRecord), None
     if record.below:
         lower = restore_run(record.below["run"], archive, f"{prefix}below/", folder)
-        below = Below.of(lower, LayerSettings(**record.below["settings"]))
+        settings = LayerSettings(**record.below["settings"])
+        below = Below.of(lower, settings, bool(record.below["avoids_seen_pixels"]))
     cls = _class_of(record)
     defaults = cls().knob_values()
     recipe = Recipe(
