@@ -18,6 +18,7 @@ from bipviewer.runs.sweeps.store import make_folder
 
 # The share of an experiment's progress that is not drawing its figures.
 _WORKING_SHARE = 0.97
+_MOST_REPEATS = 100
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,7 @@ def reproduce(
     data: str | os.PathLike[str] | None = None,
     settings: DataSettings | None = None,
     quick: bool = False,
+    repeats: int | None = None,
     jobs: int | None = None,
     scheduler: str | None = None,
     progress: Progress = ignore_progress,
@@ -44,12 +46,15 @@ def reproduce(
     """Run one of `EXPERIMENTS`, or "all", and write figures, CSV and HTML into the folder `out`.
 
     Finished cells are kept in its sub-folder "cells", so the same call resumes after a stop.
-    "all" skips the experiments that cannot use `data`, or cannot do without.
+    "all" skips the experiments that cannot use `data`, or cannot do without. `repeats` sets the
+    number of splits or seeds of controls, figure3, table1, hierarchy and digits.
     """
     if name != "all" and name not in EXPERIMENTS:
         raise InputError(f"There is no experiment {name!r}. Try {', '.join(EXPERIMENTS)} or all.")
     if data is not None and not Path(data).exists():
         raise InputError(f"There is no file or folder {data}.")
+    if repeats is not None and not 1 <= repeats <= _MOST_REPEATS:
+        raise InputError(f"An experiment has from 1 to {_MOST_REPEATS} repeats, not {repeats}.")
     chosen = list(EXPERIMENTS.values()) if name == "all" else [EXPERIMENTS[name]]
     folder = Path(out)
     verdicts: dict[Experiment, Sequence[Verdict]] = {}
@@ -62,6 +67,7 @@ def reproduce(
             data=None if data is None else Path(data).resolve(),
             settings=settings or DataSettings(),
             quick=quick,
+            repeats=repeats,
             workers=workers,
             store=folder / "cells",
         )

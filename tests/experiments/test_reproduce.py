@@ -46,6 +46,17 @@ def test_figure3_has_every_method_and_both_kinds_of_codes():
     active = {row["method"]: row.get("feed_forward_active_codes") for row in exhibits["cells"].rows}
     assert (active[SC], round(active[f"{SC}, with predictor"])) == (None, 80)
     assert len(report.verdicts) == 4
+    for row in exhibits["cells"].rows:
+        if row["method"] == f"{SC}, with predictor":
+            assert row["feed_forward_relative_error"] < row["sparse_feed_forward_error"] < 1
+
+
+def test_controls_shrink_the_dictionary_in_three_ways():
+    report, exhibits = quick("controls")
+    assert len(report.verdicts) == 7
+    for chart in exhibits["curves"].charts:
+        assert len({(series.x[0], series.y[0]) for series in chart.series}) == 1  # sparse coding
+        assert [series.x[-1] < series.x[2] < series.x[0] for series in chart.series] == [True] * 3
 
 
 def test_figure4_trains_by_epochs_or_by_the_reports_rule():
@@ -111,7 +122,11 @@ def test_all_skips_what_cannot_use_the_data(stripes, tmp_path, monkeypatch, caps
 
 @pytest.mark.parametrize(
     ("words", "cause"),
-    [(["figure9"], "figure2, figure3"), (["table1", "--data", "nowhere"], "nowhere")],
+    [
+        (["figure9"], "figure2, figure3"),
+        (["table1", "--data", "nowhere"], "nowhere"),
+        (["figure3", "--repeats", "0"], "from 1 to 100"),
+    ],
 )
 def test_bad_input_is_refused(words, cause, tmp_path, capsys):
     assert main(["reproduce", *words, "--out", str(tmp_path)]) == 2
@@ -149,9 +164,10 @@ def few_pictures(tmp_path):
     return tmp_path / "few.npy"
 
 
-def test_figure4_refuses_data_that_cannot_fill_its_largest_n(few_pictures):
+@pytest.mark.parametrize("name", ["figure4", "controls"])
+def test_data_that_cannot_fill_the_largest_n_is_refused(name, few_pictures):
     with pytest.raises(InputError, match="needs 1,200 training samples"):
-        quick("figure4", data=few_pictures)
+        quick(name, data=few_pictures)
 
 
 def test_a_page_states_the_samples_that_there_were(few_pictures):

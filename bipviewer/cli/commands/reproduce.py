@@ -22,6 +22,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--data", metavar="PATH", help="your data [default: built-in data]")
     parser.add_argument("--quick", action="store_true", help="a reduced run that takes seconds")
     parser.add_argument(
+        "--repeats",
+        type=int,
+        metavar="N",
+        help="splits or seeds of controls, figure3, table1, hierarchy or digits",
+    )
+    parser.add_argument(
         "--out",
         default="results",
         metavar="DIR",
@@ -45,6 +51,7 @@ def run(arguments: argparse.Namespace) -> None:
             data=arguments.data,
             settings=data_settings(arguments),
             quick=arguments.quick,
+            repeats=arguments.repeats,
             jobs=jobs_given(arguments),
             scheduler=arguments.scheduler,
             progress=progress,

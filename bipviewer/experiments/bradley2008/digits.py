@@ -1,18 +1,27 @@
 """Bradley and Bagnell 2008: handwritten digits as raw pixels, L1 codes and KL codes."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from statistics import fmean
 
 from bipviewer.core.progress import Progress, part_of
 from bipviewer.data.dataset import Dataset
 from bipviewer.data.labelled import load_labelled
 from bipviewer.experiments.bradley2008 import handwriting, handwriting_errors
 from bipviewer.experiments.bradley2008.classifiers import CLASSIFIERS
-from bipviewer.experiments.bradley2008.handwriting import COLOUR_OF, KL, L1, TUNED, Coder
+from bipviewer.experiments.bradley2008.handwriting import (
+    COLOUR_OF,
+    KL,
+    L1,
+    OWN_SOFTMAX,
+    TUNED,
+    Coder,
+)
 from bipviewer.experiments.bradley2008.handwriting_errors import Errors, as_columns
 from bipviewer.experiments.harness.cells import run_calls
+from bipviewer.experiments.harness.protocol import range_of
 from bipviewer.experiments.harness.results import Check, Report, Request, Table, Verdict, left_out
 
-_PUBLISHED = {L1: 3.53, KL: 2.21, TUNED: 1.30}
+_PUBLISHED = {L1: 3.53, KL: 2.21, OWN_SOFTMAX: 1.30}
 _SIZES, _QUICK_SIZES = (50_000, 10_000, 10_000), (1000, 200, 200)
 _FEATURES, _QUICK_FEATURES = 1024, 64
 _EPOCHS, _QUICK_EPOCHS = 12, 5
@@ -22,6 +31,8 @@ _VALIDATED_TO_COMPARE = 2000
 
 # Test errors in per cent, by classifier and description.
 Comparison = Mapping[str, Mapping[str, float]]
+# Test errors in per cent with the whole training set, by description: one for each seed.
+BySeed = Mapping[str, Sequence[float]]
 
 
 def run(request: Request) -> Report:
@@ -37,10 +48,13 @@ def run(request: Request) -> Report:
     n_features, epochs = (_QUICK_FEATURES, _QUICK_EPOCHS) if quick else (_FEATURES, _EPOCHS)
     coder = Coder(dataset.train, n_features, part_of(progress, 0.02, 0.04))
     errors = handwriting_errors.errors_by_size(
-        request, coder, dataset, epochs, part_of(progress, 0.04, 0.9)
+        request, coder, dataset, epochs, part_of(progress, 0.04, 0.55)
     )
     size = max(size for size in errors.by_size if size <= _MOST_TO_COMPARE)
-    compared = _compare(request, coder, errors, dataset, size, part_of(progress, 0.9, 1))
+    compared = _compare(request, coder, errors, dataset, size, part_of(progress, 0.55, 0.6))
+    seeds = request.repeats or (1 if quick else 3)
+    final = {name: [error] for name, error in errors.final.items()}
+    final[OWN_SOFTMAX] += _other_seeds(request.during(0.6, 1), dataset, n_features, epochs, seeds)
     is_mnist = pictures.images.shape == (70_000, 28, 28) and len(pictures.class_names) == 10
     comparable = is_mnist and pictures.is_test is not None and not quick
     caveat = "" if comparable else ". The published figures, for all of MNIST, do not apply"
@@ -51,16 +65,18 @@ def run(request: Request) -> Report:
             "Features": f"M = {len(coder.components)}",
             **handwriting_errors.settings(epochs),
         },
-        verdicts=verdicts(errors, compared, comparable),
+        verdicts=verdicts(errors, compared, final if comparable else None),
         exhibits=[
-            _headline(errors),
+            _headline(final),
             *errors.exhibits(),
             Table("classifiers", f"Test error by classifier, with {size:,} labels.", rows),
             errors.grids(coder, pictures.images.shape[1:]),
         ],
         notes=[
             "The slides give the split and the three errors; the rest of the protocol is ours. "
-            "It uses no convolution, deskewing or augmentation, and one seed.",
+            "It uses no convolution, deskewing or augmentation.",
+            "The error of backpropagation's own softmax on the whole training set is the mean over "
+            "the seeds, with the least and the greatest. All else is from the first seed.",
             handwriting_errors.FRONT_END,
             handwriting_errors.HEADS,
             *left_out(pictures.skipped),
@@ -68,7 +84,7 @@ def run(request: Request) -> Report:
     )
 
 
-def verdicts(errors: Errors, compared: Comparison, comparable: bool) -> list[Verdict]:
+def verdicts(errors: Errors, compared: Comparison, on_mnist: BySeed | None) -> list[Verdict]:
     """Judge the order of the descriptions and, on all of MNIST, the published figures."""
     across = [
         Check(
@@ -83,12 +99,12 @@ def verdicts(errors: Errors, compared: Comparison, comparable: bool) -> list[Ver
         Verdict("Backpropagation improves KL codes", errors.beats(TUNED, KL)),
         Verdict("KL's advantage holds for other classifiers", across),
     ]
-    if comparable:
+    if on_mnist:
         reached = [
             Check(
                 f"{name} has a test error of at most {published:.2f}%",
-                round(errors.final[name], 2) <= published,
-                f"{errors.final[name]:.2f}%",
+                round(fmean(on_mnist[name]), 2) <= published,
+                f"{range_of(on_mnist[name])}%",
             )
             for name, published in _PUBLISHED.items()
         ]
@@ -110,13 +126,25 @@ def _compare(
     return {each: {name: found[name][each] for name in found} for each in CLASSIFIERS}
 
 
-def _headline(errors: Errors) -> Table:
+def _other_seeds(
+    request: Request, dataset: Dataset, n_features: int, epochs: int, seeds: int
+) -> list[float]:
+    """Return the error of backpropagation's own softmax, from each seed after the first."""
+    calls = []
+    for seed in range(1, seeds):
+        coder = Coder(dataset.train, n_features, part_of(request.progress, 0, 0), seed)
+        calls.append(handwriting_errors.tuning(coder, len(dataset.train), epochs))
+    return [found[TUNED] for found in run_calls(request, calls, dataset, request.progress)]
+
+
+def _headline(final: BySeed) -> Table:
     rows = [
         {
             "Description": name,
-            "Test error (%)": round(error, 2),
+            "Test error (%)": range_of(errors),
+            "Seeds": len(errors),
             "Published, MNIST (%)": _PUBLISHED.get(name),
         }
-        for name, error in errors.final.items()
+        for name, errors in final.items()
     ]
     return Table("errors", "Test error with the whole training set.", rows)

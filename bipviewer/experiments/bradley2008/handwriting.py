@@ -21,6 +21,7 @@ from bipviewer.experiments.harness.cells import dataset_of
 from bipviewer.export.plotting.chart import COLOURS
 
 PIXELS, L1, KL, TUNED = "Raw pixels", "L1", "KL", "KL with backpropagation"
+OWN_SOFTMAX = "Backpropagation's own softmax"
 COLOUR_OF = {PIXELS: COLOURS[7], L1: COLOURS[0], KL: COLOURS[1], TUNED: COLOURS[2]}
 
 # All of these were chosen on MNIST's validation digits.

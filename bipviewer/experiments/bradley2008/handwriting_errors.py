@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 
 from bipviewer.core.arrays import Array
-from bipviewer.core.progress import Progress
+from bipviewer.core.progress import Progress, part_of
 from bipviewer.data.dataset import Dataset, fingerprint
 from bipviewer.experiments.bradley2008 import handwriting
 from bipviewer.experiments.bradley2008.classifiers import LOGISTIC, Parts, error_of, held_out_error
 from bipviewer.experiments.bradley2008.handwriting import (
     COLOUR_OF,
-    KL,
     L1,
+    OWN_SOFTMAX,
     PIXELS,
     PRIOR,
     TUNED,
@@ -27,7 +27,7 @@ from bipviewer.experiments.harness.protocol import FEWER, ratio
 from bipviewer.experiments.harness.results import Check, Grids, Plot, Request, Table
 from bipviewer.export.plotting.chart import Chart, Series
 
-_SHARES = (0.02, 0.1, 0.3, 1)
+_SHARES = (0.02, 0.1, 1)
 _SHOWN_FEATURES = 64
 
 FRONT_END = (
@@ -37,9 +37,10 @@ FRONT_END = (
     "and its negative."
 )
 HEADS = (
-    "Raw pixels, L1 and KL are classified by logistic regression, with C chosen on validation "
-    "pictures. Backpropagation trains its own softmax, with labels smoothed by 0.1, and lets the "
-    "features' lengths change. It sees only the labels of the training set in question."
+    "All four descriptions are classified by one logistic regression, with C chosen on validation "
+    "pictures. Backpropagation trains a softmax of its own, whose error is given apart. It smooths "
+    "the labels by 0.1, lets the features' lengths change, and sees only the labels of the "
+    "training set in question."
 )
 _PRIORS = (
     f"L1: λ = {handwriting.L1_SPARSITY:g}. KL: λ = {PRIOR.sparsity:g}, p = {PRIOR.mean:g}; "
@@ -107,19 +108,27 @@ def errors_by_size(
     """Train on growing parts of the training set, and score each result on the test set."""
     count = len(dataset.train)
     sizes = sorted({max(handwriting.FEWEST_PICTURES, round(share * count)) for share in _SHARES})
-    calls = {}
-    for size in reversed(sizes):  # the longest first, so that the workers end together
-        # A small set takes few steps an epoch, so it gets more epochs.
-        longer = math.ceil(epochs * (count / size) ** 0.25)
-        calls[size, TUNED] = _call(_tuned_error, coder, size=size, epochs=longer)
-        for name in (KL, L1, PIXELS):
-            calls[size, name] = classifying(coder, name, size, [LOGISTIC])
-    found = dict(zip(calls, run_calls(request, [*calls.values()], dataset, progress), strict=True))
-    by_size = {
-        size: {name: found[size, name][TUNED if name == TUNED else LOGISTIC] for name in COLOUR_OF}
+    sizes.reverse()  # the longest first, so that the workers end together
+    # A small set takes few steps an epoch, so it gets more epochs.
+    calls = [tuning(coder, size, math.ceil(epochs * (count / size) ** 0.25)) for size in sizes]
+    tunings = run_calls(request, calls, dataset, part_of(progress, 0, 0.7))
+    tuned = {size: found["features"] for size, found in zip(sizes, tunings, strict=True)}
+    calls = [
+        classifying(coder, name, size, [LOGISTIC], tuned=tuned[size] if name == TUNED else None)
         for size in sizes
+        for name in COLOUR_OF
+    ]
+    classified = iter(run_calls(request, calls, dataset, part_of(progress, 0.7, 1)))
+    by_size = {
+        size: {name: next(classified)[LOGISTIC] for name in COLOUR_OF} | {OWN_SOFTMAX: found[TUNED]}
+        for size, found in zip(sizes, tunings, strict=True)
     }
-    return Errors(by_size, {size: found[size, TUNED]["features"] for size in sizes})
+    return Errors(by_size, tuned)
+
+
+def tuning(coder: Coder, size: int, epochs: int) -> Call:
+    """Return the call that gives the tuned `features` and, as `TUNED`, their softmax's error."""
+    return _call(_tuned_error, coder, size=size, epochs=epochs)
 
 
 def classifying(

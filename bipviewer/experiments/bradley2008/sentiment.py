@@ -36,7 +36,8 @@ _NOTES = (
     "inside each fold. The fourth fold of the scale data served to choose KL's settings, so the "
     "scores are those of the other four.",
     "KL codes describe which words a review has, scaled to sum to one, under the KL loss. Ridge on "
-    "words uses sublinear tf-idf, and LDA the counts. Ridge penalties are chosen by leave-one-out.",
+    "words uses sublinear tf-idf, and LDA the counts. All four end in ridge regression, whose "
+    "penalty is chosen by leave-one-out.",
     "The slides compare with supervised LDA (Blei and McAuliffe, 2007), which is not run here. Our "
     "LDA sees no ratings.",
 )
@@ -147,7 +148,10 @@ def _scores(
     model.set_params(sparsity=_SPARSITY, prior_mean=1 / n_topics)
     scores[KL] = make_pipeline(model, RidgeCV(_PENALTIES)).fit(seen, ratings).score(unseen, answers)
     model.set_params(initial_components=model.components_, n_epochs=_EPOCHS, tuning_rate=0.12)
-    scores[TUNED] = model.fit(seen, ratings).score(unseen, answers)
+    # The same regressor reads the tuned codes, so that the gain is the features' alone.
+    scores[TUNED] = (
+        make_pipeline(model, RidgeCV(_PENALTIES)).fit(seen, ratings).score(unseen, answers)
+    )
     return scores, model
 
 

@@ -83,6 +83,7 @@ def run(request: Request) -> Report:
         size, counts, draws, seeds = 40, (300, 1200), 6000, 1
     else:
         size, counts, draws, seeds = 150, (2000, 10_000, 100_000), 300_000, 3
+    seeds = request.repeats or seeds
     recipes = {
         (SC, 0.0): Recipe("sc"),
         **{(BIP, alpha): Recipe("bip", {"overlap": alpha}) for alpha in OVERLAPS},

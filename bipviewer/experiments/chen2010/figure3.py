@@ -26,6 +26,7 @@ def run(request: Request) -> Report:
         sizes, boosted_sizes, splits = [40, 80], [40], 2
     else:
         sizes, boosted_sizes, splits = [80, 100, 150, 200], [80, 100, protocol.BOOSTED_SIZE], 10
+    splits = request.repeats or splits
     n_patches = protocol.training_patches(request.quick)
     models = _models(request.quick, sizes, boosted_sizes)
     found = run_plan(
@@ -49,9 +50,12 @@ def run(request: Request) -> Report:
         exhibits=[*_plots(points), *_tables(found, points)],
         notes=[
             *found.notes(),
-            "Total bits are those of the features in use, plus 64 for each active code of 1,000 "
-            "test patches. Coded size is the entropy of the quantized features, and its error is "
-            "measured with them.",
+            "The first panel has the common measure: the entropy of the rounded features, and "
+            "their error with the same number of codes for all methods. The others have the "
+            "report's count, and each method's own codes. Total bits are those of the features in "
+            "use, plus 64 for each active code of 1,000 test patches.",
+            "The panels count RBMs at a tenth of the cut-off, as the report does. The summary "
+            "counts all methods at one.",
             "The report shows this figure without a table, so only its boosting size can be set "
             "beside ours.",
             *protocol.DEPARTURES,
@@ -141,7 +145,7 @@ def _tables(found: Findings, points: claims.Points) -> Iterator[Table]:
     rows: list[dict[str, Entry]] = [
         {"Method": label, "M": _size(size, point)}
         | protocol.summary(point)
-        | {"Feed-forward error (%)": _feed_forward_error(point)}
+        | _feed_forward_errors(point)
         for label in points
         if label != _STOPPING
         for size, point in points[label].items()
@@ -161,9 +165,15 @@ def _size(size: int, point: Point) -> str:
     return f"{learned:.0f} (the data's rank)" if learned < size else str(size)
 
 
-def _feed_forward_error(point: Point) -> str | None:
-    name = f"{FEED_FORWARD}relative_error"
-    return spread_of(point, name, 100, 2) if name in point.figures[0] else None
+def _feed_forward_errors(point: Point) -> dict[str, Entry]:
+    names = {
+        "Feed-forward error, all M codes (%)": f"{FEED_FORWARD}relative_error",
+        "Cut to the number of own codes (%)": "sparse_feed_forward_error",
+    }
+    return {
+        heading: spread_of(point, name, 100, 2) if name in point.figures[0] else None
+        for heading, name in names.items()
+    }
 
 
 def _listed(sizes: Sequence[int]) -> str:

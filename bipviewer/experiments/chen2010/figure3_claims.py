@@ -61,7 +61,7 @@ def _pairs(points: Points, top: str, bottom: str) -> list[tuple[Point, Point]]:
 def _sparse_features(points: Points) -> Verdict:
     pairs = _pairs(points, STRONG_BIP, SC)
     rules = {
-        "feature_bits": (0.5, "has at most {} sparse coding's entries above the cut-off"),
+        "feature_bits": (0.5, "has at most {} sparse coding's entries above the report's cut-off"),
         "nonzero_entries": (0.5, "has at most {} its non-zero entries to store and multiply"),
         "training_seconds": (FEWER, "trains in at most {} its CPU time"),
     }
@@ -78,8 +78,15 @@ def _fewer_bits(points: Points) -> Verdict:
     return Verdict(
         "(ii) For the same error, BIP needs fewer bits for its features",
         [
-            _cheaper_at_same_error(points, "feature_bits", "relative_error", "feature bits"),
-            _cheaper_at_same_error(points, "coded_bytes", "coded_error", "coded size"),
+            _cheaper_at_same_error(
+                points,
+                "feature_bits",
+                "relative_error",
+                "feature bits, by the report's count and with each method's own codes",
+            ),
+            _cheaper_at_same_error(
+                points, "coded_bytes", "matched_error", "size, by the common measure"
+            ),
         ],
     )
 
@@ -120,8 +127,14 @@ def _boosting(points: Points) -> Verdict:
             at_most(
                 FEWER,
                 mean_ratio(pairs, "feature_bits"),
-                "Boosted BIP has at most {} sparse coding's feature bits at the same M",
-                f", at {mean_ratio(pairs, 'relative_error'):.2f}× its error",
+                "By the report's count, boosted BIP has at most {} sparse coding's feature bits "
+                "at the same M",
+                f", and {mean_ratio(pairs, 'coded_bytes'):.3f}× its size by the common measure",
+            ),
+            at_most(
+                1 + SAME,
+                mean_ratio(pairs, "matched_error"),
+                "With the same number of codes, it has at most {} sparse coding's error",
             ),
             Check(
                 "The later half of its blocks peaks at 1.5× the first block's frequency or more",
@@ -133,18 +146,25 @@ def _boosting(points: Points) -> Verdict:
 
 
 def _predictor(points: Points) -> Verdict:
-    exact = {label: _pairs(points, with_predictor(label), label) for label in WITH_PREDICTOR}
-    guessed = {
-        label: [(feed_forward(guided), plain) for guided, plain in pairs]
-        for label, pairs in exact.items()
-    }
-    checks = []
-    for codes, by_label in (("exact", exact), ("feed-forward", guessed)):
-        worst = max(mean_ratio(pairs, "relative_error") for pairs in by_label.values())
-        active = max(mean_ratio(pairs, "active_codes") for pairs in by_label.values())
-        rule = (
-            f"With the predictor, each method's {codes} codes have at most {{}} its error without"
+    """Feed-forward codes are dense, so they too are judged at an equal number of codes."""
+    on_features = max(
+        mean_ratio(_pairs(points, with_predictor(label), label), "matched_error")
+        for label in WITH_PREDICTOR
+    )
+    on_codes = max(
+        geometric_mean(
+            ratio(point.mean("sparse_feed_forward_error"), point.mean("relative_error"))
+            for point in points[with_predictor(label)].values()
         )
-        detail = f" at worst, with up to {active:.1f}× the active codes"
-        checks.append(at_most(1 + SAME, worst, rule, detail))
-    return Verdict("(iv) The sigmoidal predictor does not harm reconstruction", checks)
+        for label in WITH_PREDICTOR
+    )
+    rules = {
+        "With the same number of codes, each method's features have at most {} the error when "
+        "they are learned with the predictor": on_features,
+        "Cut to as many as the exact codes, its largest feed-forward codes have at most {} "
+        "their error": on_codes,
+    }
+    return Verdict(
+        "(iv) The sigmoidal predictor does not harm reconstruction",
+        [at_most(1 + SAME, worst, rule, " at worst") for rule, worst in rules.items()],
+    )

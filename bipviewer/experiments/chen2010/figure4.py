@@ -29,6 +29,7 @@ from bipviewer.experiments.harness.results import (
     Verdict,
 )
 from bipviewer.experiments.harness.trials import Trial, load_samples, run_plan, trials_of
+from bipviewer.export.charts.counting import Counting
 from bipviewer.export.charts.sweep_charts import Point
 from bipviewer.export.plotting.chart import COLOURS, Chart, Series
 
@@ -55,7 +56,8 @@ def run(request: Request) -> Report:
     }
     found = run_plan(request.during(0, 0.7), plan)
     labels = list(_models(request.quick, counts[0]))
-    points = {(label, m, n): found[label, m, n] for label in labels for m in sizes for n in counts}
+    keys = [(label, m, n) for label in labels for m in sizes for n in counts]
+    points = {key: _as_the_report_counts(found[key]) for key in keys}
     charts = [_chart(points, label, figure) for label in labels for figure in _PANELS]
     rows: list[dict[str, Entry]] = [
         {"Method": label, "M": m, "N": n, **protocol.summary(point)}
@@ -84,6 +86,7 @@ def run(request: Request) -> Report:
             "Training runs for a number of epochs, as in the report, so more data also means "
             "more updates.",
             "The RBM trains for as many epochs as sparse coding. The report gave it 500.",
+            "Bits are the report's count, which has a tenth of the cut-off for the RBM.",
             protocol.REPORT_OPTIMIZER_DEPARTURE,
             *protocol.DEPARTURES,
         ],
@@ -165,6 +168,11 @@ def _clearly_fewer_bits(large: Point, small: Point) -> bool:
         point.spread("feature_bits") ** 2 / len(point.figures) for point in (large, small)
     )
     return small.mean("feature_bits") - large.mean("feature_bits") > 2 * math.sqrt(variance)
+
+
+def _as_the_report_counts(point: Point) -> Point:
+    counting = Counting("feature-bits", report_cutoffs=True)
+    return dataclasses.replace(point, figures=[counting.counted(each) for each in point.figures])
 
 
 def _models(quick: bool, n_patches: int) -> dict[str, Trial]:

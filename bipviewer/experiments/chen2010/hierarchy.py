@@ -38,6 +38,8 @@ WIDE, ONE, TWO, THREE, RANDOM = (
     "Random features",
 )
 _BELIEF_NET, _AIM = 0.577, 0.66
+# The layers' settings were chosen on this split's training pictures, which any other would test.
+_SPLIT = 0
 _COMPARED_PICTURES = 10  # a class, to test on
 _PICTURES_AT_ONCE = 256
 
@@ -94,10 +96,10 @@ def stacks(quick: bool) -> dict[str, list[Layer]]:
 
 @dataclass(frozen=True, eq=False)
 class StackTrial:
-    """One stack on one split. Its data set holds every picture as a row of bytes in `train`."""
+    """One stack from one seed. Its data set holds every picture as a row of bytes in `train`."""
 
     label: str
-    split: int
+    seed: int
     quick: bool
 
     data = None
@@ -114,14 +116,14 @@ class StackTrial:
         """Learn features and a classifier on the training pictures, then score the others once."""
         labels, pictures = dataset.labels, dataset.train.reshape(-1, *dataset.info.space.shape[:2])
         assert labels is not None
-        train, test = split_pictures(labels, self.split)
+        train, test = split_pictures(labels, _SPLIT)
         if self.label != WIDE:
-            shuffled = np.random.default_rng(self.split).permutation(test)
+            shuffled = np.random.default_rng(self.seed).permutation(test)
             own = (shuffled[labels[shuffled] == each] for each in np.unique(labels))
             test = np.concatenate([each[:_COMPARED_PICTURES] for each in own])
         windows = 2000 if self.quick else 60_000 if self.label == WIDE else 30_000
         stack = FeatureStack(
-            stacks(self.quick)[self.label], n_windows=windows, n_jobs=1, random_state=self.split
+            stacks(self.quick)[self.label], n_windows=windows, n_jobs=1, random_state=self.seed
         )
         seen = pictures[train] / np.float32(255)
         rows = stack.fit_quietly(seen, labels[train]).transform(seen)
@@ -156,11 +158,9 @@ def run(request: Request) -> Report:
     name, labels, names = pictures.name, pictures.labels, set(pictures.class_names)
     dataset = _as_bytes(pictures.images, labels, name)
     del loaded, pictures
-    wide, compared = (1, 1) if request.quick else (5, 3)
+    seeds = request.repeats or (1 if request.quick else 3)
     plan = {
-        label: [
-            StackTrial(label, k, request.quick) for k in range(wide if label == WIDE else compared)
-        ]
+        label: [StackTrial(label, k, request.quick) for k in range(seeds)]
         for label in stacks(request.quick)
     }
     training = request.during(0.05, 1)
@@ -177,11 +177,11 @@ def run(request: Request) -> Report:
         },
         verdicts=verdicts(points, is_caltech),
         exhibits=[
-            Table("accuracy", f"On all the other pictures. Splits: {wide}.", rows[:1]),
+            Table("accuracy", f"On all the other pictures. Seeds: {seeds}.", rows[:1]),
             Table(
                 "comparison",
                 f"Narrower stacks, on up to {_COMPARED_PICTURES} other pictures a class. "
-                f"Splits: {compared}.",
+                f"Seeds: {seeds}.",
                 rows[1:],
             ),
             found.cells("stack"),
@@ -189,8 +189,10 @@ def run(request: Request) -> Report:
         notes=[
             *notes,
             *found.notes(),
-            "The layers' settings were chosen by cross-validation on the training pictures of "
-            "Caltech101's first split. In the other splits, most of those are among the tested.",
+            "There is one split. On Caltech101, the layers' settings were chosen by "
+            "cross-validation on its training pictures, so no seed tests on those. A seed decides "
+            "the windows, the first features and which pictures the narrower stacks are tested on.",
+            "A layer's kbit are the report's count: 64 bits for each entry above the cut-off.",
             "Lee, Grosse, Ranganath and Ng (2009) give 57.7% for their convolutional deep belief "
             "net, at a higher resolution.",
         ],
@@ -245,4 +247,4 @@ def _row(label: str, point: Point) -> dict[str, Entry]:
     for layer in (1, 2, 3):
         has_it = all(f"bits_{layer}" in each for each in point.figures)
         row[f"Layer {layer} (kbit)"] = spread_of(point, f"bits_{layer}", 1e-3) if has_it else None
-    return row | {"CPU s a split": spread_of(point, "cpu_seconds", digits=0)}
+    return row | {"CPU s a seed": spread_of(point, "cpu_seconds", digits=0)}

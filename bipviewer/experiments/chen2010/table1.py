@@ -1,6 +1,7 @@
 """Table 1 of Chen et al. 2010: features learned on photographs classify other pictures."""
 
 import dataclasses
+import itertools
 from collections import Counter
 from collections.abc import Mapping
 
@@ -40,6 +41,7 @@ Points = Mapping[tuple[str, str], Point]
 
 # Accuracy in per cent, its spread, and the feature size.
 _PUBLISHED = {SC: (43.39, 0.6, 4607), BIP: (43.33, 0.8, 3712), BOOSTED: (36.33, 0.2, 2339)}
+_ACCURACIES = {"accuracy": "overall", "class_accuracy": "mean per-class"}
 _ONE_POINT = 0.01
 _PICTURES_AT_ONCE = 250
 _NOTES = (
@@ -47,8 +49,8 @@ _NOTES = (
     "letter. Rectified codes are our addition: magnitudes, or their square roots.",
     "The report does not say whether its accuracy is overall or a mean over classes. Its baseline "
     "of 16% is another paper's method; ours is the standardized patches themselves.",
-    "Feature size is the number of entries above 0.1. The report gives its size in bytes, and "
-    "states neither M nor α.",
+    "Feature size is the report's count, of the entries above 0.1. The report gives it in bytes, "
+    "and states neither M nor α.",
 )
 
 
@@ -62,7 +64,7 @@ def run(request: Request) -> Report:
     sizes = {
         label: round(trained[label].mean("feature_bits") / BITS_PER_NUMBER) for label in learners
     }
-    repeats = 2 if request.quick else 10
+    repeats = request.repeats or (2 if request.quick else 10)
     plan = {
         (label, name): [Classification(label, name, repeat) for repeat in range(repeats)]
         for name in PROTOCOLS
@@ -104,10 +106,13 @@ def run(request: Request) -> Report:
 def verdicts(points: Points, sizes: Mapping[str, int], is_caltech: bool) -> list[Verdict]:
     """Judge BIP against sparse coding and, on Caltech101, both against the published figures."""
     share, checks = ratio(sizes[BIP], sizes[SC]), []
-    for name in PROTOCOLS:
-        bip, plain = (points[label, name].mean("accuracy") for label in (BIP, SC))
-        rule = f"With {name} codes, BIP loses at most a point, at {FEWER}× the size or less"
-        found = f"{bip:.1%} against {plain:.1%}, at {share:.2f}× the size"
+    for name, (figure, kind) in itertools.product(PROTOCOLS, _ACCURACIES.items()):
+        bip, plain = (points[label, name].mean(figure) for label in (BIP, SC))
+        rule = (
+            f"With {name} codes, BIP loses at most a point of {kind} accuracy, at {FEWER}× the "
+            "size or less"
+        )
+        found = f"{bip:.2%} against {plain:.2%}, at {share:.2f}× the size"
         checks.append(Check(rule, bip >= plain - _ONE_POINT and share <= FEWER, found))
     judged = [Verdict("BIP classifies as well as sparse coding, with smaller features", checks)]
     if is_caltech:
@@ -123,7 +128,7 @@ def verdicts(points: Points, sizes: Mapping[str, int], is_caltech: bool) -> list
 
 def _reaches_published(points: Points, name: str, figure: str) -> Check:
     ours = {label: points[label, name].mean(figure) for label in (SC, BIP)}
-    kind = "overall" if figure == "accuracy" else "mean per-class"
+    kind = _ACCURACIES[figure]
     return Check(
         f"With {name} codes, the {kind} accuracy of both is at most a point below that",
         all(ours[label] >= _PUBLISHED[label][0] / 100 - _ONE_POINT for label in ours),

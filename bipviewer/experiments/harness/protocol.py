@@ -30,7 +30,7 @@ FEWER = 0.9
 SAME = 0.02
 
 # Means over repeats bear more decimals than a single run does.
-_DIGITS = {"relative_error": 2, "objective": 2, "total_bits": 0}
+_DIGITS = {"matched_error": 2, "relative_error": 2, "objective": 2, "total_bits": 0}
 
 DEPARTURES = (
     "The report's patches come from Olshausen's whitened photographs. These come from the data "
@@ -104,7 +104,8 @@ def at_most(limit: float, value: float, what: str, detail: str = "") -> Check:
 
 def summary(point: Point) -> dict[str, Entry]:
     """Return a point's columns in a table, as mean ± standard deviation."""
-    names = "relative_error", "feature_bits", "active_codes", "total_bits", "coded_bytes"
+    common = "coded_bytes", "matched_error", "extent"
+    names = *common, "relative_error", "active_codes", "feature_bits", "total_bits"
     seconds = spread_of(point, "training_seconds", digits=2)
     return {**columns_of(point, *names), "Training (CPU s)": seconds}
 

@@ -28,6 +28,7 @@ class Request:
     data: Path | None = None  # None: data that needs no download
     settings: DataSettings = field(default_factory=DataSettings)  # how pictures are prepared
     quick: bool = False  # a reduced protocol that takes seconds; the page is labelled so
+    repeats: int | None = None  # splits or seeds, in place of the protocol's own number
     progress: Progress = ignore_progress
     workers: Workers = field(default_factory=lambda: Workers(jobs=0))
     store: Path | None = None  # a folder for finished cells, from which a rerun resumes

@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 
 from bipviewer.core.analysis.geometry import measure_geometry
+from bipviewer.core.arrays import Array
+from bipviewer.core.common_measure import relative_error
 from bipviewer.core.errors import InputError, in_words
 from bipviewer.core.health import diagnose
 from bipviewer.core.knobs import KnobValue
@@ -90,17 +92,26 @@ class Trial:
             "frequencies": measure_geometry(learner.components_, dataset.info.shape).frequency,
             "health": in_words(diagnose(learner, dataset.training_data)),
         }
-        validated = measure(learner, dataset.validation)
+        validated = measure(learner, dataset.validation, coded=False)
         figures[f"{VALIDATION}relative_error"] = validated.relative_error
-        figures[f"{VALIDATION}coded_error"] = validated.coded_error
+        figures[f"{VALIDATION}matched_error"] = validated.matched_error
         if hasattr(learner, "n_samples_seen_"):
             figures["epochs"] = learner.n_samples_seen_ / len(dataset.train)
         if self.keep_learner:
             figures |= {STATE + name: array for name, array in learner.get_state().items()}
         if getattr(learner, "has_predictor", False):
+            figures["sparse_feed_forward_error"] = sparse_feed_forward_error(learner, dataset.test)
             guessed = measure(learner.set_params(encoder="feed-forward"), dataset.test)
             figures |= {FEED_FORWARD + name: v for name, v in guessed.figures().items()}
         return figures
+
+
+def sparse_feed_forward_error(learner: Any, X: Array) -> float:
+    """Return the error of each row's largest feed-forward codes, as many as it has exact ones."""
+    counts = np.count_nonzero(np.abs(learner.encode_quickly(X)) > learner.code_cutoff(), axis=1)
+    codes = learner.feed_forward_codes(X)
+    ranks = np.argsort(np.argsort(-np.abs(codes), axis=1), axis=1)
+    return relative_error(X, learner.decode(np.where(ranks < counts[:, None], codes, 0)))
 
 
 def trials_of(

@@ -7,7 +7,7 @@ from bipviewer.core.errors import InputError
 from bipviewer.data.labelled import LabelledImages
 from bipviewer.experiments.bradley2008 import digits, handwriting, letters, sentiment, stability
 from bipviewer.experiments.bradley2008.classifiers import CLASSIFIERS, Parts, held_out_error
-from bipviewer.experiments.bradley2008.handwriting import KL, L1, PIXELS, TUNED
+from bipviewer.experiments.bradley2008.handwriting import KL, L1, OWN_SOFTMAX, PIXELS, TUNED
 from bipviewer.experiments.bradley2008.handwriting_errors import Errors
 from bipviewer.experiments.harness.cells import Call
 from bipviewer.experiments.harness.results import Request, Table
@@ -70,16 +70,26 @@ def test_test_labels_choose_nothing(classifier):
 
 
 def test_digits_are_classified_and_not_judged_as_mnist():
-    report = digits.run(QUICK)
-    assert all(row["Test error (%)"] < 10 for row in rows_of(report, "errors"))
+    report = digits.run(dataclasses.replace(QUICK, repeats=2))
+    errors = rows_of(report, "errors")
+    assert all(float(row["Test error (%)"].split()[0]) < 10 for row in errors)
+    assert [row["Seeds"] for row in errors] == [1, 1, 1, 1, 2]
     assert len(rows_of(report, "classifiers")) == 4
     assert not any("MNIST" in verdict.claim for verdict in report.verdicts)
 
 
-@pytest.mark.parametrize(("tuned", "outcome"), [(1.30, "holds"), (1.31, "partly")])
+@pytest.mark.parametrize(("tuned", "outcome"), [(1.35, "holds"), (1.37, "partly")])
 def test_a_miss_of_the_published_error_is_reported(tuned, outcome):
-    errors = Errors({50_000: {PIXELS: 8, L1: 3, KL: 2, TUNED: tuned}}, {})
-    assert digits.verdicts(errors, {}, comparable=True)[-1].outcome == outcome
+    errors = Errors({50_000: {PIXELS: 8, L1: 3, KL: 2, TUNED: 1.5}}, {})
+    by_seed = {L1: [3], KL: [2], OWN_SOFTMAX: [1.25, tuned]}
+    assert digits.verdicts(errors, {}, by_seed)[-1].outcome == outcome
+
+
+def test_backpropagation_that_moves_no_feature_gains_nothing(monkeypatch):
+    monkeypatch.setattr(handwriting, "TUNING_RATE", 0)
+    monkeypatch.setattr(digits, "_QUICK_SIZES", (200, 100, 200))
+    for row in rows_of(digits.run(QUICK), "sizes"):
+        assert row[f"{TUNED} (%)"] == row[f"{KL} (%)"]
 
 
 def test_letters_improve_with_more_labels():

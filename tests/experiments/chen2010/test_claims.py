@@ -32,9 +32,9 @@ def point(**figures):
 
 def judge_figure3(changes):
     sizes = ("feature_bits", "nonzero_entries", "coded_bytes", "training_seconds")
-    plain = dict.fromkeys((*sizes, "relative_error", "coded_error", "active_codes"), 1.0)
-    plain |= {"validation_relative_error": 1.0, "validation_coded_error": 1.0}
-    plain |= {"feed_forward_relative_error": 1.0, "feed_forward_active_codes": 9.0}
+    plain = dict.fromkeys((*sizes, "relative_error", "matched_error", "active_codes"), 1.0)
+    plain |= {"validation_relative_error": 1.0, "validation_matched_error": 1.0}
+    plain |= {"sparse_feed_forward_error": 1.0}
     small = plain | dict.fromkeys(sizes, 0.3) | {"frequencies": np.linspace(0.1, 0.4, 40)}
     figures = {SC: plain} | dict.fromkeys((*BIPS, BOOSTED), small)
     figures |= dict.fromkeys(map(with_predictor, WITH_PREDICTOR), plain)
@@ -85,11 +85,12 @@ BREAKS = {
         ({STRONG_BIP: {"training_seconds": 1}}, [2]),
         ({label: {"relative_error": 1.03} for label in BIPS}, [3]),
         ({label: {"feature_bits": 0.95} for label in BIPS}, [0, 3]),
-        ({label: {"coded_error": 1.03} for label in BIPS}, [4]),
+        ({label: {"matched_error": 1.03} for label in BIPS}, [4]),
         ({BOOSTED: {"feature_bits": 0.95}}, [5]),
-        ({BOOSTED: {"frequencies": np.full(40, 0.2)}}, [6]),
-        ({with_predictor(BIP): {"relative_error": 1.03}}, [7]),
-        ({with_predictor(SC): {"feed_forward_relative_error": 1.03}}, [8]),
+        ({BOOSTED: {"matched_error": 1.03}}, [6]),
+        ({BOOSTED: {"frequencies": np.full(40, 0.2)}}, [7]),
+        ({with_predictor(BIP): {"matched_error": 1.03}}, [8]),
+        ({with_predictor(SC): {"sparse_feed_forward_error": 1.03}}, [9]),
     ],
     judge_figure4: [
         ({ONLINE: {"feature_bits": (10, 90)}}, [0]),
@@ -113,10 +114,11 @@ BREAKS = {
         ({SC: {"exact_seconds": 0.15}}, [0, 1]),
     ],
     judge_table1: [
-        ({"size": 4500}, [0, 1]),
-        ({(BIP, "signed"): {"accuracy": 0.42}}, [0, 2]),
-        ({(SC, "rectified"): {"accuracy": 0.42}}, [3]),
-        ({(BIP, "rectified"): {"class_accuracy": 0.3}}, [4]),
+        ({"size": 4500}, [0, 1, 2, 3]),
+        ({(BIP, "signed"): {"accuracy": 0.42}}, [0, 4]),
+        ({(BIP, "signed"): {"class_accuracy": 0.42}}, [1]),
+        ({(SC, "rectified"): {"accuracy": 0.42}}, [5]),
+        ({(BIP, "rectified"): {"class_accuracy": 0.3}}, [3, 6]),
     ],
 }
 

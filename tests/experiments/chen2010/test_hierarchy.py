@@ -10,7 +10,8 @@ def test_no_feature_and_no_setting_comes_from_a_test_picture():
     pictures, (_, test) = pictures.clip(0, 1), split_pictures(labels, 0)
     blanked = pictures.copy()
     blanked[test] = 0
-    trial = hierarchy.StackTrial(hierarchy.WIDE, 0, quick=True)
+    # Every seed has the first split, on whose training pictures the settings were chosen.
+    trial = hierarchy.StackTrial(hierarchy.WIDE, seed=1, quick=True)
     real, blind = (trial.perform(hierarchy._as_bytes(X, labels, "")) for X in (pictures, blanked))
     assert (real.pop("class_accuracy"), blind.pop("class_accuracy")) == (1, 0.5)
     np.testing.assert_equal(real, blind)
