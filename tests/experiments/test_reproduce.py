@@ -76,7 +76,7 @@ def test_the_warm_start_counts_its_epochs_exactly():
 def test_inference_time_sets_both_encoders_beside_the_published_times():
     exact, guessed, *_ = quick("inference-time")[1]["summary"].rows
     assert (exact["Published (ms)"], guessed["Published (ms)"]) == (50_000, 100)
-    assert float(exact["Active codes"]) < 50 < float(guessed["Active codes"])
+    assert float(exact["Own codes"]) < 50 < float(guessed["Own codes"])
 
 
 def test_table1_without_data_says_that_it_is_not_caltech():

@@ -79,6 +79,7 @@ class PruningTrial(Trial):
 
 def run(request: Request) -> Report:
     """Train sparse coding, BIP and the L1 penalty at each N, and prune sparse coding."""
+    counts: tuple[int, ...]
     if request.quick:
         size, counts, draws, seeds = 40, (300, 1200), 6000, 1
     else:
@@ -172,16 +173,20 @@ def _chart(count: int, splits: list[Split]) -> Chart:
 def _tables(splits: Splits) -> Iterator[Table]:
     rows: list[dict[str, Entry]] = []
     for count, own in splits.items():
-        rows.append({"N": count, "Method": SC} | _columns([split.plain for split in own]))
+        rows.append({"N": count, "Method": SC, **_columns([split.plain for split in own])})
         for method, symbol in _SYMBOLS.items():
             settings = [split.choice(method) for split in own]
             chosen = [split.chosen(method) for split in own]
             listed = ", ".join(f"{each:g}" for each in sorted(set(settings)))
             shares = [split.share(split.chosen(method), "coded_bytes") for split in own]
             rows.append(
-                {"N": count, "Method": method}
-                | _columns(chosen)
-                | {"Size over sparse coding's": range_of(shares), "Chosen": f"{symbol} = {listed}"}
+                {
+                    "N": count,
+                    "Method": method,
+                    **_columns(chosen),
+                    "Size over sparse coding's": range_of(shares),
+                    "Chosen": f"{symbol} = {listed}",
+                }
             )
     caption = (
         f"The smallest dictionary within {protocol.SAME:.0%} of sparse coding's validation error."
@@ -204,10 +209,10 @@ def _tables(splits: Splits) -> Iterator[Table]:
     yield Table("same-size", "BIP, and each control at the same size.", rows)
 
     rows = [
-        {"N": count}
-        | {
-            f"Lead on {part} patches": range_of([split.lead(figure) for split in own])
-            for part, figure in (("test", "matched_error"), ("training", "training_error"))
+        {
+            "N": count,
+            "Lead on test patches": range_of([split.lead("matched_error") for split in own]),
+            "Lead on training patches": range_of([split.lead("training_error") for split in own]),
         }
         for count, own in splits.items()
     ]
@@ -216,8 +221,13 @@ def _tables(splits: Splits) -> Iterator[Table]:
 
     names = "coded_bytes", "matched_error", "validation_error", "training_error", "extent"
     rows = [
-        {"n_patches": count, "seed": seed, "method": method, "setting": setting}
-        | {name: round(float(figures[name]), 5) for name in names}
+        {
+            "n_patches": count,
+            "seed": seed,
+            "method": method,
+            "setting": setting,
+            **{name: round(float(figures[name]), 5) for name in names},
+        }
         for count, own in splits.items()
         for seed, split in enumerate(own)
         for method, curve in {SC: {0.0: split.plain}, **split.curves}.items()

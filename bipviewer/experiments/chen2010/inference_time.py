@@ -24,14 +24,14 @@ _PUBLISHED_SECONDS = {"exact": 50, "feed_forward": 0.1}
 class TimedTrial(Trial):
     """Also times both encoders. They take turns, to share whatever else the machine is doing."""
 
-    def _measure(self, learner: Learner, dataset: Dataset) -> dict[str, Any]:
+    def measured(self, learner: Learner, dataset: Dataset) -> dict[str, Any]:
         encoders = {name: getattr(learner, f"{name}_codes") for name in _PUBLISHED_SECONDS}
         rounds = [
             {name: _seconds(encode, dataset) for name, encode in encoders.items()}
             for _ in range(_ROUNDS)
         ]
         times = {f"{n}_seconds": statistics.median(each[n] for each in rounds) for n in encoders}
-        return times | {"n_encoded": len(dataset.test)} | super()._measure(learner, dataset)
+        return times | {"n_encoded": len(dataset.test)} | super().measured(learner, dataset)
 
 
 def run(request: Request) -> Report:
