@@ -1,7 +1,7 @@
 """Sixteen numbers as one value, for kernels whose rows are too short for numba to vectorize.
 
 LLVM maps them onto whatever vector registers the processor has. They add, subtract and multiply
-with the usual signs. The intrinsics work only inside kernels, on contiguous arrays, and check
+with the usual operators. The intrinsics work only inside kernels, on contiguous arrays, and check
 no bounds.
 """
 
@@ -45,15 +45,15 @@ class _LanesModel(models.PrimitiveModel):
         super().__init__(manager, lanes, ir.VectorType(number, LANES))
 
 
-def _define(sign: Any, instruction: str) -> None:
-    type_callable(sign)(lambda _: lambda a, b: a if isinstance(a, _Lanes) and a == b else None)
-    lower_builtin(sign, _Lanes, _Lanes)(
+def _define(operation: Any, instruction: str) -> None:
+    type_callable(operation)(lambda _: lambda a, b: a if isinstance(a, _Lanes) and a == b else None)
+    lower_builtin(operation, _Lanes, _Lanes)(
         lambda context, builder, _, pair: getattr(builder, instruction)(*pair, flags=_FLAGS)
     )
 
 
-for _sign in (operator.add, operator.iadd):
-    _define(_sign, "fadd")
+for _operation in (operator.add, operator.iadd):
+    _define(_operation, "fadd")
 _define(operator.sub, "fsub")
 _define(operator.mul, "fmul")
 
@@ -89,7 +89,7 @@ def store(_: Any, array: Any, index: Any, lanes: Any) -> Any:
 
 
 @intrinsic
-def spread(_: Any, number: Any) -> Any:
+def broadcast(_: Any, number: Any) -> Any:
     """Return `number` in every lane."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -114,7 +114,7 @@ def total(_: Any, lanes: Any) -> Any:
 
 
 @intrinsic
-def peak(_: Any, sizes: Any, lanes: Any) -> Any:
+def max_magnitude(_: Any, sizes: Any, lanes: Any) -> Any:
     """Return, lane by lane, the larger of `sizes` and the magnitude of `lanes`."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -132,15 +132,15 @@ def clip(_: Any, lanes: Any, lowest: Any, highest: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         kept = values[0]
-        for sign, limit in ((">", values[1]), ("<", values[2])):
-            kept = builder.select(builder.fcmp_ordered(sign, kept, limit), kept, limit)
+        for operation, limit in ((">", values[1]), ("<", values[2])):
+            kept = builder.select(builder.fcmp_ordered(operation, kept, limit), kept, limit)
         return kept
 
     return lanes(lanes, lanes, lanes), generate
 
 
 @intrinsic
-def lead(_: Any, leaders: Any, lanes: Any, mask: Any, indices: Any) -> Any:
+def max_with_index(_: Any, leaders: Any, lanes: Any, mask: Any, indices: Any) -> Any:
     """Return, lane by lane, the larger of `leaders` and (bits of `lanes` & `mask`) | `indices`.
 
     Non-negative floats order like their bits. With an index in the low bits, an arg-max is
@@ -156,7 +156,7 @@ def lead(_: Any, leaders: Any, lanes: Any, mask: Any, indices: Any) -> Any:
 
 
 @intrinsic
-def even_and_odd(_: Any, leaders: Any) -> Any:
+def max_of_even_and_odd(_: Any, leaders: Any) -> Any:
     """Return the largest integer in the even lanes, and the largest in the odd ones."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:

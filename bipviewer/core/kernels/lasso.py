@@ -1,20 +1,83 @@
-"""The lasso's loops: greedy coordinate descent, and an active set that finishes hard rows."""
+"""The lasso: greedy coordinate descent, and an active set method that finishes hard rows.
+
+Half of ‖x − cB‖² + λ‖c‖₁ is ½·cGcᵀ − c·z + (λ/2)·‖c‖₁ plus a constant, with the Gram matrix
+G = BBᵀ and the correlations z = xBᵀ. The thresholds are `upper` = λ/2 and `lower` = −λ/2. With
+`lower` = −∞, no code is negative.
+
+References
+----------
+[1] Li and Osher (2009). Coordinate descent optimization for l1 minimization with application to
+    compressed sensing; a greedy algorithm.
+[2] Lee, Battle, Raina and Ng (2007). Efficient sparse coding algorithms.
+"""
 
 import numpy as np
 
 from bipviewer.core.arrays import Array
-from bipviewer.core.kernels.compiler import kernel
-from bipviewer.core.kernels.lanes import LANES, clip, even_and_odd, lead, load, spread, store
+from bipviewer.core.kernels.compiler import kernel, subroutine
+from bipviewer.core.kernels.lanes import (
+    LANES,
+    broadcast,
+    clip,
+    load,
+    max_of_even_and_odd,
+    max_with_index,
+    store,
+)
+
+
+def greedy_coordinate_descent(
+    G: Array, z: Array, lower: float, upper: float, tolerance: float
+) -> Array:
+    """Return one sample's codes. Always move the one that is furthest from its minimizer [1]."""
+    c, diagonal = np.zeros_like(z), G.diagonal()
+    while True:
+        partial = z - c @ G + c * diagonal  # each feature's correlation with what the others leave
+        best = (partial - partial.clip(lower, upper)) / diagonal  # soft thresholding
+        violations = np.abs(best - c) * diagonal
+        j = violations.argmax()
+        if violations[j] <= tolerance:
+            return c
+        c[j] = best[j]
+
+
+def feature_sign_search(G: Array, z: Array, lower: float, upper: float) -> Array:
+    """Return one sample's exact codes, by an active set method like that of [2].
+
+    Once the signs of the codes are known, the L1 norm is linear and the minimizer solves a linear
+    system. So the search is for the signs.
+    """
+    c, signs = np.zeros_like(z), np.zeros_like(z)
+    while True:
+        active, target = signs != 0, np.zeros_like(z)
+        target[active] = np.linalg.solve(G[active][:, active], (z - upper * signs)[active])
+        crossing = np.flatnonzero(target * signs < 0)
+        if len(crossing):  # go until the first code reaches zero, which then leaves
+            steps = c[crossing] / (c - target)[crossing]
+            c += steps.min() * (target - c)
+            leaving = crossing[steps.argmin()]
+            c[leaving] = signs[leaving] = 0
+            continue
+        c = target
+        correlations = np.where(active, 0, z - c @ G)
+        violations = np.maximum(correlations - upper, lower - correlations)
+        entering = violations.argmax()
+        if violations[entering] <= 0:
+            return c
+        signs[entering] = np.sign(correlations[entering])
+
+
+# The compiled kernels. Each computes what its twin above does.
 
 # Moves this small beside the largest correlation are lost in float32's rounding.
 _ROUNDING = np.float32(5e-7)
-# A move must wait for the one before it. Rows that take turns fill each other's waits.
+# A move depends on the one before it. Interleaving independent rows keeps the processor busy.
 ROWS_AT_ONCE = 8
 
 
-@kernel
+@kernel(twin=greedy_coordinate_descent)
 def greedy_descent(
-    coupling: Array,
+    off_diagonal: Array,
     inverse_diagonal: Array,
     correlations: Array,
     lower: np.float32,
@@ -28,16 +91,17 @@ def greedy_descent(
 ) -> None:
     """Minimize ½·cGcᵀ − c·z + upper·Σc₊ − lower·Σc₋ for each row z of `correlations`.
 
-    `coupling` is G with a zero diagonal, padded with zeros to whole lanes. `scratch` is as wide,
-    with 2·`ROWS_AT_ONCE` rows of zeros. `codes` receives the result, and `slack` how far each row
-    may still be from its optimality conditions. No row's result depends on another row.
+    `off_diagonal` is G with a zero diagonal, padded with zeros to whole lanes. `scratch` is as
+    wide, with 2·`ROWS_AT_ONCE` rows of zeros. `codes` receives the result, and `slack` how far each
+    row may still be from its optimality conditions. No row's result depends on another row.
 
     A pass finds the even and the odd coordinate that are furthest from those conditions, and they
     move in turn, the further first. An active code moves 1 + `overshoot` times as far, which
     descends for factors under 2.
     """
     n_samples, n_components = correlations.shape
-    width = len(coupling)
+    width = len(off_diagonal)
+    # For `max_with_index`, an integer has a violation in its high bits and an index in its low.
     index_mask = np.int32(1)
     while index_mask < width - 1:
         index_mask = np.int32(2 * index_mask + 1)
@@ -45,58 +109,67 @@ def greedy_descent(
     indices = np.empty(width, np.int32)
     for j in range(width):
         indices[j] = j
-    # For each row at hand, `scratch` has z − c·coupling and, `held` further on, c·diag(G).
-    held = ROWS_AT_ONCE * width
-    leaders = np.empty((ROWS_AT_ONCE, 2), np.int32)
+    # For each row at hand, `scratch` has the partial correlations z − c·off_diagonal and,
+    # `codes_offset` further on, the scaled codes c·diag(G).
+    codes_offset = ROWS_AT_ONCE * width
+    worst = np.empty((ROWS_AT_ONCE, 2), np.int32)
     changes = np.empty((ROWS_AT_ONCE, 2), np.float32)
-    enough = np.empty(ROWS_AT_ONCE, np.float32)
+    row_tolerance = np.empty(ROWS_AT_ONCE, np.float32)
     unfinished = np.empty(ROWS_AT_ONCE, np.uint32)
 
     for first in range(0, n_samples, ROWS_AT_ONCE):
-        count = n_rows = min(ROWS_AT_ONCE, n_samples - first)
+        n_rows = min(ROWS_AT_ONCE, n_samples - first)
+        count = n_rows  # of the unfinished ones
         for row in range(n_rows):
             unfinished[row] = row
-            leaders[row, 0] = leaders[row, 1] = changes[row, 0] = changes[row, 1] = 0
+            worst[row, 0] = worst[row, 1] = changes[row, 0] = changes[row, 1] = 0
             largest = np.float32(0)
             for j in range(n_components):
                 z = scratch[row, j] = correlations[first + row, j]
                 scratch[ROWS_AT_ONCE + row, j] = 0
                 largest = max(largest, abs(z))
-            slack[first + row] = enough[row] = max(tolerance, _ROUNDING * largest)
+            slack[first + row] = row_tolerance[row] = max(tolerance, _ROUNDING * largest)
 
         for _ in range(max_passes):
+            # Apply each row's last two moves to its correlations, and find its next two.
             for place in range(count):
                 row = unfinished[place]
-                one, other = leaders[row, 0] & index_mask, leaders[row, 1] & index_mask
-                one_change, other_change = spread(changes[row, 0]), spread(changes[row, 1])
-                best = spread(np.int32(0))
+                one, other = worst[row, 0] & index_mask, worst[row, 1] & index_mask
+                one_change, other_change = broadcast(changes[row, 0]), broadcast(changes[row, 1])
+                best = broadcast(np.int32(0))
                 for j in range(0, width, LANES):
                     at = row * width + j
-                    pulls = load(scratch, at) - one_change * load(coupling, one * width + j)
-                    pulls = pulls - other_change * load(coupling, other * width + j)
-                    store(scratch, at, pulls)
-                    gaps = pulls - clip(pulls, spread(lower), spread(upper))
-                    gaps = gaps - load(scratch, held + at)
-                    best = lead(best, gaps, spread(score_mask), load(indices, j))
-                pair = even_and_odd(best)
-                leaders[row, 0], leaders[row, 1] = max(pair[0], pair[1]), min(pair[0], pair[1])
+                    partial = load(scratch, at) - one_change * load(off_diagonal, one * width + j)
+                    partial = partial - other_change * load(off_diagonal, other * width + j)
+                    store(scratch, at, partial)
+                    violations = partial - clip(partial, broadcast(lower), broadcast(upper))
+                    violations = violations - load(scratch, codes_offset + at)
+                    best = max_with_index(best, violations, broadcast(score_mask), load(indices, j))
+                pair = max_of_even_and_odd(best)
+                worst[row, 0], worst[row, 1] = max(pair[0], pair[1]), min(pair[0], pair[1])
 
+            # Make those moves, and keep the rows that are not yet within their tolerance.
             left = 0
             for place in range(count):
-                row, before, change = unfinished[place], np.uint32(0), np.float32(0)
+                row = unfinished[place]
+                previous, change = np.uint32(0), np.float32(0)
                 for turn in range(2):
-                    k = np.uint32(leaders[row, turn] & index_mask)
-                    pull = scratch[row, k] - change * coupling[before, k]
+                    k = np.uint32(worst[row, turn] & index_mask)
+                    correlation = scratch[row, k] - change * off_diagonal[previous, k]
                     old = scratch[ROWS_AT_ONCE + row, k]
                     extra = overshoot if old != 0 else np.float32(0)
-                    pull, reach = pull + extra * (pull - old), np.float32(1) + extra
-                    new = pull - min(max(pull, reach * lower), reach * upper)
-                    before, change = k, (new - old) * inverse_diagonal[k]
+                    correlation = correlation + extra * (correlation - old)
+                    relaxation = np.float32(1) + extra
+                    new = correlation - min(
+                        max(correlation, relaxation * lower), relaxation * upper
+                    )
+                    previous, change = k, (new - old) * inverse_diagonal[k]
                     scratch[ROWS_AT_ONCE + row, k], changes[row, turn] = new, change
-                gap = np.int32(leaders[row, 0] & score_mask)
+                violation = np.int32(worst[row, 0] & score_mask)
                 unfinished[left] = row
-                left += gap.view(np.float32) > enough[row]
-            if not (count := left):
+                left += violation.view(np.float32) > row_tolerance[row]
+            count = left
+            if count == 0:
                 break
 
         for place in range(count):
@@ -109,11 +182,11 @@ def greedy_descent(
 # Keeps the factor regular when a feature enters that the active ones already span. The solution
 # then runs far along their null direction, and the first code that meets zero leaves.
 _RIDGE = 1e-11
-# A pull this small beside the largest correlation is float64's rounding.
+# A violation this small beside the largest correlation is float64's rounding.
 _FLOAT64_ROUNDING = 1e-13
 
 
-@kernel
+@kernel(twin=feature_sign_search)
 def active_set_descent(
     gram: Array,
     correlations: Array,
@@ -125,65 +198,64 @@ def active_set_descent(
 ) -> None:
     """Finish the float64 `codes` of `greedy_descent`'s problem, and note which are `solved`.
 
-    This is Lawson and Hanson's method with signs: solve for the active codes, go as far as their
-    signs allow, and let in the feature with the strongest pull once nothing blocks the way.
+    It starts from `codes`, and keeps a Cholesky factor up to date as features enter and leave.
     """
     n_samples, n_components = codes.shape
     factor = np.empty((n_components, n_components))  # Cholesky's, of the active features' Gram
     active = np.empty(n_components, np.int64)
     signs = np.empty(n_components)
     targets = np.empty(n_components)
-    pulls = np.empty(n_components)
+    partial = np.empty(n_components)
     for sample in range(n_samples):
         code, z = codes[sample], correlations[sample]
-        count, enough = 0, 1e-7 * upper
+        count, row_tolerance = 0, 1e-7 * upper
         for j in range(n_components):
-            enough = max(enough, _FLOAT64_ROUNDING * abs(z[j]))
+            row_tolerance = max(row_tolerance, _FLOAT64_ROUNDING * abs(z[j]))
             if code[j] != 0:
                 active[count], signs[j] = j, np.sign(code[j])
-                _extend(factor, gram, active, count)
+                _cholesky_append(factor, gram, active, count)
                 count += 1
 
         solved[sample] = False
         for _ in range(max_changes):
             for k in range(count):
                 targets[k] = z[active[k]] - signs[active[k]] * upper
-            _solve(factor, count, targets)
-            reach, blocking = 1.0, -1
+            _cholesky_solve(factor, count, targets)
+            step, blocking = 1.0, -1
             for k in range(count):
                 j = active[k]
-                if targets[k] * signs[j] < 0 and code[j] / (code[j] - targets[k]) < reach:
-                    reach, blocking = code[j] / (code[j] - targets[k]), k
+                if targets[k] * signs[j] < 0 and code[j] / (code[j] - targets[k]) < step:
+                    step, blocking = code[j] / (code[j] - targets[k]), k
             for k in range(count):
-                code[active[k]] += reach * (targets[k] - code[active[k]])
+                code[active[k]] += step * (targets[k] - code[active[k]])
             if blocking >= 0:
                 code[active[blocking]] = 0
-                _remove(factor, active, count, blocking)
+                _cholesky_delete(factor, active, count, blocking)
                 count -= 1
                 continue
 
             for j in range(n_components):
-                pulls[j] = z[j]
+                partial[j] = z[j]
             for k in range(count):
                 for j in range(n_components):
-                    pulls[j] -= code[active[k]] * gram[active[k], j]
+                    partial[j] -= code[active[k]] * gram[active[k], j]
             for k in range(count):
-                pulls[active[k]] = 0
-            strongest, entering = enough, -1
+                partial[active[k]] = 0
+            strongest, entering = row_tolerance, -1
             for j in range(n_components):
-                excess = max(pulls[j] - upper, lower - pulls[j])
+                excess = max(partial[j] - upper, lower - partial[j])
                 if excess > strongest:
                     strongest, entering = excess, j
             if entering < 0:
                 solved[sample] = True
                 break
-            active[count], signs[entering] = entering, np.sign(pulls[entering])
-            _extend(factor, gram, active, count)
+            active[count], signs[entering] = entering, np.sign(partial[entering])
+            _cholesky_append(factor, gram, active, count)
             count += 1
 
 
-@kernel
-def _extend(factor: Array, gram: Array, active: Array, row: int) -> None:
+@subroutine
+def _cholesky_append(factor: Array, gram: Array, active: Array, row: int) -> None:
     """Add the row of feature `active[row]` to the lower triangular `factor`."""
     j = active[row]
     rest = gram[j, j] * (1 + _RIDGE)
@@ -196,8 +268,8 @@ def _extend(factor: Array, gram: Array, active: Array, row: int) -> None:
     factor[row, row] = np.sqrt(max(rest, _RIDGE * gram[j, j]))
 
 
-@kernel
-def _remove(factor: Array, active: Array, count: int, row: int) -> None:
+@subroutine
+def _cholesky_delete(factor: Array, active: Array, count: int, row: int) -> None:
     """Delete a row, and rotate the columns so that the factor is triangular again."""
     for k in range(row, count - 1):
         active[k] = active[k + 1]
@@ -212,8 +284,8 @@ def _remove(factor: Array, active: Array, count: int, row: int) -> None:
             factor[i, k + 1] = cosine * right - sine * left
 
 
-@kernel
-def _solve(factor: Array, count: int, values: Array) -> None:
+@subroutine
+def _cholesky_solve(factor: Array, count: int, values: Array) -> None:
     """Replace the first `count` of `values` v with (LLᵀ)⁻¹v, where L is `factor`."""
     for k in range(count):
         value = values[k]

@@ -1,13 +1,58 @@
-"""The loops of restoration, beside the pursuit: over a picture's patches and over features."""
+"""Loops over whole pictures: cutting and adding patches, filling holes, and learning from them."""
 
 import numpy as np
 
 from bipviewer.core.arrays import Array
 from bipviewer.core.kernels.compiler import kernel
+from bipviewer.core.kernels.features import block_coordinate_descent
 from bipviewer.core.kernels.lanes import LANES, load, store
 
 
-@kernel
+def overlap_add(
+    patches: Array, window: Array, corners: Array, shape: tuple[int, ...]
+) -> tuple[Array, Array]:
+    """Return the weighted sum of patches, H×W×C, and of their weights. Their ratio is the mean."""
+    sums, totals = np.zeros(shape), np.zeros(shape[:2])
+    height, width = window.shape
+    for patch, (top, left) in zip(patches, corners, strict=True):
+        sums[top : top + height, left : left + width] += window[..., None] * patch
+        totals[top : top + height, left : left + width] += window
+    return sums, totals
+
+
+def gauss_seidel_sweep(plane: Array, missing: Array) -> Array:
+    """Return `plane` after one sweep towards the solution of Laplace's equation in its holes."""
+    plane = plane.copy()
+    for y, x in np.argwhere(missing):
+        around = np.pad(plane, 1, mode="edge")[y : y + 3, x : x + 3]
+        plane[y, x] = (around[0, 1] + around[2, 1] + around[1, 0] + around[1, 2]) / 4
+    return plane
+
+
+def descent_with_continuation(B: Array, x: Array, thresholds: Array) -> Array:
+    """Return lasso codes after a sweep of coordinate descent at each of the falling thresholds."""
+    c = np.zeros(len(B))
+    for threshold in thresholds:
+        for j in range(len(B)):
+            z = B[j] @ (x - c @ B) + c[j]
+            c[j] = z - np.clip(z, -threshold, threshold)  # soft thresholding
+    return c
+
+
+def patches_as_rows(
+    picture: Array, corners: Array, height: int, width: int, gain: float, centred: bool
+) -> Array:
+    """Return the patches at `corners` as rows: less their means if `centred`, and times `gain`."""
+    rows = np.array([picture[y : y + height, x : x + width].ravel() for y, x in corners])
+    if centred:
+        rows = rows - rows.mean(axis=1, keepdims=True)
+    return gain * rows
+
+
+# The compiled kernels. Each computes what its twin above does.
+
+
+@kernel(twin=overlap_add)
 def add_patches(patches: Array, window: Array, corners: Array, sums: Array, totals: Array) -> None:
     """Add N×h×w×C `patches` to `sums` under the weights `window`, and the weights to `totals`."""
     count, height, width, channels = patches.shape
@@ -21,7 +66,7 @@ def add_patches(patches: Array, window: Array, corners: Array, sums: Array, tota
                     sums[top + y, left + x, channel] += window[y, x] * patches[index, y, x, channel]
 
 
-@kernel
+@kernel(twin=gauss_seidel_sweep)
 def relax(plane: Array, missing: Array) -> None:
     """Set each `missing` pixel, in turn, to the mean of its four neighbours."""
     height, width = plane.shape
@@ -36,7 +81,7 @@ def relax(plane: Array, missing: Array) -> None:
                 plane[y, x] = (beside + upright) / 4
 
 
-@kernel
+@kernel(twin=descent_with_continuation)
 def sweep_codes(gram: Array, correlations: Array, thresholds: Array, codes: Array) -> None:
     """Give each code its lasso minimizer in turn, once for each of its sample's `thresholds`, λ/2.
 
@@ -56,32 +101,32 @@ def sweep_codes(gram: Array, correlations: Array, thresholds: Array, codes: Arra
                     correlations[sample, k] -= change * gram[j, k]
 
 
-@kernel
+@kernel(twin=block_coordinate_descent)
 def sweep_features(
     components: Array, code_moments: Array, cross_moments: Array, movable: Array
 ) -> None:
     """Give each `movable` feature, in turn, the unit vector that minimizes tr(BᵀAB) − 2·tr(BᵀE)."""
     n_components, n_dimensions = components.shape
-    pull = np.empty(n_dimensions)
+    target = np.empty(n_dimensions)
     for j in range(n_components):
         if not movable[j]:
             continue
         for i in range(n_dimensions):
-            pull[i] = cross_moments[j, i]
+            target[i] = cross_moments[j, i]
         for k in range(n_components):
             moment = code_moments[j, k]
             if k != j and moment != 0:
                 for i in range(n_dimensions):
-                    pull[i] -= moment * components[k, i]
+                    target[i] -= moment * components[k, i]
         squared_length = 0.0
         for i in range(n_dimensions):
-            squared_length += pull[i] * pull[i]
+            squared_length += target[i] * target[i]
         if squared_length > 0:
             for i in range(n_dimensions):
-                components[j, i] = pull[i] / np.sqrt(squared_length)
+                components[j, i] = target[i] / np.sqrt(squared_length)
 
 
-@kernel
+@kernel(twin=patches_as_rows)
 def cut_rows(
     values: Array,
     starts: Array,

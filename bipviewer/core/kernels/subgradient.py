@@ -1,4 +1,11 @@
-"""The two halves of the report's optimizer: codes for a few samples, and one gradient step."""
+"""The two halves of the optimizer of [1]: codes for a few samples, and one subgradient step.
+
+References
+----------
+[1] Chen, Swersky, Marlin and de Freitas (2010). Sparsity priors and boosting for learning
+    localized distributed feature representations.
+[2] Friedman, Hastie, Höfling and Tibshirani (2007). Pathwise coordinate optimization.
+"""
 
 import numpy as np
 
@@ -8,7 +15,38 @@ from bipviewer.core.kernels.compiler import kernel
 _MAX_SWEEPS = 40
 
 
-@kernel
+def cyclic_coordinate_descent(
+    B: Array, x: Array, target: Array, ridge: float, lower: float, upper: float
+) -> Array:
+    """Return the c that minimizes ‖x − cB‖² + λ‖c‖₁ + ridge·‖c − target‖², for unit features [2].
+
+    `upper` is λ/2. `lower` is −λ/2, or −∞ for codes that are never negative.
+    """
+    c = np.zeros(len(B))
+    for _ in range(_MAX_SWEEPS):
+        for j in range(len(B)):
+            z = B[j] @ (x - c @ B) + c[j] + ridge * target[j]
+            c[j] = (z - np.clip(z, lower, upper)) / (1 + ridge)  # soft thresholding
+    return c
+
+
+def projected_subgradient_step(
+    B: Array, X: Array, C: Array, rate: float, overlap: float, entry_penalty: float
+) -> Array:
+    """Return the features after a step down this objective, and back at unit length:
+
+    ‖X − CB‖²  +  overlap · Σⱼ Σ_{l≠j} |Bⱼ|·|Bₗ|  +  entry_penalty · Σ|B|.
+    """
+    others = np.abs(B).sum(axis=0) - np.abs(B)
+    subgradient = -2 * C.T @ (X - C @ B) + (2 * overlap * others + entry_penalty) * np.sign(B)
+    B = B - rate * subgradient
+    return B / np.linalg.norm(B, axis=1, keepdims=True)
+
+
+# The compiled kernels. Each computes what its twin above does.
+
+
+@kernel(twin=cyclic_coordinate_descent)
 def cyclic_descent(
     components: Array,
     residuals: Array,
@@ -52,7 +90,7 @@ def cyclic_descent(
             every_feature = bool(largest <= tolerance)
 
 
-@kernel
+@kernel(twin=projected_subgradient_step)
 def subgradient_step(
     components: Array,
     residuals: Array,
@@ -65,25 +103,25 @@ def subgradient_step(
     n_components, n_dimensions = components.shape
     zero, two = np.float32(0), np.float32(2)
     penalized = overlap > 0 or entry_penalty > 0
-    load = np.zeros(n_dimensions, np.float32)
+    column_sums = np.zeros(n_dimensions, np.float32)
     if overlap > 0:
         for j in range(n_components):
             for i in range(n_dimensions):
-                load[i] += abs(components[j, i])
+                column_sums[i] += abs(components[j, i])
 
     feature = np.empty(n_dimensions, np.float32)
     for j in range(n_components):
         for i in range(n_dimensions):
             entry = components[j, i]
-            price = entry_penalty + two * overlap * (load[i] - abs(entry))
-            feature[i] = entry - (rate * np.copysign(price, entry) if entry != 0 else zero)
+            slope = entry_penalty + two * overlap * (column_sums[i] - abs(entry))
+            feature[i] = entry - (rate * np.copysign(slope, entry) if entry != 0 else zero)
         used = False
         for sample in range(len(codes)):
             if codes[sample, j] != 0:
                 used = True
-                pull = two * rate * codes[sample, j]
+                step = two * rate * codes[sample, j]
                 for i in range(n_dimensions):
-                    feature[i] += pull * residuals[sample, i]
+                    feature[i] += step * residuals[sample, i]
         if not (used or penalized):
             continue
         squared_length = zero

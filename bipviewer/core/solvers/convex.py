@@ -3,6 +3,11 @@
     mean over samples of [‖x − cB‖² + λ‖c‖₁]  +  μ Σⱼ √(mean over samples of cⱼ²)
 
 That root is feature j's strength. Here codes have a row for each feature, M×N.
+The last term is a group lasso, which switches whole features off. New ones are added greedily.
+
+References
+----------
+Bradley and Bagnell (2009). Convex coding. Technical report CMU-RI-TR-09-22.
 """
 
 from dataclasses import dataclass
@@ -15,7 +20,8 @@ from bipviewer.core.solvers.lasso import lasso_codes
 
 # Features with a larger cosine than this are near copies.
 COPY_COSINE = 0.95
-_CANDIDATES, _POWER_ITERATIONS = 48, 6
+_CANDIDATES = 48
+_POWER_ITERATIONS = 6
 _BLOCK_SIZE = 32
 
 
@@ -29,12 +35,14 @@ def priced_codes(
 ) -> Array:
     """Return the codes, N×M, of rows that each stand alone.
 
-    μ·√m is the least of μ·(m/s + s)/2 over s, at s = √m. So given the strengths s, the price
-    of the features is a ridge on each row's codes.
+    μ·√m is the least of μ·(m/s + s)/2 over s, at s = √m. So given the strengths s, the penalty
+    on the features is a ridge on each row's codes.
     """
     alive = strengths > 0
-    codes, ridge = np.zeros((len(X), len(features)), X.dtype), cost / (2 * strengths[alive])
-    if len(used := features[alive]) and sparsity:
+    used = features[alive]
+    ridge = cost / (2 * strengths[alive])
+    codes = np.zeros((len(X), len(features)), X.dtype)
+    if len(used) and sparsity:
         codes[:, alive] = lasso_codes(X, used, sparsity, tolerance=tolerance, ridge=ridge)
     elif len(used):
         exact = used.astype(np.float64)
@@ -45,7 +53,7 @@ def priced_codes(
 
 @dataclass
 class Factors:
-    """Rows `X`, and the features and codes that describe them at the prices λ and μ."""
+    """Rows `X`, and the features and codes that describe them, with the weights λ and μ."""
 
     X: Array
     features: Array
@@ -64,7 +72,7 @@ class Factors:
         return float(error + self.sparsity * size + self.cost * strengths_of(self.codes).sum())
 
     def refit(self) -> None:
-        """Give every feature, and then its codes, their minimizers. Drop those that do not pay."""
+        """Give every feature, and then its codes, their minimizers. Drop those left unused."""
         features, codes, count = self.features, self.codes, np.float32(len(self.X))
         update_features(features, codes @ codes.T / count, codes @ self.X / count, 0.0)
         gram = features @ features.T
@@ -90,8 +98,8 @@ class Factors:
     def turn_to_axes(self) -> None:
         """At λ = 0, describe the same by principal axes: no list of features is cheaper."""
         features, codes = self.features.astype(np.float64), self.codes.astype(np.float64)
-        spreads, turns = np.linalg.eigh(codes @ codes.T)
-        roots = (turns * np.sqrt(spreads.clip(0))).T @ features
+        variances, rotation = np.linalg.eigh(codes @ codes.T)
+        roots = (rotation * np.sqrt(variances.clip(0))).T @ features
         _, sizes, axes = np.linalg.svd(roots, full_matrices=False)
         self.features = axes[sizes > 1e-6 * sizes.max(initial=0)].astype(np.float32)
         self.codes = (self.features @ features.T @ codes).astype(np.float32)
@@ -104,8 +112,9 @@ class Factors:
     def search(self, residuals: Array, rng: np.random.Generator) -> tuple[Array, Array]:
         """Return candidates for new features with their worths, from the highest down.
 
-        Feature b is worth twice the root mean square of soft-threshold(Rb, λ/2), and pays if that
-        is above μ. For λ > 0 this power iteration finds only local maxima.
+        The worth of feature b is twice the root mean square of soft-threshold(Rb, λ/2). If that
+        is above μ, adding b lowers the objective. For λ > 0 this power iteration finds only local
+        maxima.
         """
         energies = squared_lengths(residuals).astype(np.float64) + np.finfo(np.float64).tiny
         found = unit_rows(
@@ -119,26 +128,26 @@ class Factors:
         return found[order], worths[order]
 
     def add(self, candidates: Array, residuals: Array, least_worth: float, most: int) -> int:
-        """Add those candidates that still pay after the ones before them. Return how many."""
-        pulls, gram = candidates @ residuals.T, candidates @ candidates.T
+        """Add the candidates that are still worth enough after earlier ones. Return how many."""
+        correlations, gram = candidates @ residuals.T, candidates @ candidates.T
         added: list[int] = []
         for k in range(len(candidates)):
-            pull = pulls[k] - gram[k, added] @ pulls[added]
+            correlation = correlations[k] - gram[k, added] @ correlations[added]
             is_new = np.abs(gram[k, added]).max(initial=0) <= COPY_COSINE
-            pays = 2 * strengths_of(self._thresholded(pull[None]))[0] > least_worth
-            if is_new and pays and len(added) < most:
-                pulls[k] = self._best_codes(pull)
+            is_worthwhile = 2 * strengths_of(self._thresholded(correlation[None]))[0] > least_worth
+            if is_new and is_worthwhile and len(added) < most:
+                correlations[k] = self._best_codes(correlation)
                 added.append(k)
         if added:
             self.features = np.vstack([self.features, candidates[added]])
-            self.codes = np.vstack([self.codes, pulls[added]])
+            self.codes = np.vstack([self.codes, correlations[added]])
         return len(added)
 
-    def _thresholded(self, pulls: Array) -> Array:
-        return pulls - pulls.clip(-self.sparsity / 2, self.sparsity / 2)
+    def _thresholded(self, correlations: Array) -> Array:
+        return correlations - correlations.clip(-self.sparsity / 2, self.sparsity / 2)
 
-    def _best_codes(self, pulls: Array) -> Array:
+    def _best_codes(self, correlations: Array) -> Array:
         """Return one feature's codes, given its products with what the others leave."""
-        codes = self._thresholded(pulls)
+        codes = self._thresholded(correlations)
         worth = 2 * float(np.sqrt(codes @ codes / len(codes)))
         return codes * (1 - self.cost / worth if worth > self.cost else 0)

@@ -2,6 +2,7 @@
 
 The code at (y, x) weighs a filter whose top left corner lies there, wholly inside the picture.
 To let filters hang over the edge, pad the picture with pixels that are not `known`.
+The algorithm is coordinate descent. `kernels/convolution.py` states it, with its reference.
 """
 
 from collections.abc import Iterator
@@ -18,16 +19,18 @@ from bipviewer.core.kernels.convolution import (
     Grid,
     add_filters,
     add_windows,
+    refit,
     solve_pictures,
-    sweep,
 )
 from bipviewer.core.kernels.lanes import LANES, whole_lanes
 
-# A picture is solved in bands of about this many places, which look so many filters ahead.
-_BAND_PLACES, _LOOK_AHEAD = 2**20, 6
-# Pulls of fewer rounding steps of the largest pixel mean nothing.
+# A picture is solved in bands of about this many places.
+_BAND_PLACES = 2**20
+# A band's solution goes on into the next band by this many heights of a filter.
+_LOOK_AHEAD = 6
+# A correlation below this many rounding errors of the largest pixel means nothing.
 _ROUNDING_STEPS = 16
-# Codes that are promised as optimal are reported if a pull is off by more than this share of λ.
+# Exact codes come with a warning if an optimality condition is off by more than this share of λ.
 _LARGEST_SLACK = 0.01
 
 
@@ -35,7 +38,7 @@ _LARGEST_SLACK = 0.01
 class Effort:
     """How hard the solver tries."""
 
-    tolerance: float  # for the pull on any code, as a share of λ
+    tolerance: float  # for any code's optimality condition, as a share of λ
     searches: int  # for new codes, at most
     sweeps: int = 50  # over the codes that it has, after each search
     refits: int = 0  # final sweeps without λ, which undo its shrinking of the active codes
@@ -141,7 +144,9 @@ def solve(
     bank = _bank(filters.astype(real), height, pitch)
     reach = -(-(filters.shape[1] - 1) // TILE_ROWS), -(-(filters.shape[2] - 1) // LANES)
     rounding = _ROUNDING_STEPS * np.finfo(real).eps * np.abs(flat).max(axis=1).astype(float)
-    record = np.dtype([("place", "i4"), ("filter", "i4"), ("value", real), ("reach", real)])
+    record = np.dtype(
+        [("place", "i4"), ("filter", "i4"), ("value", real), ("inverse_energy", real)]
+    )
     counts, slack = np.empty(count, np.int64), np.empty(count)
     found = solve_pictures(
         flat,
@@ -160,10 +165,7 @@ def solve(
         _warn_unless(slack <= np.maximum(_LARGEST_SLACK * sparsity, rounding * (sparsity == 0)))
     if effort.refits:
         for canvas, own in zip(flat, np.split(found, counts.cumsum()[:-1]), strict=True):
-            end = len(own)
-            for _ in range(effort.refits):
-                end, _ = sweep(canvas, weights, bank, real.type(0), own, 0, end)
-            own["value"][end:] = 0
+            refit(canvas, weights, bank, real.type(0), own, effort.refits)
     corners = np.divmod(found["place"], pitch)
     places = np.column_stack([np.repeat(np.arange(count), counts), *corners, found["filter"]])
     codes = Codes(places, found["value"].copy(), (count, rows, columns, len(filters)))
@@ -192,10 +194,10 @@ def solve_in_bands(
             codes.only(codes.places[:, 1] < wanted), shape=(1, wanted, *codes.shape[2:])
         )
         yield top, codes
-        if (top := top + wanted) < rows:
-            described = codes.only(codes.places[:, 1] > wanted - height).pictures(filters)[
-                0, wanted:
-            ]
+        top += wanted
+        if top < rows:
+            reaching_down = codes.only(codes.places[:, 1] > wanted - height)
+            described = reaching_down.pictures(filters)[0, wanted:]
 
 
 def _bank(filters: Array, canvas_rows: int, pitch: int) -> Bank:

@@ -1,4 +1,12 @@
-"""Codes under the KL prior, and their gradient by implicit differentiation."""
+"""Codes under the KL prior, and their gradient by implicit differentiation.
+
+The codes w minimize loss + λ Σ [w·log(w/p) − w + p]. That is smooth, so Newton's method finds
+them, with conjugate gradients for its linear systems.
+
+References
+----------
+Bradley and Bagnell (2008). Differentiable sparse coding.
+"""
 
 import math
 from dataclasses import dataclass
@@ -50,8 +58,10 @@ class KLPrior:
 
     def penalties(self, log_ratios: Array, codes: Array, slopes: Array) -> Array:
         """Return the prior's value for each row."""
-        at_rest = self.mean * (2 if self.signed else 1)
-        return self.sparsity * (np.vecdot(codes, log_ratios) - (slopes - at_rest).sum(axis=1))
+        slope_at_minimum = self.mean * (2 if self.signed else 1)
+        return self.sparsity * (
+            np.vecdot(codes, log_ratios) - (slopes - slope_at_minimum).sum(axis=1)
+        )
 
 
 # Tolerances are the largest entry left in the objective's gradient, as a share of λ.
@@ -97,7 +107,7 @@ def kl_codes(
     for first in range(0, len(codes), size):
         block = slice(first, first + size)
         guess = np.zeros_like(codes[block]) if start is None else prior.log_ratios(start[block])
-        short += _minimize(loss.take(block), prior, guess, tolerance, out=codes[block])
+        short += _newton(loss.take(block), prior, guess, tolerance, out=codes[block])
     if short and tolerance <= EXACT_TOLERANCE:
         finding = f"The codes of {short:,} of {len(codes):,} rows are not optimal."
         advice = "Raise λ and p, or scale the data to zero mean and unit variance."
@@ -113,12 +123,12 @@ def feature_gradient(
     At the optimum ∇loss + λθ = 0 for every B. Differentiating that gives
     ∂c/∂B = −(∇²loss + diag(λ/w))⁻¹ · ∂∇loss/∂B, and the matrix is symmetric.
     """
-    stiffness = prior.sparsity / prior.slopes(codes)
-    vectors = _solve(loss.hessians(codes), stiffness, code_gradients, tolerance)
+    curvatures = prior.sparsity / prior.slopes(codes)
+    vectors = _conjugate_gradients(loss.hessians(codes), curvatures, code_gradients, tolerance)
     return -loss.mixed_derivative(codes, vectors)
 
 
-def _minimize(loss: Loss, prior: KLPrior, log_ratios: Array, tolerance: float, out: Array) -> int:
+def _newton(loss: Loss, prior: KLPrior, log_ratios: Array, tolerance: float, out: Array) -> int:
     """Write the codes to `out`, and return how many rows stopped short."""
     point = _point_at(loss, prior, log_ratios)
     rows = np.arange(len(out))
@@ -130,27 +140,29 @@ def _minimize(loss: Loss, prior: KLPrior, log_ratios: Array, tolerance: float, o
             rows, point, loss = rows[unsolved], point.take(unsolved), loss.take(unsolved)
         if not len(rows):
             return 0
-        stiffness = prior.sparsity / point.slopes
-        moves = _solve(loss.hessians(point.codes), stiffness, -point.gradients, _STEP_TOLERANCE)
-        point = _descend(loss, prior, point, moves, _MOST_HALVINGS)
+        curvatures = prior.sparsity / point.slopes
+        moves = _conjugate_gradients(
+            loss.hessians(point.codes), curvatures, -point.gradients, _STEP_TOLERANCE
+        )
+        point = _line_search(loss, prior, point, moves, _MOST_HALVINGS)
     out[rows] = point.codes
     return int(
         np.sum(~(np.abs(point.gradients).max(axis=1) <= _ACCEPTED_TOLERANCE * prior.sparsity))
     )
 
 
-def _descend(loss: Loss, prior: KLPrior, point: _Point, moves: Array, halvings: int) -> _Point:
+def _line_search(loss: Loss, prior: KLPrior, point: _Point, moves: Array, halvings: int) -> _Point:
     """Take each row's Newton step, halving it until the objective does not rise."""
     if not halvings:
         return point
     log_ratios = prior.log_ratios(point.codes + moves)
-    free = max(0.0, math.log(_NEGLIGIBLE_CODE * prior.sparsity / prior.mean))
-    move_log_ratios(point.log_ratios, moves, point.slopes, log_ratios, free, prior.signed)
+    negligible = max(0.0, math.log(_NEGLIGIBLE_CODE * prior.sparsity / prior.mean))
+    move_log_ratios(point.log_ratios, moves, point.slopes, log_ratios, negligible, prior.signed)
     trial = _point_at(loss, prior, log_ratios)
     scale = np.abs(point.values) + prior.sparsity * prior.mean * moves.shape[1]
     worse = ~(trial.values <= point.values + 32 * np.finfo(moves.dtype).eps * scale)
     if worse.any():
-        shorter = _descend(
+        shorter = _line_search(
             loss.take(worse), prior, point.take(worse), moves[worse] / 2, halvings - 1
         )
         for array, replacement in zip(trial, shorter, strict=True):
@@ -166,18 +178,20 @@ def _point_at(loss: Loss, prior: KLPrior, log_ratios: Array) -> _Point:
     return _Point(log_ratios, codes, slopes, values, gradients)
 
 
-def _solve(hessians: Hessians, stiffness: Array, targets: Array, tolerance: float) -> Array:
-    """Solve (H + diag(stiffness))v = target for each row, by conjugate gradients."""
-    preconditioner = 1 / (hessians.diagonals + stiffness)
+def _conjugate_gradients(
+    hessians: Hessians, curvatures: Array, targets: Array, tolerance: float
+) -> Array:
+    """Solve (H + diag(curvatures))v = target for each row, by conjugate gradients."""
+    preconditioner = 1 / (hessians.diagonals + curvatures)
     solutions, residuals = np.zeros_like(targets), targets.copy()
     directions = residuals * preconditioner
-    energies = np.vecdot(residuals, directions)
-    first_energies = np.maximum(energies, np.finfo(energies.dtype).tiny)
+    squared_norms = np.vecdot(residuals, directions)
+    first_squared_norms = np.maximum(squared_norms, np.finfo(squared_norms.dtype).tiny)
     for _ in range(round(-_STEPS_PER_DIGIT * math.log10(tolerance))):
         products = hessians.times(directions)
         conjugate_gradient_step(
-            products, stiffness, preconditioner, solutions, residuals, directions, energies
+            products, curvatures, preconditioner, solutions, residuals, directions, squared_norms
         )
-        if np.mean(energies / first_energies) <= tolerance**2:
+        if np.mean(squared_norms / first_squared_norms) <= tolerance**2:
             break
     return solutions

@@ -1,4 +1,14 @@
-"""Codes under the L1 prior."""
+"""Codes under the L1 prior: the lasso.
+
+Greedy coordinate descent finds them in float32. Where exact codes are asked for and that is not
+enough, an active set method finishes them in float64. `kernels/lasso.py` states both in NumPy.
+
+References
+----------
+Li and Osher (2009). Coordinate descent optimization for l1 minimization with application to
+compressed sensing; a greedy algorithm.
+Lee, Battle, Raina and Ng (2007). Efficient sparse coding algorithms.
+"""
 
 from functools import partial
 from itertools import combinations_with_replacement
@@ -51,16 +61,17 @@ def lasso_codes(
             return codes
 
     extra = coupling + (0 if ridge is None else ridge)  # on the Gram matrix's diagonal
-    pulls = None if guesses is None else coupling * guesses
-    problem = _quadratic(X, components, extra, pulls)
-    codes, slack = _descend(*problem, sparsity, tolerance, positive)
-    short = (slack > _COARSEST_MOVE * sparsity) | (X.dtype == np.float64)
-    if tolerance <= EXACT_TOLERANCE and short.any():
-        codes, features = codes.astype(np.result_type(X, codes)), components.astype(np.float64)
+    offsets = None if guesses is None else coupling * guesses
+    gram, correlations = _gram_and_correlations(X, components, extra, offsets)
+    codes, slack = _descend(gram, correlations, sparsity, tolerance, positive)
+    hard = (slack > _COARSEST_MOVE * sparsity) | (X.dtype == np.float64)
+    if tolerance <= EXACT_TOLERANCE and hard.any():
+        codes = codes.astype(np.result_type(X, codes))
+        features = components.astype(np.float64)
         gram = features @ features.T
         gram[np.diag_indices_from(gram)] += extra
-        correlations = X[short] @ features.T + (0 if pulls is None else pulls[short])
-        codes[short] = _finish(gram, correlations, codes[short].astype(float), sparsity, positive)
+        correlations = X[hard] @ features.T + (0 if offsets is None else offsets[hard])
+        codes[hard] = _finish(gram, correlations, codes[hard].astype(float), sparsity, positive)
     return codes
 
 
@@ -81,10 +92,10 @@ def _distinct_features(components: Array, positive: bool) -> list[int]:
     return list(firsts.values())
 
 
-def _quadratic(
-    X: Array, features: Array, extra: float | Array, pulls: Array | None
+def _gram_and_correlations(
+    X: Array, features: Array, extra: float | Array, offsets: Array | None
 ) -> tuple[Array, Array]:
-    """Return BBᵀ + diag(`extra`), padded to whole lanes, and XBᵀ + `pulls`. Both are float32."""
+    """Return BBᵀ + diag(`extra`), padded to whole lanes, and XBᵀ + `offsets`. Both are float32."""
     count = len(features)
     gram = aligned_zeros(whole_lanes(count), whole_lanes(count))
     correlations = np.empty((len(X), count), np.float32)
@@ -96,8 +107,8 @@ def _quadratic(
 
     def correlate(rows: slice) -> None:
         np.matmul(X[rows], features.T, out=correlations[rows])
-        if pulls is not None:
-            correlations[rows] += pulls[rows]
+        if offsets is not None:
+            correlations[rows] += offsets[rows]
 
     tiles = combinations_with_replacement(parts(count, _LEAST_FEATURES), 2)
     tasks = [partial(tile, *sides) for sides in tiles]
@@ -137,7 +148,8 @@ def _finish(
     gram: Array, correlations: Array, codes: Array, sparsity: float, positive: bool
 ) -> Array:
     """Take float64 `codes` the rest of the way to the optimum."""
-    lower, solved = -np.inf if positive else -sparsity / 2, np.empty(len(codes), bool)
+    lower = -np.inf if positive else -sparsity / 2
+    solved = np.empty(len(codes), bool)
     active_set_descent(gram, correlations, lower, sparsity / 2, _max_changes(gram), codes, solved)
     _warn_unless(solved)
     return codes
@@ -155,15 +167,15 @@ def _max_changes(gram: Array) -> int:
     return 20 * len(gram) + 100
 
 
-def _overshoot(coupling: Array, inverse_diagonal: Array) -> float:
+def _overshoot(off_diagonal: Array, inverse_diagonal: Array) -> float:
     """Return how far to overshoot: not at all for orthogonal features, more for similar ones.
 
     The curve follows the quickest factors found for dictionaries of 10 to 500 features.
     """
-    some = slice(0, len(coupling), 1 + len(coupling) // 32)  # they are enough to tell
-    likenesses = np.square(coupling[some]) @ inverse_diagonal * inverse_diagonal[some]
-    likeness = float(likenesses.mean())
-    return 0.7 * likeness / (likeness + 0.8)
+    some = slice(0, len(off_diagonal), 1 + len(off_diagonal) // 32)  # 32 rows are enough
+    coherences = np.square(off_diagonal[some]) @ inverse_diagonal * inverse_diagonal[some]
+    coherence = float(coherences.mean())
+    return 0.7 * coherence / (coherence + 0.8)
 
 
 def _max_passes(n_components: int, tolerance: float) -> int:

@@ -1,4 +1,9 @@
-"""The two reconstruction losses, with the derivatives that inference and backpropagation need."""
+"""The two reconstruction losses, with the derivatives that inference and backpropagation need.
+
+References
+----------
+Bradley and Bagnell (2008). Differentiable sparse coding.
+"""
 
 import copy
 from collections.abc import Callable

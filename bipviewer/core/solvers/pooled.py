@@ -1,4 +1,15 @@
-"""Codes on a map, under a penalty on the pools of their neighbours."""
+"""Codes on a map, under a penalty on the pools of their neighbours [1].
+
+The solver is ADMM [2]. It keeps two copies of the codes, one that fits the samples and one that
+meets the penalty, and a dual variable that draws them together.
+
+References
+----------
+[1] Kavukcuoglu, Ranzato, Fergus and LeCun (2009). Learning invariant features through topographic
+    filter maps.
+[2] Boyd, Parikh, Chu, Peleato and Eckstein (2011). Distributed optimization and statistical
+    learning via the alternating direction method of multipliers.
+"""
 
 import functools
 import math
@@ -34,7 +45,7 @@ def pooled_codes(
     tolerance: float,
     turns: int,
 ) -> tuple[Array, Array]:
-    """Minimize ‖x − cB‖² + λ Σ √(`means` of c² + ε), in at most so many `turns`.
+    """Minimize ‖x − cB‖² + λ Σ √(`means` of c² + ε), in at most `turns` iterations.
 
     Return the codes, and the largest entry of each row's gradient as a share of λ.
     """
@@ -42,51 +53,55 @@ def pooled_codes(
     unit, real = working_unit(size or sparsity), np.result_type(X, np.float32)
     # Beyond these bounds the codes hardly change, and ε would not fit float32.
     sparsity = min(max(sparsity / unit, 1e-15), 1e15)
-    splitting = _Splitting(features.astype(real), means, sparsity, size / unit)
+    admm = _ADMM(features.astype(real), means, sparsity, size / unit)
     parts = np.array_split(X, min(len(X), 1 + len(X) * len(features) // _CODES_AT_ONCE))
-    found = [splitting.solve((part / unit).T, tolerance, turns) for part in parts]
+    found = [admm.solve((part / unit).T, tolerance, turns) for part in parts]
     codes, slack = (np.concatenate(each) for each in zip(*found, strict=True))
     return codes * unit, slack
 
 
-class _Splitting:
+class _ADMM:
     """ADMM, whose speed hardly depends on how alike the features are. Samples are columns."""
 
     def __init__(
         self, features: Array, means: sparse.csr_array, sparsity: float, size: float
     ) -> None:
-        self._sparsity, self._features, real = sparsity, features, features.dtype
-        self._means, self._spreads = means, means.T.tocsr()
-        self._stiffness = min(max(sparsity / (size or 1), 1e-3), 30)  # ADMM's ρ
+        real = features.dtype
+        self._sparsity, self._features = sparsity, features
+        self._means, self._means_transposed = means, means.T.tocsr()
+        self._rho = min(max(sparsity / (size or 1), 1e-3), 30)
         exact = features.astype(np.float64)
-        inverse = np.linalg.inv(exact @ exact.T + self._stiffness * np.eye(len(exact)))
+        inverse = np.linalg.inv(exact @ exact.T + self._rho * np.eye(len(exact)))
         self._from_samples = (inverse @ exact).astype(real)
-        self._from_codes = (self._stiffness * inverse).astype(real)
+        self._from_codes = (self._rho * inverse).astype(real)
 
-    def solve(self, samples: Array, tolerance: float, most_turns: int) -> tuple[Array, Array]:
+    def solve(self, samples: Array, tolerance: float, max_iterations: int) -> tuple[Array, Array]:
         fits = codes = self._from_samples @ samples
-        debts, unsolved = np.zeros_like(codes), np.arange(samples.shape[1])
+        duals, unsolved = np.zeros_like(codes), np.arange(samples.shape[1])
         result, slack = np.empty_like(codes), np.empty(len(unsolved))
         weights = self._weights(codes)
-        for turn in range(1, most_turns + 1):
-            free = fits + self._from_codes @ (codes - debts) if turn > 1 else fits
-            target = codes + _RELAXATION * (free - codes) + debts
-            codes = target / (1 + weights / self._stiffness)
-            debts, weights = target - codes, self._weights(codes)
-            if turn % TURNS_BETWEEN_CHECKS:
+        for iteration in range(1, max_iterations + 1):
+            fitting = fits + self._from_codes @ (codes - duals) if iteration > 1 else fits
+            target = codes + _RELAXATION * (fitting - codes) + duals
+            codes = target / (1 + weights / self._rho)
+            duals, weights = target - codes, self._weights(codes)
+            if iteration % TURNS_BETWEEN_CHECKS != 0:
                 continue
-            pulls = self._features @ (samples - self._features.T @ codes)
+            correlations = self._features @ (samples - self._features.T @ codes)
             result[:, unsolved] = codes
-            slack[unsolved] = 2 * np.abs(weights * codes - pulls).max(axis=0) / self._sparsity
-            if not (left := slack[unsolved] > tolerance).any():
+            slack[unsolved] = (
+                2 * np.abs(weights * codes - correlations).max(axis=0) / self._sparsity
+            )
+            left = slack[unsolved] > tolerance
+            if not left.any():
                 break
             unsolved = unsolved[left]
-            samples, fits, codes, debts, weights = (
-                each.compress(left, axis=1) for each in (samples, fits, codes, debts, weights)
+            samples, fits, codes, duals, weights = (
+                each.compress(left, axis=1) for each in (samples, fits, codes, duals, weights)
             )
         return result.T, slack
 
     def _weights(self, codes: Array) -> Array:
         """Return the w for which Σ w·c² touches the penalty from above at these codes."""
         roots = np.sqrt(self._means @ (codes * codes) + (SOFTNESS * self._sparsity) ** 2)
-        return self._spreads @ (self._sparsity / 2 / roots)
+        return self._means_transposed @ (self._sparsity / 2 / roots)

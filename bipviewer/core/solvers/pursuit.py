@@ -1,4 +1,14 @@
-"""Codes by orthogonal matching pursuit (OMP), of whole samples or of their known pixels."""
+"""Codes by orthogonal matching pursuit (OMP), of whole samples or of their known pixels.
+
+`kernels/pursuit.py` states the algorithm in NumPy.
+
+References
+----------
+Pati, Rezaiifar and Krishnaprasad (1993). Orthogonal matching pursuit: recursive function
+approximation with applications to wavelet decomposition.
+Rubinstein, Zibulevsky and Elad (2008). Efficient implementation of the K-SVD algorithm using batch
+orthogonal matching pursuit.
+"""
 
 import warnings
 

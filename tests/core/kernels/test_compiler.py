@@ -9,9 +9,9 @@ import numba
 import pytest
 
 import bipviewer
-from bipviewer.core.kernels.compiler import kernel
+from bipviewer.core.kernels.compiler import Kernel
 
-# Pursuit is a kernel that calls other kernels, where a cache could change the machine code.
+# Pursuit is a kernel that calls subroutines, where a cache could change the machine code.
 PRINT_A_PURSUIT = """
 import hashlib
 import numpy as np
@@ -37,44 +37,48 @@ def double(number):
     return 2 * number
 
 
+def compile_double():
+    return Kernel(double, twin=double)
+
+
 def test_a_damaged_or_full_cache_stops_nothing(tmp_path, monkeypatch):
     monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
-    assert kernel(double)(2) == 4
+    assert compile_double()(2) == 4
     for pattern in ("*.nbc", "*.nbi"):
         (path,) = tmp_path.rglob(pattern)
         path.write_bytes(path.read_bytes()[:40])
-        assert kernel(double)(3) == 6
-        assert (mended := kernel(double))(3) == 6
-        assert mended.stats.cache_hits
+        assert compile_double()(3) == 6
+        assert (mended := compile_double())(3) == 6
+        assert mended.dispatcher.stats.cache_hits
 
     def refuse(*_):
         raise OSError(errno.ENOSPC, "No space left on device")
 
     monkeypatch.setattr(os, "replace", refuse)
-    assert kernel(double)(2.5) == 5
+    assert compile_double()(2.5) == 5
 
 
 def test_a_damaged_cache_that_cannot_be_deleted_stops_nothing(tmp_path, monkeypatch):
     monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
-    kernel(double)(2)
+    compile_double()(2)
     (index,) = tmp_path.rglob("*.nbi")
     index.unlink()
     index.mkdir()  # which can be neither read, replaced nor unlinked
-    inner = kernel(double)
-    assert inner(3) == 6
-    assert numba.njit(lambda number: inner(number) + 1)(2.5) == 6
+    compiled = compile_double()
+    assert compiled(3) == 6
+    assert compiled(2.5) + 1 == 6
 
 
 def test_without_a_writable_folder_a_kernel_still_runs(tmp_path, monkeypatch):
     (tmp_path / "file").touch()
     monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path / "file"))
     monkeypatch.setattr(numba.config, "CACHE_LOCATOR_CLASSES", "UserProvidedCacheLocator")
-    assert kernel(double)(2) == 4
+    assert compile_double()(2) == 4
 
 
 def test_a_fault_in_a_kernel_is_not_taken_for_the_caches(tmp_path, monkeypatch):
     monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
-    compiled = kernel(double)
+    compiled = compile_double()
     compiled(2)
     with pytest.raises(numba.TypingError):
         compiled(None)
@@ -85,7 +89,7 @@ PROBE = """
 from bipviewer.core.kernels.compiler import kernel
 from bipviewer.core.kernels.lanes import ANSWER
 
-@kernel
+@kernel(twin=lambda: ANSWER)
 def answer():
     return ANSWER
 """
