@@ -30,6 +30,7 @@ JOBS = Knob(
     default=0,
 )
 _CONNECTION_SECONDS = 10
+_SENDER_SECONDS = 2  # the longest wait for a sending thread to notice that its pipe has closed
 
 Outcome = tuple[dict[str, Any], str]  # the figures, or why there are none
 Work = Callable[[Dataset], Outcome]
@@ -100,7 +101,7 @@ class _Processes:
         import loky
 
         self._size = jobs or loky.cpu_count()
-        self._latest: dict[Any, Future] = {}  # by executor
+        self._latest: dict[_Process, Future] = {}
         # Nothing is ever sent. The workers' end closes when this process ends, however it ends.
         self._lifeline, self._held_end = multiprocessing.Pipe(duplex=False)
 
@@ -108,49 +109,86 @@ class _Processes:
         return self._size
 
     def submit(self, work: Work, dataset: Dataset) -> Future:
-        executor = self._idle_executor()
-        future = self._latest[executor] = executor.submit(_for_a_worker(work), _packed(dataset))
-        return future
+        import cloudpickle
 
-    def _idle_executor(self) -> Any:
-        import loky
+        message = cloudpickle.dumps(functools.partial(_for_a_worker(work), _packed(dataset)))
+        process = self._idle_process()
+        self._latest[process] = process.submit(message)
+        return self._latest[process]
 
-        for executor, future in list(self._latest.items()):
+    def _idle_process(self) -> "_Process":
+        for process, future in list(self._latest.items()):
             if future.done():
                 if not future.exception():
-                    return executor
-                del self._latest[executor]
-                _kill(executor)
-        safe = {"PYTHONSAFEPATH": "1"}  # or a user's random.py would be imported in Python's place
-        return loky.ProcessPoolExecutor(
-            1, initializer=_follow_parent, initargs=(self._lifeline,), env=safe
-        )
+                    return process
+                del self._latest[process]
+                process.kill()
+        return _Process(self._lifeline)
 
     def close(self) -> None:
-        for executor in self._latest:
-            _kill(executor)
+        for process in self._latest:
+            process.kill()
         self._lifeline.close()
         self._held_end.close()
 
 
-def _kill(executor: Any) -> None:
-    calls = executor._call_queue
-    executor.shutdown(kill_workers=True)
-    # loky leaves this end open, so a thread in the middle of sending would hold the data for ever.
-    calls._reader.close()
-    if calls._thread:
-        calls._thread.join()
+class _Process:
+    """One worker, which gets its work through a pipe of ours.
+
+    Through the executor's own queue, a large message to a worker that is killed would block the
+    sending thread for ever, and that thread would keep the data. Our pipe can be closed.
+    """
+
+    def __init__(self, lifeline: Any) -> None:
+        import loky
+
+        self._inbox, self._outbox = multiprocessing.Pipe(duplex=False)
+        self._sender: threading.Thread | None = None
+        safe = {"PYTHONSAFEPATH": "1"}  # or a user's random.py would be imported in Python's place
+        self._executor = loky.ProcessPoolExecutor(
+            1, initializer=_start_worker, initargs=(lifeline, self._inbox), env=safe
+        )
+
+    def submit(self, message: bytes) -> Future:
+        """Have the idle worker call the function that is pickled in `message`."""
+        future = self._executor.submit(_call_next_message)
+        self._sender = threading.Thread(
+            target=self._send, args=(message,), name="sweep-sender", daemon=True
+        )
+        self._sender.start()
+        return future
+
+    def _send(self, message: bytes) -> None:
+        with contextlib.suppress(OSError):  # the worker was killed
+            self._outbox.send_bytes(message)
+
+    def kill(self) -> None:
+        self._executor.shutdown(kill_workers=True)
+        self._inbox.close()  # with no reader left, a message under way fails at once
+        if self._sender:
+            self._sender.join(_SENDER_SECONDS)
+        self._outbox.close()
 
 
-def _follow_parent(lifeline: Any) -> None:
-    def end_with_it() -> None:
+_inbox: Any = None  # in a worker, its end of the pipe from `_Process`
+
+
+def _start_worker(lifeline: Any, inbox: Any) -> None:
+    def end_with_parent() -> None:
         with contextlib.suppress(EOFError, OSError):
             lifeline.recv()
         os._exit(0)
 
+    global _inbox
+    _inbox = inbox
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl+C is the parent's to handle
     sys.stdout = sys.stderr  # whatever a library prints must not land among the results
-    threading.Thread(target=end_with_it, daemon=True).start()
+    threading.Thread(target=end_with_parent, daemon=True).start()
+
+
+def _call_next_message() -> Outcome:
+    function = pickle.loads(_inbox.recv_bytes())
+    return function()
 
 
 class _Cluster:

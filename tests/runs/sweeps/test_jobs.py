@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+import threading
 
 import cloudpickle
 import psutil
@@ -86,6 +87,18 @@ def test_cancelling_ends_a_busy_worker():
     with pytest.raises(Cancelled):
         consume()
     assert not psutil.pid_exists(processes[0])
+
+
+def test_cancelling_while_data_is_under_way_leaves_no_thread_holding_it():
+    before = set(threading.enumerate())
+    with Workers(1) as workers:
+        future = workers.pool.submit(len, bytes(2**22))  # far more than a pipe holds
+        started = set(threading.enumerate()) - before
+    assert future.done()
+    assert started
+    for thread in started:
+        thread.join(30)
+        assert not thread.is_alive()
 
 
 def test_failed_and_damaged_cells_are_done_again(tmp_path):
