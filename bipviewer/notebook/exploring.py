@@ -1,6 +1,5 @@
 """Opening the window on what a script has at hand."""
 
-import builtins
 import locale
 import os
 from collections.abc import Sequence
@@ -68,18 +67,15 @@ def explore(*things: Any, shape: Sequence[int] | None = None, **settings: Any) -
         snapshot.own_input(dataset)  # type: ignore[arg-type]
     if recipes and not dataset:
         raise InputError("An estimator that has not been fitted needs data. Give that too.")
-    importer, language = builtins.__import__, locale.setlocale(locale.LC_ALL)
+    language = locale.setlocale(locale.LC_ALL)
     try:
         with using_pyside():
             from bipviewer.gui.model.session_state import OpenedSession
             from bipviewer.gui.shell.visit import visit
 
-            # PySide puts its own there, and reads every later module.
-            builtins.__import__ = importer
             return visit(OpenedSession(Session(tuple(snapshots)), dataset, problem), recipes)
     finally:
         locale.setlocale(locale.LC_ALL, language)  # Qt takes the user's
-        builtins.__import__ = importer
 
 
 def _sorted_out(things: Sequence[Any]) -> tuple[list[Any], list[Any]]:

@@ -8,14 +8,13 @@ from bipviewer import data
 from bipviewer.core.progress import Progress
 from bipviewer.data.dataset import Dataset
 from bipviewer.data.settings import DataSettings
-from bipviewer.gui.model.head_start import compile_kernels, import_scikit_learn
+from bipviewer.gui.model.head_start import compile_kernels
 from bipviewer.gui.model.workspace import Workspace
 
 
 def warm_up(progress: Progress) -> None:
     """Import the learners and compile their kernels, which the window's thread must never do."""
     progress(0.1, "Loading the learners…")
-    import_scikit_learn()
     importlib.import_module("bipviewer.runs.run")
     from bipviewer.runs.plugins import load_installed
 

@@ -1,47 +1,27 @@
-"""Two ways to reach the first features sooner. It imports no Qt, as it is also run as a script."""
+"""Two ways to reach the first features sooner. Both need this module to import no Qt."""
 
 import contextlib
+import gc
 import importlib
-import importlib.util
 import subprocess
 import sys
 import threading
-from collections.abc import Iterator
-from types import ModuleType
-from typing import Any
 
 import numpy as np
 
 from bipviewer.core.common_measure import match
 
 
-def import_scikit_learn() -> None:
-    """Import it without two libraries that take most of the time, and that it seldom uses."""
-    with _postponing("scipy.stats"), _postponing("pandas"):
-        importlib.import_module("sklearn.base")
+def import_learners() -> None:
+    """Import the learners, with SciPy, scikit-learn and numba. Call it before importing PySide.
 
-
-@contextlib.contextmanager
-def _postponing(name: str) -> Iterator[None]:
-    """Answer `import name` with a stand-in, which imports the module once anything is read."""
-    if name in sys.modules or not importlib.util.find_spec(name):
-        yield
-        return
-
-    def withdraw() -> None:
-        if sys.modules.get(name) is stand_in:
-            del sys.modules[name]
-
-    def read(attribute: str) -> Any:
-        withdraw()
-        return getattr(importlib.import_module(name), attribute)
-
-    stand_in = sys.modules[name] = ModuleType(name)
-    vars(stand_in)["__getattr__"] = read
+    PySide reads the source of every module that is imported after it, which doubles the time.
+    """
+    gc.disable()  # imports make many objects, and hardly any garbage
     try:
-        yield
+        importlib.import_module("bipviewer.runs.run")
     finally:
-        withdraw()
+        gc.enable()
 
 
 def compile_on_another_core() -> None:

@@ -1,6 +1,5 @@
 """The program around the window."""
 
-import builtins
 import ctypes
 import gc
 import platform
@@ -33,8 +32,6 @@ def create_application() -> QApplication:
         ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
     app = QApplication(["bipviewer"])
     app.setApplicationName("bipviewer")
-    # PySide reads the source of every module imported after it, for a feature that is not used.
-    builtins.__import__ = getattr(builtins, "__orig_import__", builtins.__import__)
     sys.setswitchinterval(SWITCH_INTERVAL)
     # A collection on another thread would destroy Qt objects there. See `start_collecting`.
     gc.disable()
