@@ -8,7 +8,7 @@ from bipviewer import Knob, Prices, SparseCoding
 class Smooth(SparseCoding):
     title = "Smooth coding"
     summary = "Sparse coding whose features pay for differences between neighbouring values."
-    formula = "‖x − cB‖² + λ‖c‖₁ + μ‖∇B‖²"
+    formula = "10·mean[‖x − cB‖² + λ‖c‖₁] + μ‖∇B‖²"
 
     smoothness: float = Knob(
         "Smoothness", "The price of rough features.", symbol="μ", slider=(0, 5), units=2

@@ -21,7 +21,10 @@ from tests.manual import PAGES, ROOT
 RELEASED = ROOT / "tests" / "released" / "96f5fb8" / "manual"
 # The deliberate breaks of its examples and flags, as (released text, upgraded text, words of the
 # step under "To upgrade" in CHANGELOG.md).
-UPGRADES = []
+UPGRADES = [
+    # This example showed the warning that the default λ gave on faint data.
+    ("SparseCoding(max_steps=40,", "SparseCoding(data_scale=1, max_steps=40,", "`data_scale=1`"),
+]
 
 
 def released_text(name):

@@ -11,6 +11,8 @@ from bipviewer.core.errors import InputError
 
 Array = NDArray[Any]
 
+_VALUES_AT_ONCE = 2**20
+
 
 def checked_rows(values: ArrayLike, n_dimensions: int) -> Array:
     """Return a caller's `values` as finite, floating-point rows of this length."""
@@ -63,6 +65,24 @@ def working_unit(size: float) -> float:
 def in_units(values: Array, unit: float) -> Array:
     """Return `values` over a `working_unit`, without a copy where that is 1."""
     return values if unit == 1 else values / np.float32(unit)
+
+
+def minus(values: Array, offset: Array | None) -> Array:
+    """Return `values` less `offset`, in their own type, and without a copy where there is none."""
+    if offset is None:
+        return values
+    return (values - offset).astype(np.result_type(values, np.float32), copy=False)
+
+
+def scale_of(rows: Array) -> float:
+    """Return the standard deviation of the entries about the mean row.
+
+    Rows that do not vary give their root mean square, and rows of zeros give 1.
+    """
+    mean = rows.mean(axis=0, dtype=np.float64)
+    parts = np.array_split(rows, min(len(rows), 1 + rows.size // _VALUES_AT_ONCE))
+    variance = sum(float(np.square(part - mean).sum()) for part in parts) / rows.size
+    return math.sqrt(variance or np.square(mean).mean() or 1)
 
 
 def _squares_safely(length: float) -> bool:

@@ -5,7 +5,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from bipviewer.core.arrays import Array, squared_lengths
+from bipviewer.core.arrays import Array, scale_of, squared_lengths
 from bipviewer.core.errors import Problem
 from bipviewer.core.knobs import Knob, knobs_of
 from bipviewer.core.measures import Coder, Measures
@@ -26,8 +26,8 @@ _LARGEST_EXCESS = 0.01
 _LOWEST_SPARSITY = 0.025
 # Samples that differ by fewer of their type's rounding steps have lost their detail.
 _FEWEST_LEVELS = 100
-# Beyond this factor from unit scale, the data's units are a likely cause of trouble.
-_USUAL_SCALE = 2
+# Beyond this factor above the value that suits the data, a weight is a likely cause of trouble.
+_USUAL_EXCESS = 2
 # Outliers are this many times further from the mean than nine in ten samples are.
 _OUTLYING_DISTANCE = 10
 # A fit is unfinished if its second half lowered the objective by this share.
@@ -39,6 +39,8 @@ class Diagnosable(Coder, Protocol):
 
     n_steps_: int
 
+    @property
+    def weight_scale(self) -> float: ...
     def knob_values(self) -> dict[str, Any]: ...
     def encode_closely(self, X: Array) -> Array: ...
     def aims_at_reconstruction(self) -> bool: ...
@@ -78,12 +80,12 @@ def absent_codes(learner: Diagnosable, X: Array, codes: Array) -> Problem | None
     if len(X) < 2 or coded >= _FEWEST_CODED * np.count_nonzero(X.any(axis=1)):
         return None
     finding = "Almost no sample has an active code." if coded else "No code is active."
-    return Problem("no-active-codes", finding, _knob_advice(learner, _scale(X)))
+    return Problem("no-active-codes", finding, _knob_advice(learner, scale_of(X)))
 
 
 def evident_problems(measures: Measures | None) -> tuple[Problem, ...]:
     """Return what the test figures alone show, where the training rows cannot be asked."""
-    advice = "Check that λ and α suit the scale of this data."
+    advice = "Lower λ or α."
     if measures and measures.relative_error > 0 and not measures.active_codes:
         return (Problem("no-active-codes", "No code is active on the test samples.", advice),)
     if measures and measures.relative_error >= _HIGHEST_ERROR:
@@ -136,7 +138,7 @@ def _high_error(
     if energy > 100 * variance:
         advice = "A large offset dwarfs the differences between the samples: subtract it."
     else:
-        advice = f"{_knob_advice(learner, math.sqrt(energy))} More features or steps may help."
+        advice = f"{_knob_advice(learner, math.sqrt(variance))} More features or steps may help."
     return Problem("high-error", finding, advice.strip())
 
 
@@ -147,7 +149,7 @@ def _unused(learner: Diagnosable, X: Array, codes: Array) -> Problem | None:
     if unused <= _MOST_UNUSED * count or len(X) < 2:
         return None
     finding = f"{unused:,} of {count:,} features are unused on {len(X):,} training samples."
-    advice = f"M = {count - unused:,} may be enough. {_knob_advice(learner, _scale(X))}"
+    advice = f"M = {count - unused:,} may be enough. {_knob_advice(learner, scale_of(X))}"
     return Problem("unused-features", finding, advice.strip())
 
 
@@ -178,38 +180,30 @@ def _faint_prior(learner: Diagnosable, variance: float) -> Problem | None:
 
 
 def _sparsity_advice(learner: Diagnosable, variance: float) -> str:
-    return (
-        f"λ = {learner.knob_values()['sparsity']:g}, for data of standard deviation "
-        f"{math.sqrt(variance):.2g}: raise it towards {_suited_sparsity(learner, variance):.2g}, "
-        "or scale the data to zero mean and unit variance."
-    )
+    sparsity = learner.knob_values()["sparsity"]
+    return f"λ = {sparsity:g}: raise it towards {_suited_sparsity(learner, variance):.2g}."
 
 
 def _suited_sparsity(learner: Diagnosable, variance: float) -> float:
-    return float(knobs_of(type(learner))["sparsity"].default) * math.sqrt(variance)
+    scale = math.sqrt(variance) / learner.weight_scale
+    return float(knobs_of(type(learner))["sparsity"].default) * scale
 
 
 def _knob_advice(learner: Diagnosable, scale: float) -> str:
     """Name the knobs that weigh against the data, and the values that suit its scale."""
-    values = learner.knob_values()
+    values, scale = learner.knob_values(), scale / learner.weight_scale
     knobs = [k for k in knobs_of(type(learner)).values() if k.units > 0 and values[k.name]]
     excesses = [values[knob.name] / _suited(knob, values[knob.name], scale) for knob in knobs]
-    if max(excesses, default=0) <= _USUAL_SCALE:
+    if max(excesses, default=0) <= _USUAL_EXCESS:
         symbols = " or ".join(knob.symbol or knob.name for knob in knobs)
         return f"A lower {symbols} puts more features to use." if knobs else ""
     high = [knob for knob, excess in zip(knobs, excesses, strict=True) if excess > 1]
     now = " and ".join(knob.describe(values[knob.name]) for knob in high)
     better = " and ".join(knob.describe(_suited(knob, values[knob.name], scale)) for knob in high)
-    rescale = ", or scale the data to unit variance" * (scale * _USUAL_SCALE < 1)
     verb = "is" if len(high) == 1 else "are"
-    return f"{now} {verb} high for data of scale {scale:.2g}: try {better}{rescale}."
+    return f"{now} {verb} high for this data: try {better}."
 
 
 def _suited(knob: Knob, value: float, scale: float) -> float:
     """Return the default for data of this scale or, for a prior that is off by default, less."""
     return float(f"{float(knob.default) * scale**knob.units or value / 10:.1g}")
-
-
-def _scale(X: Array) -> float:
-    """Return the root mean square of the entries."""
-    return math.sqrt(squared_lengths(X).mean(dtype=np.float64) / X.shape[1])

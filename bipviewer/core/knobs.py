@@ -42,6 +42,7 @@ class Knob:
     choices : tuple of str, optional
     units : int, default 0
         On data s times as large, s to this power times the value gives the same features.
+        With units, the default is that for data of unit variance, and follows the data's scale.
     live : bool, default True
         If not, a change starts training again.
 
@@ -66,6 +67,7 @@ class Knob:
     advanced: bool = False
     shown: bool = True  # False: for Python alone, with no control or flag
     units: int = 0  # on data s times as large, sᵘⁿⁱᵗˢ times the value gives the same features
+    optional: bool = False  # an estimator takes None for it, as it does for any knob with `units`
     flag: str = ""  # beside the flag made from the name
     remark: Callable[[Any], str] | None = None  # what its control says of a value
     name: str = ""  # filled in by `knobs_of`, like the default
@@ -74,7 +76,10 @@ class Knob:
     def field(self, default: _Value, **changes: Any) -> _Value:
         """Return a dataclass field for this knob, with `changes` to its declaration."""
         knob = dataclasses.replace(self, default=default, **changes)
-        return dataclasses.field(default=default, metadata={"knob": knob})
+        if knob.units:
+            knob = dataclasses.replace(knob, optional=True)
+        first: Any = None if knob.optional else default
+        return dataclasses.field(default=first, metadata={"knob": knob})
 
     @property
     def kind(self) -> type:
@@ -99,6 +104,8 @@ class Knob:
         if self.kind is str:
             if isinstance(value, str) and (value in self.choices or not self.choices):
                 return str(value)
+            if isinstance(value, bool | np.bool_) and "off" in self.choices:
+                return self.check("on" if value else "off")
         elif isinstance(value, bool | np.bool_):
             if self.kind is bool:
                 return bool(value)
@@ -221,7 +228,13 @@ def _knob_listing(cls: type) -> str:
             knobs[name] = value.metadata["knob"]
     return "\n".join(
         f"{name} : {' | '.join(map(repr, knob.choices)) or knob.kind.__name__}, "
-        f"default {knob.default!r}\n"
+        f"default {_default_in_words(knob)}\n"
         + textwrap.indent(textwrap.fill(f"{knob.title}. {knob.help}", 88), "    ")
         for name, knob in knobs.items()
     )
+
+
+def _default_in_words(knob: Knob) -> str:
+    if knob.units:
+        return f"None, which is {knob.default!r} on data of unit variance"
+    return f"None, which is {knob.default!r}" if knob.optional else repr(knob.default)

@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.utils import Tags, check_array
 from sklearn.utils.validation import validate_data
 
-from bipviewer.core.arrays import Array, squared_lengths
+from bipviewer.core.arrays import Array, scale_of, squared_lengths
 from bipviewer.core.cores import encoded_in_parts
 from bipviewer.core.errors import InputError
 from bipviewer.core.knobs import Knob
@@ -18,6 +18,7 @@ from bipviewer.core.solvers.lasso import lasso_codes, threshold_codes
 from bipviewer.core.solvers.pursuit import greedy_codes
 
 _FLOATS = [np.float64, np.float32]
+_USUAL_SPARSITY = 2.0  # on data of unit variance
 _CHECKS = {
     "sparsity": SPARSITY,
     "algorithm": Knob("Algorithm", "", choices=("lasso", "omp", "threshold"), default="lasso"),
@@ -35,8 +36,9 @@ class SparseCoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
     ----------
     dictionary : array of shape (M, D)
         An atom in each row, of any length.
-    sparsity : float, default 2.0
-        λ in ‖x − cB‖² + λ‖c‖₁, which is twice scikit-learn's alpha.
+    sparsity : float, optional
+        λ in ‖x − cB‖² + λ‖c‖₁, which is twice scikit-learn's alpha. By default twice the standard
+        deviation of the centred rows: those of `fit` or, without a fit, those of each call.
     algorithm : 'lasso' | 'omp' | 'threshold', default 'lasso'
         The minimizer of that sum, orthogonal matching pursuit, or projections moved λ/2 towards 0.
     n_active : int, optional
@@ -54,6 +56,8 @@ class SparseCoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
     ----------
     components_ : array of shape (M, D)
         The dictionary.
+    scale_ : float
+        That standard deviation, after `fit`.
 
     Examples
     --------
@@ -65,7 +69,7 @@ class SparseCoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
     def __init__(
         self,
         dictionary: ArrayLike,
-        sparsity: float = 2.0,
+        sparsity: float | None = None,
         *,
         algorithm: str = "lasso",
         n_active: int | None = None,
@@ -89,17 +93,21 @@ class SparseCoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
         return check_array(self.dictionary, dtype=_FLOATS, input_name="dictionary")
 
     def fit(self, X: ArrayLike, y: ArrayLike | None = None) -> Self:
-        """Check the parameters and the rows, and learn nothing."""
-        self._checked(X, reset=True)
+        """Check the parameters and the rows, and measure their scale."""
+        self.scale_ = scale_of(self._checked(X, reset=True))
         return self
 
     def transform(self, X: ArrayLike) -> Array:
         """Return the codes, N×M, of the rows of `X`."""
         rows = self._checked(X)
-        atoms = self.components_.astype(rows.dtype)
+        atoms, sparsity = self.components_.astype(rows.dtype), self._sparsity_for(rows)
         shape, width = (len(rows), len(atoms)), rows.shape[1]
         codes = encoded_in_parts(
-            lambda part: self._encode(rows[part], atoms), shape, rows.dtype, width, self.n_jobs
+            lambda part: self._encode(rows[part], atoms, sparsity),
+            shape,
+            rows.dtype,
+            width,
+            self.n_jobs,
         )
         return np.maximum(np.hstack([codes, -codes]), 0) if self.split_sign else codes
 
@@ -115,13 +123,14 @@ class SparseCoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
     def score(self, X: ArrayLike, y: ArrayLike | None = None) -> float:
         """Return minus the mean of ‖x − cB‖² + λ‖c‖₁. For OMP, of the first term alone."""
         rows = self._checked(X)
-        codes = self._encode(rows, self.components_.astype(rows.dtype))
-        penalties = (self.algorithm != "omp") * self.sparsity * np.abs(codes).sum(axis=1)
+        sparsity = self._sparsity_for(rows)
+        codes = self._encode(rows, self.components_.astype(rows.dtype), sparsity)
+        penalties = 0 if self.algorithm == "omp" else sparsity * np.abs(codes).sum(axis=1)
         return -float(np.mean(squared_lengths(rows - codes @ self.components_) + penalties))
 
     def _checked(self, X: ArrayLike, reset: bool = False) -> Array:
         for name, knob in _CHECKS.items():
-            if (value := getattr(self, name)) is not None or name in ("sparsity", "algorithm"):
+            if (value := getattr(self, name)) is not None or name == "algorithm":
                 replace(knob, name=name).check(value)
         if self.n_active and self.tolerance is not None:
             raise InputError("Give n_active or tolerance, not both.")
@@ -133,16 +142,21 @@ class SparseCoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
             )
         return rows
 
-    def _encode(self, rows: Array, atoms: Array) -> Array:
+    def _sparsity_for(self, rows: Array) -> float:
+        if self.sparsity is not None:
+            return self.sparsity
+        return _USUAL_SPARSITY * (self.scale_ if hasattr(self, "scale_") else scale_of(rows))
+
+    def _encode(self, rows: Array, atoms: Array, sparsity: float) -> Array:
         positive = bool(self.positive_codes)
         if self.algorithm == "threshold":
-            return threshold_codes(rows, atoms, self.sparsity, positive)
+            return threshold_codes(rows, atoms, sparsity, positive)
         if self.algorithm == "omp":
             usual = max(1, rows.shape[1] // 10) if self.tolerance is None else len(atoms)
             return greedy_codes(rows, atoms, self.n_active or usual, positive, self.tolerance)
         # The solver's tolerances are for atoms of about unit length. This scaling rounds nothing.
         scale = 2.0 ** np.frexp(np.sqrt(squared_lengths(atoms).max()))[1].item()
-        codes = lasso_codes(rows, atoms / scale, self.sparsity / scale, positive=positive)
+        codes = lasso_codes(rows, atoms / scale, sparsity / scale, positive=positive)
         return (codes / scale).astype(rows.dtype, copy=False)
 
     @property

@@ -9,7 +9,7 @@ from typing import Protocol
 
 import numpy as np
 
-from bipviewer.core.arrays import Array, sample_rows, squared_lengths, working_unit
+from bipviewer.core.arrays import Array, minus, sample_rows, squared_lengths, working_unit
 
 _VALUES_AT_ONCE = 2**20
 # Its multiples, modulo 1, keep further from each other than those of any other number.
@@ -82,6 +82,8 @@ class TrainingData:
     shape: tuple[int, int, int] | None = None  # a row's height, width and channels, where known
     crops: "TrainingData | None" = None  # larger pieces of the same pictures, where there are any
     fresh: Supply | None = None  # if there is one, batches come from it, and `train` is a sample
+    scale: float | None = None  # for the weights to follow, if it is not to be measured
+    has_offset: bool = False  # whether such rows usually lie on one, as signals and vectors do
 
     def plain_batch(self, count: int, rng: np.random.Generator) -> Array:
         """Draw `count` rows with equal chances, or all of them if there are no more."""
@@ -89,30 +91,38 @@ class TrainingData:
             return self.fresh.draw(count, rng, weighted=False).rows
         return sample_rows(self.train, count, rng)
 
-    def weighted_batch(self, count: int, rng: np.random.Generator) -> Batch:
+    def weighted_batch(
+        self, count: int, rng: np.random.Generator, offset: Array | None = None
+    ) -> Batch:
         """Draw about `count` rows, each with a chance in proportion to its length.
 
         Most patches are nearly flat and teach nothing. Favouring the others, and weighting them
         down again, leaves the objective as it is and nearly halves the steps needed.
+        An `offset` is subtracted from the rows, whose chances then go by distance from the mean.
         """
         if self.fresh:
-            return self.fresh.draw(count, rng, weighted=True)
-        chosen, weights = self.weighted_choice(count, rng)
-        return Batch(self.train[chosen], weights)
+            batch = self.fresh.draw(count, rng, weighted=True)
+            return Batch(minus(batch.rows, offset), batch.weights)
+        lottery = self._by_length if offset is None else self._by_distance
+        chosen, weights = lottery.choose(count, rng.random)
+        return Batch(minus(self.train[chosen], offset), weights)
 
     def weighted_choice(self, count: int, rng: np.random.Generator) -> tuple[Array, Array]:
         """Return the indices and the weights of a `weighted_batch`."""
         return self._by_length.choose(count, rng.random)
 
-    def rotating_batch(self, count: int, seed: int, turn: int) -> Batch:
+    def rotating_batch(
+        self, count: int, seed: int, turn: int, offset: Array | None = None
+    ) -> Batch:
         """Return a `weighted_batch` of `train` that avoids the rows of the turns just before it.
 
         It favours long rows more, too. Together these save sparse coding a quarter of its steps.
         """
-        chosen, weights = self._by_contrast.choose(
+        lottery = self._by_contrast if offset is None else self._by_distance
+        chosen, weights = lottery.choose(
             count, lambda count: (_first_offsets(count, seed) + turn * _GOLDEN_RATIO) % 1
         )
-        return Batch(self.train[chosen], weights)
+        return Batch(minus(self.train[chosen], offset), weights)
 
     @cached_property
     def unit(self) -> float:
@@ -144,6 +154,12 @@ class TrainingData:
         return _Lottery(self._lengths)
 
     @cached_property
+    def _by_distance(self) -> _Lottery:
+        # Rows at the mean must be drawn too, since they say where the offset is.
+        distances = np.sqrt(self.squared_distances)
+        return _Lottery(distances + distances.mean() / 2)
+
+    @cached_property
     def _by_contrast(self) -> _Lottery:
         # Within limits, so that no outlier fills the batches and no flat row gets a huge weight.
         contrasts = np.clip(self._lengths / (self._lengths.mean() or 1), 0.25, 3)
@@ -164,7 +180,24 @@ class Curve:
     split: str = ""  # of the samples that it was measured on, such as "validation"
 
 
+@dataclass
+class Epoch:
+    """A `Supply` that gives out `rows` in order, and then begins again."""
+
+    rows: Array
+    position: int = 0
+
+    def draw(self, count: int, rng: np.random.Generator, weighted: bool) -> Batch:
+        """Return the next rows, with equal weights."""
+        count = min(count, len(self.rows))
+        rows = self.rows.take(range(self.position, self.position + count), axis=0, mode="wrap")
+        self.position += count
+        return Batch(rows, np.full(count, 1 / count, np.float32))
+
+
 _POOLED_ROWS = 2048
+# The scale of a stream is measured on its first rows, until there are this many, or so many values.
+_SCALE_ROWS, _SCALE_VALUES = 1000, 2**20
 
 
 @dataclass
@@ -173,6 +206,14 @@ class Stream:
 
     checksum: int | None = None
     pool: TrainingData | None = None
+    first_rows: Array | None = None  # for as long as they are too few to settle the scale
+
+    def rows_for_scale(self, rows: Array) -> Array:
+        """Return all rows so far, with these new ones. Keep them while they are few."""
+        so_far = rows if self.first_rows is None else np.vstack([self.first_rows, rows])
+        are_few = len(so_far) < _SCALE_ROWS and so_far.size < _SCALE_VALUES
+        self.first_rows = so_far.copy() if are_few else None
+        return so_far
 
     def is_new(self, data: TrainingData) -> bool:
         """Note `data`, and return whether it differs from what came just before it."""

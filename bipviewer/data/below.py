@@ -8,6 +8,7 @@ from typing import Any
 from bipviewer.core.errors import InputError
 from bipviewer.core.knobs import HasKnobs, Knob, check_knobs
 from bipviewer.core.layers import CODING, MAX_WINDOW_VALUES, Stage, check_window
+from bipviewer.core.learners.common_knobs import DATA_KNOBS
 from bipviewer.core.spaces import CodeSpace
 from bipviewer.data.fingerprints import fingerprint, record_digest
 
@@ -84,7 +85,8 @@ class Below:
         state = (self.run.state[name] for name in sorted(self.run.state))
         ours = [
             self.run.data.fingerprint,
-            sorted(self.run.knobs.items()),
+            # The state has what those knobs led to, and older files' keys were made without them.
+            sorted(item for item in self.run.knobs.items() if item[0] not in DATA_KNOBS),
             self.settings.knob_values(),
         ]
         if self.avoids_seen_pixels:

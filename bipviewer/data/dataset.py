@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from bipviewer.data.catalogue.stacks import Stack
 
 _ARRAYS = ("train", "validation", "test", "labels", "validation_labels", "test_labels")
+_AS_GIVEN = "as given"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,6 +66,21 @@ class DataInfo:
         if self.positions:
             return SignalSpace(self.positions, self.axis or "Position")
         return PictureSpace(self.shape) if self.shape else WordSpace(self.vocabulary)
+
+    @property
+    def has_offset(self) -> bool:
+        """Whether its rows are signals or vectors, for which runs learn an offset."""
+        return not self.below and self.shape is not None and self.shape[0] == 1
+
+    @property
+    def is_as_given(self) -> bool:
+        """Whether its rows are a caller's arrays, in their own units."""
+        return self.preprocessing == _AS_GIVEN
+
+    @property
+    def is_standardized(self) -> bool:
+        """Whether its rows are pictures or codes, prepared at the scale that knobs suit."""
+        return not (self.is_as_given or self.has_offset)
 
     @property
     def can_unwhiten(self) -> bool:
@@ -232,7 +248,7 @@ class Dataset:
             name=name,
             shape=None if words else checked_sides((1, width) if shape is None else shape, width),
             vocabulary=words,
-            preprocessing="as given",
+            preprocessing=_AS_GIVEN,
             fingerprint="",  # follows from the contents
             v1_fingerprint=fingerprint(*parts),
         )
@@ -254,7 +270,16 @@ class Dataset:
             pictures = self.surroundings.crops
             rows = pictures.reshape(len(pictures), -1)
             crops = TrainingData(rows, shape=pictures.shape[1:], fresh=fresh_crops)
-        return TrainingData(self.train, self.validation, *labels, self.info.shape, crops, patches)
+        return TrainingData(
+            self.train,
+            self.validation,
+            *labels,
+            shape=self.info.shape,
+            crops=crops,
+            fresh=patches,
+            scale=1.0 if self.info.is_standardized else None,
+            has_offset=self.info.has_offset,
+        )
 
     @property
     def nbytes(self) -> int:

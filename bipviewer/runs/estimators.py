@@ -1,5 +1,6 @@
 """A fitted estimator as a snapshot, so that it can be saved, shown and exported like a run."""
 
+import copy
 import itertools
 from collections.abc import Sequence
 from dataclasses import replace
@@ -9,10 +10,11 @@ from typing import Any
 import numpy as np
 from sklearn.pipeline import Pipeline
 
-from bipviewer.core.arrays import likely_shape
+from bipviewer.core.arrays import Array, likely_shape
 from bipviewer.core.errors import InputError
 from bipviewer.core.knobs import check_knobs
 from bipviewer.core.learners.base import Learner
+from bipviewer.core.learners.common_knobs import DATA_KNOBS
 from bipviewer.data.dataset import DataInfo, Dataset
 from bipviewer.data.patches import Patches
 from bipviewer.runs.plugins import method_of
@@ -55,14 +57,17 @@ def snapshot_of(
                 f"samples of {dataset.info.name} have {width}."
             )
     recipe = replace(recipe, revision=0)  # no record says how it was trained, for a replay
+    info = dataset.info if dataset else info or _own_data(learner, shape)
+    if info.has_offset and "fit_offset" in recipe.knobs and learner.offset_ is None:
+        recipe = recipe.having(fit_offset="off")
     snapshot = Snapshot(
         name=learner.title,
         recipe=recipe,
         knobs=recipe.knobs,
-        data=dataset.info if dataset else info or _own_data(learner, shape),
+        data=info,
         step=learner.n_steps_,
         status="settled",
-        state=learner.get_state(),
+        state=_state_as_run(learner, recipe),
         curve=learner.curve(),
     )
     return Run.resume(snapshot, dataset).snapshot() if dataset else snapshot
@@ -71,12 +76,24 @@ def snapshot_of(
 def recipe_of(learner: Any) -> Recipe:
     """Return the recipe of an estimator's settings."""
     method, first, seed = method_of(learner), learner.initial_components, learner.random_state
+    knobs = check_knobs(type(learner), learner.knob_values())
+    if learner.has_absolute_weights or hasattr(learner, "applied_knobs_"):
+        knobs["data_scale"] = learner.weight_scale  # so that a run's weights are the same
     return Recipe(
         method,
-        check_knobs(type(learner), learner.knob_values()),
+        knobs,
         int(seed) if isinstance(seed, Integral) and int(seed) < 2**32 else 0,
         initial_components=None if first is None else np.array(first, np.float32),
     )
+
+
+def _state_as_run(learner: Learner, recipe: Recipe) -> dict[str, Array]:
+    """Return the learner's state, as if it had started with the scale and offset of `recipe`."""
+    learner = copy.copy(learner)
+    learner.scale_ = float(recipe.knobs["data_scale"])
+    fixed = {name: recipe.knobs[name] for name in DATA_KNOBS if name in recipe.knobs}
+    learner.applied_knobs_ = learner.applied_knobs_ | fixed
+    return learner.get_state()
 
 
 def _own_data(learner: Any, shape: Sequence[int] | None) -> DataInfo:

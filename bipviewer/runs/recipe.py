@@ -77,6 +77,7 @@ class Recipe:
         """Return its learner, not yet started, with its first knobs or else these."""
         return self._learner_class()(
             **(knobs or self.knobs),
+            relative_weights=True,
             random_state=self.seed,
             initial_components=self.initial_components,
         )

@@ -5,10 +5,12 @@ import dataclasses
 import math
 from collections.abc import Iterator, Mapping
 from statistics import fmean
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from bipviewer.core.arrays import Array
 from bipviewer.core.cores import sharing
 from bipviewer.core.errors import DivergenceError, InputError, Problem, describe, warn_of
 from bipviewer.core.health import SETTLING_STEPS, diagnose
@@ -21,6 +23,9 @@ from bipviewer.runs.plugins import learner_class
 from bipviewer.runs.recipe import SEED, Edit, Recipe
 from bipviewer.runs.replacing import Revision
 from bipviewer.runs.snapshot import Reading, Snapshot, Status, misclassified
+
+if TYPE_CHECKING:
+    from bipviewer.core.learners.base import Learner
 
 # An early reading, so that curves show the steep start.
 _FIRST_READING = 10
@@ -51,12 +56,13 @@ class Run:
         A key of `LEARNERS`, such as "bip".
     dataset : Dataset
     knobs : mapping, optional
-        Settings by name, as the method's estimator takes them.
+        Settings by name, as the method's estimator takes them. Weights are read as for unit
+        variance, unless the data is from `Dataset.from_arrays` and λ or σ is among them.
     seed : int, default 0
     name : str, optional
         For legends and tables. By default the method's title.
     initial_components : array of shape (M, D), optional
-        Features to start from. Without `n_components` among the knobs, M has room for them all.
+        Features to start from. Without `n_components` among the knobs, M is their number.
     n_jobs : int, optional
         The threads that share a large step; -1 is one for each core. By default as many as BLAS
         may use. The results do not depend on it.
@@ -90,18 +96,16 @@ class Run:
         n_jobs: int | None = None,
     ) -> None:
         cls = learner_class(method)
-        given, defaults = check_knobs(cls, knobs or {}), cls().knob_values()
+        given = check_knobs(cls, knobs or {})
         if not (isinstance(dataset, Dataset) and len(dataset.validation) and len(dataset.test)):
             raise InputError(
                 "A run needs a Dataset with validation and test samples. See Dataset.from_arrays."
             )
         # A copy, since the recipe must still hold once the caller has changed the array.
         first = None if initial_components is None else np.array(initial_components, np.float32)
-        if first is not None and first.ndim == 2 and len(first) > defaults["n_components"]:
-            given = check_knobs(cls, {"n_components": len(first)} | given)
-        values = defaults | given
+        values = _first_knobs(cls, given, first, dataset)
         # All knobs at once, as a snapshot has them, hold the default without anyone asking for it.
-        self._wants_limit = "max_steps" in given and len(given) < len(defaults)
+        self._wants_limit = "max_steps" in given and len(given) < len(values)
         self.name = name or cls.title
         self.recipe = Recipe(method, values, int(SEED.check(seed)), (), first, cls.revision)
         self.dataset = dataset.for_domain(cls.input_domain).as_it_is_now()
@@ -335,6 +339,18 @@ class Run:
         self._health, self._misclassified = snapshot.health, snapshot.misclassified
         self._measures_are_fresh = False
         self._last_good, self._read_from = snapshot, snapshot.read_from
+
+
+def _first_knobs(
+    cls: "type[Learner]", given: Mapping[str, Any], first: Array | None, dataset: Dataset
+) -> dict[str, KnobValue]:
+    """Return a plain value for every knob of a run, whose weights are relative to `data_scale`."""
+    estimator = cls(**given, initial_components=first)
+    if dataset.info.is_as_given and estimator.has_absolute_weights and "data_scale" not in given:
+        # The caller has stated the units, so the weights must stand as they are.
+        estimator.scale_ = estimator.measure_scale(dataset.training_data)
+        estimator.data_scale = 1.0
+    return check_knobs(cls, estimator.knob_values())
 
 
 def replay(snapshot: Snapshot, dataset: Dataset) -> Iterator[Run]:

@@ -147,6 +147,11 @@ class Snapshot:
         return overlap_in_force(self.knobs, self.state)
 
     @property
+    def scale(self) -> float:
+        """What its weights are relative to: λ acts as λ·scale, and α as α·scale²."""
+        return float(self.state.get("scale", 1))
+
+    @property
     def source(self) -> Source:
         """The data that this run learned from."""
         return Source.of(self.data, self.name)
@@ -201,7 +206,7 @@ class Snapshot:
     def shares_objective_with(self, other: "Snapshot") -> bool:
         """Return whether both have one penalty on their codes, and one input."""
         alike = all(self.knobs.get(name) == other.knobs.get(name) for name in _PRICES_OF_CODES)
-        return alike and self.data.matches(other.data)
+        return alike and self.scale == other.scale and self.data.matches(other.data)
 
     def learner(self) -> "Learner":
         """Return a fitted learner of one's own, to encode with or to train on."""
@@ -317,6 +322,8 @@ def misclassified(learner: "Learner", dataset: Dataset) -> dict[str, float]:
 
 def caption(method: str, knobs: Mapping[str, KnobValue], without: Collection[str] = ()) -> str:
     """Return α, and the knobs that differ from the method's defaults, as "α = 0.1, M = 80"."""
+    if knobs.get("optimizer") == "online":  # the rate follows the data's units, and has no effect
+        without = [*without, "rate_scale"]
     # A plugin may have gained knobs since the run was made.
     declared = [each for each in knobs_of(core.LEARNERS[method]).items() if each[0] in knobs]
     return ", ".join(

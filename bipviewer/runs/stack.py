@@ -283,7 +283,7 @@ class FeatureStack(HasKnobs, ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
             zca=signed,
             floor=MILD_FLOOR if below else _PIXEL_FLOOR,
         )
-        data = TrainingData(train, transform.apply_in_place(validation), shape=shape)
+        data = TrainingData(train, transform.apply_in_place(validation), shape=shape, scale=1.0)
         if learner.random_state is None:
             learner.random_state = int(rng.integers(2**32))
         learner.start(data)

@@ -123,9 +123,17 @@ def learner_for(method: Method, scale: float = 1, **knobs: Any) -> Any:
         name: _BRIEF.get(name, knob.default) for name, knob in declared.items()
     }
     values |= {"n_components": FEW, "max_steps": 150, "random_state": 0} | knobs
+    values["data_scale"] = 1.0  # so that the weights stand as they are, even without a λ or σ
     for name, knob in declared.items():
         if knob.units:
             values[name] *= float(scale) ** knob.units
+    return method(**values)
+
+
+def default_learner(method: Method, **knobs: Any) -> Any:
+    """Return a small learner whose weights are left out, unless they are among `knobs`."""
+    values = {name: value for name, value in _BRIEF.items() if name in knobs_of(method)}
+    values |= {"n_components": FEW, "random_state": 0} | knobs
     return method(**values)
 
 

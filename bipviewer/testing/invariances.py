@@ -3,10 +3,11 @@
 import numpy as np
 from numpy.testing import assert_allclose
 
-from bipviewer.core.arrays import Array
+from bipviewer.core.arrays import Array, unit_rows
 from bipviewer.core.knobs import knobs_of
 from bipviewer.core.learners.base import Learner
 from bipviewer.core.measures import measure
+from bipviewer.core.training import TrainingData
 from bipviewer.testing.cases import (
     DATA,
     FEW,
@@ -14,6 +15,7 @@ from bipviewer.testing.cases import (
     Method,
     assert_below,
     check,
+    default_learner,
     is_built_in,
     learner_for,
     rows_for,
@@ -64,6 +66,58 @@ def units(method: Method, data: str, size: int, scale: float) -> None:
         measure(plain, X, coded=False).relative_error,
         atol=0.02,
     )
+
+
+@check(
+    *(("digits", 2.0**-8, "fit", False), ("bars", 2.0**10, "partial_fit", True)),
+    data=DATA,
+    scale=(2.0**-8, 2.0**10),
+    how=("fit", "partial_fit"),
+    with_priors=(False, True),
+)
+def default_units(method: Method, data: str, scale: float, how: str, with_priors: bool) -> None:
+    """With λ or σ left out, it learns the same features in any units, and decodes to those units.
+
+    The scales are powers of two, which round nothing, so that the features can be compared.
+    """
+    priors = {
+        name: knob.default or 0.02
+        for name, knob in knobs_of(method).items()
+        if with_priors and knob.units == 2
+    }
+    X, learners = rows_for(method, data)[:600], []
+    for rows in (X, scale * X):
+        learner = default_learner(method, max_steps=25, **priors)
+        if how == "fit":
+            learner.fit(rows)
+        else:
+            for chunk in np.split(rows, [1, 8, 40]):
+                learner.partial_fit(chunk)
+        learners.append(learner)
+    plain, scaled = learners
+    assert_allclose(unit_rows(scaled.components_), unit_rows(plain.components_), atol=1e-3)
+    rebuilt = scaled.decode(scaled.encode_quickly(scale * X[:20])) / scale
+    assert_allclose(rebuilt, plain.decode(plain.encode_quickly(X[:20])), atol=0.01)
+
+
+@check(("planted", 20), data=DATA, offset=(1.3, 20, 1000))
+def learned_offset(method: Method, data: str, offset: float) -> None:
+    """If it has `fit_offset`, a baseline under a run's signals does not matter."""
+    if "fit_offset" not in knobs_of(method) or method.input_domain != "signed":
+        return
+    X = rows_for(method, data)[:600]
+    # Filters treat all places alike, so their offset is level.
+    slope = 0 if method.is_convolutional else np.linspace(0, 1, X.shape[1])
+    baseline, errors = offset * (1 + slope), []
+    for rows in (X, (X + baseline).astype(np.float32)):
+        learner = default_learner(method)
+        learner.start(signals := TrainingData(rows, rows[::5], has_offset=True))
+        learner.train(signals, 100)
+        errors.append(unexplained(learner, rows))
+    assert_below(errors[1], 1.1 * errors[0] + 0.01, "The error on a baseline")
+    without_codes = learner.decode(0 * learner.encode_quickly(rows[:1]))[0]
+    missed = np.sqrt(np.mean((without_codes - rows.mean(axis=0)) ** 2)) / X.std()
+    assert_below(missed, 1, "The offset's distance from the mean, in standard deviations,")
 
 
 @check(

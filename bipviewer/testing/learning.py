@@ -57,7 +57,7 @@ def learns(method: Method, data: str, size: int, seed: int) -> None:
     size=(FEW, MANY),
 )
 def learns_or_says_why_not(method: Method, data: str, form: str, size: int) -> None:
-    """In any range of values, it learns or warns."""
+    """In any range of values, even with weights that do not suit it, it learns or warns."""
     X = rows_for(method, data)
     X = _FORMS[form]((X - X.min()) / np.ptp(X))
     learner = learner_for(method, n_components=size, max_steps=100)

@@ -20,7 +20,7 @@ def test_codes_do_not_depend_on_the_threads(photographs):
     alone = learner.transform(X)
     assert_allclose(alone[-10:], learner.transform(X[-10:]), atol=1e-3)
     assert_array_equal(learner.set_params(n_jobs=3).transform(X), alone)
-    assert_allclose(SparseCoder(run.components, n_jobs=2).transform(X), alone, atol=1e-3)
+    assert_allclose(SparseCoder(run.components, 2.0, n_jobs=2).transform(X), alone, atol=1e-3)
     picture = camera()[:100, :100]
     assert_array_equal(run.encode_picture(picture, n_jobs=-1), run.encode_picture(picture))
 

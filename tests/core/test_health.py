@@ -39,13 +39,23 @@ def test_a_default_run_says_nothing(method, photographs):
 @pytest.mark.parametrize(
     ("learner", "X", "kind", "words"),
     [
-        (SparseCoding(), DIGITS / 255, "no-active-codes", r"λ = 2 is high .* 0\.03: try λ = 0\.06"),
-        (KLCoding(n_components=9), DIGITS / 1e4, "no-active-codes", "scale the data to unit"),
-        (BIP(), DIGITS / 16, "unused-features", r"of 150 features are unused on 1,797 training"),
+        (SparseCoding(sparsity=2), DIGITS / 255, "no-active-codes", r"λ = 2 is high .* λ = 0\.03"),
+        (KLCoding(n_components=9, sparsity=0.5), DIGITS / 1e4, "no-active-codes", "try λ"),
+        (
+            BIP(data_scale=1),
+            DIGITS / 16,
+            "unused-features",
+            r"of 150 features are unused on 1,797 training",
+        ),
         (SparseCoding(n_components=1), UNIT_DIGITS, "high-error", "mean sample.*More features"),
         (LocalNMF(n_components=4), UNIT_DIGITS + 100, "high-error", "offset"),
-        (SparseCoding(n_components=70), 4096 * DIGITS[:200], "solver-stopped-short", "raise it"),
-        (SparseCoding(n_components=9), 16 * DIGITS, "faint-prior", "λ = 2, .* raise it"),
+        (
+            SparseCoding(n_components=70, sparsity=2),
+            4096 * DIGITS[:200],
+            "solver-stopped-short",
+            "raise it",
+        ),
+        (SparseCoding(n_components=9, sparsity=2), 16 * DIGITS, "faint-prior", "λ = 2: raise it"),
         (SparseCoding(feature_l1=30), UNIT_DIGITS, "unused-features", "try γ = 3\\."),
         (NMF(), with_value(UNIT_DIGITS, 9999), "outliers", "1 of 1,797 .* row 77, .* holds 9999"),
         (PCA(), with_value(DIGITS + 1e4, -9999), "outliers", "row 77, .* holds -9999"),
@@ -63,7 +73,7 @@ def test_fit_names_the_cause_and_the_remedy(learner, X, kind, words):
 
 
 def test_the_advice_mends_the_fault():
-    learner = SparseCoding(sparsity=0.06, max_steps=40, random_state=0).fit(DIGITS / 255)
+    learner = SparseCoding(sparsity=0.03, max_steps=40, random_state=0).fit(DIGITS / 255)
     assert diagnose(learner, TrainingData(DIGITS / 255)) == ()
 
 
@@ -75,7 +85,7 @@ def test_transform_warns_of_data_in_other_units():
 
 
 def test_a_stream_that_teaches_nothing_is_noticed():
-    learner = SparseCoding(n_components=9, random_state=0)
+    learner = SparseCoding(n_components=9, sparsity=2, random_state=0)
     for start in range(29):
         learner.partial_fit(DIGITS[start::29] / 255)
     with pytest.warns(ConvergenceWarning, match="No code is active"):
@@ -95,7 +105,7 @@ def test_only_a_limit_that_nobody_chose_is_a_fault():
 @pytest.mark.parametrize(("cls", "most"), [(BIP, 0.2), (BoostedSparseCoding, 0.35)])
 def test_a_prior_on_the_features_does_not_stop_faint_data_from_teaching(cls, most, seed):
     X = DIGITS / 16
-    learner = cls(random_state=seed).fit(X)
+    learner = cls(data_scale=1, random_state=seed).fit(X)
     assert np.sum((X - learner.inverse_transform(learner.transform(X))) ** 2) < most * np.sum(X**2)
 
 

@@ -108,5 +108,5 @@ def test_switching_the_encoder_leaves_training_as_it_was(make, small_patches):
 def test_an_overflow_is_reported(make, small_patches):
     learner = make(predictor_weight=0.3).partial_fit(small_patches.train)
     learner.predictor_gains_[:] = 1e30
-    with pytest.raises(DivergenceError, match="unit variance"):
+    with pytest.raises(DivergenceError, match="predictor overflowed"):
         learner.partial_fit(small_patches.train)

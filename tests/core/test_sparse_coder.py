@@ -22,7 +22,7 @@ DICTIONARIES = {"unit": UNIT, "uneven": UNIT * rng.uniform(0.2, 5, (30, 1))}
 @pytest.mark.parametrize(
     ("ours", "theirs"),
     [
-        ({}, {"algorithm": "lasso_lars", "alpha": 1.0}),
+        ({"sparsity": 2}, {"algorithm": "lasso_lars", "alpha": 1.0}),
         ({"algorithm": "omp"}, {"algorithm": "omp"}),
         ({"algorithm": "omp", "n_active": 7}, {"algorithm": "omp", "n_nonzero_coefs": 7}),
         ({"algorithm": "threshold", "sparsity": 3}, {"algorithm": "threshold", "alpha": 1.5}),

@@ -21,7 +21,7 @@ def figures():
 
 @pytest.fixture
 def fitted(small_patches):
-    return BIP(n_components=6, max_steps=5, random_state=0).fit(small_patches.train)
+    return BIP(n_components=6, data_scale=1, max_steps=5, random_state=0).fit(small_patches.train)
 
 
 def test_importing_loads_nothing_heavy():

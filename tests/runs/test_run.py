@@ -16,7 +16,7 @@ SMALL = {"n_components": 24}
 
 def test_a_run_is_the_estimator_with_the_same_seed(small_patches):
     snapshot = Run("bip", small_patches, SMALL, seed=3).train(60)
-    estimator = BIP(**SMALL, max_steps=60, random_state=3).fit(small_patches.train)
+    estimator = BIP(**SMALL, data_scale=1, max_steps=60, random_state=3).fit(small_patches.train)
     np.testing.assert_array_equal(snapshot.components, estimator.components_)
     other = Run("bip", small_patches, SMALL, seed=4).train(60)
     assert not np.allclose(other.components, snapshot.components)

@@ -4,12 +4,12 @@ import inspect
 import math
 import warnings
 from collections.abc import Collection, Mapping
-from dataclasses import Field, dataclass
+from dataclasses import Field, dataclass, replace
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags, check_array
 from sklearn.utils.validation import check_is_fitted, check_non_negative, validate_data
 
@@ -19,19 +19,21 @@ from bipviewer.core.arrays import (
     likely_shape,
     random_features,
     sample_rows,
+    scale_of,
     squared_lengths,
     unit_rows,
 )
 from bipviewer.core.cores import encoded_in_parts, sharing
 from bipviewer.core.errors import DivergenceError, InputError, Problem, warn_of
 from bipviewer.core.health import SETTLING_STEPS
-from bipviewer.core.knobs import HasKnobs, Knob, check_knobs, knobs_of
-from bipviewer.core.learners.common_knobs import MAX_STEPS, N_COMPONENTS
+from bipviewer.core.knobs import Knob, KnobValue, check_knobs, knobs_of
+from bipviewer.core.learners.common_knobs import DATA_SCALE, MAX_STEPS, N_COMPONENTS
 from bipviewer.core.learners.state import as_arrays, as_attributes, learned, misfits
+from bipviewer.core.learners.weights import HasWeights
 from bipviewer.core.measures import row_length
 from bipviewer.core.predictor import Network, thresholded_projections
 from bipviewer.core.progress import Progress, ignore_progress, part_of, reporting
-from bipviewer.core.training import Curve, Stream, TrainingData, take_steps
+from bipviewer.core.training import Curve, Epoch, Stream, TrainingData, take_steps
 
 # `partial_fit` looks at the learner's health after this many steps, again and again.
 _STEPS_BETWEEN_DIAGNOSES = 100
@@ -40,6 +42,8 @@ _PROBED_ROWS = 2000
 _FEWEST_ROWS_TO_JUDGE = 20
 # On fewer new rows, a learner that had finished would forget more than it learns.
 _FEWEST_ROWS_TO_WAKE = 100
+# A new scale acts as an edit of the weights, so a stream's first rows must move it by this share.
+_LEAST_RESCALING = 0.05
 
 
 def _complete(cls: Any) -> None:
@@ -54,7 +58,8 @@ def _complete(cls: Any) -> None:
         raise InputError(f"Declare the knob as `{name}: float = Knob(…).field(default)`.")
     for name, field in fields.items():
         if kinds[name] in (float, "float") and "knob" in field.metadata:  # its default may be 1
-            fields[name] = field.metadata["knob"].field(float(field.default))  # type: ignore[arg-type]
+            knob = field.metadata["knob"]
+            fields[name] = knob.field(float(knob.default))
             setattr(cls, name, fields[name])
     if fields:
         dataclass(cls, kw_only=True, eq=False, repr=False)
@@ -64,7 +69,7 @@ def _complete(cls: Any) -> None:
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class Learner(HasKnobs, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+class Learner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, HasWeights):
     """Learns features B, M×D, so that samples X, N×D, are near CB for codes C, N×M.
 
     A method implements `start_learning`, `learn_step` and `encode`. All that it learns lives in
@@ -73,7 +78,9 @@ class Learner(HasKnobs, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
     Parameters
     ----------
     initial_components : array of shape (M, D), optional
-        Features to start from, in place of random ones.
+        Features to start from, in place of random ones. Without `n_components`, M is their number.
+    relative_weights : bool, default False
+        Whether to read every weight as for unit variance even if λ or σ is given, as a `Run` does.
     random_state : int, Generator, RandomState or None
         The seed of `rng_`, the only source of chance.
     verbose : bool, default False
@@ -85,6 +92,8 @@ class Learner(HasKnobs, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
     Attributes
     ----------
     components_ : float32 array of shape (M, D)
+    scale_ : float
+        The standard deviation of the centred training data, which the weights follow.
     n_steps_ : int
     finished_ : bool
         Whether further steps would change nothing. Moving a knob clears it.
@@ -109,6 +118,8 @@ class Learner(HasKnobs, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
 
     n_components: int = N_COMPONENTS.field(150)
     max_steps: int = MAX_STEPS.field(500)
+    data_scale: float = DATA_SCALE.field(0.0)
+    relative_weights: bool = False
     initial_components: ArrayLike | None = None
     random_state: int | np.random.Generator | np.random.RandomState | None = None
     verbose: bool = False
@@ -116,6 +127,7 @@ class Learner(HasKnobs, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
 
     components_: Array = learned(np.float32, 2)
     n_features_in_: int = learned(int)
+    scale_: float = learned(float, in_older_files=1.0)
     n_steps_: int = learned(int)
     finished_: bool = learned(bool)
 
@@ -123,6 +135,11 @@ class Learner(HasKnobs, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         super().__init_subclass__(**kwargs)
         if not cls.__module__.startswith("bipviewer."):
             _complete(cls)
+
+    @classmethod
+    def formula_for(cls, knobs: Mapping[str, KnobValue], state: Mapping[str, Array]) -> str:
+        """Return `formula`, with the optional terms that these knobs and this state turn on."""
+        return cls.formula
 
     @property
     def sample_shape(self) -> tuple[int, ...]:
@@ -243,7 +260,7 @@ class Learner(HasKnobs, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
 
     def start(self, data: TrainingData) -> None:
         """Forget all that was learned, and get ready to step on `data`."""
-        knobs = check_knobs(type(self), self.knob_values())
+        check_knobs(type(self), self.knob_values())
         if self.input_domain == "non-negative":
             check_non_negative(data.train, type(self).__name__)
         for name in self._learned():
@@ -251,20 +268,37 @@ class Learner(HasKnobs, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         self.rng_ = np.random.default_rng(self.random_state)
         self.n_features_in_ = data.train.shape[1]
         self._sample_shape = data.shape
+        self.scale_ = float(self.data_scale or data.scale or self.measure_scale(data))
         self.n_steps_ = 0
         self.finished_ = False
         with sharing(self.n_jobs):
             self.start_learning(data)
         self.components_ = self.components_.astype(np.float32, copy=False)
-        self.applied_knobs_: dict[str, Any] = (
-            knobs  # last, as the mark of a start that went through
-        )
+        # Last, as the mark of a start that went through.
+        self.applied_knobs_: dict[str, Any] = self._knobs_in_force()
+
+    def measure_scale(self, data: TrainingData) -> float:
+        """Return the standard deviation of the centred training rows."""
+        return scale_of(data.train)
+
+    def _left_out(self, knob: Knob) -> Any:
+        if knob.name == "n_components" and np.ndim(self.initial_components) == 2:  # type: ignore[arg-type]
+            return len(np.asarray(self.initial_components))
+        return super()._left_out(knob)
+
+    def _knobs_in_force(self) -> dict[str, Any]:
+        """Return the checked knobs, with the weights in the data's units."""
+        values = check_knobs(type(self), self.knob_values())
+        for name, knob in knobs_of(type(self)).items():
+            if knob.units:
+                values[name] = knob.kind(getattr(self, name))
+        return values
 
     def apply_knobs(self, data: TrainingData) -> None:
         """Act on the knobs that `set_params` has moved. Every step begins with this."""
-        if self.knob_values() == self.applied_knobs_:
+        if self.weight_scale == 1 and self.knob_values() == self.applied_knobs_:
             return
-        values = check_knobs(type(self), self.knob_values())
+        values = self._knobs_in_force()
         # A learner that an earlier release pickled lacks the newer knobs.
         applied = {name: knob.default for name, knob in knobs_of(type(self)).items()}
         moved = {name for name in values if values[name] != (applied | self.applied_knobs_)[name]}
@@ -293,7 +327,7 @@ class Learner(HasKnobs, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         if not np.isfinite(self.components_).all():
             raise DivergenceError(
                 f"{self.title} diverged at step {self.n_steps_}: its features overflowed. "
-                "Scale the data to unit variance, and lower any learning rate."
+                "Lower any learning rate."
             )
 
     def train(
@@ -331,9 +365,10 @@ class Learner(HasKnobs, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         return self
 
     def partial_fit(self, X: ArrayLike, y: ArrayLike | None = None) -> Self:
-        """Take one step on the rows of `X` and, if they are few, on those of the calls before.
+        """Learn from all rows of `X`, with a step for each batch of them.
 
-        New rows wake a learner that has finished; the same rows again do not.
+        A few rows are pooled with those of the calls before. The same rows again get one step,
+        and do not wake a learner that has finished, as new rows do.
         """
         first = not hasattr(self, "applied_knobs_")
         given = self._training_data(X, y, reset=first)
@@ -345,15 +380,44 @@ class Learner(HasKnobs, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         if first:
             self.start(data)
             self.warn_of_cut_features()
+            stream.rows_for_scale(given.train)
         elif is_new:
+            if stream.first_rows is not None:
+                self._rescale(replace(given, train=stream.rows_for_scale(given.train)))
             with sharing(self.n_jobs):
                 self.apply_knobs(data)
                 self._take_new_rows(given.train, data)
-        self._stream, steps = stream, self.n_steps_
-        self.step(data)
-        if self.n_steps_ > steps and self.n_steps_ % _STEPS_BETWEEN_DIAGNOSES == SETTLING_STEPS:
+        self._stream, before = stream, self.n_steps_
+        if is_new:
+            self._take_epoch(data, data.train[-len(given.train) :])
+        else:
+            self.step(data)
+        taken = range(before + 1, self.n_steps_ + 1)
+        if any(step % _STEPS_BETWEEN_DIAGNOSES == SETTLING_STEPS for step in taken):
             warn_of(health.diagnose(self, data), type(self).__name__)
         return self
+
+    def _rescale(self, data: TrainingData) -> None:
+        """Measure the scale again, since a stream's first batch may have been a single row."""
+        scale = self.data_scale or self.measure_scale(data)
+        if not math.isclose(scale, self.scale_, rel_tol=_LEAST_RESCALING):
+            self.scale_ = scale
+
+    def _take_epoch(self, data: TrainingData, rows: Array) -> None:
+        """Step on `data` until its new `rows` have all been learned from."""
+        batch_size = getattr(self, "batch_size", self._enough_rows)
+        if not self.draws_batches() or len(rows) <= batch_size:
+            self.step(data)
+            return
+        epoch = Epoch(self.rng_.permutation(rows))
+        data = replace(data, fresh=epoch)
+        for _ in rows:  # a bound, in case a plugin's steps draw nothing
+            self._step_through(epoch, data)
+            if self.finished_ or epoch.position >= len(rows):
+                return
+
+    def _step_through(self, epoch: Epoch, data: TrainingData) -> None:
+        self.step(data)
 
     def transform(self, X: ArrayLike) -> Array:
         """Return the codes, N×M, of the rows of `X`."""
@@ -401,7 +465,7 @@ class Learner(HasKnobs, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         """Restore what `get_state` gave, so that training goes on exactly as it would have."""
         for name, value in as_attributes(state).items():
             setattr(self, name, value)
-        self.applied_knobs_ = self.knob_values() | self.applied_knobs_
+        self.applied_knobs_ = self._knobs_in_force() | self.applied_knobs_
         return self
 
     def check_state(self) -> None:
@@ -416,6 +480,8 @@ class Learner(HasKnobs, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         for name, shape in self.state_shapes().items():
             if getattr(self, name).shape != shape:
                 raise InputError(f"The array {name[:-1]} of {self.title} does not fit the others.")
+        if not 0 < self.scale_ < math.inf:
+            raise InputError(f"The scale of {self.title} is not a number above 0.")
         if not (self.components_.size and np.isfinite(self.components_).all()):
             raise InputError(f"The features of {self.title} are missing or not finite.")
 

@@ -36,7 +36,7 @@ class BIP(SparseCoding):
 
     title: ClassVar[str] = "BIP"
     summary: ClassVar[str] = "Sparse coding whose features pay for sharing pixels, so they shrink."
-    formula: ClassVar[str] = "‖x − cB‖² + λ‖c‖₁ + α·overlap(B)"
+    formula: ClassVar[str] = "10·mean[‖x − cB‖² + λ‖c‖₁] + α·overlap(B)"
 
     overlap: float = OVERLAP.field(0.01)
     schedule: str = SCHEDULE.field("constant")

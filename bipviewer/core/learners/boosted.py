@@ -62,7 +62,9 @@ class BoostedSparseCoding(FeedForwardMixin, DictionaryLearner):
 
     title: ClassVar[str] = "Boosted BIP"
     summary: ClassVar[str] = "Adds blocks of features, coarse to fine, until they stop helping."
-    formula: ClassVar[str] = "‖r − cB‖² + λ‖c‖₁ + α·overlap(B), block by block on the residual r"
+    formula: ClassVar[str] = (
+        "10·mean[‖x − cB‖² + λ‖c‖₁] + α·overlap(B), for each block on what earlier ones leave of x"
+    )
     has_optimal_codes: ClassVar[bool] = False  # they are greedy, block by block
     _enough_rows: ClassVar[int] = 2048  # a tenth of them judges the blocks
 
@@ -184,7 +186,7 @@ class BoostedSparseCoding(FeedForwardMixin, DictionaryLearner):
 
     def _draw(self, data: TrainingData) -> tuple[Batch, Batch, list[Array]]:
         """Return a batch, what the earlier blocks leave of it, and their codes."""
-        batch = data.weighted_batch(self.batch_size, self.rng_)
+        batch = data.weighted_batch(self.batch_size, self.rng_, self.offset_)
         residuals = batch.rows.copy()
         earlier = list(self._peel(batch.rows, residuals, self.block_start_, TRAINING_TOLERANCE))
         return batch, Batch(residuals, batch.weights), earlier
@@ -192,7 +194,7 @@ class BoostedSparseCoding(FeedForwardMixin, DictionaryLearner):
     def _validate_block(self, validation: Array) -> None:
         """Score the next few validation rows after each block. Judge once all are scored."""
         rows = validation[:: -(-len(validation) // _VALIDATION_ROWS)]
-        X = rows[self.n_validated_ :][:_VALIDATION_ROWS_A_STEP]
+        X = self._without_offset(rows[self.n_validated_ :][:_VALIDATION_ROWS_A_STEP])
         residuals, penalty = X.copy(), 0.0
         self.validation_sums_[0] += squared_lengths(X).sum()
         blocks = self._peel(X, residuals, self._learning_block().stop, MEASURING_TOLERANCE)
@@ -231,7 +233,8 @@ class BoostedSparseCoding(FeedForwardMixin, DictionaryLearner):
 
     def _solve(self, X: Array, quickly: bool) -> Array:
         tolerance = MEASURING_TOLERANCE if quickly else EXACT_TOLERANCE
-        return np.hstack(list(self._peel(X, X.copy(), len(self.components_), tolerance)))
+        rows = self._without_offset(X)
+        return np.hstack(list(self._peel(rows, rows.copy(), len(self.components_), tolerance)))
 
     def _holding_out(self, data: TrainingData) -> TrainingData:
         rows = data.train

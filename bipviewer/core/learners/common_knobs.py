@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from bipviewer.core.knobs import Knob
+from bipviewer.core.knobs import Knob, KnobValue
 
 MAX_COMPONENTS = 4096
 
@@ -12,6 +12,7 @@ N_COMPONENTS = Knob(
     symbol="M",
     valid=(1, MAX_COMPONENTS),
     slider=(1, 400),
+    optional=True,
     flag="-M",
 )
 SPARSITY = Knob(
@@ -87,6 +88,15 @@ BATCH_SIZE = Knob(
     log=True,
     advanced=True,
 )
+DATA_SCALE = Knob(
+    "Scale of the data",
+    "The standard deviation that the weights follow. At 0 it is measured on the training data.",
+    valid=(0, 1e39),
+    live=False,
+    shown=False,
+)
+# The knobs whose defaults let the data decide, each with the value that leaves the data as it is.
+DATA_KNOBS: dict[str, KnobValue] = {"data_scale": 1.0, "fit_offset": "off"}
 MAX_STEPS = Knob(
     "Steps",
     "The most steps that `fit` or `Run.train` takes.",

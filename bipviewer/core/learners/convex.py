@@ -10,8 +10,8 @@ import numpy as np
 from bipviewer.core.arrays import Array, in_units, most_used, sample_rows
 from bipviewer.core.errors import InputError, Problem
 from bipviewer.core.knobs import Knob
-from bipviewer.core.learners.base import Learner
 from bipviewer.core.learners.common_knobs import N_COMPONENTS, SPARSITY
+from bipviewer.core.learners.offset import OffsetLearner
 from bipviewer.core.learners.state import learned
 from bipviewer.core.progress import Progress, ignore_progress
 from bipviewer.core.solvers.convex import Factors, priced_codes, strengths_of
@@ -31,7 +31,7 @@ _CURVE_POINTS = 500
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class ConvexCoding(Learner):
+class ConvexCoding(OffsetLearner):
     """Minimizes mean[‖x − cB‖² + λ‖c‖₁] + μ Σⱼ √(mean cⱼ²), with no fixed number of features.
 
     Boosting adds features for as long as it finds one that pays its price μ. For λ > 0 that
@@ -58,7 +58,7 @@ class ConvexCoding(Learner):
     revision: ClassVar[int] = 2
     title: ClassVar[str] = "Convex coding"
     summary: ClassVar[str] = "No M to choose: features are added for as long as one pays its price."
-    formula: ClassVar[str] = "‖x − cB‖² + λ‖c‖₁ + μ Σ √mean(c²)"
+    formula: ClassVar[str] = "mean[‖x − cB‖² + λ‖c‖₁] + μ Σ √mean(c²)"
     has_optimal_codes: ClassVar[bool] = True
     replaces_features: ClassVar[bool] = True
     check_interval: ClassVar[int] = 10
@@ -69,6 +69,7 @@ class ConvexCoding(Learner):
         label="Most features",
         help="Only a ceiling: the price decides how many features there are.",
         slider=(1, 1024),
+        optional=False,  # starting features do not lower the ceiling
         advanced=True,
     )
     sparsity: float = SPARSITY.field(2.0, zero=True)
@@ -93,11 +94,12 @@ class ConvexCoding(Learner):
         _check_size(data)
         given = 1 if self.initial_components is None else len(np.asarray(self.initial_components))
         self.components_ = self.first_features(data.train.shape[1])[:given]
-        rows = in_units(data.train[:_QUICK_ROWS], data.unit)
+        self._start_offset(data)
+        rows = in_units(self._without_offset(data.train[:_QUICK_ROWS]), data.unit)
         self.strengths_ = data.unit * strengths_of(self.components_ @ rows.T)
         self.worths_ = np.zeros(0)
         self.knobs_moved((), data)
-        self._score(rows * data.unit, data.unit)
+        self._score(data.train[:_QUICK_ROWS], data.unit)
 
     def knobs_moved(self, names: Collection[str], data: TrainingData) -> None:
         self._keep(most_used(self.strengths_, self.n_components))
@@ -117,6 +119,8 @@ class ConvexCoding(Learner):
 
         residuals = factors.residuals()
         self.objective_ = data.unit**2 * factors.objective(residuals)
+        if self.offset_ is not None and not is_quick:  # the first features leave too much over
+            self._move_offset(residuals.mean(axis=0, dtype=np.float64) * data.unit, rate=1)
         candidates, worths = factors.search(residuals, self.rng_)
         price = max(factors.cost, 1e-6 * data.root_mean_square / data.unit) or 1
         self.worths_ = np.append(self.worths_, worths[0] / price)[-_CURVE_POINTS:]
@@ -159,7 +163,7 @@ class ConvexCoding(Learner):
     def _factors(self, rows: Array, unit: float, tolerance: float) -> Factors:
         # Any higher price leaves no code either, and could overflow float32.
         prices = min(self.sparsity / unit, 1e30), min(self.feature_cost / unit, 1e30)
-        X, features = in_units(rows, unit), self.components_.copy()
+        X, features = in_units(self._without_offset(rows), unit), self.components_.copy()
         codes = priced_codes(X, features, self.strengths_ / unit, *prices, tolerance)
         return Factors(X, features, np.ascontiguousarray(codes.T), *prices)
 
@@ -172,7 +176,12 @@ class ConvexCoding(Learner):
 
     def _codes(self, X: Array, tolerance: float) -> Array:
         prices = self.sparsity, self.feature_cost
-        return priced_codes(X, self.components_, self.strengths_, *prices, tolerance)
+        rows = self._without_offset(X)
+        return priced_codes(rows, self.components_, self.strengths_, *prices, tolerance)
+
+    def decode(self, codes: Array) -> Array:
+        """Return the samples that `codes` describe."""
+        return self._with_offset(super().decode(codes))
 
     def _code_penalty(self, codes: Array) -> float:
         """Count the features' price as `priced_codes` does, so that each row stands alone."""

@@ -12,15 +12,23 @@ from sklearn.utils import Tags, check_array
 from sklearn.utils.validation import check_is_fitted
 
 from bipviewer.core import crops
-from bipviewer.core.arrays import Array, likely_shape, most_used, squared_lengths, unit_rows
+from bipviewer.core.arrays import (
+    Array,
+    likely_shape,
+    most_used,
+    scale_of,
+    squared_lengths,
+    unit_rows,
+)
 from bipviewer.core.common_measure import squared_deviations
 from bipviewer.core.errors import InputError, Problem, warn_of
 from bipviewer.core.knobs import Knob, check_knobs
-from bipviewer.core.learners.base import Learner
 from bipviewer.core.learners.common_knobs import N_COMPONENTS, OVERLAP, SPARSITY
+from bipviewer.core.learners.offset import OffsetLearner
 from bipviewer.core.learners.state import learned
 from bipviewer.core.measures import Assessment
 from bipviewer.core.optimizers.filters import FilterOptimizer, taper
+from bipviewer.core.optimizers.online import statistics_weight
 from bipviewer.core.progress import Progress, ignore_progress
 from bipviewer.core.solvers import convolution
 from bipviewer.core.solvers.convolution import Codes, Effort
@@ -41,11 +49,11 @@ _PIXELS_AT_ONCE = 2**18
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class ConvolutionalCoding(Learner):
+class ConvolutionalCoding(OffsetLearner):
     """Minimizes ‖x − Σⱼ Bⱼ ∗ cⱼ‖² + λ Σⱼ ‖cⱼ‖₁ for each pixel, plus 0.08·α·overlap(B).
 
-    `fit` takes pictures, N×H×W or N×H×W×C, or signals, N×L. Nothing rescales them. `transform`
-    gives a row a picture, with the M codes that are centred on each pixel in turn.
+    `fit` takes pictures, N×H×W or N×H×W×C, or signals, N×L. `transform` gives a row a picture,
+    with the M codes that are centred on each pixel in turn.
 
     Attributes
     ----------
@@ -53,6 +61,8 @@ class ConvolutionalCoding(Learner):
         The filters, of unit length. `filters_` has them as M×h×w×C.
     energies_ : array of shape (M,)
         The recent mean of each filter's squared codes, which weighs its part in the overlap.
+    offset_ : array of shape (C,), or None
+        One number for each channel, since the filters treat all places alike.
 
     Examples
     --------
@@ -67,7 +77,7 @@ class ConvolutionalCoding(Learner):
 
     title: ClassVar[str] = "Convolutional"
     summary: ClassVar[str] = "A few filters that slide over the picture, so none is a shifted copy."
-    formula: ClassVar[str] = "‖x − Σ B∗c‖² + λ‖c‖₁ + α·overlap(B)"
+    formula: ClassVar[str] = "mean[‖x − Σ B∗c‖² + λ‖c‖₁]/pixels + 0.08·α·overlap(B)"
     has_optimal_codes: ClassVar[bool] = True
     is_convolutional: ClassVar[bool] = True
     _enough_rows: ClassVar[int] = 1
@@ -136,19 +146,39 @@ class ConvolutionalCoding(Learner):
         self.targets_ = self.components_.copy()
         self.energies_ = np.zeros(self.n_components)
         self.statistics_age_ = 0
+        self._start_offset(data)
+
+    @property
+    def _offset_shape(self) -> tuple[int, ...]:
+        return (int(self.row_shape_[2]),)
+
+    def measure_scale(self, data: TrainingData) -> float:
+        """Measure about each channel's mean, as there may be only one picture."""
+        return scale_of(data.train.reshape(-1, self._shape_of(data)[2]))
 
     def draws_batches(self) -> bool:
         return True
 
     def learn_step(self, data: TrainingData) -> None:
         pictures, weights = crops.weighted_crops(*self._source(data), self.batch_pixels, self.rng_)
+        pictures = self._without_offset(pictures)
         # As the statistics grow steadier, the error of rough codes would come to set the limit.
         effort = Effort(0.1, searches=2 + (self.statistics_age_ > 100), sweeps=4)
-        found = convolution.centred_codes(pictures, self.filters_, self.sparsity, effort)
+        codes, residuals = convolution.centred_codes(pictures, self.filters_, self.sparsity, effort)
+        if self.offset_ is not None:
+            means = convolution.without_overhang(residuals, self.filters_).mean(axis=(1, 2))
+            rate = statistics_weight(self.statistics_age_ + 1)
+            self._move_offset(np.average(means, axis=0, weights=weights), rate)
         is_shaped = self.initial_components is not None or self.n_steps_ >= _SHAPING_STEPS
         overlap = self.overlap * (1 if is_shaped else (self.n_steps_ / _SHAPING_STEPS) ** 2)
         a_pixel = weights / math.prod(pictures.shape[1:3])
-        FilterOptimizer(self).learn(*found, a_pixel, _OVERLAP_WEIGHT * overlap)
+        FilterOptimizer(self).learn(codes, residuals, a_pixel, _OVERLAP_WEIGHT * overlap)
+
+    def _take_epoch(self, data: TrainingData, rows: Array) -> None:
+        """Draw crops until they have as many pixels as the new `rows`."""
+        pixels = rows.size // int(self.row_shape_[2])
+        for _ in range(math.ceil(pixels / self.batch_pixels)):
+            self.step(data)
 
     def knobs_moved(self, names: Collection[str], data: TrainingData) -> None:
         self._check_bank()
@@ -171,7 +201,7 @@ class ConvolutionalCoding(Learner):
         check_is_fitted(self, "components_")
         check_knobs(type(self), self.knob_values())
         given, stride = np.asarray(picture), int(crops.STRIDE.check(stride))
-        (pixels,) = crops.checked_pictures(given[None], self.feature_shape)
+        (pixels,) = self._without_offset(crops.checked_pictures(given[None], self.feature_shape))
         sides = np.subtract(pixels.shape[:2], self.filter_shape_[:2]) // stride + 1
         codes = _room_for_codes((*sides, len(self.components_)), pixels.dtype)
         effort = convolution.exact_effort(pixels)
@@ -191,6 +221,7 @@ class ConvolutionalCoding(Learner):
         if given.shape[2 - is_signal :] != (count := len(self.components_),):
             raise InputError(f"Expected codes as rows × columns × {count}, not {given.shape}.")
         (picture,) = Codes.of(given.reshape(1, -1, *given.shape[-2:])).pictures(self.filters_)
+        picture = self._with_offset(picture)
         picture = picture[..., 0] if picture.shape[2] == 1 else picture
         return picture[0] if is_signal else picture
 
@@ -207,7 +238,7 @@ class ConvolutionalCoding(Learner):
     def decode(self, codes: Array) -> Array:
         placed = Codes.of(codes.reshape(len(codes), *self.row_shape_[:2], -1))
         pictures = convolution.without_overhang(placed.pictures(self.filters_), self.filters_)
-        return pictures.reshape(len(codes), -1)
+        return self._with_offset(pictures).reshape(len(codes), -1)
 
     def _code_penalty(self, codes: Array) -> float:
         return self.sparsity * float(np.abs(codes).sum(dtype=np.float64)) / len(codes)
@@ -236,7 +267,7 @@ class ConvolutionalCoding(Learner):
             middles = batch[:, corner[0] :, corner[1] :][:, :height, :width]
             middles[:] = X[chosen[part]].reshape(middles.shape)  # `around` may be rounded
             codes, residuals = convolution.centred_codes(
-                batch, filters, factor * self.sparsity, convolution.MEASURING
+                self._without_offset(batch), filters, factor * self.sparsity, convolution.MEASURING
             )
             in_use[codes.filters] = True
             centres = codes.places[:, 1:3] - corner
@@ -259,10 +290,10 @@ class ConvolutionalCoding(Learner):
         pictures = crops.random_crops(
             *self._source(data), _PIXELS_TO_PROBE, np.random.default_rng(0)
         )
-        rows = pictures.reshape(len(pictures), -1)
         # Health looks at how rows differ. A picture's negative has the same codes, but for sign.
-        rows = rows if len(rows) > 1 else np.vstack([rows, -rows])
-        return self.for_samples(pictures.shape[1:]), rows
+        if len(pictures) == 1:
+            pictures = np.vstack([pictures, self._with_offset(-self._without_offset(pictures))])
+        return self.for_samples(pictures.shape[1:]), pictures.reshape(len(pictures), -1)
 
     def for_samples(self, shape: tuple[int, ...]) -> Self:
         """Return a view of this learner for rows of another height and width."""
@@ -303,7 +334,7 @@ class ConvolutionalCoding(Learner):
         return dict.fromkeys(("components_", "targets_"), (count, size)) | {"energies_": (count,)}
 
     def _row_codes(self, X: Array, effort: Effort) -> Array:
-        pictures = X.reshape(-1, *self.row_shape_)
+        pictures = self._without_offset(X.reshape(-1, *self.row_shape_))
         codes = _room_for_codes((*pictures.shape[:3], len(self.components_)), X.dtype)
         step = max(1, _PIXELS_AT_ONCE // X.shape[1])
         for start in range(0, len(X), step):

@@ -9,19 +9,22 @@ import numpy as np
 
 from bipviewer.core.arrays import Array, most_used, random_features
 from bipviewer.core.errors import InputError
-from bipviewer.core.learners.base import Learner
 from bipviewer.core.learners.common_knobs import BATCH_SIZE
+from bipviewer.core.learners.offset import OffsetLearner
 from bipviewer.core.learners.state import learned
 from bipviewer.core.optimizers.lesson import Lesson
-from bipviewer.core.optimizers.online import EVERY_FEATURE, OnlineOptimizer
+from bipviewer.core.optimizers.online import EVERY_FEATURE, OnlineOptimizer, statistics_weight
 from bipviewer.core.priors.codes import CodePenalty
 from bipviewer.core.priors.features import FeaturePrior
 from bipviewer.core.solvers.features import reconstruct
-from bipviewer.core.training import Batch, TrainingData
+from bipviewer.core.training import Batch, Epoch, TrainingData
+
+# Features that have not taken shape leave most of a sample over, which is no part of the offset.
+_STEPS_BEFORE_OFFSET_MOVES = 80
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class DictionaryLearner(Learner):
+class DictionaryLearner(OffsetLearner):
     """Minimizes 10·mean[‖x − cB‖² + penalty(c)] + priors(B) over unit-length features B.
 
     A method declares its knobs, `code_penalty` and `feature_priors`.
@@ -58,15 +61,15 @@ class DictionaryLearner(Learner):
 
     def encode(self, X: Array) -> Array:
         """Return the codes that minimize the objective."""
-        return self.code_penalty().codes(X, self.components_)
+        return self.code_penalty().codes(self._without_offset(X), self.components_)
 
     def encode_quickly(self, X: Array) -> Array:
         """Return those codes as exactly as measuring needs them."""
-        return self.code_penalty().quick_codes(X, self.components_)
+        return self.code_penalty().quick_codes(self._without_offset(X), self.components_)
 
     def decode(self, codes: Array) -> Array:
         """Return the samples that `codes` describe."""
-        return reconstruct(np.asarray(codes), self.components_)
+        return self._with_offset(reconstruct(np.asarray(codes), self.components_))
 
     def code_cutoff(self) -> float:
         """Return the penalty's."""
@@ -87,6 +90,7 @@ class DictionaryLearner(Learner):
         self.usage_ = np.zeros(self.n_components, np.float32)
         self.n_samples_seen_ = 0
         self.unit_ = data.unit
+        self._start_offset(data)
         self._online.restart()
 
     def learn_step(self, data: TrainingData) -> None:
@@ -97,7 +101,7 @@ class DictionaryLearner(Learner):
         return True
 
     def _lesson(self, data: TrainingData) -> Lesson:
-        draw = functools.partial(data.weighted_batch, self.batch_size, self.rng_)
+        draw = functools.partial(data.weighted_batch, self.batch_size, self.rng_, self.offset_)
         return Lesson(draw, self.code_penalty(), self.feature_priors())
 
     def _learn_online(self, batch: Batch, lesson: Lesson, codes: Array | None = None) -> Array:
@@ -107,10 +111,25 @@ class DictionaryLearner(Learner):
             codes = lesson.penalty.training_codes(batch.rows, self.components_, age)
         if codes.shape != (len(batch.rows), len(self.components_[self._learning_block()])):
             raise InputError(f"A penalty's `codes` must be N×M, not {codes.shape}.")
+        self._follow_offset(batch, codes)
         replaced = self._online.learn(batch, codes, lesson)
         for name in self._feature_rows:
             getattr(self, name)[self._learning_block()][replaced] = 0
         return codes
+
+    def _follow_offset(self, batch: Batch, codes: Array) -> None:
+        """Move the offset, if there is one, towards the batch's mean residual."""
+        if self.offset_ is not None and self.n_steps_ >= _STEPS_BEFORE_OFFSET_MOVES:
+            shares = batch.weights / batch.weights.sum()
+            features = self.components_[self._learning_block()]
+            mean_residual = shares @ batch.rows - (shares @ codes) @ features
+            self._move_offset(mean_residual, statistics_weight(self.statistics_age_ + 1))
+
+    def _step_through(self, epoch: Epoch, data: TrainingData) -> None:
+        # Rows that were drawn only to try new features on have not been learned from yet.
+        position, seen = epoch.position, self.n_samples_seen_
+        self.step(data)
+        epoch.position = position + max(0, self.n_samples_seen_ - seen)
 
     @property
     def _online(self) -> OnlineOptimizer:

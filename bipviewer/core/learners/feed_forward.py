@@ -1,7 +1,7 @@
 """The optional predictor of a method with L1 codes, and the choice between the encoders."""
 
-from collections.abc import Collection
-from typing import TYPE_CHECKING, ClassVar
+from collections.abc import Collection, Mapping
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,6 +9,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from bipviewer.core.arrays import Array
 from bipviewer.core.errors import DivergenceError, InputError
+from bipviewer.core.knobs import KnobValue
 from bipviewer.core.optimizers.online import EVERY_FEATURE, statistics_weight
 from bipviewer.core.predictor import Network, Predictor, improve_predictor, thresholded_projections
 from bipviewer.core.priors.codes import L1Penalty
@@ -41,8 +42,25 @@ class FeedForwardMixin:
         n_active: int
         components_: Array
         statistics_age_: int
+        offset_: Any
 
         def _solve(self, X: Array, quickly: bool) -> Array: ...
+        def _without_offset(self, X: Array) -> Array: ...
+
+    @classmethod
+    def formula_for(cls, knobs: Mapping[str, KnobValue], state: Mapping[str, Array]) -> str:
+        """Add the terms of β and γ, and the constraints, where they are on."""
+        formula = super().formula_for(knobs, state)  # type: ignore[misc]
+        if knobs.get("predictor_weight"):
+            formula = formula.replace("λ‖c‖₁", "λ‖c‖₁ + β‖c − g ⊙ tanh(Wx)‖²")
+        if knobs.get("feature_l1"):
+            terms, comma, remark = formula.partition(", ")
+            formula = f"{terms} + γ‖B‖₁{comma}{remark}"
+        if knobs.get("positive_codes"):
+            formula += ",  c ≥ 0"
+        if knobs.get("positive_features"):
+            formula += ",  B ≥ 0"
+        return formula
 
     @property
     def has_predictor(self) -> bool:
@@ -59,18 +77,23 @@ class FeedForwardMixin:
 
     def encode(self, X: Array) -> Array:
         """Return the codes that `encoder` asks for."""
+        if self.encoder == "exact":
+            return self._solve(X, quickly=False)
+        if self.encoder == "feed-forward":
+            return self._guess(X)
+        rows = self._without_offset(X)
         if self.encoder == "omp":
-            return greedy_codes(X, self.components_, self.n_active, self.positive_codes)
-        if self.encoder == "threshold":
-            return threshold_codes(X, self.components_, self.sparsity, self.positive_codes)
-        return self._solve(X, quickly=False) if self.encoder == "exact" else self._guess(X)
+            return greedy_codes(rows, self.components_, self.n_active, self.positive_codes)
+        return threshold_codes(rows, self.components_, self.sparsity, self.positive_codes)
 
     def encode_quickly(self, X: Array) -> Array:
         """Like `encode`, but exact codes only come within about 10⁻⁵ of the best objective."""
         return self._solve(X, quickly=True) if self.encoder == "exact" else self.encode(X)
 
-    def feed_forward(self) -> Network:
+    def feed_forward(self) -> Network | None:
         """Return the predictor or, without one, the thresholded projections."""
+        if self.offset_ is not None:
+            return None
         if not self.has_predictor:
             return thresholded_projections(self.components_, self.sparsity, not self.positive_codes)
         gains, least = self.predictor_gains_, 0 if self.positive_codes else -np.inf
@@ -114,9 +137,7 @@ class FeedForwardMixin:
         weights, gains = self._predictor(rows)
         improve_predictor(batch, codes[:, rows], weights, gains, rate)
         if not np.isfinite(weights).all():
-            raise DivergenceError(
-                f"{self.title} diverged: its predictor overflowed. Scale the data to unit variance."
-            )
+            raise DivergenceError(f"{self.title} diverged: its predictor overflowed.")
 
     def _wants_predictor(self) -> bool:
         return self.predictor_weight > 0 or self.encoder == "feed-forward"
@@ -129,7 +150,7 @@ class FeedForwardMixin:
             raise InputError(
                 "Feed-forward codes need a predictor: train with β (predictor_weight) above 0."
             )
-        codes = self._predictor(EVERY_FEATURE).codes(X)
+        codes = self._predictor(EVERY_FEATURE).codes(self._without_offset(X))
         return np.maximum(codes, 0) if self.positive_codes else codes
 
     def _valid_rows(self, X: ArrayLike) -> Array:

@@ -53,7 +53,7 @@ class ICA(SubspaceLearner):
 
     title: ClassVar[str] = "ICA"
     summary: ClassVar[str] = "Turns PCA's features until their codes are independent. Edges emerge."
-    formula: ClassVar[str] = "Σⱼ log cosh(cⱼ),  c white,  x ≈ mean + cB"
+    formula: ClassVar[str] = "mean[Σⱼ ±log cosh(cⱼ)],  + for sparse codes,  c white,  x ≈ b + cB"
     has_optimal_codes: ClassVar[bool] = True
     check_interval: ClassVar[int] = 10
     _enough_rows: ClassVar[int] = _SAMPLES_A_STEP

@@ -1,6 +1,6 @@
 """Sparse coding with the KL prior, and its supervised fine-tuning (Bradley and Bagnell 2008)."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
@@ -10,7 +10,7 @@ from sklearn.utils import check_consistent_length, column_or_1d
 
 from bipviewer.core.arrays import Array, sample_rows, unit_rows
 from bipviewer.core.errors import InputError
-from bipviewer.core.knobs import Knob
+from bipviewer.core.knobs import Knob, KnobValue
 from bipviewer.core.learners.common_knobs import (
     KL_SPARSITY,
     OVERLAP,
@@ -62,7 +62,7 @@ class KLCoding(DictionaryLearner):
 
     title: ClassVar[str] = "KL coding"
     summary: ClassVar[str] = "Sparse coding with smooth codes, so labels can tune its features."
-    formula: ClassVar[str] = "‖x − cB‖² + λ·KL(c ‖ p) + α·overlap(B)"
+    formula: ClassVar[str] = "10·mean[‖x − cB‖² + λ·KL(c ‖ p)] + α·overlap(B)"
 
     sparsity: float = KL_SPARSITY.field(0.5)
     prior_mean: float = PRIOR_MEAN.field(0.01)
@@ -85,6 +85,12 @@ class KLCoding(DictionaryLearner):
 
     readings_: Array = learned(np.float64, 2)
 
+    @classmethod
+    def formula_for(cls, knobs: Mapping[str, KnobValue], state: Mapping[str, Array]) -> str:
+        if knobs.get("fine_tune"):
+            return "10·mean[cross-entropy of the classes, given the codes] + α·overlap(B)"
+        return super().formula_for(knobs, state)
+
     def code_penalty(self) -> KLPenalty:
         """Return λ·KL(c ‖ p)."""
         return KLPenalty(KLPrior(self.sparsity, self.prior_mean, self.signed), self.unit_)
@@ -95,7 +101,8 @@ class KLCoding(DictionaryLearner):
 
     def encode_closely(self, X: Array) -> Array:
         """Return codes close to `encode`'s, however far the solver gets."""
-        return self.code_penalty().solve(X.astype(np.float64), self.components_, _CLOSE_TOLERANCE)
+        rows = self._without_offset(X.astype(np.float64))
+        return self.code_penalty().solve(rows, self.components_, _CLOSE_TOLERANCE)
 
     def misclassified(self, X: Array, labels: Array) -> float | None:
         """Return the share of the rows that the classifier gets wrong, while fine-tuning."""
@@ -156,6 +163,13 @@ class KLCoding(DictionaryLearner):
     def draws_batches(self) -> bool:
         return not self.fine_tune
 
+    def _take_epoch(self, data: TrainingData, rows: Array) -> None:
+        if not self.fine_tune:
+            super()._take_epoch(data, rows)
+            return
+        for _ in range(0, len(rows), self.batch_size):  # it draws rows with their labels
+            self.step(data)
+
     def learn_step(self, data: TrainingData) -> None:
         if self.fine_tune:
             self._tune(data)
@@ -208,7 +222,7 @@ class KLCoding(DictionaryLearner):
         if data.labels is None or not np.isin(data.labels[chosen], self.classes_).all():
             raise InputError("Fine-tuning needs labels from the classes with which it started.")
         targets = data.labels[chosen, None] == self.classes_
-        return data.train[chosen], targets.astype(np.float32)
+        return self._without_offset(data.train[chosen]), targets.astype(np.float32)
 
     def _chances(self, X: Array) -> Array:
         """Return the probability that the classifier gives each class, N×K."""

@@ -6,7 +6,6 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import (
-    BaseEstimator,
     ClassifierMixin,
     ClassNamePrefixFeaturesOutMixin,
     RegressorMixin,
@@ -17,9 +16,9 @@ from sklearn.utils import Tags, check_array, gen_batches
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, check_non_negative, validate_data
 
-from bipviewer.core.arrays import Array, sample_rows
+from bipviewer.core.arrays import Array, sample_rows, scale_of
 from bipviewer.core.errors import InputError
-from bipviewer.core.knobs import HasKnobs, Knob, check_knobs
+from bipviewer.core.knobs import Knob, check_knobs
 from bipviewer.core.learners.common_knobs import (
     BATCH_SIZE,
     KL_SPARSITY,
@@ -29,6 +28,7 @@ from bipviewer.core.learners.common_knobs import (
     TUNING_RATE,
 )
 from bipviewer.core.learners.kl import KLCoding
+from bipviewer.core.learners.weights import HasWeights
 from bipviewer.core.optimizers import backpropagation as backprop
 from bipviewer.core.optimizers.topics import as_topics, learn_topics, move_topics
 from bipviewer.core.progress import Progress, ignore_progress
@@ -41,7 +41,7 @@ _HEAD_ROWS = 5000
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class _KLPredictor(HasKnobs, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+class _KLPredictor(ClassNamePrefixFeaturesOutMixin, TransformerMixin, HasWeights):
     """Learns features without labels, fits a linear head on their codes, then tunes both.
 
     Under the squared loss, tuning may change the features' lengths, which gives each a prior of
@@ -76,6 +76,7 @@ class _KLPredictor(HasKnobs, ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
             self, X, y, dtype=np.float32, accept_sparse=self._sparse_format
         )
         self._check_domain(rows)
+        self.scale_ = 1.0 if self.loss == "counts" else scale_of(rows)  # counts have no units
         targets = self._targets(answers).astype(np.float32)
         rng = np.random.default_rng(self.random_state)
         self.components_ = self.first_features(rows, rng)
@@ -260,6 +261,6 @@ class KLRegressor(RegressorMixin, _KLPredictor):
 
     def _first_head(self, codes: Array, targets: Array) -> Array:
         # A penalty of one sample's worth of the codes' variance suits codes of any scale.
-        penalty = max(float(codes.var(axis=0).sum()), 1e-6)
+        penalty = max(float(codes.var(axis=0).sum()), 1e-6 * self.scale_**2)
         ridge = Ridge(penalty).fit(codes.astype(np.float64), targets[:, 0])
         return np.append(ridge.coef_, ridge.intercept_).astype(np.float32)[:, None]

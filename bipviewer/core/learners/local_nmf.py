@@ -52,7 +52,9 @@ class LocalNMF(NonNegativeLearner):
 
     title: ClassVar[str] = "Local NMF"
     summary: ClassVar[str] = "NMF whose features avoid each other, so they become small parts."
-    formula: ClassVar[str] = "D(x ‖ cB) + λ₁·Σ bⱼ·bₗ − λ₂·‖c‖²,  c ≥ 0,  B ≥ 0"
+    formula: ClassVar[str] = (
+        "No fixed sum. It repeats C ← √(C ⊙ RBᵀ) and B ← B ⊙ CᵀR, with R = X ⊘ CB"
+    )
     has_optimal_codes: ClassVar[bool] = True
     revision: ClassVar[int] = 2
     check_interval: ClassVar[int] = 25

@@ -9,6 +9,7 @@ from bipviewer.core.arrays import Array, unit_rows
 from bipviewer.core.learners.base import Learner
 from bipviewer.core.learners.common_knobs import N_COMPONENTS
 from bipviewer.core.learners.dictionary import DictionaryLearner
+from bipviewer.core.learners.offset import FIT_OFFSET
 from bipviewer.core.optimizers.lesson import Lesson
 from bipviewer.core.priors.codes import CodePenalty, NonNegativeCodes
 from bipviewer.core.priors.features import FeaturePrior, non_negative_prior
@@ -49,7 +50,11 @@ class NMF(NonNegativeLearner, DictionaryLearner):
 
     title: ClassVar[str] = "NMF"
     summary: ClassVar[str] = "Features can only be added, never subtracted, so they become parts."
-    formula: ClassVar[str] = "‖x − cB‖²,  c ≥ 0,  B ≥ 0"
+    formula: ClassVar[str] = "mean[‖x − cB‖²],  c ≥ 0,  B ≥ 0"
+
+    fit_offset: str | bool = FIT_OFFSET.field(
+        "auto", choices=("auto", "off"), shown=False, help="NMF has none: its parts add up to x."
+    )
 
     def code_penalty(self) -> CodePenalty:
         """Return c ≥ 0."""

@@ -117,7 +117,7 @@ class PCA(SubspaceLearner):
 
     title: ClassVar[str] = "PCA"
     summary: ClassVar[str] = "The least error that M features can give, but all of them are dense."
-    formula: ClassVar[str] = "‖x − mean − cB‖²,  BBᵀ = I"
+    formula: ClassVar[str] = "mean[‖x − b − cB‖²],  BBᵀ = I"
     has_optimal_codes: ClassVar[bool] = True
     replaces_features: ClassVar[bool] = True
     check_interval: ClassVar[int] = 1

@@ -179,7 +179,7 @@ class GaussianRBM(Learner):
     @property
     def _spread(self) -> float:
         """A pixel's standard deviation. With it, learning is the same in any units of x and σ."""
-        return math.sqrt(self.variance_ / len(self.mean_)) or 1.0
+        return math.sqrt(self.variance_ / len(self.mean_)) or self.scale_
 
     def _first_biases(self, count: int) -> Array:
         """Start the units mostly off: half of them on at once makes the first updates unstable."""

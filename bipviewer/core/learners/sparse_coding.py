@@ -57,7 +57,7 @@ class SparseCoding(FeedForwardMixin, DictionaryLearner):
 
     title: ClassVar[str] = "Sparse coding"
     summary: ClassVar[str] = "Describes each patch with a few features. Edges emerge."
-    formula: ClassVar[str] = "‖x − cB‖² + λ‖c‖₁"
+    formula: ClassVar[str] = "10·mean[‖x − cB‖² + λ‖c‖₁]"
 
     sparsity: float = SPARSITY.field(2.0)
     predictor_weight: float = PREDICTOR_WEIGHT.field(0.0)
@@ -118,9 +118,10 @@ class SparseCoding(FeedForwardMixin, DictionaryLearner):
     def learn_step(self, data: TrainingData) -> None:
         lesson = self._lesson(data)
         if self.optimizer == "report":
-            batch, codes = self._report.step(data, lesson, self.rng_)
+            batch, codes = self._report.step(data, lesson, self.rng_, self.offset_)
+            self._follow_offset(batch, codes)
         else:
-            rotation = self.batch_size, self.batch_seed_, self.n_steps_
+            rotation = self.batch_size, self.batch_seed_, self.n_steps_, self.offset_
             batch = lesson.draw() if data.fresh else data.rotating_batch(*rotation)
             codes = self._learn_online(batch, self._shaping(lesson, batch))
         self._train_predictor(batch, codes)
@@ -156,7 +157,8 @@ class SparseCoding(FeedForwardMixin, DictionaryLearner):
 
     def _solve(self, X: Array, quickly: bool) -> Array:
         penalty = self.code_penalty()
-        return (penalty.quick_codes if quickly else penalty.codes)(X, self.components_)
+        solve = penalty.quick_codes if quickly else penalty.codes
+        return solve(self._without_offset(X), self.components_)
 
     def state_shapes(self) -> dict[str, tuple[int, ...]]:
         return super().state_shapes() | self._predictor_shapes()

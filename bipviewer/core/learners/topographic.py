@@ -68,7 +68,7 @@ class TopographicCoding(DictionaryLearner):
 
     title: ClassVar[str] = "Topographic"
     summary: ClassVar[str] = "Neighbours on a map share one penalty, so they come to look alike."
-    formula: ClassVar[str] = "‖x − cB‖² + λ Σ √pool(c²) + α·overlap(B)"
+    formula: ClassVar[str] = "10·mean[‖x − cB‖² + λ Σ √pool(c²)] + α·overlap(B)"
     revision: ClassVar[int] = 2
 
     n_components: int = N_COMPONENTS.field(
@@ -117,7 +117,7 @@ class TopographicCoding(DictionaryLearner):
         return super().inverse_transform(X)
 
     def encode_closely(self, X: Array) -> Array:
-        return self.code_penalty().close_codes(X, self.components_)
+        return self.code_penalty().close_codes(self._without_offset(X), self.components_)
 
     def start_learning(self, data: TrainingData) -> None:
         super().start_learning(data)
@@ -135,7 +135,8 @@ class TopographicCoding(DictionaryLearner):
         lesson = replace(super()._lesson(data), remembers_batches=is_calm)
         if (shaped := self.n_steps_ / _SHAPING_STEPS) >= 1 or self.initial_components is not None:
             return lesson
-        first = _FIRST_SPARSITY * data.root_mean_square
+        size = data.root_mean_square if self.offset_ is None else self.scale_
+        first = _FIRST_SPARSITY * size
         has_room = 1 < self.pool_size <= self.map_shape_.min() // 2 - 2
         penalty = replace(
             self.code_penalty(),

@@ -5,7 +5,7 @@ from typing import Protocol
 
 import numpy as np
 
-from bipviewer.core.arrays import Array, squared_lengths
+from bipviewer.core.arrays import Array, minus, squared_lengths
 from bipviewer.core.errors import InputError
 from bipviewer.core.kernels.subgradient import cyclic_descent, subgradient_step
 from bipviewer.core.optimizers.lesson import Lesson
@@ -53,10 +53,10 @@ class ReportOptimizer:
         return min(1, self.state.n_epochs_ / _MAX_EPOCHS)
 
     def step(
-        self, data: TrainingData, lesson: Lesson, rng: np.random.Generator
+        self, data: TrainingData, lesson: Lesson, rng: np.random.Generator, offset: Array | None
     ) -> tuple[Batch, Array]:
         """Learn from the next rows of the shuffled epoch, and return them with their codes."""
-        state, rows = self.state, self._next_rows(data, rng)
+        state, rows = self.state, minus(self._next_rows(data, rng), offset)
         residuals, codes = self._descend(rows, lesson)
         state.n_samples_seen_ += len(rows)
         state.statistics_age_ += 1

@@ -181,7 +181,7 @@ class PoolPenalty(CodePenalty):
         codes, slack = self._solve(X, features, tolerance, turns=3000)
         if short := np.count_nonzero(slack > 1e-3):
             finding = f"The codes of {short:,} of {len(X):,} rows are not optimal."
-            advice = "Raise λ, or scale the data to zero mean and unit variance."
+            advice = "Raise λ, or subtract any offset of the data."
             warn_of([Problem("solver-stopped-short", finding, advice)], "The pooled penalty")
         return codes
 

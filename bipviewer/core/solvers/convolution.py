@@ -219,5 +219,5 @@ def _bank(filters: Array, canvas_rows: int, pitch: int) -> Bank:
 def _warn_unless(solved: Array) -> None:
     if not solved.all():
         finding = f"The codes of {np.sum(~solved):,} of {len(solved):,} pictures are not optimal."
-        advice = "Raise λ, or scale the data to zero mean and unit variance."
+        advice = "Raise λ, or subtract any offset of the data."
         warn_of([Problem("solver-stopped-short", finding, advice)], "The convolutional lasso")

@@ -110,7 +110,7 @@ def kl_codes(
         short += _newton(loss.take(block), prior, guess, tolerance, out=codes[block])
     if short and tolerance <= EXACT_TOLERANCE:
         finding = f"The codes of {short:,} of {len(codes):,} rows are not optimal."
-        advice = "Raise λ and p, or scale the data to zero mean and unit variance."
+        advice = "Raise λ and p, or subtract any offset of the data."
         warn_of([Problem("solver-stopped-short", finding, advice)], "KL coding")
     return codes
 

@@ -102,7 +102,7 @@ def _features(snapshot: Snapshot) -> dict[str, Any]:
     overlap = snapshot.overlap_in_force
     decoding = " Codes describe the samples codes * components + offset."
     if snapshot.is_convolutional:
-        decoding = " A picture is the sum of each feature convolved with its map of codes."
+        decoding = " A picture is offset + the sum of each feature convolved with its map of codes."
     if isinstance(space := snapshot.atoms.space, CodeSpace):
         entries["in_pixels"] = space.in_pixels(snapshot.components)
     if snapshot.knobs.get("pooled"):
@@ -122,6 +122,7 @@ def _features(snapshot: Snapshot) -> dict[str, Any]:
         "name": snapshot.name,
         "method": snapshot.method,
         "knobs": json.dumps(dict(snapshot.knobs)),
+        "scale": snapshot.scale,
         **({} if overlap is None else {"overlap_in_force": overlap}),
         "seed": snapshot.recipe.seed,
         "steps": snapshot.step,
@@ -132,10 +133,11 @@ def _features(snapshot: Snapshot) -> dict[str, Any]:
 def _parameters(snapshot: Snapshot) -> dict[str, Array]:
     """Return what it takes, beside the features, to decode and to encode."""
     if snapshot.is_convolutional:
-        return {"sample_shape": snapshot.state["row_shape"]}
+        offset = snapshot.state.get("offset", np.zeros(snapshot.state["row_shape"][2]))
+        return {"sample_shape": snapshot.state["row_shape"], "offset": offset}
     learner = snapshot.learner()
     no_codes = np.zeros((1, len(snapshot.components)), np.float32)
-    names = ["mean", "hidden_biases"]
+    names = ["offset", "mean", "hidden_biases"]
     if getattr(learner, "has_predictor", False):
         names += ["predictor_weights", "predictor_gains"]
     held = {name: snapshot.state[name] for name in names if name in snapshot.state}

@@ -122,6 +122,7 @@ class Workspace(QObject):
             self.remove(orphan)  # what it lies on cannot learn the new data
         for entry in self.runs:
             entry.below, given = None, entry.initial_components
+            entry.knobs["data_scale"] = 0.0  # any other was that of the old data
             if dataset and given is not None and given.shape[1] != dataset.train.shape[1]:
                 entry.initial_components = None
             self.steering.start_afresh(entry)

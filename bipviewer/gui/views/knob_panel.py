@@ -58,6 +58,7 @@ class KnobPanel(QWidget):
         for signal in (workspace.selection_changed, workspace.runs_changed):
             signal.connect(self._show_selected)
         workspace.knobs_changed.connect(self._show_values)
+        workspace.run_updated.connect(self._show_formula)
         workspace.methods_changed.connect(self._take_new_knobs)
         self._show_selected()
 
@@ -72,7 +73,6 @@ class KnobPanel(QWidget):
             self.chooser.addItem(dot_icon(each.colour), each.name)
         self.chooser.setCurrentText(entry.name if entry else "")
         self._summary.setText(cls.summary if cls else "The selected run's knobs appear here.")
-        self._formula.setText(cls.formula if cls else "")
         self._formula_heading.setVisible(bool(cls))
         self._layer_section.setVisible(bool(entry and (entry.below or entry.lower)))
         self._show_values()
@@ -110,7 +110,15 @@ class KnobPanel(QWidget):
         )
         return button
 
+    def _show_formula(self) -> None:
+        formula = ""
+        if entry := self._workspace.selected:
+            state = entry.snapshot.state if entry.snapshot else {}
+            formula = core.LEARNERS[entry.method].formula_for(entry.knobs, state)
+        self._formula.setText(formula)
+
     def _show_values(self) -> None:
+        self._show_formula()
         if self.form and (entry := self._workspace.selected):
             self.form.set_values(entry.knobs | {SEED.name: entry.seed})
             self.layer_form.set_values(entry.layer_settings.knob_values())

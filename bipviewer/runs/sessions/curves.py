@@ -1,7 +1,7 @@
 """A trade-off curve as the JSON of a saved session, and back. Its features are stored beside."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,9 +9,11 @@ import msgspec
 
 from bipviewer.core.arrays import Array
 from bipviewer.core.knobs import KnobValue
+from bipviewer.core.learners.common_knobs import DATA_KNOBS
 from bipviewer.core.measures import Measures
 from bipviewer.data.whereabouts import without_home
 from bipviewer.runs.recipe import Recipe
+from bipviewer.runs.snapshot import Snapshot
 from bipviewer.runs.sweeps.cells import Outcome
 from bipviewer.runs.sweeps.curves import CurveKey, TradeOff, Value
 
@@ -65,7 +67,9 @@ def curve_arrays(curve: TradeOff) -> dict[str, Array]:
     return {f"features{index}": rows for index, rows in enumerate(features) if rows is not None}
 
 
-def restore_curve(stored: object, arrays: Mapping[str, Array]) -> TradeOff:
+def restore_curve(
+    stored: object, arrays: Mapping[str, Array], runs: Sequence[Snapshot]
+) -> TradeOff:
     """Undo `describe_curve`. An entry that it cannot have written raises some exception."""
     record, outcomes = msgspec.convert(stored, _CurveRecord), {}
     for index, each in enumerate(record.outcomes):
@@ -74,7 +78,12 @@ def restore_curve(stored: object, arrays: Mapping[str, Array]) -> TradeOff:
             each.steps, each.settled, each.measures, features, each.trouble, each.size
         )
     key = record.basis
-    recipe = Recipe(key.method, dict(key.others), key.seed, revision=key.revision)
+    knobs = dict(key.others)
+    # A curve that is older than the `DATA_KNOBS` gets those of the run that it was saved with.
+    for run in runs:
+        if (run.method, run.data.fingerprint) == (key.method, key.fingerprint):
+            knobs = {name: run.knobs[name] for name in DATA_KNOBS if name in run.knobs} | knobs
+    recipe = Recipe(key.method, knobs, key.seed, revision=key.revision)
     return TradeOff(
         CurveKey(recipe, key.knob, key.fingerprint), record.values, record.repeats, outcomes
     )

@@ -14,6 +14,7 @@ from bipviewer.core.arrays import Array, checked_sides
 from bipviewer.core.errors import InputError, Problem
 from bipviewer.core.health import evident_problems
 from bipviewer.core.knobs import check_knobs, knobs_of
+from bipviewer.core.learners.common_knobs import DATA_KNOBS
 from bipviewer.core.measures import Measures
 from bipviewer.core.preprocessing import RowTransform
 from bipviewer.data.below import Below, LayerSettings
@@ -130,6 +131,8 @@ def restore_run(
         below = Below.of(lower, settings, bool(record.below["avoids_seen_pixels"]))
     cls = _class_of(record)
     defaults = cls().knob_values()
+    if not (below or record.data.is_standardized):  # older runs had no scale and no offset
+        defaults |= {name: value for name, value in DATA_KNOBS.items() if name in defaults}
     recipe = Recipe(
         record.method,
         defaults | check_knobs(cls, record.first_knobs),

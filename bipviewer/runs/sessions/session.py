@@ -180,7 +180,7 @@ def _session_in(archive: Mapping[str, Array], revision: Revision) -> Session:
         for index, entry in enumerate(manifest["runs"])
     )
     curves = tuple(
-        restore_curve(entry, arrays_under(archive, f"curve{index}/"))
+        restore_curve(entry, arrays_under(archive, f"curve{index}/"), snapshots)
         for index, entry in enumerate(manifest.get("curves", ()))
     )
     return Session(snapshots, dict(manifest["view"]), curves, revision)

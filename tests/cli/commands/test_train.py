@@ -248,7 +248,7 @@ def train_json(capsys, *words):
 def test_poor_health_is_on_standard_error_and_in_the_json(capsys):
     figures, said = train_json(capsys, *QUICK, "--lambda", "50")
     assert figures["health_kinds"] == "no-active-codes"
-    assert "λ = 50 is high for data of scale 1" in figures["health"]
+    assert "λ = 50 is high for this data: try λ = 2" in figures["health"]
     assert said == f"bipviewer: BIP: {figures['health']}\n"
     assert figures["unused_features"] == 12
 

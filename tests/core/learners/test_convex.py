@@ -31,7 +31,7 @@ def test_seeds_agree_on_the_objective(fitted, small_patches):
 @pytest.mark.parametrize("steps", [3, 500])
 def test_the_objective_is_that_of_the_training_rows_codes(photographs, steps):
     X = photographs.train[:2500, :36].astype(float)
-    coder = ConvexCoding(max_steps=steps, random_state=0).fit(X)
+    coder = ConvexCoding(sparsity=2.0, feature_cost=1.2, max_steps=steps, random_state=0).fit(X)
     codes = coder.transform(X)
     strengths = np.sqrt(np.mean(codes**2, axis=0))
     data_term = np.sum((X - codes @ coder.components_) ** 2) + 2 * np.abs(codes).sum()

@@ -24,6 +24,7 @@ BRIEF = {"batch_pixels": 2048, "random_state": 0}
 def planted():
     filters, pictures = planted_filters()
     knobs = {"n_components": 8, "filter_size": 7, "overlap": 0.0, "max_steps": 150}
+    knobs["sparsity"] = 4.0
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # of spare filters
         return filters, pictures, ConvolutionalCoding(**knobs, **BRIEF).fit(pictures)
 

@@ -29,7 +29,8 @@ def test_it_recovers_planted_features():
 
 def test_the_objective_is_the_stated_one(small_patches):
     X = small_patches.train[:50].astype(np.float64)
-    learner = KLCoding(n_components=6, signed=False, max_steps=2, random_state=0).fit(X)
+    learner = KLCoding(n_components=6, signed=False, max_steps=2, random_state=0)
+    learner.set_params(sparsity=0.5, prior_mean=0.01).fit(X)
     codes = learner.transform(X)
     expected = np.sum((X - codes @ learner.components_) ** 2) + 0.5 * kl_div(codes, 0.01).sum()
     assert codes.min() > 0

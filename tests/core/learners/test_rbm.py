@@ -41,7 +41,9 @@ def test_the_sparsity_gradient_matches_finite_differences(rbm, small_patches):
 
 def test_without_its_weight_the_sparse_rbm_is_the_plain_one(small_patches):
     plain = GaussianRBM(n_components=8, n_updates=30, random_state=0)
-    sparse = SparseRBM(**plain.get_params(), activity_weight=0.0)
+    sparse = SparseRBM(
+        **plain.knob_values(), relative_weights=True, random_state=0, activity_weight=0.0
+    )
     for learner in (plain, sparse):
         learner.fit(small_patches.train)
     np.testing.assert_array_equal(plain.components_, sparse.components_)
@@ -55,7 +57,7 @@ def test_activity_follows_its_target(target, small_patches):
 
 def test_the_sparse_rbm_learns_localized_features_and_the_plain_one_does_not(photographs):
     def kurtosis(cls):  # 3 for noise
-        features = cls(random_state=0).fit(photographs.train).components_
+        features = cls(data_scale=1, random_state=0).fit(photographs.train).components_
         return np.median((features**4).mean(axis=1) / (features**2).mean(axis=1) ** 2)
 
     assert kurtosis(GaussianRBM) < 3.5 < 4.5 < kurtosis(SparseRBM)

@@ -133,7 +133,7 @@ def test_extremes_give_unit_features_and_finite_codes(
 ):
     X = scale * small_patches.train[:n_rows]
     learner = cls(n_components=12, max_steps=32, predictor_weight=predictor_weight, random_state=0)
-    codes = learner.set_params(**optimizer, **knobs).fit_transform(X)
+    codes = learner.set_params(data_scale=1, **optimizer, **knobs).fit_transform(X)
     np.testing.assert_allclose(np.linalg.norm(learner.components_, axis=1), 1, atol=1e-5)
     assert np.isfinite(codes).all()
     assert learner.sparsity < 1e6 or not codes.any()
@@ -163,7 +163,8 @@ def test_the_reports_optimizer_visits_each_row_once_an_epoch():
     X = np.random.default_rng(0).uniform(-0.9, 0.9, (617, 4)).astype(np.float32)
     learner = SparseCoding(
         n_components=4, initial_components=np.eye(4), optimizer="report", rate_scale=0, max_steps=3
-    ).fit(X)
+    )
+    learner.set_params(sparsity=2.0).fit(X)
     assert (learner.n_epochs_, learner.n_samples_seen_) == (1, 617)
     assert learner.epoch_error_ == pytest.approx(np.sum(X**2), rel=1e-5)
 

@@ -160,7 +160,7 @@ def test_a_card_shows_poor_health_for_as_long_as_it_lasts(workspace, qtbot, at_r
     qtbot.addWidget(card)
     at_rest(workspace)
     card.refresh()
-    assert "λ = 100 is high for data of scale 1" in card.health.text()
+    assert "λ = 100 is high for this data: try λ = 2" in card.health.text()
     workspace.steering.set_knob(entry, "sparsity", 2.0)
     at_rest(workspace)
     card.refresh()

@@ -1,0 +1,85 @@
+"""A learned offset b, as in x ≈ b + cB: a baseline of signals, or a common mean of vectors."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, cast
+
+import numpy as np
+
+from bipviewer.core.arrays import Array, minus
+from bipviewer.core.errors import InputError
+from bipviewer.core.knobs import Knob, KnobValue
+from bipviewer.core.learners.base import Learner
+from bipviewer.core.predictor import Network
+from bipviewer.core.training import TrainingData
+
+FIT_OFFSET = Knob(
+    "Offset",
+    "Learn an offset b, so that samples are near b + cB and no feature has to describe a "
+    "baseline. Auto is on for a run on signals or vectors, and otherwise off.",
+    choices=("auto", "on", "off"),
+    live=False,
+    advanced=True,
+    default="auto",
+)
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class OffsetLearner(Learner):
+    """A learner that can have an offset. It starts at the median, and follows the mean residual.
+
+    Attributes
+    ----------
+    offset_ : float64 array of shape (D,), or None
+    """
+
+    fit_offset: str | bool = FIT_OFFSET.field("auto")
+
+    # Only a learner that has one sets it, so it is no part of the others' saved state.
+    offset_ = cast(Any, None)
+
+    @classmethod
+    def formula_for(cls, knobs: Mapping[str, KnobValue], state: Mapping[str, Array]) -> str:
+        formula = super().formula_for(knobs, state)
+        return formula.replace("‖x − ", "‖x − b − ") if "offset" in state else formula
+
+    def feed_forward(self) -> Network | None:
+        return super().feed_forward() if self.offset_ is None else None
+
+    def check_state(self) -> None:
+        """Also refuse an offset that does not fit the samples."""
+        super().check_state()
+        if self.offset_ is not None:
+            fits = np.shape(self.offset_) == self._offset_shape and self.offset_.dtype == float
+            if not (fits and np.isfinite(self.offset_).all()):
+                raise InputError(f"The offset of {self.title} does not fit its features.")
+
+    @property
+    def _offset_shape(self) -> tuple[int, ...]:
+        return (self.n_features_in_,)
+
+    def _start_offset(self, data: TrainingData) -> None:
+        choice = FIT_OFFSET.check(self.fit_offset)
+        if choice == "auto":  # an offset would leave nothing to learn of rows that are all alike
+            is_usual = data.has_offset and self.input_domain == "signed"
+            choice = "on" if is_usual and np.ptp(self._offset_rows(data), axis=0).any() else "off"
+        if choice == "on":
+            # Peaks pull the mean off their baseline, and features then start as mixtures of them.
+            self.offset_ = np.median(self._offset_rows(data), axis=0).astype(np.float64)
+
+    def _offset_rows(self, data: TrainingData) -> Array:
+        return data.train.reshape(-1, *self._offset_shape)
+
+    def _rescale(self, data: TrainingData) -> None:
+        super()._rescale(data)
+        if self.offset_ is not None:
+            self._start_offset(data)
+
+    def _move_offset(self, mean_residual: Array, rate: float) -> None:
+        self.offset_ = self.offset_ + rate * mean_residual
+
+    def _without_offset(self, X: Array) -> Array:
+        return minus(X, self.offset_)
+
+    def _with_offset(self, X: Array) -> Array:
+        return X if self.offset_ is None else minus(X, -self.offset_)
