@@ -33,9 +33,18 @@ def quantized(features: Array, step: float = QUANTIZER_STEP) -> Array:
     return np.rint(unit_rows(features) * (math.sqrt(features.shape[1]) / step))
 
 
+def with_usual_signs(levels: Array) -> Array:
+    """Turn each row so that its sum is positive or, if that is 0, its first nonzero entry."""
+    sums, first = levels.sum(axis=1), levels[np.arange(len(levels)), (levels != 0).argmax(axis=1)]
+    return levels * np.sign(np.where(sums != 0, sums, first))[:, None]
+
+
 def entropy_bits(levels: Array) -> float:
-    """Return the size of `levels` under an ideal code with one table for all of them."""
-    counts = np.unique_counts(levels).counts
+    """Return the size of `levels` under an ideal code with one table for all of them.
+
+    A feature's sign is free, since its codes can take it over, so it does not change the size.
+    """
+    counts = np.unique_counts(with_usual_signs(levels)).counts
     return float(counts @ np.log2(levels.size / counts))
 
 
