@@ -42,8 +42,10 @@ from .runs import Layer as Layer
 from .runs import Run as Run
 from .runs import Snapshot as Snapshot
 from .runs import Sweep as Sweep
+from .runs import compare as compare
 from .runs import load_plugin as load_plugin
 from .runs import load_session as load_session
+from .runs import pair_features as pair_features
 from .runs import save_session as save_session
 
 __version__: str

@@ -16,6 +16,7 @@ GROUPS = {
     "KLCoding KLClassifier KLRegressor SparseCoder Patches FeatureStack Layer",
     "Data": "load_dataset DataSettings Dataset",
     "Runs": "Run Snapshot Sweep save_session load_session show explore",
+    "Comparing": "compare pair_features",
     "Restoration": "denoise inpaint reconstruct",
     "Your own methods": "load_plugin check_learner Knob Prices CodePenalty "
     "DictionaryLearner learned",

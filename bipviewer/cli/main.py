@@ -19,6 +19,7 @@ from bipviewer.core.errors import PLUGIN_FAILED, InputError, describe
 COMMANDS = {
     "train": "learn features without the window, and save the run",
     "export": "write pictures, plots, animations or arrays of a saved run",
+    "compare": "measure saved runs and anyone's dictionaries side by side",
     "encode": "give the codes of whole pictures under a saved run",
     "replay": "train a saved session again from its seeds and edits",
     "sweep": "train every combination of some settings, on all cores",
@@ -29,7 +30,7 @@ COMMANDS = {
 }
 
 _TEXT_FLAGS = ("name", "title", "font")
-_LISTS_OF_FILES = ("data", "pictures", "sessions")
+_LISTS_OF_FILES = ("data", "files", "pictures", "sessions")
 _SINGLE_FILES = (
     "picture",
     "mask",
@@ -41,6 +42,7 @@ _SINGLE_FILES = (
     "features",
     "clean",
     "overlay",
+    "truth",
 )
 _BLAS_THREAD_VARIABLES = ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 

@@ -30,8 +30,11 @@ _NO_LONGER_SPARSE = 0.25
 _STEPS = (1.5, 2.5, 4, 6, 9)
 # A point of the curve has at most this share of the error of the point before it.
 _LEAST_GAIN = 0.97
-# `matched_cost` lets rounding raise the training samples' error by this share.
+# `matched_cost` lets rounding raise the training samples' error by the first share, and the test
+# samples' by no more than the second.
 _ROUNDING_LOSS = 0.015
+_MOST_ROUNDING_LOSS = 0.02
+_FINEST_STEP = 2.0**-16  # as a share of the samples' spread
 
 # These bound the work. The numbers of samples depend on the data alone, so curves stay comparable.
 _MOST_CODES = 160
@@ -113,6 +116,7 @@ def rate_curve(
     train, test = _some_rows(train), _some_rows(test)
     coder = _Coder(levels, offset, train)
     on_train, on_test = part_of(progress, 0, 0.65), part_of(progress, 0.65, 1)
+    enough_codes = min(_NO_LONGER_SPARSE * train.shape[1], 0.75 * _MOST_CODES)
     tried: dict[RatePoint, CodeModel] = {}
     for index, share in enumerate(_TOLERANCES):
         stage = part_of(on_train, index / len(_TOLERANCES), (index + 1) / len(_TOLERANCES))
@@ -124,8 +128,8 @@ def rate_curve(
             if codes.any():
                 model = CodeModel.fit(codes)
                 tried[RatePoint(model.bits(codes), error, tolerance, step)] = model
-        codes_a_value = np.count_nonzero(coded.codes) / train.size
-        if index + 1 >= _FEWEST_TOLERANCES and codes_a_value > _NO_LONGER_SPARSE:
+        mean_codes = np.count_nonzero(coded.codes) / len(train)
+        if index + 1 >= _FEWEST_TOLERANCES and mean_codes > enough_codes:
             break
 
     chosen, points = lower_hull(list(tried)), []
@@ -148,22 +152,16 @@ def matched_cost(
 ) -> RatePoint:
     """Return the cost of the codes behind `match`, at a step that adds little to its error.
 
-    Only `train` fits the tables and chooses the step.
+    `train` fits the tables and chooses the step. `test` can only make that finer, and so dearer.
     """
     train = _some_rows(train)
     coder, n_codes = _Coder(levels, offset, train), common_codes(levels.shape[1])
-    coded = coder.pursue(train, n_codes, 0, part_of(progress, 0, 0.5))
-    allowed = (1 + _ROUNDING_LOSS) * coded.error(coded.codes)
-    fine, coarse = coder.unit * 2.0**-16, coder.unit * 4
-    while coarse > 1.01 * fine:  # bisection, on a logarithmic scale
-        middle = math.sqrt(fine * coarse)
-        if coded.rounded(middle)[1] <= allowed:
-            fine = middle
-        else:
-            coarse = middle
-    model = CodeModel.fit(coded.rounded(fine)[0])
-    codes, error = coder.pursue(test, n_codes, 0, part_of(progress, 0.5, 1)).rounded(fine)
-    return RatePoint(model.bits(codes), error, 0, fine)
+    on_train = coder.pursue(train, n_codes, 0, part_of(progress, 0, 0.5))
+    on_test = coder.pursue(test, n_codes, 0, part_of(progress, 0.5, 1))
+    step = on_train.coarsest_step(_ROUNDING_LOSS, at_most=4 * coder.unit)
+    step = on_test.coarsest_step(_MOST_ROUNDING_LOSS, at_most=step)
+    codes, error = on_test.rounded(step)
+    return RatePoint(CodeModel.fit(on_train.rounded(step)[0]).bits(codes), error, 0, step)
 
 
 def lower_hull(points: Sequence[RatePoint]) -> list[RatePoint]:
@@ -265,6 +263,20 @@ class _Coded(NamedTuple):
         size = np.float32(step / self.unit)
         steps = np.rint(self.codes / size).clip(-(2**31), 2**31)
         return steps, self.error(steps * size)
+
+    def coarsest_step(self, loss: float, at_most: float) -> float:
+        """Return the step that raises the error by the share `loss`, found by bisection."""
+        allowed = (1 + loss) * self.error(self.codes)
+        if self.rounded(at_most)[1] <= allowed:
+            return at_most
+        fine, coarse = _FINEST_STEP * self.unit, at_most
+        while coarse > 1.01 * fine:
+            middle = math.sqrt(fine * coarse)
+            if self.rounded(middle)[1] <= allowed:
+                fine = middle
+            else:
+                coarse = middle
+        return fine
 
 
 class _Coder:

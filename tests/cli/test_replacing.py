@@ -47,6 +47,11 @@ READS = {
     "export signals.npz {out.csv}": "signals.npz table.csv",
     "export run.npz {out.csv} --plot envelope --overlay cells.csv": "cells.csv",
     "export done.csv {out.csv}": "done.csv",
+    "compare low.npz atoms.npz --out {out.csv}": "low.npz atoms.npz scans.npz",
+    "compare signals.npz --out {out.csv}": "table.csv",
+    "compare atoms.npz --data scans.npz --patches 200 --truth truth.npy --out {out.csv}": (
+        "scans.npz truth.npy"
+    ),
     "encode run.npz scans.npz {out.npz}": f"run.npz scans.npz {PICTURES}",
     "encode low.npz moved {out.npz}": "moved/c.npz",
     "denoise in.png {out.png} --sigma 1 --features run.npz --clean clean.png": (
@@ -83,6 +88,7 @@ def users_files(tmp_path_factory):
         np.savez("scans.npz", images=crops)
         np.savetxt("table.csv", rng.random((60, 11)).cumsum(axis=1), delimiter=",")
         Path("cells.csv").write_text("nx,ny\n0.3,0.4\n")
+        np.save("truth.npy", np.eye(25)[:3])
         shutil.copytree("pics", "moved")
         for command in (
             f"train scans.npz {SMALL} --steps 2 --out low.npz",

@@ -72,6 +72,19 @@ def read_dictionary(
         return Dictionary(np.ascontiguousarray(rows, np.float32), (height, width, channels))
 
 
+def read_offset(path: str | os.PathLike[str], n_dimensions: int) -> Array | float:
+    """Return b of x ≈ b + cB, which our exported arrays hold beside their features, or else 0."""
+    with reading(Path(path)):
+        variables = variables_of(Path(path))
+        if not {"components", "offset"} <= variables.keys():
+            return 0
+        if math.prod(variables["offset"].shape) != n_dimensions:
+            raise FileError(f"its offset does not have {n_dimensions:,} values, as its features do")
+        offset = variables["offset"].read().ravel()
+        check_finite(offset)
+        return offset
+
+
 def _our_own(values: Array, shape: Variable, layout: Layout) -> Array:
     """Our files hold a feature in each row, row by row, even when they are for MATLAB."""
     sides = tuple(int(side) for side in shape.read().ravel())
