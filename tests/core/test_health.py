@@ -140,5 +140,7 @@ def test_the_order_of_the_rows_hides_nothing():
 
 def test_dots_that_are_in_use_do_not_trap_a_cold_start():
     knobs = {"n_components": 40, "overlap": 3.0, "sparsity": 4.0}
-    run = Run("bip", load_dataset("bars"), knobs).train(300, warn=False)
-    assert run.measures.relative_error < 0.25  # an edit reaches 0.17
+    run = Run("bip", load_dataset("bars"), knobs)
+    test, of_variance = run.dataset.test, run.train(300, warn=False).measures.relative_error
+    of_energy = of_variance * test.var(axis=0).sum() / np.square(test).mean(axis=0).sum()
+    assert of_energy < 0.25  # an edit reaches 0.17

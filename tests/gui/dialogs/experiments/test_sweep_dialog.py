@@ -1,10 +1,10 @@
 import csv
 import statistics
 import threading
+from multiprocessing.process import BaseProcess
 
 import numpy as np
 import pytest
-from loky.backend.process import LokyProcess
 from PIL import Image
 from PySide6.QtCore import QPointF, Qt
 from PySide6.QtWidgets import QFileDialog, QMessageBox
@@ -257,13 +257,13 @@ def test_the_scheduler_reaches_the_workers_and_a_refusal_shows(launch, monkeypat
 
 @pytest.mark.parametrize("closed", ["dialog", "window"])
 def test_closing_mid_sweep_leaves_nothing(closed, launch, workspace, monkeypatch, wait, finish):
-    processes, start = [], LokyProcess.start
+    processes, start = [], BaseProcess.start
 
     def record(process):
         start(process)
         processes.append(process)
 
-    monkeypatch.setattr(LokyProcess, "start", record)
+    monkeypatch.setattr(BaseProcess, "start", record)
     dialog = launch("sweep")
     fill(dialog, steps="1000000", n_components="6", seeds="0")
     dialog.job.start_button.click()
