@@ -35,7 +35,7 @@ if TYPE_CHECKING:
 
 Figures = dict[str, float]
 
-_FEWEST_ROWS = 20  # a tenth of them are test samples
+_FEWEST_ROWS = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +48,13 @@ class Entry:
     shape: tuple[int, ...] | None = None  # a feature's height, width and channels, if it came so
     learned_from: DataInfo | None = None
     needs_non_negative: bool = False  # of its samples
+
+
+@dataclass(frozen=True, eq=False)
+class SlidingEntry(Entry):
+    """Convolutional filters. They have no common coder, so their own gives as many codes."""
+
+    learner: Any = None
 
 
 def compare(
@@ -67,7 +74,7 @@ def compare(
         Each is an array with a feature in each row (or M×H×W, or M×H×W×3), a Run, a Snapshot, or
         a fitted estimator with `components_`. The first is the baseline.
     data : Dataset, array of shape (N, D), or what `load_dataset` takes
-        Rows are used as they are. A tenth of them, up to 1,000, are the test samples.
+        Rows are used as they are, and all of them are test samples.
     truth : like one of the dictionaries, optional
         The features that the samples were made of. The built-in set "bars" brings its own.
     progress : callable, optional
@@ -139,6 +146,9 @@ def compare_entries(
     rows, curves = [], []
     for index, entry in enumerate(entries):
         stage = part_of(progress, index / len(entries), (index + 1) / len(entries))
+        if isinstance(entry, SlidingEntry):
+            rows.append(_sliding_row(entry, data))
+            continue
         levels = quantized(entry.features)
         samples = data.train, data.test, entry.offset
         matched = match(levels, data.test, entry.offset)
@@ -154,10 +164,19 @@ def compare_entries(
             recovered = recovery(entry.features, known)
             row |= {"recovery": recovered.score, "found": recovered.found}
         rows.append(row)
-        curves.append(rate_curve(levels, *samples, part_of(stage, 0.2, 1)))
-        row |= _cost_against(curves[-1], curves[0], rows[0]["matched_error"])
-        row["agreement"] = match_features(entry.features, entries[0].features).agreement
-    return rows
+        if not isinstance(entries[0], SlidingEntry):
+            curves.append(rate_curve(levels, *samples, part_of(stage, 0.2, 1)))
+            row |= _cost_against(curves[-1], curves[0], rows[0]["matched_error"])
+            row["agreement"] = match_features(entry.features, entries[0].features).agreement
+    columns = max(rows, key=len)
+    return [{name: row.get(name, math.nan) for name in columns} for row in rows]
+
+
+def _sliding_row(entry: SlidingEntry, data: Dataset) -> Figures:
+    figures = data.measure(entry.learner.for_samples(data.info.space.shape), coded=False).figures()
+    figures |= {"n_components": len(entry.features), "code_bits": None}
+    names = "n_components", "coded_bytes", "matched_error", "matched_codes", "code_bits", "extent"
+    return {name: math.nan if figures[name] is None else figures[name] for name in names}
 
 
 def entry_of(given: Any, name: str) -> Entry:
@@ -181,7 +200,7 @@ def entry_of(given: Any, name: str) -> Entry:
         return entry
     if isinstance(given, Learner):
         if given.is_convolutional:
-            raise _refusal(name, "its filters slide, and so have no common coder")
+            return SlidingEntry(name, given.components_, learner=given)
         return replace(
             _entry_of_array(given.components_, name),
             offset=offset_of(given),
@@ -201,7 +220,8 @@ def entry_of(given: Any, name: str) -> Entry:
 def check_fit(entry: Entry, data: Dataset) -> None:
     """Refuse a dictionary that is for other samples than those of `data`."""
     (count, width), info = entry.features.shape, data.info
-    if width != (wanted := data.test.shape[1]):
+    wanted = data.test.shape[1]
+    if width != wanted and not isinstance(entry, SlidingEntry):
         problem = f"its features have {width:,} values, and the samples of {info.name} {wanted:,}"
         if count == wanted and not (entry.shape or entry.learned_from):
             problem += ". Its transpose would fit: SPAMS, for one, has features in columns"
@@ -296,7 +316,10 @@ def _dataset_of(data: Any) -> Dataset:
     rows = _numbers(data, "on this data")
     if len(rows) < _FEWEST_ROWS:
         raise InputError(f"Comparing needs {_FEWEST_ROWS} rows of data or more, not {len(rows)}.")
-    return rows_dataset(rows)
+    described = rows_dataset(rows[:_FEWEST_ROWS]).info
+    shape = None if described.positions else described.shape
+    positions = described.positions or None
+    return Dataset.from_arrays(rows, rows[:1], rows, shape, positions=positions)
 
 
 def _extent(entry: Entry, info: DataInfo) -> float:

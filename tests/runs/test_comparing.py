@@ -131,6 +131,21 @@ def test_other_bad_input(data):
             bv.compare(dictionaries, samples, truth)
 
 
+def test_every_plain_row_is_measured():
+    rows = np.random.default_rng(0).normal(size=(200, 10))
+    missed = np.square(rows).sum() - np.square(rows).max(axis=1).sum()
+    table = bv.compare({"pixels": np.eye(10)}, rows)
+    assert table.matched_error["pixels"] == pytest.approx(missed / 200 / rows.var(0).sum(), 1e-5)
+
+
+def test_sliding_filters_have_the_figures_of_their_card(data):
+    conv, sc = trained("conv", data), trained("sc", data)
+    for runs in ({"conv": conv, "sc": sc}, {"sc": sc, "conv": conv}):
+        table = bv.compare(runs, data)
+        assert dict(table.loc["conv", ON_THE_CARD]) == {n: conv.figures()[n] for n in ON_THE_CARD}
+        assert table.code_bits.isna().to_dict() == {"conv": True, "sc": False}
+
+
 def test_runs_on_other_input_are_never_ranked(data):
     nmf, sc = trained("nmf", data), trained("sc", data)
     for run, samples, words in [
@@ -138,7 +153,6 @@ def test_runs_on_other_input_are_never_ranked(data):
         (nmf, data.train, "non-negative"),
         (nmf.learner(), data, "non-negative"),
         (sc, data.intensities, "other input"),
-        (trained("conv", data), data, "slide"),
     ]:
         with pytest.raises(bv.InputError, match=words):
             bv.compare({"run": run}, samples)

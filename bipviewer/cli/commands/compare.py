@@ -87,8 +87,8 @@ def run(arguments: argparse.Namespace) -> None:
         figures = compare_entries(entries, data, truth, progress)
     names = [entry.name for entry in entries]
     for name, row in zip(names[1:], figures[1:], strict=True):
-        if math.isnan(row["bd_rate"]):
-            warn(f"{name} and {names[0]} share no errors at which to compare their codes.")
+        if math.isnan(row.get("bd_rate", math.nan)):
+            warn(f"{name} and {names[0]} have no codes that compare at one error.")
     source = data_columns(data.info, "test")
     if arguments.out is not None:
         rows = ({"name": name, **row, **source} for name, row in zip(names, figures, strict=True))

@@ -58,8 +58,8 @@ def test_runs_that_do_not_compare_are_left_out_by_name(compare, capsys):
     bv.save_session([conv, sc, nmf], "s.npz")
     bv.save_session(nmf, "nmf.npz")
     rows, remarks = compare("s.npz")
-    assert list(rows) == ["sc"]
-    assert "conv: its filters slide" in remarks
+    assert list(rows) == ["conv", "sc"]
+    assert rows["conv"]["code_bits"] is None
     assert "nmf: it learned from other input" in remarks
     assert "do not fit" in compare("nmf.npz --data digits", status=2)[1]
     assert main(["compare", "nmf.npz"]) == 0
