@@ -24,6 +24,7 @@ from bipviewer.core.common_measure import (
     quantized,
     relative_error,
 )
+from bipviewer.core.method_info import MethodInfo
 
 BITS_PER_NUMBER = 64
 # Total bits count the codes of this many samples, the size of the report's test set.
@@ -40,7 +41,7 @@ class Coder(Protocol):
     """What measuring asks of a fitted `Learner`."""
 
     components_: Array
-    report_cutoff_scale: ClassVar[float]
+    info: ClassVar[MethodInfo]
 
     @property
     def feature_shape(self) -> tuple[int, ...]: ...
@@ -218,8 +219,10 @@ def measure(
     # By the rows and not by the features, so that filters are counted at the patches' cut-off.
     common = default_cutoff(X.shape[1]) if cutoff is None else cutoff
     report_count = None
-    if cutoff is None and learner.report_cutoff_scale != 1:
-        report_count = count_entries(features, own.in_use, learner.report_cutoff_scale * common)
+    if cutoff is None and learner.info.report_cutoff_scale != 1:
+        report_count = count_entries(
+            features, own.in_use, learner.info.report_cutoff_scale * common
+        )
     return Measures(
         coded_bytes=entropy_bits(levels) / 8,
         matched_error=matched.error,

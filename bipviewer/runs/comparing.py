@@ -204,7 +204,7 @@ def entry_of(given: Any, name: str) -> Entry:
         return replace(
             _entry_of_array(given.components_, name),
             offset=offset_of(given),
-            needs_non_negative=given.input_domain == "non-negative",
+            needs_non_negative=given.info.input_domain == "non-negative",
         )
     # The `components_` of scikit-learn's FastICA take samples apart. These put them together.
     features = given.mixing_.T if hasattr(given, "mixing_") else given.components_

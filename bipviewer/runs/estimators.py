@@ -48,7 +48,7 @@ def snapshot_of(
                 f"{dataset.info.name} was not prepared as by this pipeline's Patches. Leave the "
                 "data out, or load the same pictures with its settings."
             )
-        dataset = dataset.for_domain(learner.input_domain).as_it_is_now()
+        dataset = dataset.for_domain(learner.info.input_domain).as_it_is_now()
         if learner.is_convolutional:
             learner = learner.for_samples(dataset.info.space.shape)
         if (width := dataset.train.shape[1]) != learner.n_features_in_:

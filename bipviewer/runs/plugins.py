@@ -1,6 +1,7 @@
 """Users' own methods: from a file, from an installed package, and on their way to a worker."""
 
 import contextlib
+import dataclasses
 import functools
 import importlib.metadata
 import os
@@ -266,8 +267,9 @@ def check_method(name: str) -> None:
     for hook in ("start_learning", "learn_step", "encode"):
         if getattr(cls, hook) is getattr(Learner, hook):
             raise InputError(f"{cls.__name__} lacks the method {hook}.")
-    if "title" not in vars(cls):
+    if "title" not in vars(cls):  # under its parent's title, the two could not be told apart
         cls.title, cls.summary = cls.__name__, vars(cls).get("summary", "")
+        cls.info = dataclasses.replace(cls.info, title=cls.title, summary=cls.summary)
     for knob in knobs_of(cls).values():
         knob.check(knob.default)
         inherited = (vars(base) for base in cls.__mro__[1:] if issubclass(base, Learner))

@@ -108,7 +108,7 @@ class Run:
         self._wants_limit = "max_steps" in given and len(given) < len(values)
         self.name = name or cls.title
         self.recipe = Recipe(method, values, int(SEED.check(seed)), (), first, cls.revision)
-        self.dataset = dataset.for_domain(cls.input_domain).as_it_is_now()
+        self.dataset = dataset.for_domain(cls.info.input_domain).as_it_is_now()
         self.step = 0
         self.n_jobs = n_jobs
         self.status: Status = "training"
@@ -184,7 +184,7 @@ class Run:
             self._measures_are_fresh = False
             if self.status == "failed":
                 self.status, self._failure = "training", ""
-            due = self.step == _FIRST_READING or self.step % self.learner.check_interval == 0
+            due = self.step == _FIRST_READING or self.step % self.learner.info.check_interval == 0
             if due or self.learner.finished_:
                 self._take_reading()
 
@@ -291,7 +291,7 @@ class Run:
     def _take_reading(self) -> None:
         objective, error = self._validate()
         settles = self.status != "settled" and (self.learner.finished_ or self._is_level(objective))
-        coded = settles or self.step % (_CODED_EVERY * self.learner.check_interval) == 0
+        coded = settles or self.step % (_CODED_EVERY * self.learner.info.check_interval) == 0
         self._measures = self.dataset.measure(self.learner, coded=coded, roughly=not settles)
         self._measures_are_fresh = coded and not self._measures.is_estimate
         if coded or self._health or self._misclassified or error > _SUSPECT_ERROR:

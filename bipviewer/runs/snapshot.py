@@ -254,7 +254,7 @@ class Snapshot:
         with naming("the picture"):
             pixels = lowest.source.pixels(picture, preprocessing)
             self.check_picture(pixels.shape, stride)
-            if lowest.learner().input_domain == "non-negative" and pixels.min() < 0:
+            if lowest.learner().info.input_domain == "non-negative" and pixels.min() < 0:
                 raise InputError(f"{lowest.name} needs a picture without negative values.")
             is_flat = pixels.min() == pixels.max()
             windows = preprocessing.windows(pixels)

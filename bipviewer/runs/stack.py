@@ -275,7 +275,7 @@ class FeatureStack(HasKnobs, ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
         )
         if not np.ptp(train):
             raise InputError("The pictures are flat, or a layer has no active code. Lower its λ.")
-        signed = learner.input_domain == "signed"
+        signed = learner.info.input_domain == "signed"
         transform = RowTransform.fit_in_place(
             train,
             remove_mean=signed,

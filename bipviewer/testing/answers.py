@@ -30,7 +30,7 @@ def optimal_codes(method: Method, data: str, size: int, scale: float) -> None:
     said = complaints(lambda: found.append(learner.transform(X)))
     (codes,) = found
     assert_below(np.abs(codes).max(), np.inf, "The largest code")
-    if not method.has_optimal_codes or "not optimal" in said:
+    if not method.info.has_optimal_codes or "not optimal" in said:
         return
     floor = _row_objectives(learner, X, codes) * (1 - 1e-5) - 1e-9 * np.sum(X**2, axis=1)
     # Along single features and, hardest for coordinate descent, where the reconstruction stays.
@@ -60,7 +60,7 @@ def planted_span(method: Method, seed: int) -> None:
         found = learner_for(method, filter_size=7, random_state=seed).fit(pictures).filters_
         assert_below(1 - likeness_at_any_shift(filters, found).min(), 0.1, "The part missed")
         return
-    features, X = planted(method.input_domain == "non-negative")
+    features, X = planted(method.info.input_domain == "non-negative")
     learner = learner_for(method, n_components=2 * FEW, random_state=seed)
     if hasattr(learner, "early_stopping"):
         learner.early_stopping = False

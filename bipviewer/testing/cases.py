@@ -113,7 +113,7 @@ def _rows(name: str, domain: str) -> Array:
 
 def rows_for(method: Method, name: str) -> Array:
     """Return rows that the method accepts, with a mean square of 1."""
-    return _rows(name, method.input_domain).copy()
+    return _rows(name, method.info.input_domain).copy()
 
 
 def learner_for(method: Method, scale: float = 1, **knobs: Any) -> Any:

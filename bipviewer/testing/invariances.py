@@ -103,7 +103,7 @@ def default_units(method: Method, data: str, scale: float, how: str, with_priors
 @check(("planted", 20), data=DATA, offset=(1.3, 20, 1000))
 def learned_offset(method: Method, data: str, offset: float) -> None:
     """If it has `fit_offset`, a baseline under a run's signals does not matter."""
-    if "fit_offset" not in knobs_of(method) or method.input_domain != "signed":
+    if "fit_offset" not in knobs_of(method) or method.info.input_domain != "signed":
         return
     X = rows_for(method, data)[:600]
     # Filters treat all places alike, so their offset is level.
@@ -129,7 +129,7 @@ def learned_offset(method: Method, data: str, offset: float) -> None:
 )
 def offsets(method: Method, data: str, size: int, offset: float, dtype: str) -> None:
     """An offset does not matter to a method that `ignores_offsets`."""
-    if not method.ignores_offsets:
+    if not method.info.ignores_offsets:
         return
     # Eighths, in 2ᵏ rows, shift without rounding, as does their mean. An RBM's sampling would
     # grow any rounding into the difference between two seeds.

@@ -21,7 +21,7 @@ def test_planted_features_are_recovered(method, seed):
     if LEARNERS[method].is_convolutional:
         planted_span.function(LEARNERS[method], seed + 3)  # which asks for each of the filters
         return
-    features, X = planted(LEARNERS[method].input_domain == "non-negative")
+    features, X = planted(LEARNERS[method].info.input_domain == "non-negative")
     # For these, spare features would split the parts.
     size = FEW if method in {"pca", "ica", "nmf", "lnmf"} else 2 * FEW
     knobs = {"early_stopping": False} if method == "boosted" else {}

@@ -50,7 +50,7 @@ def training_data(dataset):
 
 @pytest.fixture
 def data(method, small_patches):
-    return training_data(small_patches.for_domain(LEARNERS[method].input_domain))
+    return training_data(small_patches.for_domain(LEARNERS[method].info.input_domain))
 
 
 def trained(method, data, steps, **knobs):
@@ -86,7 +86,7 @@ def test_error_falls(method, data):
 @pytest.mark.parametrize("domain", ["signed", "non-negative"])
 def test_no_method_has_less_training_error_than_pca(method, domain, small_patches):
     data = training_data(small_patches.for_domain(domain))
-    if (domain, LEARNERS[method].input_domain) == ("signed", "non-negative"):
+    if (domain, LEARNERS[method].info.input_domain) == ("signed", "non-negative"):
         with pytest.raises(ValueError, match="Negative values"):
             trained(method, data, 0)
         return

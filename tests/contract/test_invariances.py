@@ -17,7 +17,7 @@ def test_every_method_has_one_place_in_the_menus():
 
 def test_which_methods_claim_what():
     def having(quality):
-        return {name for name, cls in LEARNERS.items() if getattr(cls, quality)}
+        return {name for name, cls in LEARNERS.items() if getattr(cls.info, quality)}
 
     assert having("ignores_offsets") == {"pca", "ica", "rbm", "srbm"}
     assert having("has_optimal_codes") == LEARNERS.keys() - {"rbm", "srbm", "boosted"}

@@ -113,7 +113,7 @@ def test_a_diverging_run_rolls_back_and_can_be_mended(small_patches, monkeypatch
 
 def test_history_is_bounded_and_keeps_where_the_run_settled(small_patches, monkeypatch):
     monkeypatch.setattr(run_module, "_HISTORY_LIMIT", 20)
-    monkeypatch.setattr(BIP, "check_interval", 2)
+    monkeypatch.setattr(BIP, "info", dataclasses.replace(BIP.info, check_interval=2))
     run = Run("bip", small_patches, {"n_components": 4})
     settled = run.train().step
     history = run.train(100).history

@@ -9,6 +9,7 @@ from bipviewer.core.arrays import Array
 from bipviewer.core.errors import InputError
 from bipviewer.core.knobs import Knob, knobs_of
 from bipviewer.core.learners.base import Learner
+from bipviewer.core.method_info import MethodInfo
 from bipviewer.core.training import TrainingData
 
 
@@ -37,9 +38,9 @@ class MethodRecord:
             plugin=learner.plugin,
             summary=learner.summary,
             formula=learner.formula,
-            input_domain=learner.input_domain,
+            input_domain=learner.info.input_domain,
             signed_codes=bool(learner.has_signed_codes()),
-            cutoff_scale=learner.report_cutoff_scale,
+            cutoff_scale=learner.info.report_cutoff_scale,
             labels={name: (knob.label, knob.symbol) for name, knob in knobs.items()},
             defaults={name: knob.default for name, knob in knobs.items()},
         )
@@ -95,15 +96,18 @@ def stand_in(record: MethodRecord, knobs: Mapping[str, Any]) -> type[AbsentLearn
         knob = Knob(label, "", symbol=symbol, valid=(-1e300, 1e300), slider=ends)
         usual = knobs_of(Learner).get(name, knob)
         fields.append((name, type(default), usual.field(default)))  # type: ignore[type-var]
-    looks = {
-        name: getattr(record, name) for name in ("title", "summary", "formula", "input_domain")
-    }
+    info = MethodInfo(
+        title=record.title,
+        summary=record.summary,
+        formula=record.formula,
+        input_domain=record.input_domain,
+        report_cutoff_scale=record.cutoff_scale,
+    )
     return dataclasses.make_dataclass(
         "AbsentLearner",
         fields,
         bases=(AbsentLearner,),
-        namespace=looks
-        | {"record": record, "report_cutoff_scale": record.cutoff_scale, "__module__": __name__},
+        namespace={"info": info, "record": record, "__module__": __name__},
         kw_only=True,
         eq=False,
         repr=False,

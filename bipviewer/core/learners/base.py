@@ -5,7 +5,7 @@ import math
 import warnings
 from collections.abc import Collection, Mapping
 from dataclasses import Field, dataclass, replace
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -31,6 +31,7 @@ from bipviewer.core.learners.common_knobs import DATA_SCALE, MAX_STEPS, N_COMPON
 from bipviewer.core.learners.state import as_arrays, as_attributes, learned, misfits
 from bipviewer.core.learners.weights import HasWeights
 from bipviewer.core.measures import row_length
+from bipviewer.core.method_info import MethodInfo
 from bipviewer.core.predictor import Network, thresholded_projections
 from bipviewer.core.progress import Progress, ignore_progress, part_of, reporting
 from bipviewer.core.training import Curve, Epoch, Stream, TrainingData, take_steps
@@ -38,6 +39,7 @@ from bipviewer.core.training import Curve, Epoch, Stream, TrainingData, take_ste
 # `partial_fit` looks at the learner's health after this many steps, again and again.
 _STEPS_BETWEEN_DIAGNOSES = 100
 _PROBED_ROWS = 2000
+_MOST_HELD_OUT = 1000
 # A few samples without a code are nothing strange.
 _FEWEST_ROWS_TO_JUDGE = 20
 # On fewer new rows, a learner that had finished would forget more than it learns.
@@ -47,10 +49,7 @@ _LEAST_RESCALING = 0.05
 
 
 def _complete(cls: Any) -> None:
-    """Give a user's class its fields and words, so that a plugin needs no decorator."""
-    for name, default in (("title", cls.__name__), ("summary", ""), ("formula", "")):
-        if not hasattr(cls, name):
-            setattr(cls, name, default)
+    """Make a user's class a dataclass, so that a plugin needs no decorator."""
     kinds = inspect.get_annotations(cls)
     fields = {name: each for name, each in vars(cls).items() if isinstance(each, Field)}
     bare = {name for name in kinds if isinstance(vars(cls).get(name), Knob)}
@@ -99,22 +98,15 @@ class Learner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, HasWeights):
         Whether further steps would change nothing. Moving a knob clears it.
     """
 
-    title: ClassVar[str]  # as on a run's card
-    summary: ClassVar[str]  # one line in plain words
-    formula: ClassVar[str]  # the objective, as plain text
-    plugin: ClassVar[str] = ""  # the file or package that a user's method was loaded from
-    input_domain: ClassVar[Literal["signed", "non-negative"]] = "signed"
-    ignores_offsets: ClassVar[bool] = False  # it subtracts the mean row, in the data's precision
+    info: ClassVar[MethodInfo] = MethodInfo()
+    # A plugin may set these three in place of a whole `info`.
+    title: ClassVar[str] = ""
+    summary: ClassVar[str] = ""
+    formula: ClassVar[str] = ""
     revision: ClassVar[int] = 1  # raise it whenever the same seed comes to give other features
-    report_cutoff_scale: ClassVar[float] = (
-        1.0  # the report counts its entries at this times the cut-off
-    )
-    has_optimal_codes: ClassVar[bool] = False  # `encode` minimizes `objective`
-    replaces_features: ClassVar[bool] = False  # a step finds new ones, where others move theirs
+    plugin: ClassVar[str] = ""  # the file or package that a user's method was loaded from
     # Features are filters that slide over a sample, which has M codes at each of its pixels.
     is_convolutional: ClassVar[bool] = False
-    check_interval: ClassVar[int] = 50  # steps between a run's looks at held-out data
-    _enough_rows: ClassVar[int] = 256  # `partial_fit` pools smaller batches
 
     n_components: int = N_COMPONENTS.field(150)
     max_steps: int = MAX_STEPS.field(500)
@@ -133,7 +125,16 @@ class Learner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, HasWeights):
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
-        if not cls.__module__.startswith("bipviewer."):
+        is_plugin = not cls.__module__.startswith("bipviewer.")
+        if is_plugin and not cls.title:
+            cls.title = cls.__name__
+        if "info" in vars(cls):
+            cls.title, cls.summary, cls.formula = cls.info.title, cls.info.summary, cls.info.formula
+        else:
+            cls.info = replace(
+                cls.info, title=cls.title, summary=cls.summary, formula=cls.formula, colour=None
+            )
+        if is_plugin:
             _complete(cls)
 
     @classmethod
@@ -188,7 +189,7 @@ class Learner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, HasWeights):
 
     def feed_forward(self) -> Network | None:
         """Return a quick stand-in for the codes, where those take a solver."""
-        if not self.has_optimal_codes or self.ignores_offsets:
+        if not self.info.has_optimal_codes or self.info.ignores_offsets:
             return None
         sparsity = getattr(self, "sparsity", 0.0)
         return thresholded_projections(self.components_, sparsity, self.has_signed_codes())
@@ -215,7 +216,7 @@ class Learner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, HasWeights):
 
     def has_signed_codes(self) -> bool:
         """Return whether a code can be negative, so that a feature also stands for its negative."""
-        return self.input_domain == "signed"
+        return self.info.input_domain == "signed"
 
     def aims_at_reconstruction(self) -> bool:
         """Return whether a high error, or many unused features, mean that it has failed."""
@@ -261,7 +262,7 @@ class Learner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, HasWeights):
     def start(self, data: TrainingData) -> None:
         """Forget all that was learned, and get ready to step on `data`."""
         check_knobs(type(self), self.knob_values())
-        if self.input_domain == "non-negative":
+        if self.info.input_domain == "non-negative":
             check_non_negative(data.train, type(self).__name__)
         for name in self._learned():
             delattr(self, name)
@@ -372,11 +373,11 @@ class Learner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, HasWeights):
         """
         first = not hasattr(self, "applied_knobs_")
         given = self._training_data(X, y, reset=first)
-        if self.input_domain == "non-negative":
+        if self.info.input_domain == "non-negative":
             check_non_negative(given.train, type(self).__name__)
         stream = Stream() if first else getattr(self, "_stream", Stream())
         is_new = stream.is_new(given)
-        data = self._holding_out(stream.pooled(given, is_new, self._enough_rows))
+        data = self._holding_out(stream.pooled(given, is_new, self.info.enough_rows))
         if first:
             self.start(data)
             self.warn_of_cut_features()
@@ -405,7 +406,7 @@ class Learner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, HasWeights):
 
     def _take_epoch(self, data: TrainingData, rows: Array) -> None:
         """Step on `data` until its new `rows` have all been learned from."""
-        batch_size = getattr(self, "batch_size", self._enough_rows)
+        batch_size = getattr(self, "batch_size", self.info.enough_rows)
         if not self.draws_batches() or len(rows) <= batch_size:
             self.step(data)
             return
@@ -424,7 +425,7 @@ class Learner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, HasWeights):
         check_is_fitted(self, "components_")
         check_knobs(type(self), self.knob_values())
         rows = validate_data(self, X, dtype=[np.float64, np.float32], reset=False)
-        if self.input_domain == "non-negative":
+        if self.info.input_domain == "non-negative":
             check_non_negative(rows, type(self).__name__)
         if self.is_convolutional:  # it goes in parts of its own, and refuses too many codes
             with sharing(self.n_jobs):
@@ -452,7 +453,7 @@ class Learner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, HasWeights):
         """Return minus the `objective` on the rows of `X`, so that higher is better."""
         check_is_fitted(self, "components_")
         rows = validate_data(self, X, dtype=[np.float64, np.float32], reset=False)
-        if self.input_domain == "non-negative":
+        if self.info.input_domain == "non-negative":
             check_non_negative(rows, type(self).__name__)
         with sharing(self.n_jobs):
             return -self.objective(rows, self.encode(rows))
@@ -492,13 +493,19 @@ class Learner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, HasWeights):
 
     def _training_data(self, X: ArrayLike, y: ArrayLike | None, reset: bool) -> TrainingData:
         dtype: Any = np.float32
-        if self.ignores_offsets:  # float32 would keep a large offset, and lose the detail
+        if self.info.ignores_offsets:  # float32 would keep a large offset, and lose the detail
             dtype = np.result_type(check_array(X, ensure_all_finite=False), np.float32)
         return TrainingData(validate_data(self, X, dtype=dtype, order="C", reset=reset))
 
     def _holding_out(self, data: TrainingData) -> TrainingData:
-        """Return `data` with validation rows, if the method needs any."""
-        return data
+        """Return `data` with a tenth of its rows set aside, if the method needs validation."""
+        if not self.info.needs_validation:
+            return data
+        rows = data.train
+        count = min(len(rows) // 10, _MOST_HELD_OUT)
+        # The split is fixed, so that repeated calls of `partial_fit` hold out the same rows.
+        held_out = np.random.default_rng(0).permutation(len(rows)) < count
+        return TrainingData(rows[~held_out], rows[held_out] if count else None)
 
     def warn_of_cut_features(self) -> None:
         """Warn if there are more `initial_components` than `n_components` has room for."""
@@ -531,5 +538,5 @@ class Learner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, HasWeights):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
-        tags.input_tags.positive_only = self.input_domain == "non-negative"
+        tags.input_tags.positive_only = self.info.input_domain == "non-negative"
         return tags

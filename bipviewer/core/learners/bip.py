@@ -2,11 +2,11 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from typing import ClassVar
 
 from bipviewer.core.learners.common_knobs import OVERLAP
 from bipviewer.core.learners.sparse_coding import SparseCoding
 from bipviewer.core.learners.state import learned
+from bipviewer.core.method_info import Colour, MethodInfo
 from bipviewer.core.priors.features import FeaturePrior, overlap_prior
 from bipviewer.core.priors.schedules import SCHEDULE, is_scheduled, overlap_share
 from bipviewer.core.training import TrainingData
@@ -34,9 +34,13 @@ class BIP(SparseCoding):
     (5, 16)
     """
 
-    title: ClassVar[str] = "BIP"
-    summary: ClassVar[str] = "Sparse coding whose features pay for sharing pixels, so they shrink."
-    formula: ClassVar[str] = "10·mean[‖x − cB‖² + λ‖c‖₁] + α·overlap(B)"
+    info = MethodInfo(
+        title="BIP",
+        summary="Sparse coding whose features pay for sharing pixels, so they shrink.",
+        formula="10·mean[‖x − cB‖² + λ‖c‖₁] + α·overlap(B)",
+        colour=Colour.ORANGE,
+        has_optimal_codes=True,
+    )
 
     overlap: float = OVERLAP.field(0.01)
     schedule: str = SCHEDULE.field("constant")

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from typing import ClassVar
 
 import numpy as np
 
@@ -23,6 +22,7 @@ from bipviewer.core.learners.common_knobs import (
 from bipviewer.core.learners.dictionary import DictionaryLearner
 from bipviewer.core.learners.feed_forward import FeedForwardMixin
 from bipviewer.core.learners.state import learned
+from bipviewer.core.method_info import Colour, MethodInfo
 from bipviewer.core.optimizers.lesson import Lesson
 from bipviewer.core.priors.codes import CodePenalty
 from bipviewer.core.priors.features import FeaturePrior, l1_prior, overlap_prior
@@ -60,13 +60,18 @@ class BoostedSparseCoding(FeedForwardMixin, DictionaryLearner):
     (5, 10)
     """
 
-    title: ClassVar[str] = "Boosted BIP"
-    summary: ClassVar[str] = "Adds blocks of features, coarse to fine, until they stop helping."
-    formula: ClassVar[str] = (
-        "10·mean[‖x − cB‖² + λ‖c‖₁] + α·overlap(B), for each block on what earlier ones leave of x"
+    info = MethodInfo(
+        title="Boosted BIP",
+        summary="Adds blocks of features, coarse to fine, until they stop helping.",
+        formula=(
+            "10·mean[‖x − cB‖² + λ‖c‖₁] + α·overlap(B), "
+            "for each block on what earlier ones leave of x"
+        ),
+        colour=Colour.GREEN,
+        has_optimal_codes=False,  # they are greedy, block by block
+        needs_validation=True,
+        enough_rows=2048,  # a tenth of them judges the blocks
     )
-    has_optimal_codes: ClassVar[bool] = False  # they are greedy, block by block
-    _enough_rows: ClassVar[int] = 2048  # a tenth of them judges the blocks
 
     n_components: int = N_COMPONENTS.field(
         150, help="The most features to learn. Validation may stop at fewer."
@@ -235,13 +240,6 @@ class BoostedSparseCoding(FeedForwardMixin, DictionaryLearner):
         tolerance = MEASURING_TOLERANCE if quickly else EXACT_TOLERANCE
         rows = self._without_offset(X)
         return np.hstack(list(self._peel(rows, rows.copy(), len(self.components_), tolerance)))
-
-    def _holding_out(self, data: TrainingData) -> TrainingData:
-        rows = data.train
-        count = min(len(rows) // 10, _VALIDATION_ROWS)
-        # The split is fixed, so that repeated calls of `partial_fit` hold out the same rows.
-        held_out = np.random.default_rng(0).permutation(len(rows)) < count
-        return TrainingData(rows[~held_out], rows[held_out] if count else None)
 
     def settles_on_plateau(self) -> bool:
         """Return False: validation ends the run, between blocks."""

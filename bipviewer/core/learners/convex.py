@@ -3,7 +3,6 @@
 import math
 from collections.abc import Collection
 from dataclasses import dataclass
-from typing import ClassVar
 
 import numpy as np
 
@@ -13,6 +12,7 @@ from bipviewer.core.knobs import Knob
 from bipviewer.core.learners.common_knobs import N_COMPONENTS, SPARSITY
 from bipviewer.core.learners.offset import OffsetLearner
 from bipviewer.core.learners.state import learned
+from bipviewer.core.method_info import MethodInfo
 from bipviewer.core.progress import Progress, ignore_progress
 from bipviewer.core.solvers.convex import Factors, priced_codes, strengths_of
 from bipviewer.core.solvers.lasso import EXACT_TOLERANCE, MEASURING_TOLERANCE
@@ -55,14 +55,16 @@ class ConvexCoding(OffsetLearner):
     True
     """
 
-    revision: ClassVar[int] = 2
-    title: ClassVar[str] = "Convex coding"
-    summary: ClassVar[str] = "No M to choose: features are added for as long as one pays its price."
-    formula: ClassVar[str] = "mean[‖x − cB‖² + λ‖c‖₁] + μ Σ √mean(c²)"
-    has_optimal_codes: ClassVar[bool] = True
-    replaces_features: ClassVar[bool] = True
-    check_interval: ClassVar[int] = 10
-    _enough_rows: ClassVar[int] = 2048
+    revision = 2
+    info = MethodInfo(
+        title="Convex coding",
+        summary="No M to choose: features are added for as long as one pays its price.",
+        formula="mean[‖x − cB‖² + λ‖c‖₁] + μ Σ √mean(c²)",
+        has_optimal_codes=True,
+        replaces_features=True,
+        check_interval=10,
+        enough_rows=2048,
+    )
 
     n_components: int = N_COMPONENTS.field(
         1024,

@@ -27,6 +27,7 @@ from bipviewer.core.learners.common_knobs import N_COMPONENTS, OVERLAP, SPARSITY
 from bipviewer.core.learners.offset import OffsetLearner
 from bipviewer.core.learners.state import learned
 from bipviewer.core.measures import Assessment
+from bipviewer.core.method_info import Colour, MethodInfo
 from bipviewer.core.optimizers.filters import FilterOptimizer, taper
 from bipviewer.core.optimizers.online import statistics_weight
 from bipviewer.core.progress import Progress, ignore_progress
@@ -75,12 +76,15 @@ class ConvolutionalCoding(OffsetLearner):
     ((26, 26, 8), (32, 32))
     """
 
-    title: ClassVar[str] = "Convolutional"
-    summary: ClassVar[str] = "A few filters that slide over the picture, so none is a shifted copy."
-    formula: ClassVar[str] = "mean[‖x − Σ B∗c‖² + λ‖c‖₁]/pixels + 0.08·α·overlap(B)"
-    has_optimal_codes: ClassVar[bool] = True
+    info = MethodInfo(
+        title="Convolutional",
+        summary="A few filters that slide over the picture, so none is a shifted copy.",
+        formula="mean[‖x − Σ B∗c‖² + λ‖c‖₁]/pixels + 0.08·α·overlap(B)",
+        colour=Colour.VIOLET,
+        has_optimal_codes=True,
+        enough_rows=1,
+    )
     is_convolutional: ClassVar[bool] = True
-    _enough_rows: ClassVar[int] = 1
 
     n_components: int = N_COMPONENTS.field(32, slider=(1, 128))
     sparsity: float = SPARSITY.field(4.0, slider=(0.5, 20))

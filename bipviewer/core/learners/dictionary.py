@@ -12,6 +12,7 @@ from bipviewer.core.errors import InputError
 from bipviewer.core.learners.common_knobs import BATCH_SIZE
 from bipviewer.core.learners.offset import OffsetLearner
 from bipviewer.core.learners.state import learned
+from bipviewer.core.method_info import MethodInfo
 from bipviewer.core.optimizers.lesson import Lesson
 from bipviewer.core.optimizers.online import EVERY_FEATURE, OnlineOptimizer, statistics_weight
 from bipviewer.core.priors.codes import CodePenalty
@@ -37,8 +38,8 @@ class DictionaryLearner(OffsetLearner):
         The samples learned from so far. Divided by N, it gives the epochs.
     """
 
-    has_optimal_codes: ClassVar[bool] = True
-    revision: ClassVar[int] = 3
+    info = MethodInfo(has_optimal_codes=True)
+    revision = 3
     # Further state that has a row for each feature. A new feature's rows are zero.
     _feature_rows: ClassVar[tuple[str, ...]] = ()
 

@@ -1,7 +1,6 @@
 """Independent component analysis by FastICA (Hyvärinen 1999), an iteration at a time."""
 
 from dataclasses import dataclass
-from typing import ClassVar
 
 import numpy as np
 
@@ -9,6 +8,7 @@ from bipviewer.core.arrays import Array, random_features, squared_lengths, unit_
 from bipviewer.core.learners.common_knobs import MAX_STEPS, N_COMPONENTS
 from bipviewer.core.learners.pca import SubspaceLearner, principal_axes
 from bipviewer.core.learners.state import learned
+from bipviewer.core.method_info import Colour, MethodInfo
 from bipviewer.core.training import Curve, TrainingData
 
 # An iteration over more samples than this is spread over several steps.
@@ -51,12 +51,16 @@ class ICA(SubspaceLearner):
     (5, 16)
     """
 
-    title: ClassVar[str] = "ICA"
-    summary: ClassVar[str] = "Turns PCA's features until their codes are independent. Edges emerge."
-    formula: ClassVar[str] = "mean[Σⱼ ±log cosh(cⱼ)],  + for sparse codes,  c white,  x ≈ b + cB"
-    has_optimal_codes: ClassVar[bool] = True
-    check_interval: ClassVar[int] = 10
-    _enough_rows: ClassVar[int] = _SAMPLES_A_STEP
+    info = MethodInfo(
+        title="ICA",
+        summary="Turns PCA's features until their codes are independent. Edges emerge.",
+        formula="mean[Σⱼ ±log cosh(cⱼ)],  + for sparse codes,  c white,  x ≈ b + cB",
+        colour=Colour.VIOLET,
+        ignores_offsets=True,
+        has_optimal_codes=True,
+        check_interval=10,
+        enough_rows=_SAMPLES_A_STEP,
+    )
 
     n_components: int = N_COMPONENTS.field(150, live=False, help="How many features to learn.")
     max_steps: int = MAX_STEPS.field(2000)

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
-from typing import ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -20,6 +19,7 @@ from bipviewer.core.learners.common_knobs import (
 )
 from bipviewer.core.learners.dictionary import DictionaryLearner
 from bipviewer.core.learners.state import learned
+from bipviewer.core.method_info import Colour, MethodInfo
 from bipviewer.core.optimizers import backpropagation as backprop
 from bipviewer.core.priors.codes import KLPenalty
 from bipviewer.core.priors.features import FeaturePrior, overlap_prior, total_prices
@@ -60,9 +60,13 @@ class KLCoding(DictionaryLearner):
     (5, 16)
     """
 
-    title: ClassVar[str] = "KL coding"
-    summary: ClassVar[str] = "Sparse coding with smooth codes, so labels can tune its features."
-    formula: ClassVar[str] = "10·mean[‖x − cB‖² + λ·KL(c ‖ p)] + α·overlap(B)"
+    info = MethodInfo(
+        title="KL coding",
+        summary="Sparse coding with smooth codes, so labels can tune its features.",
+        formula="10·mean[‖x − cB‖² + λ·KL(c ‖ p)] + α·overlap(B)",
+        colour=Colour.GREY,
+        has_optimal_codes=True,
+    )
 
     sparsity: float = KL_SPARSITY.field(0.5)
     prior_mean: float = PRIOR_MEAN.field(0.01)

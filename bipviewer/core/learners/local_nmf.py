@@ -2,13 +2,13 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from typing import ClassVar
 
 import numpy as np
 
 from bipviewer.core.arrays import Array, unit_rows
 from bipviewer.core.learners.nmf import NonNegativeLearner
 from bipviewer.core.learners.state import learned
+from bipviewer.core.method_info import Colour, MethodInfo
 from bipviewer.core.optimizers.regrouping import merge_parts, regroup_parts
 from bipviewer.core.priors.codes import NonNegativeCodes
 from bipviewer.core.training import Batch, TrainingData
@@ -50,14 +50,16 @@ class LocalNMF(NonNegativeLearner):
     (5, 16)
     """
 
-    title: ClassVar[str] = "Local NMF"
-    summary: ClassVar[str] = "NMF whose features avoid each other, so they become small parts."
-    formula: ClassVar[str] = (
-        "No fixed sum. It repeats C ← √(C ⊙ RBᵀ) and B ← B ⊙ CᵀR, with R = X ⊘ CB"
+    info = MethodInfo(
+        title="Local NMF",
+        summary="NMF whose features avoid each other, so they become small parts.",
+        formula=("No fixed sum. It repeats C ← √(C ⊙ RBᵀ) and B ← B ⊙ CᵀR, with R = X ⊘ CB"),
+        colour=Colour.PINK,
+        input_domain="non-negative",
+        has_optimal_codes=True,
+        check_interval=25,
     )
-    has_optimal_codes: ClassVar[bool] = True
-    revision: ClassVar[int] = 2
-    check_interval: ClassVar[int] = 25
+    revision = 2
 
     updates_since_edit_: int = learned(int)
 

@@ -1,7 +1,6 @@
 """Non-negative matrix factorization (Chen et al. 2010, §2)."""
 
 from dataclasses import dataclass, replace
-from typing import ClassVar, Literal
 
 import numpy as np
 
@@ -10,6 +9,7 @@ from bipviewer.core.learners.base import Learner
 from bipviewer.core.learners.common_knobs import N_COMPONENTS
 from bipviewer.core.learners.dictionary import DictionaryLearner
 from bipviewer.core.learners.offset import FIT_OFFSET
+from bipviewer.core.method_info import Colour, MethodInfo
 from bipviewer.core.optimizers.lesson import Lesson
 from bipviewer.core.priors.codes import CodePenalty, NonNegativeCodes
 from bipviewer.core.priors.features import FeaturePrior, non_negative_prior
@@ -19,8 +19,6 @@ from bipviewer.core.training import TrainingData
 @dataclass(kw_only=True, eq=False, repr=False)
 class NonNegativeLearner(Learner):
     """Describes non-negative samples as non-negative sums of non-negative features."""
-
-    input_domain: ClassVar[Literal["signed", "non-negative"]] = "non-negative"
 
     n_components: int = N_COMPONENTS.field(25)
 
@@ -48,9 +46,14 @@ class NMF(NonNegativeLearner, DictionaryLearner):
     (5, 16)
     """
 
-    title: ClassVar[str] = "NMF"
-    summary: ClassVar[str] = "Features can only be added, never subtracted, so they become parts."
-    formula: ClassVar[str] = "mean[‖x − cB‖²],  c ≥ 0,  B ≥ 0"
+    info = MethodInfo(
+        title="NMF",
+        summary="Features can only be added, never subtracted, so they become parts.",
+        formula="mean[‖x − cB‖²],  c ≥ 0,  B ≥ 0",
+        colour=Colour.GREEN,
+        input_domain="non-negative",
+        has_optimal_codes=True,
+    )
 
     fit_offset: str | bool = FIT_OFFSET.field(
         "auto", choices=("auto", "off"), shown=False, help="NMF has none: its parts add up to x."
@@ -66,7 +69,7 @@ class NMF(NonNegativeLearner, DictionaryLearner):
 
     def _lesson(self, data: TrainingData) -> Lesson:
         # Where every batch is all of a few rows, their older codes would only hold it back.
-        few = len(data.train) <= min(self.batch_size, self._enough_rows - 1)
+        few = len(data.train) <= min(self.batch_size, self.info.enough_rows - 1)
         return replace(super()._lesson(data), remembers_batches=not few)
 
     def _new_features(self, count: int, n_dimensions: int) -> Array:

@@ -61,7 +61,7 @@ class OffsetLearner(Learner):
     def _start_offset(self, data: TrainingData) -> None:
         choice = FIT_OFFSET.check(self.fit_offset)
         if choice == "auto":  # an offset would leave nothing to learn of rows that are all alike
-            is_usual = data.has_offset and self.input_domain == "signed"
+            is_usual = data.has_offset and self.info.input_domain == "signed"
             choice = "on" if is_usual and np.ptp(self._offset_rows(data), axis=0).any() else "off"
         if choice == "on":
             # Peaks pull the mean off their baseline, and features then start as mixtures of them.

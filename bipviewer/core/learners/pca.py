@@ -1,7 +1,7 @@
 """Principal component analysis (Chen et al. 2010, §2)."""
 
 from dataclasses import dataclass
-from typing import ClassVar, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,6 +11,7 @@ from bipviewer.core.cores import sharing
 from bipviewer.core.learners.base import Learner
 from bipviewer.core.learners.common_knobs import MAX_STEPS
 from bipviewer.core.learners.state import learned
+from bipviewer.core.method_info import Colour, MethodInfo
 from bipviewer.core.training import Curve, TrainingData
 
 # A singular value below this share of the centred data's norm is rounding, not a direction.
@@ -52,8 +53,7 @@ class SubspaceLearner(Learner):
     n_samples_seen_ : int
     """
 
-    ignores_offsets: ClassVar[bool] = True
-    revision: ClassVar[int] = 2
+    revision = 2
 
     mean_: Array = learned((np.float32, np.float64), 1)  # as the rows were
 
@@ -115,12 +115,16 @@ class PCA(SubspaceLearner):
     (5, 16)
     """
 
-    title: ClassVar[str] = "PCA"
-    summary: ClassVar[str] = "The least error that M features can give, but all of them are dense."
-    formula: ClassVar[str] = "mean[‖x − b − cB‖²],  BBᵀ = I"
-    has_optimal_codes: ClassVar[bool] = True
-    replaces_features: ClassVar[bool] = True
-    check_interval: ClassVar[int] = 1
+    info = MethodInfo(
+        title="PCA",
+        summary="The least error that M features can give, but all of them are dense.",
+        formula="mean[‖x − b − cB‖²],  BBᵀ = I",
+        colour=Colour.VERMILION,
+        ignores_offsets=True,
+        has_optimal_codes=True,
+        replaces_features=True,
+        check_interval=1,
+    )
 
     max_steps: int = MAX_STEPS.field(1)
 

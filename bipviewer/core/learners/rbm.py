@@ -3,7 +3,6 @@
 import math
 from collections.abc import Collection
 from dataclasses import dataclass
-from typing import ClassVar
 
 import numpy as np
 from scipy.special import expit, logit
@@ -21,6 +20,7 @@ from bipviewer.core.knobs import Knob
 from bipviewer.core.learners.base import Learner
 from bipviewer.core.learners.common_knobs import BATCH_SIZE, MAX_STEPS
 from bipviewer.core.learners.state import learned
+from bipviewer.core.method_info import Colour, MethodInfo
 from bipviewer.core.training import TrainingData
 
 SIGMA = Knob(
@@ -109,13 +109,16 @@ class GaussianRBM(Learner):
     (5, 16)
     """
 
-    title: ClassVar[str] = "Gaussian RBM"
-    summary: ClassVar[str] = "On-off units that model the patches together. Features look noisy."
-    formula: ClassVar[str] = "−log P(x),  P(x, c) ∝ exp[(xBᵀcᵀ + s·c − ½‖x − r‖²)/σ²]"
-    ignores_offsets: ClassVar[bool] = True
-    revision: ClassVar[int] = 2
-    report_cutoff_scale: ClassVar[float] = 0.1
-    check_interval: ClassVar[int] = 15
+    info = MethodInfo(
+        title="Gaussian RBM",
+        summary="On-off units that model the patches together. Features look noisy.",
+        formula="−log P(x),  P(x, c) ∝ exp[(xBᵀcᵀ + s·c − ½‖x − r‖²)/σ²]",
+        colour=Colour.PINK,
+        ignores_offsets=True,
+        report_cutoff_scale=0.1,
+        check_interval=15,
+    )
+    revision = 2
 
     max_steps: int = MAX_STEPS.field(5000)
     sigma: float = SIGMA.field(0.8)

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Collection
 from dataclasses import dataclass, replace
-from typing import ClassVar
 
 import numpy as np
 
@@ -21,6 +20,7 @@ from bipviewer.core.learners.common_knobs import (
 from bipviewer.core.learners.dictionary import DictionaryLearner
 from bipviewer.core.learners.feed_forward import FeedForwardMixin
 from bipviewer.core.learners.state import learned
+from bipviewer.core.method_info import Colour, MethodInfo
 from bipviewer.core.optimizers.lesson import Lesson
 from bipviewer.core.optimizers.report import ReportOptimizer
 from bipviewer.core.priors.codes import CodePenalty, L1Penalty
@@ -55,9 +55,13 @@ class SparseCoding(FeedForwardMixin, DictionaryLearner):
     (5, 16)
     """
 
-    title: ClassVar[str] = "Sparse coding"
-    summary: ClassVar[str] = "Describes each patch with a few features. Edges emerge."
-    formula: ClassVar[str] = "10·mean[‖x − cB‖² + λ‖c‖₁]"
+    info = MethodInfo(
+        title="Sparse coding",
+        summary="Describes each patch with a few features. Edges emerge.",
+        formula="10·mean[‖x − cB‖² + λ‖c‖₁]",
+        colour=Colour.BLUE,
+        has_optimal_codes=True,
+    )
 
     sparsity: float = SPARSITY.field(2.0)
     predictor_weight: float = PREDICTOR_WEIGHT.field(0.0)

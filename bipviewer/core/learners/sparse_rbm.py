@@ -1,13 +1,13 @@
 """The sparse RBM of Lee et al. 2008 (Chen et al. 2010, equation 6)."""
 
 from dataclasses import dataclass
-from typing import ClassVar
 
 import numpy as np
 
 from bipviewer.core.arrays import Array
 from bipviewer.core.knobs import Knob
 from bipviewer.core.learners.rbm import LEARNING_RATE, N_UPDATES, SIGMA, WEIGHT_DECAY, GaussianRBM
+from bipviewer.core.method_info import Colour, MethodInfo
 from bipviewer.core.training import TrainingData
 
 ACTIVITY_WEIGHT = Knob(
@@ -61,9 +61,15 @@ class SparseRBM(GaussianRBM):
     (5, 16)
     """
 
-    title: ClassVar[str] = "Sparse RBM"
-    summary: ClassVar[str] = "An RBM whose units are rarely on. Edges emerge."
-    formula: ClassVar[str] = "−log P(x) + weight·Σⱼ (mean activity of unit j − p)²"
+    info = MethodInfo(
+        title="Sparse RBM",
+        summary="An RBM whose units are rarely on. Edges emerge.",
+        formula="−log P(x) + weight·Σⱼ (mean activity of unit j − p)²",
+        colour=Colour.SKY_BLUE,
+        ignores_offsets=True,
+        report_cutoff_scale=0.1,
+        check_interval=15,
+    )
 
     sigma: float = SIGMA.field(2.0)
     learning_rate: float = LEARNING_RATE.field(0.3)

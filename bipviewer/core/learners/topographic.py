@@ -4,7 +4,6 @@ import math
 import warnings
 from collections.abc import Collection
 from dataclasses import dataclass, replace
-from typing import ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,6 +14,7 @@ from bipviewer.core.knobs import Knob
 from bipviewer.core.learners.common_knobs import BATCH_SIZE, KL_SPARSITY, N_COMPONENTS, OVERLAP
 from bipviewer.core.learners.dictionary import DictionaryLearner
 from bipviewer.core.learners.state import learned
+from bipviewer.core.method_info import MethodInfo
 from bipviewer.core.optimizers.lesson import Lesson
 from bipviewer.core.priors.codes import PoolPenalty
 from bipviewer.core.priors.features import FeaturePrior, overlap_prior
@@ -66,10 +66,13 @@ class TopographicCoding(DictionaryLearner):
     ([6, 6], (5, 36))
     """
 
-    title: ClassVar[str] = "Topographic"
-    summary: ClassVar[str] = "Neighbours on a map share one penalty, so they come to look alike."
-    formula: ClassVar[str] = "10·mean[‖x − cB‖² + λ Σ √pool(c²)] + α·overlap(B)"
-    revision: ClassVar[int] = 2
+    info = MethodInfo(
+        title="Topographic",
+        summary="Neighbours on a map share one penalty, so they come to look alike.",
+        formula="10·mean[‖x − cB‖² + λ Σ √pool(c²)] + α·overlap(B)",
+        has_optimal_codes=True,
+    )
+    revision = 2
 
     n_components: int = N_COMPONENTS.field(
         196,

@@ -25,7 +25,7 @@ def input_of(snapshot: Snapshot, dataset: Dataset) -> Dataset:
     plain = dataset.intensities
     if plain and plain.info.preprocessing == learned.preprocessing:
         dataset = plain
-    form = dataset.for_domain(snapshot.learner().input_domain)
+    form = dataset.for_domain(snapshot.learner().info.input_domain)
     given = form.info
     other_words = learned.vocabulary and given.vocabulary not in ((), learned.vocabulary)
     if form.test.shape[1] != math.prod(learned.space.shape) or other_words:

@@ -27,7 +27,7 @@ def follow_features(numbers: Array, before: Snapshot, after: Snapshot) -> Array:
     is_one_map = before.atoms.map_columns == after.atoms.map_columns and (
         not after.atoms.map_columns or len(before.components) == len(after.components)
     )
-    if is_one_history and is_one_map and sizes == sorted(sizes) and not cls.replaces_features:
+    if is_one_history and is_one_map and sizes == sorted(sizes) and not cls.info.replaces_features:
         return np.where(numbers < len(after.components), numbers, GONE)
     found, cosines = closest_matches(before.components[numbers], after.components)
     # The twin of a dropped feature is nearer still to its own earlier self.

@@ -57,7 +57,7 @@ def test_no_sweep_raises_the_objective_and_the_end_is_stationary(non_negative):
 def test_a_price_for_each_entry_of_each_feature_empties_those_entries(cls, small_patches):
     dear = np.arange(64) % 8 == np.arange(8)[:, None]
     extended = with_prior(cls, lambda features: Prices(entries=1e3 * dear))
-    X = small_patches.for_domain(cls.input_domain).train
+    X = small_patches.for_domain(cls.info.input_domain).train
     features = extended(n_components=8, max_steps=40, random_state=0).fit(X).components_
     assert not features[dear].any()
     assert np.count_nonzero(features) > 64

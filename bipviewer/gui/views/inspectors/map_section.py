@@ -188,7 +188,7 @@ def _encode(run: ShownRun, read: _Reader, which: str | int, progress: Progress) 
     snapshot, learner = run.snapshot, run.snapshot.learner()
     preprocessing, count = snapshot.preprocessing, len(snapshot.components)
     picture = read(preprocessing, run.dataset, which)
-    if learner.input_domain == "non-negative" and picture.windows.picture.min() < 0:
+    if learner.info.input_domain == "non-negative" and picture.windows.picture.min() < 0:
         raise InputError(f"{snapshot.name} needs a picture without negative values.")
     most, shown, rebuilding = min(_MOST_WINDOWS, _MOST_CODES // count), picture.shown, None
     if snapshot.is_convolutional:
