@@ -4,7 +4,6 @@ import argparse
 
 from bipviewer.cli.options import add_data_flags, data_settings
 from bipviewer.data.paths import check_sources
-from bipviewer.gui.model.head_start import import_learners
 from bipviewer.gui.shell.platform_check import check_platform, using_pyside
 
 
@@ -21,7 +20,6 @@ def run(arguments: argparse.Namespace) -> int:
     settings = data_settings(arguments)
     check_sources(arguments.data)
     check_platform()
-    import_learners()
     with using_pyside():
         from bipviewer.gui.shell import application  # only once Qt's libraries are known to exist
 

@@ -8,7 +8,7 @@ from bipviewer import data
 from bipviewer.core.progress import Progress
 from bipviewer.data.dataset import Dataset
 from bipviewer.data.settings import DataSettings
-from bipviewer.gui.model.head_start import compile_kernels
+from bipviewer.gui.model.precompiling import compile_kernels
 from bipviewer.gui.model.workspace import Workspace
 
 

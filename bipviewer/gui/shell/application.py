@@ -14,7 +14,7 @@ from PySide6.QtWidgets import QApplication
 
 from bipviewer.core.progress import STOP_SIGNALS
 from bipviewer.data.settings import DataSettings
-from bipviewer.gui.model.head_start import compile_on_another_core
+from bipviewer.gui.model.precompiling import compile_on_another_core
 from bipviewer.source import kernels_digest
 
 if TYPE_CHECKING:

@@ -1,8 +1,6 @@
-"""Two ways to reach the first features sooner. Both need this module to import no Qt."""
+"""Compiling the kernels before the first step. It imports no Qt, as it is run as a script too."""
 
 import contextlib
-import gc
-import importlib
 import subprocess
 import sys
 import threading
@@ -10,18 +8,6 @@ import threading
 import numpy as np
 
 from bipviewer.core.common_measure import match
-
-
-def import_learners() -> None:
-    """Import the learners, with SciPy, scikit-learn and numba. Call it before importing PySide.
-
-    PySide reads the source of every module that is imported after it, which doubles the time.
-    """
-    gc.disable()  # imports make many objects, and hardly any garbage
-    try:
-        importlib.import_module("bipviewer.runs.run")
-    finally:
-        gc.enable()
 
 
 def compile_on_another_core() -> None:

@@ -3,11 +3,10 @@ import sys
 
 PROGRAM = """
 import sys
-from bipviewer.gui.model.head_start import compile_kernels, import_learners
+import bipviewer.gui.shell.main_window
+from bipviewer.gui.model.precompiling import compile_kernels
 
-import_learners()
-assert {"sklearn", "numba"} <= sys.modules.keys()
-assert "PySide6" not in sys.modules
+assert not {"sklearn", "numba", "scipy", "pandas"} & sys.modules.keys()
 
 from bipviewer import Run, load_dataset
 from bipviewer.core.kernels import features, lasso
@@ -20,5 +19,5 @@ assert [each.dispatcher.signatures for each in kernels] == compiled
 """
 
 
-def test_the_learners_load_without_qt_and_a_first_step_compiles_nothing_more():
+def test_the_window_loads_without_the_learners_and_a_first_step_compiles_nothing_more():
     subprocess.run([sys.executable, "-c", PROGRAM], check=True)
