@@ -1,77 +1,97 @@
-"""What a row means, and features as a value. Views ask a space what applies to it."""
+"""What the numbers of a row stand for: the pixels of a picture, a signal, words or codes.
 
-from collections.abc import Mapping
+Views and exports never ask which kind of space they have. They ask what it `allows`, how its rows
+are `drawn`, and what it is called. So a new kind of data is one subclass of `Space`.
+"""
+
+import math
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar, Literal
+from functools import cached_property
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 
-from bipviewer.core.arrays import Array, unit_rows
+from bipviewer.core.arrays import Array, checked_sides, unit_rows
 from bipviewer.core.errors import InputError
 
 Shape = tuple[int, int, int]  # height, width and channels
-# "tiles": rows can be drawn, in grids. "form": they have a place, a spectrum and a Gabor
-# fit. "pictures": they can be cut from a picture, or rebuild one. "words": they have top words.
-# "profile": they have a place, a width and a frequency along one axis.
-Ability = Literal["tiles", "form", "pictures", "words", "profile"]
+AxisName = Literal["time", "y", "x", "channel", "word", "feature", "none"]
 
+Ability = Literal[
+    # These apply unless a space, or the features' layout, names an obstacle.
+    "tiles",  # rows can be drawn, in grids
+    "common coder",  # samples can be coded by the coder that all methods share
+    "stability",  # a sample can be changed step by step, to see how its codes follow
+    # These apply only to the spaces that list them.
+    "extent",  # features have a size in the sample, and a map of their overlap
+    "form",  # they have a place, a spectrum and a Gabor fit
+    "profile",  # they have a place, a width and a frequency along one axis
+    "pictures",  # rows can be cut from a picture, or rebuild one
+    "words",  # they have top words
+    "parts",  # they are made of lower features
+]
+_USUAL_OBSTACLES: Mapping[Ability, str] = {
+    "extent": "These features have no extent.",
+    "form": "These features are not pictures, so they have no orientation or Gabor fit.",
+    "profile": "These features are not single signals.",
+    "pictures": "The samples are not cut from pictures.",
+    "words": "These features have no words.",
+    "parts": "These features are not made of lower ones.",
+}
 NOT_PICTURES = (
     "These features weigh words or codes, not pixels, so they have no extent or spectrum."
 )
 
+CURVE_SIDES = 16, 32  # the height and width that one curve is drawn in, at a scale of 1
+KINDS: dict[str, type["Space"]] = {}  # every subclass, by the `kind` that sessions store
 
+
+@dataclass(frozen=True)
+class Axis:
+    """One direction along which the numbers of a row run."""
+
+    name: AxisName
+    size: int
+    positions: tuple[float, ...] = ()  # of its entries, such as wavelengths or times
+    title: str = field(default="", compare=False)  # what those measure, with the unit
+    labels: tuple[str, ...] = ()  # of its entries, such as words or the names of channels
+
+    def __post_init__(self) -> None:
+        if self.size < 1 or not {len(self.positions), len(self.labels)} <= {0, self.size}:
+            raise InputError("An axis needs entries, with a position or label for all or for none.")
+
+
+@dataclass(frozen=True)
 class Space:
-    """What the numbers of a sample, or of a feature, stand for."""
+    """The axes of a row, slowest first, and all that follows from them.
 
-    samples: ClassVar[str]  # what its samples are called
+    A subclass names its `kind` and overrides what it knows better. It has no fields of its own,
+    since a session stores only the kind and the axes.
+    """
+
+    axes: tuple[Axis, ...]
+
+    kind: ClassVar[str]
+    samples: ClassVar[str] = "samples"  # what its samples are called
     extent_unit: ClassVar[str] = ""  # in which a feature's extent is given, if it has one
-    _obstacles: ClassVar[Mapping[Ability, str]]  # what does not apply, and why
+    abilities: ClassVar[Set[Ability]] = frozenset()
+    obstacles: ClassVar[Mapping[Ability, str]] = {}  # why something does not apply
 
-    @property
-    def shape(self) -> Shape:
-        """The sides of a row. One that is no picture is a single line."""
-        raise NotImplementedError
+    def __init_subclass__(cls) -> None:
+        if "kind" not in vars(cls):
+            raise TypeError(f"{cls.__name__} needs a `kind`, by which sessions can name it.")
+        KINDS[cls.kind] = cls
 
-    @property
-    def drawn_as(self) -> "Shape | SignalSpace | CodeSpace":
-        """What tells the tiles how to draw a row: as pixels of these sides, or as a curve."""
-        return self.shape
-
-    @property
-    def brief(self) -> str:
-        """Its size in a word, such as "14×14"."""
-        raise NotImplementedError
-
-    @property
-    def dimensions(self) -> str:
-        """Its exact size, such as "14×14×1" or "5,000 words"."""
-        raise NotImplementedError
-
-    @property
-    def in_words(self) -> str:
-        """Its samples in a few words, such as "14×14×1 pictures"."""
-        raise NotImplementedError
-
-    @property
-    def legend(self) -> str:
-        """What the reader of a grid must be told of its tiles, if anything."""
-        return ""
-
-    def of_filters(self, shape: Shape) -> "Space":
-        """Return the space of filters of this shape, which slide over its samples."""
-        return PictureSpace(shape)
-
-    def export_entries(self) -> dict[str, Any]:
-        """Return what exported arrays say of it, with the `layout` of their `components`."""
-        raise NotImplementedError
-
-    def top_words(self, row: Array, count: int) -> list[tuple[str, float]]:
-        """Return the heaviest words of a row with their weights, if it has any."""
-        return []
+    def __post_init__(self) -> None:
+        if not self.axes:
+            raise InputError("A space needs an axis.")
 
     def obstacle(self, ability: Ability) -> str:
         """Return why `ability` does not apply, or nothing if it does."""
-        return self._obstacles.get(ability, "")
+        if ability in self.abilities:
+            return ""
+        return self.obstacles.get(ability) or _USUAL_OBSTACLES.get(ability, "")
 
     def allows(self, ability: Ability) -> bool:
         """Return whether `ability` applies."""
@@ -82,112 +102,223 @@ class Space:
         if obstacle := self.obstacle(ability):
             raise InputError(obstacle)
 
+    # Its size
 
-@dataclass(frozen=True)
+    @property
+    def sizes(self) -> tuple[int, ...]:
+        """Of its axes. Their product is the length of a row."""
+        return tuple(axis.size for axis in self.axes)
+
+    @cached_property
+    def shape(self) -> Shape:
+        """A row as height, width and channels. One that is no picture is a single line."""
+        height = self.axes[0].size if self.axes[0].name == "y" else 1
+        channels = self.axes[-1].size if self.axes[-1].name in ("channel", "feature") else 1
+        return height, math.prod(self.sizes) // (height * channels), channels
+
+    @property
+    def pixel_shape(self) -> Shape:
+        """The sides of the piece of input that a row stands for: its receptive field."""
+        return self.shape
+
+    @property
+    def pitch(self) -> int:
+        """The pixels of the input from one place of a row to the next."""
+        return 1
+
+    def of_filters(self, shape: Shape) -> "Space":
+        """Return the space of filters of this shape, which slide over its samples."""
+        sizes = {"y": shape[0], "x": shape[1], "time": shape[1], "none": shape[1]}
+        axes = [_cut(axis, sizes[axis.name]) if axis.name in sizes else axis for axis in self.axes]
+        return replace(self, axes=tuple(axes))
+
+    # How it is drawn
+
+    @property
+    def curve_axis(self) -> Axis | None:
+        """The axis along which its rows are drawn as curves, or None if they are pixels."""
+        return None
+
+    def drawn(self, rows: Array) -> Array:
+        """Return the values that the tiles of `rows` show.
+
+        Pixels are M × height × width × 1 or 3. Curves are M × curves in a tile × positions.
+        """
+        return rows.reshape(len(rows), *self.shape)
+
+    @cached_property
+    def tile_sides(self) -> tuple[int, int]:
+        """The height and width of a row's tile, at a scale of 1."""
+        self.require("tiles")
+        sides = self.drawn(np.zeros((1, math.prod(self.sizes)), np.float32)).shape[1:]
+        if self.curve_axis:
+            return sides[0] * CURVE_SIDES[0], CURVE_SIDES[1]
+        return sides[0], sides[1]
+
+    # What is said of it
+
+    @property
+    def brief(self) -> str:
+        """Its size in a word, such as "14×14"."""
+        return self.dimensions
+
+    @property
+    def dimensions(self) -> str:
+        """Its exact size, such as "14×14×1" or "5,000 words"."""
+        return "×".join(map(str, self.sizes))
+
+    @property
+    def in_words(self) -> str:
+        """Its samples in a few words, such as "14×14×1 pictures"."""
+        return f"{self.samples} of {self.dimensions}"
+
+    @property
+    def shown_samples(self) -> str:
+        """What the tiles that stand for its samples are called."""
+        return self.samples
+
+    @property
+    def legend(self) -> str:
+        """What the reader of a grid must be told of its tiles, if anything."""
+        return ""
+
+    def export_entries(self, rows: Array) -> dict[str, Any]:
+        """Return what exported arrays say of it, with the `layout` of these `components`."""
+        names = ", ".join(axis.name for axis in self.axes)
+        layout = f"components is M x D: a feature in each row, in row-major order of ({names})."
+        return {"shape": self.sizes, "layout": layout}
+
+    def top_words(self, row: Array, count: int) -> list[tuple[str, float]]:
+        """Return the heaviest words of a row with their weights, if it has any."""
+        return []
+
+    def heaviest_parts(self, row: Array, count: int) -> list[tuple[int, int, int]]:
+        """Return the y, x and lower feature of a row's largest entries, if it has parts."""
+        return []
+
+
+def _cut(axis: Axis, size: int) -> Axis:
+    """Return the axis of a filter, whose positions count from its own first entry."""
+    if not axis.positions:
+        return Axis(axis.name, size)
+    step = (axis.positions[-1] - axis.positions[0]) / max(1, axis.size - 1)
+    return Axis(axis.name, size, tuple(step * index for index in range(size)), "Offset")
+
+
 class PictureSpace(Space):
-    """Pixels in (y, x, channel) order."""
+    """Grey or colour pixels in (y, x, channel) order."""
 
-    sides: Shape
-
+    kind = "pictures"
     samples = "patches"
     extent_unit = "px"
-    _obstacles: ClassVar[Mapping[Ability, str]] = {
+    abilities = frozenset({"extent", "form", "pictures"})
+    obstacles: ClassVar[Mapping[Ability, str]] = {
         "words": "These features are pictures, so they have no words.",
         "profile": "These features are pictures, not signals.",
     }
 
-    @property
-    def shape(self) -> Shape:
-        return self.sides
+    def __post_init__(self) -> None:
+        checked_sides(self.sizes, math.prod(self.sizes))
+
+    @classmethod
+    def of(cls, shape: Sequence[int]) -> Self:
+        """Return the space of pictures of this height, width and, for colour, 3."""
+        height, width, channels = checked_sides(shape, math.prod(shape))
+        return cls((Axis("y", height), Axis("x", width), Axis("channel", channels)))
 
     @property
     def brief(self) -> str:
-        return f"{self.sides[0]}×{self.sides[1]}"
-
-    @property
-    def dimensions(self) -> str:
-        return f"{self.brief}×{self.sides[2]}"
+        return f"{self.shape[0]}×{self.shape[1]}"
 
     @property
     def in_words(self) -> str:
         return f"{self.dimensions} pictures"
 
-    def export_entries(self) -> dict[str, Any]:
-        height, width, channels = self.sides
+    def export_entries(self, rows: Array) -> dict[str, Any]:
+        height, width, channels = self.shape
         layout = (
             "components is M x D: a feature in each row, with its pixels in row-major order of "
             "shape = (height, width, channels). Feature m as a picture: "
             f"components[m].reshape({height}, {width}, {channels}) in numpy, "
             f"permute(reshape(components(m, :), {channels}, {width}, {height}), [3 2 1]) in MATLAB."
         )
-        return {"shape": self.sides, "layout": layout}
+        return {"shape": self.shape, "layout": layout}
 
 
-@dataclass(frozen=True)
 class SignalSpace(Space):
-    """A value at each of some `positions` along one axis, as in a spectrum."""
+    """A value at each of some positions along one axis, as in a spectrum."""
 
-    positions: tuple[float, ...]
-    axis: str = field(default="Position", compare=False)
-
+    kind = "signals"
     samples = "signals"
     extent_unit = "values"
-    _obstacles: ClassVar[Mapping[Ability, str]] = {
+    abilities = frozenset({"extent", "profile"})
+    obstacles: ClassVar[Mapping[Ability, str]] = {
         "form": "These features are signals, so they have no orientation or Gabor fit.",
         "pictures": "The samples are signals, so they are not cut from pictures.",
         "words": "These features are signals, so they have no words.",
     }
 
-    @property
-    def shape(self) -> Shape:
-        return 1, len(self.positions), 1
+    def __post_init__(self) -> None:
+        if len(self.axes) != 1 or not self.axes[0].positions:
+            raise InputError("Signals need one axis, with positions.")
+
+    @classmethod
+    def of(cls, positions: Sequence[float], title: str = "") -> Self:
+        """Return the space of signals at these positions. `title` says what those measure."""
+        return cls((Axis("x", len(positions), tuple(positions), title or "Position"),))
 
     @property
-    def drawn_as(self) -> "SignalSpace":
-        return self
+    def curve_axis(self) -> Axis:
+        return self.axes[0]
+
+    def drawn(self, rows: Array) -> Array:
+        return rows[:, None]
 
     @property
     def brief(self) -> str:
-        return f"{len(self.positions):,} values"
+        return f"{self.curve_axis.size:,} values"
 
     @property
     def dimensions(self) -> str:
-        return f"{self.brief} from {self.positions[0]:g} to {self.positions[-1]:g}"
-
-    @property
-    def in_words(self) -> str:
-        return f"signals of {self.dimensions}"
+        positions = self.curve_axis.positions
+        return f"{self.brief} from {positions[0]:g} to {positions[-1]:g}"
 
     @property
     def legend(self) -> str:
-        return f"{self.axis} from {min(self.positions):g} to {max(self.positions):g} in each tile"
+        axis = self.curve_axis
+        return f"{axis.title} from {min(axis.positions):g} to {max(axis.positions):g} in each tile"
 
-    def of_filters(self, shape: Shape) -> "SignalSpace":
-        step = (self.positions[-1] - self.positions[0]) / max(1, len(self.positions) - 1)
-        return SignalSpace(tuple(step * index for index in range(shape[1])), "Offset")
-
-    def export_entries(self) -> dict[str, Any]:
+    def export_entries(self, rows: Array) -> dict[str, Any]:
+        axis = self.curve_axis
         layout = "components is M x D: a feature in each row, with a value for each of positions."
-        return {"positions": self.positions, "axis": self.axis, "layout": layout}
+        return {"positions": axis.positions, "axis": axis.title, "layout": layout}
 
 
-@dataclass(frozen=True)
 class WordSpace(Space):
     """A count, or a weight, for each word of a vocabulary."""
 
-    vocabulary: tuple[str, ...]
-
+    kind = "words"
     samples = "documents"
-    _obstacles: ClassVar[Mapping[Ability, str]] = {
+    abilities = frozenset({"words"})
+    obstacles: ClassVar[Mapping[Ability, str]] = {
         "tiles": "These features are weights of words, not pictures. Export their top words.",
+        "extent": NOT_PICTURES,
         "form": NOT_PICTURES,
         "profile": NOT_PICTURES,
         "pictures": "The samples are not pictures but word counts, so there are no patches.",
     }
 
-    @property
-    def shape(self) -> Shape:
-        return 1, len(self.vocabulary), 1
+    def __post_init__(self) -> None:
+        if len(self.axes) != 1 or not self.axes[0].labels:
+            raise InputError("Word counts need one axis, with the words as its labels.")
+
+    @classmethod
+    def of(cls, vocabulary: Sequence[str]) -> Self:
+        """Return the space of these words, in the order of their columns."""
+        return cls((Axis("word", len(vocabulary), labels=tuple(vocabulary)),))
+
+    def of_filters(self, shape: Shape) -> Space:
+        return PictureSpace.of(shape)  # a filter's entries belong to no particular words
 
     @property
     def brief(self) -> str:
@@ -195,126 +326,122 @@ class WordSpace(Space):
 
     @property
     def dimensions(self) -> str:
-        return f"{len(self.vocabulary):,} words"
+        return f"{self.axes[0].size:,} words"
 
     @property
     def in_words(self) -> str:
-        return f"counts of {len(self.vocabulary):,} particular words"
+        return f"counts of {self.axes[0].size:,} particular words"
 
-    def export_entries(self) -> dict[str, Any]:
+    def export_entries(self, rows: Array) -> dict[str, Any]:
         layout = "components is M x D: a feature in each row, a word of vocabulary in each column."
-        return {"vocabulary": self.vocabulary, "layout": layout}
+        return {"vocabulary": self.axes[0].labels, "layout": layout}
 
     def top_words(self, row: Array, count: int) -> list[tuple[str, float]]:
-        heaviest = np.argsort(-np.abs(row), kind="stable")[:count]
-        return [(self.vocabulary[column], row[column]) for column in heaviest if row[column]]
+        return [(self.axes[0].labels[column], row[column]) for column in _heaviest(row, count)]
 
 
 @dataclass(frozen=True)
 class CodeSpace(Space):
-    """A window of a lower layer's pooled codes, in (y, x, feature) order."""
+    """A window of a lower layer's pooled codes, in (y, x, feature) order.
 
-    sides: Shape
-    pitch: int  # the pixels from one cell to the next
-    slack: int  # and those over which a cell pools a lower feature
+    Its further fields come from the lower run, which a session stores whole.
+    """
+
+    step: int  # the pixels from one of the lower layer's windows to the next
+    pool: int  # the side of the square of those windows that make one cell
     parts: Array = field(compare=False, repr=False)  # the lower features as pictures, M×h×w×C
 
+    kind = "codes"
     samples = "windows"
-    _obstacles: ClassVar[Mapping[Ability, str]] = {
+    abilities = frozenset({"parts"})
+    obstacles: ClassVar[Mapping[Ability, str]] = {
+        "extent": NOT_PICTURES,
         "form": NOT_PICTURES,
         "profile": NOT_PICTURES,
         "pictures": "The samples are windows of a lower layer's codes, not of pixels.",
         "words": "These features are made of lower ones, so they have no words.",
+        "stability": "Select a run that learns from pixels. This one learns from codes.",
     }
 
     @classmethod
-    def above(cls, lower: "Atoms", window: int, stride: int, pool: int) -> "CodeSpace":
-        """Return the space of `window`×`window` cells of the `lower` features' pooled codes."""
-        space, step = lower.space, stride * getattr(lower.space, "pitch", 1)
-        if isinstance(space, CodeSpace):
-            parts = space.in_pixels(lower.rows)
-        else:
-            parts = _peaks_up(lower.rows).reshape(-1, *space.shape)
+    def above(cls, features: Array, space: Space, window: int, stride: int, pool: int) -> Self:
+        """Return the space of `window`×`window` cells of the pooled codes of lower `features`."""
+        parts = space.drawn(_peaks_up(features))
         parts = unit_rows(parts.reshape(len(parts), -1)).reshape(parts.shape)
-        return cls((window, window, len(parts)), step * pool, step * (pool - 1), parts)
+        axes = Axis("y", window), Axis("x", window), Axis("feature", len(parts))
+        return cls(axes, stride * space.pitch, pool, parts)
 
     @property
-    def shape(self) -> Shape:
-        return self.sides
-
-    @property
-    def drawn_as(self) -> "CodeSpace":
-        return self
+    def pitch(self) -> int:
+        return self.step * self.pool
 
     @property
     def pixel_shape(self) -> Shape:
-        """The sides of the piece of picture that a window sees."""
-        more = self.pitch * (self.sides[0] - 1) + self.slack
-        return self.parts.shape[1] + more, self.parts.shape[2] + more, self.parts.shape[3]
+        _, height, width, channels = self.parts.shape
+        more = self.step * (self.pool * self.shape[0] - 1)
+        return height + more, width + more, channels
+
+    def drawn(self, rows: Array) -> Array:
+        """Return each row as a picture: the lower features that it calls for, at their places.
+
+        Pooling lost their signs and exact places, so this is a sketch, led by the heaviest ones.
+        """
+        weights = unit_rows(_peaks_up(rows).clip(0)).reshape(-1, *self.shape) ** 2
+        pictures = np.zeros((len(rows), *self.pixel_shape), np.float32)
+        count, height, width, _ = self.parts.shape
+        middle = self.step * (self.pool - 1) // 2  # of the places that a cell pools
+        for y, x in np.ndindex(self.shape[:2]):
+            top, left = middle + y * self.pitch, middle + x * self.pitch
+            place = pictures[:, top : top + height, left : left + width]
+            place += (weights[:, y, x] @ self.parts.reshape(count, -1)).reshape(place.shape)
+        return pictures
 
     @property
     def brief(self) -> str:
-        return f"{self.sides[0]}×{self.sides[1]} cells"
+        return f"{self.shape[0]}×{self.shape[1]} cells"
 
     @property
     def dimensions(self) -> str:
-        return f"{self.brief} of {self.sides[2]:,} codes"
+        return f"{self.brief} of {self.shape[2]:,} codes"
 
     @property
-    def in_words(self) -> str:
-        return f"windows of {self.dimensions}"
+    def shown_samples(self) -> str:
+        return "crops"
 
     @property
     def legend(self) -> str:
         return f"projected back to {self.pixel_shape[1]}×{self.pixel_shape[0]} pixels"
 
-    def of_filters(self, shape: Shape) -> "CodeSpace":
-        return replace(self, sides=shape)
-
-    def export_entries(self) -> dict[str, Any]:
+    def export_entries(self, rows: Array) -> dict[str, Any]:
         layout = (
             "components is M x D: a feature in each row, in row-major order of shape = (cells "
             "down, cells across, lower features). in_pixels has each projected back to a picture."
         )
-        return {"shape": self.sides, "layout": layout}
-
-    def in_pixels(self, rows: Array) -> Array:
-        """Return each row as a picture: the lower features that it calls for, at their places.
-
-        Pooling lost their signs and exact places, so this is a sketch, led by the heaviest ones.
-        """
-        weights = unit_rows(_peaks_up(rows).clip(0)).reshape(-1, *self.sides) ** 2
-        pictures = np.zeros((len(rows), *self.pixel_shape), np.float32)
-        flat, (_, height, width, _) = self.parts.reshape(len(self.parts), -1), self.parts.shape
-        for y, x in np.ndindex(self.sides[:2]):
-            top, left = self.slack // 2 + y * self.pitch, self.slack // 2 + x * self.pitch
-            place = pictures[:, top : top + height, left : left + width]
-            place += (weights[:, y, x] @ flat).reshape(place.shape)
-        return pictures
+        return {"shape": self.shape, "layout": layout, "in_pixels": self.drawn(rows)}
 
     def heaviest_parts(self, row: Array, count: int) -> list[tuple[int, int, int]]:
-        """Return the y, x and lower feature of a row's entries that are largest in magnitude."""
-        order = np.argsort(-np.abs(row), kind="stable")[: min(count, np.count_nonzero(row))]
-        return [tuple(each) for each in np.transpose(np.unravel_index(order, self.sides)).tolist()]
+        places = np.transpose(np.unravel_index(_heaviest(row, count), self.shape))
+        return [tuple(place) for place in places.tolist()]
+
+
+def described_space(
+    shape: Sequence[int] | None,
+    positions: Sequence[float] = (),
+    title: str = "",
+    vocabulary: Sequence[str] = (),
+) -> Space:
+    """Return the space of signals at `positions`, or else of pictures of `shape`, or of words."""
+    if positions:
+        return SignalSpace.of(positions, title)
+    return PictureSpace.of(shape) if shape else WordSpace.of(vocabulary)
+
+
+def _heaviest(row: Array, count: int) -> Array:
+    """Return the columns of up to `count` entries that are not zero, largest magnitude first."""
+    return np.argsort(-np.abs(row), kind="stable")[: min(count, np.count_nonzero(row))]
 
 
 def _peaks_up(rows: Array) -> Array:
     """Return each row, or its negative, so that its largest entry is positive."""
-    return np.where(
-        rows.max(axis=1, keepdims=True) >= -rows.min(axis=1, keepdims=True), rows, -rows
-    )
-
-
-@dataclass(frozen=True, eq=False)
-class Atoms:
-    """Features, or samples, as rows with the space that they lie in."""
-
-    rows: Array
-    space: Space
-    map_columns: int = 0  # where the rows lie on a map, which a grid must keep
-
-    def __len__(self) -> int:
-        return len(self.rows)
-
-    def __getitem__(self, chosen: Array | slice | list[int]) -> "Atoms":
-        return replace(self, rows=self.rows[chosen], map_columns=0)
+    is_upright = rows.max(axis=1, keepdims=True) >= -rows.min(axis=1, keepdims=True)
+    return np.where(is_upright, rows, -rows)

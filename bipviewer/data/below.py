@@ -59,7 +59,7 @@ class Below:
                     "slide over. Train it on small patches of pictures, with --samples patches."
                 )
             run = replace(run, data=replace(run.data, fitted=run.preprocessing))
-        if run.is_convolutional and run.preprocessing.transform.zca:
+        if run.layout.slides and run.preprocessing.transform.zca:
             raise InputError("No layer can lie on filters that learned from ZCA-whitened samples.")
         below = cls(replace(run, history=()), settings, avoids_seen_pixels)
         check_window(below.space.shape)
@@ -98,7 +98,8 @@ class Below:
         """What a sample of the layer on top means."""
         count = len(self.run.components)
         usual = next((side for side in (3, 2) if side**2 * count <= MAX_WINDOW_VALUES), 1)
-        return CodeSpace.above(self.run.atoms, self.settings.layer_window or usual, *self._steps)
+        atoms, window = self.run.atoms, self.settings.layer_window or usual
+        return CodeSpace.above(atoms.rows, atoms.space, window, *self._steps)
 
     def stages(self) -> list[Stage]:
         """Return the frozen runs, from the lowest up, as they work on prepared pictures."""

@@ -1,5 +1,6 @@
 """Samples ready to learn from, and the record of where they came from."""
 
+import math
 from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -9,9 +10,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bipviewer.core.arrays import Array, checked_sides
+from bipviewer.core.atoms import Atoms
 from bipviewer.core.errors import InputError
 from bipviewer.core.measures import Coder, Measures, measure
-from bipviewer.core.spaces import Atoms, PictureSpace, SignalSpace, Space, WordSpace
+from bipviewer.core.spaces import PictureSpace, Shape, Space, described_space
 from bipviewer.core.training import TrainingData
 from bipviewer.data.below import LayerCache
 from bipviewer.data.faults import by, reading
@@ -40,10 +42,7 @@ class DataInfo:
     # In a run from a session, until its data has been found: where that may be.
     whereabouts: Whereabouts | None = field(default=None, compare=False, repr=False)
     settings: DataSettings = field(default_factory=DataSettings)
-    shape: tuple[int, int, int] | None  # height, width and channels; None for word counts
-    vocabulary: tuple[str, ...] = ()
-    positions: tuple[float, ...] = ()  # of a signal's values, such as wavelengths
-    axis: str = ""  # what those measure
+    space: Space  # what a row means
     preprocessing: str  # in a few words, such as "whitened"
     fingerprint: str  # errors are comparable only where this is equal; see `matches`
     # What sessions of format 1 know this data by. It is blind to a split of arrays, and to parts
@@ -58,14 +57,26 @@ class DataInfo:
         if plan and (plan.shape, plan.words) != (self.shape, self.preprocessing):
             object.__setattr__(self, "fitted", None)  # a caller's `replace` describes other rows
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if "space" not in state:  # in a `Patches` that an earlier release pickled
+            space = described_space(state["shape"], state["positions"], state["axis"])
+            vars(self)["space"] = space
+
     @property
-    def space(self) -> Space:
-        """What a row means."""
-        if self.below:
-            return self.below.space
-        if self.positions:
-            return SignalSpace(self.positions, self.axis or "Position")
-        return PictureSpace(self.shape) if self.shape else WordSpace(self.vocabulary)
+    def shape(self) -> Shape | None:
+        """A row's height, width and channels, or None for word counts."""
+        return None if self.vocabulary else self.space.shape
+
+    @property
+    def vocabulary(self) -> tuple[str, ...]:
+        """The word of each column, for word counts."""
+        return next((axis.labels for axis in self.space.axes if axis.name == "word"), ())
+
+    @property
+    def positions(self) -> tuple[float, ...]:
+        """Those of a signal's values, such as wavelengths."""
+        return self.space.curve_axis.positions if self.space.curve_axis else ()
 
     @property
     def has_offset(self) -> bool:
@@ -221,33 +232,26 @@ class Dataset:
         *,
         vocabulary: Iterable[str] | None = None,
         positions: Iterable[float] | None = None,
+        space: Space | None = None,
     ) -> "Dataset":
         """Copy three arrays of rows, each N×D, that are ready as they are.
 
         `shape` is a row's height, width and, for colour, 3. Without it, a row is a line of pixels.
         For word counts, give the word of each column as `vocabulary` instead; for signals, which
-        are drawn as curves, its place on their axis as `positions`.
+        are drawn as curves, its place on their axis as `positions`. Any other kind of data has a
+        `space` of its own.
         """
         parts = _checked_parts(train, validation, test)
         width = parts[0].shape[1]
-        if isinstance(vocabulary, Mapping | Set):  # such as a vectorizer's `vocabulary_`
-            raise InputError("List the words in column order, as get_feature_names_out() does.")
-        words = () if vocabulary is None else tuple(map(str, vocabulary))
-        if vocabulary is not None and (len(words) != width or shape is not None):
-            raise InputError(
-                f"Word counts need a word for each of {width:,} columns, and no shape."
-            )
-        places = () if positions is None else tuple(map(float, positions))
-        is_line = len(places) == width and np.isfinite(places).all() and not (shape or words)
-        if positions is not None and not is_line:
-            raise InputError(
-                f"Signals need a position for each of {width:,} columns, and no shape."
-            )
+        if space is None:
+            space = _checked_space(width, shape, vocabulary, positions)
+        elif any(other is not None for other in (shape, vocabulary, positions)):
+            raise InputError("A space takes the place of a shape, a vocabulary and positions.")
+        if math.prod(space.sizes) != width:
+            raise InputError(f"Rows of {width:,} values are not {space.in_words}.")
         info = DataInfo(
-            positions=places,
             name=name,
-            shape=None if words else checked_sides((1, width) if shape is None else shape, width),
-            vocabulary=words,
+            space=space,
             preprocessing=_AS_GIVEN,
             fingerprint="",  # follows from the contents
             v1_fingerprint=fingerprint(*parts),
@@ -292,8 +296,8 @@ class Dataset:
         """Return some test rows to be drawn or, in an upper layer, the pixels behind them."""
         if self.test_crops is None:
             return Atoms(self.test[chosen], self.info.space)
-        crops, shape = self.test_crops[chosen], self.info.below.space.pixel_shape
-        return Atoms(crops - crops.mean(axis=1, keepdims=True), PictureSpace(shape))
+        crops, shape = self.test_crops[chosen], self.info.space.pixel_shape
+        return Atoms(crops - crops.mean(axis=1, keepdims=True), PictureSpace.of(shape))
 
     def around(self, split: Literal["validation", "test"]) -> Array | None:
         """Return the pictures around the held-out rows, where there are any."""
@@ -304,7 +308,7 @@ class Dataset:
         space = self.info.space
         shape = space.shape if learner.components_.shape[1] == self.test.shape[1] else None
         found = measure(learner, self.test, around=self.around("test"), shape=shape, **options)
-        return found if space.extent_unit else replace(found, extent=None)
+        return found if space.allows("extent") else replace(found, extent=None)
 
     def as_it_is_now(self) -> "Dataset":
         """Return this data, under a new fingerprint if its arrays were changed in place."""
@@ -327,6 +331,26 @@ class Dataset:
         if info.below:
             forms += [self.layers.find(info.below.key, plain) for plain in (False, True)]
         return next((form for form in forms if form and form.info.matches(info)), None)
+
+
+def _checked_space(
+    width: int,
+    shape: Sequence[int] | None,
+    vocabulary: Iterable[str] | None,
+    positions: Iterable[float] | None,
+) -> Space:
+    """Return the space that a caller describes, for rows of `width` values."""
+    if isinstance(vocabulary, Mapping | Set):  # such as a vectorizer's `vocabulary_`
+        raise InputError("List the words in column order, as get_feature_names_out() does.")
+    words = () if vocabulary is None else tuple(map(str, vocabulary))
+    if vocabulary is not None and (len(words) != width or shape is not None):
+        raise InputError(f"Word counts need a word for each of {width:,} columns, and no shape.")
+    places = () if positions is None else tuple(map(float, positions))
+    is_line = len(places) == width and np.isfinite(places).all() and not (shape or words)
+    if positions is not None and not is_line:
+        raise InputError(f"Signals need a position for each of {width:,} columns, and no shape.")
+    sides = None if words else checked_sides((1, width) if shape is None else shape, width)
+    return described_space(sides, places, vocabulary=words)
 
 
 def _checked_parts(*given: Any) -> list[Array]:

@@ -57,7 +57,7 @@ def layer_dataset(dataset: Dataset, below: Below, progress: Progress = ignore_pr
             name=f"Codes of {below.run.name} at step {below.run.step:,} on {lowest.data.name}",
             sources=dataset.info.sources,
             settings=lowest.data.settings,
-            shape=plan.shape,
+            space=below.space,
             preprocessing=plan.words,
             fingerprint=record_digest([below.key, digest, signed]),
             fitted=Preprocessing(plan, transform),
@@ -118,7 +118,7 @@ def _seen_below(origin: Origin, below: Below, progress: Progress) -> Footprint |
     if run.data.below:
         _, sampler = _crops(origin, run.data.below, Skipped(), part_of(progress, 0, 0))
         return sampler.footprint if isinstance(sampler, LayerSampler) else None
-    if run.is_convolutional or run.data.settings.fresh_patches:
+    if run.layout.slides or run.data.settings.fresh_patches:
         return origin.training_regions
     return origin.footprint
 

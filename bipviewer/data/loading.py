@@ -14,6 +14,7 @@ from bipviewer.core.errors import InputError
 from bipviewer.core.knobs import check_knobs
 from bipviewer.core.preprocessing import RowTransform
 from bipviewer.core.progress import Progress, ignore_progress, part_of
+from bipviewer.core.spaces import described_space
 from bipviewer.data.catalogue.listing import Catalogue, Skipped, catalogue_of
 from bipviewer.data.catalogue.memory import is_in_memory, memory_stacks
 from bipviewer.data.dataset import DataInfo, Dataset, Origin
@@ -131,9 +132,7 @@ def _cut(
             name=(title_of(names) if names else "Arrays") + " (fresh)" * settings.fresh_patches,
             sources=names,
             settings=settings,
-            shape=plan.shape,
-            positions=first.positions,
-            axis=first.axis,
+            space=described_space(plan.shape, first.positions, first.axis),
             preprocessing=plan.words,
             fingerprint=_fingerprint(plan, record),
             fitted=fitted,

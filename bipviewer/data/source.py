@@ -1,11 +1,12 @@
 """Where a run's rows come from, and how another picture becomes rows like them."""
 
 import contextlib
+import math
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -43,6 +44,11 @@ class Source:
         in_memory = PictureSource if info.fitted else ArraySource
         return (FileSource if info.sources else in_memory)(info, owner)
 
+    @property
+    def lower(self) -> Any:
+        """The frozen `Snapshot` whose codes these are, or None."""
+        return None
+
     def load(self, places: Sequence[str] = (), progress: Progress = ignore_progress) -> Dataset:
         """Read the data again, from `places` if it has moved. Other data is refused."""
         raise NotImplementedError
@@ -70,6 +76,31 @@ class Source:
                 return now
         place = ", ".join(dataset.info.sources) or dataset.info.name
         raise InputError(f"{place} is not the data that {self.owner} learned from, or has changed.")
+
+    def form_like_own(self, dataset: Dataset, input_domain: str) -> Dataset:
+        """Return the form of any `dataset` that suits the run. Other data never bears its name."""
+        dataset = dataset.as_it_is_now()
+        if own := dataset.form_matching(self.info):
+            return own
+        plain = dataset.intensities
+        if plain and plain.info.preprocessing == self.info.preprocessing:
+            dataset = plain
+        form = dataset.for_domain(input_domain)
+        given, words = form.info, self.info.vocabulary
+        has_other_words = words and given.vocabulary not in ((), words)
+        if form.test.shape[1] != math.prod(self.info.space.sizes) or has_other_words:
+            raise InputError(f"The features of {self.owner} do not fit the samples of this data.")
+        if given.name == self.info.name:
+            return replace(form, info=replace(given, name=f"{given.name} (other samples)"))
+        return form
+
+    def check_space(self, given: DataInfo) -> None:
+        """Refuse data whose rows mean something else than its own."""
+        if given.space != self.info.space:
+            raise InputError(
+                f"{self.owner} learned from {self.info.space.in_words}, "
+                f"so it cannot code the {given.space.in_words} of {given.name}."
+            )
 
     def lacking_preprocessing(self, cause: InputError) -> InputError:
         """Return the error for a run with neither its preprocessing nor, by `cause`, its data."""
@@ -182,8 +213,12 @@ class ArraySource(Source):
 class LayerSource(Source):
     """The pooled codes of a frozen run. Its data set is that of the lowest layer."""
 
+    @property
+    def lower(self) -> Any:
+        return self.info.below.run
+
     def load(self, places: Sequence[str] = (), progress: Progress = ignore_progress) -> Dataset:
-        return self.info.below.lowest.source.load(places, progress)
+        return self.lower.source.load(places, progress)
 
     def preprocessing(self) -> Preprocessing:
         if self.info.fitted is None:
@@ -197,6 +232,12 @@ class LayerSource(Source):
 
         found = dataset.form_matching(self.info) or layer_dataset(dataset, self.info.below)
         return super().own_form(found)
+
+    def form_like_own(self, dataset: Dataset, input_domain: str) -> Dataset:
+        return self.own_form(dataset.as_it_is_now())  # its rows are made from its own pictures
+
+    def check_space(self, given: DataInfo) -> None:
+        """Refuse nothing: it makes its rows itself, and `own_form` refuses other pictures."""
 
 
 def _checked_picture(picture: ArrayLike) -> Array:

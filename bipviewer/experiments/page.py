@@ -14,6 +14,8 @@ from PIL import Image
 from PIL.PngImagePlugin import PngInfo
 
 from bipviewer import __version__
+from bipviewer.core.atoms import Atoms
+from bipviewer.core.spaces import PictureSpace
 from bipviewer.data.formats.own_figures import MARK
 from bipviewer.experiments.harness.results import Entry, Grids, Plot, Report, Table, Verdict
 from bipviewer.experiments.registry import CITATIONS, Experiment
@@ -154,7 +156,8 @@ def _png(exhibit: Plot | Grids) -> bytes:
     if isinstance(exhibit, Plot):
         charts_figure(exhibit.charts).savefig(drawn, format="png", dpi=_CHART_DOTS_PER_INCH)
     else:
-        panels = [Panel(title, each, exhibit.shape) for title, each in exhibit.components.items()]
+        space = PictureSpace.of(exhibit.shape)
+        panels = [Panel(title, Atoms(rows, space)) for title, rows in exhibit.components.items()]
         sheet_figure(panels).savefig(drawn, format="png", dpi="figure")
     # A palette makes the file about a third of the size.
     picture = Image.open(drawn).convert("RGB").quantize(method=Image.Quantize.MAXCOVERAGE)

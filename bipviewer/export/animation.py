@@ -1,5 +1,6 @@
 """Animations: the moments of a run's training or of α rising, as a looping GIF or WebP."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -9,6 +10,7 @@ from matplotlib.patches import Rectangle
 from PIL import Image
 
 from bipviewer.core.arrays import Array
+from bipviewer.core.atoms import Atoms
 from bipviewer.core.errors import InputError
 from bipviewer.core.progress import Progress, ignore_progress, part_of
 from bipviewer.core.quantities import main_figures
@@ -16,13 +18,9 @@ from bipviewer.data.dataset import Dataset
 from bipviewer.data.formats.own_figures import MARK
 from bipviewer.export.kinds import RISING_ALPHA_METHODS, ExportOptions
 from bipviewer.export.plotting.chart import COLOURS
-from bipviewer.export.tables.summaries import (
-    input_of,
-    joined,
-    title_of,
-)
-from bipviewer.export.tiles.colouring import GridLayout, GridStyle, Shape, grid_layout
-from bipviewer.export.tiles.grids import grid_picture
+from bipviewer.export.tables.summaries import joined, title_of
+from bipviewer.export.tiles.colouring import GridLayout, GridStyle, grid_layout
+from bipviewer.export.tiles.grids import draw_grid
 from bipviewer.export.writers.files import ANIMATION_SUFFIXES, FilePath, checked_suffix
 from bipviewer.export.writers.rendering import (
     FAINT_INK,
@@ -48,11 +46,11 @@ _STEPS_AT_ZERO = 300
 class Frame:
     """Features at one moment, with a title, a remark and how full the bar below them is."""
 
-    components: Array
+    atoms: Atoms
     title: str
     remark: str
     fraction: float
-    basis: str = ""  # the data and the cut-off of the remark's figures
+    source: str = ""  # the data that the remark's figures come from
 
 
 def training_frames(
@@ -65,7 +63,7 @@ def training_frames(
     """Train the run again, edits included, and keep up to `count` moments from first to last."""
     if snapshot.step == 0:
         raise InputError(f"{snapshot.name} has not taken a step, so there is nothing to animate.")
-    wanted, frames = _telling_steps(snapshot.recipe, snapshot.step, count), []
+    wanted, frames = _steps_to_show(snapshot.recipe, snapshot.step, count), []
     for run in replay(snapshot, dataset):
         progress(run.step / snapshot.step, f"Training {run.name} again")
         # Filters of an earlier size would not fit the grid.
@@ -79,7 +77,7 @@ def training_frames(
             "so their training cannot be shown."
         )
     if verdict == "other-algorithm":
-        return [replace(f, basis=joined("By the revised method", f.basis)) for f in frames]
+        return [replace(f, source=joined("By the revised method", f.source)) for f in frames]
     return frames
 
 
@@ -102,7 +100,7 @@ def overlap_frames(
     knobs = {**snapshot.knobs, "overlap": 0.0} | (
         {"schedule": "constant"} if method == "bip" else {}
     )
-    dataset = input_of(snapshot, dataset)
+    dataset = snapshot.input_from(dataset)
     run = Run(
         method, dataset, knobs, seed=snapshot.recipe.seed, initial_components=snapshot.components
     )
@@ -111,7 +109,7 @@ def overlap_frames(
     for index, exact in enumerate(np.geomspace(highest, highest / _OVERLAP_RANGE, count - 1)[::-1]):
         overlap = float(f"{exact:.2g}")
         run.edit({"overlap": overlap})
-        for _ in range(-(-_RISING_STEPS // (count - 1))):
+        for _ in range(math.ceil(_RISING_STEPS / (count - 1))):
             progress(0.25 + 0.75 * index / count, "Raising α")
             run.advance()
         frames.append(_frame(run, f"α = {overlap:g}", "", (index + 1) / (count - 1), options))
@@ -124,10 +122,10 @@ def _frame(
     options = options or ExportOptions()
     measures, info = run.dataset.measure(run.learner, coded=False, roughly=True), run.dataset.info
     remark = joined(remark, *main_figures(measures, info.space, options.own_codes)[:2])
-    return Frame(run.learner.components_.copy(), title, remark, fraction, info.title)
+    return Frame(run.snapshot(measured=False).atoms, title, remark, fraction, info.title)
 
 
-def _telling_steps(recipe: Recipe, last: int, count: int) -> set[int]:
+def _steps_to_show(recipe: Recipe, last: int, count: int) -> set[int]:
     """Choose steps most densely just after the start and after each edit, when most changes."""
     steps = np.arange(last)
     starts = np.array([0, *(edit.step for edit in recipe.edits)])
@@ -157,7 +155,6 @@ def check_animation_size(n_frames: int, layout: GridLayout) -> None:
 
 def save_animation(
     frames: Sequence[Frame],
-    shape: Shape,
     path: FilePath,
     style: GridStyle | None = None,
     scale: int = 4,
@@ -167,12 +164,12 @@ def save_animation(
 ) -> None:
     """Write `rate` frames a second, with a pause at each end. All have the largest one's grid."""
     suffix = checked_suffix(path, ANIMATION_SUFFIXES)
-    room = grid_layout(max(len(frame.components) for frame in frames), shape, scale, columns)
+    room = grid_layout(max((frame.atoms for frame in frames), key=len), scale, columns)
     check_animation_size(len(frames), room)
     images = []
     for index, frame in enumerate(frames):
         progress(0.8 * index / len(frames), "Drawing the frames")
-        grid = grid_picture(frame.components, shape, style, scale, room.columns)
+        grid = draw_grid(frame.atoms, style, scale, room.columns)
         images.append(_captioned(frame, grid, room))
     # GIF counts time in hundredths of a second.
     durations = [10 * round(100 / rate)] * len(images)
@@ -206,7 +203,7 @@ def _header(frame: Frame, width: int) -> Array:
     figure = blank_figure(width, _HEADER_HEIGHT)
     write_text(figure, _fitted_title(frame.title, width // 9), 8, 23, size=4.1, color=INK)
     write_text(figure, frame.remark, 8, 45, size=3.3, color=INK)
-    write_text(figure, _fitted(frame.basis, width // 7), 8, 65, size=3, color=FAINT_INK)
+    write_text(figure, _fitted(frame.source, width // 7), 8, 65, size=3, color=FAINT_INK)
     for length, colour in ((1.0, "#E0E0E0"), (frame.fraction, COLOURS[0])):
         figure.add_artist(Rectangle((0, 0.04), length, 0.06, color=colour, linewidth=0))
     return figure_picture(figure)

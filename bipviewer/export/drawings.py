@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 
 from bipviewer.core.analysis.usage import measure_usage
 from bipviewer.core.arrays import Array
+from bipviewer.core.atoms import Atoms
 from bipviewer.core.errors import InputError
 from bipviewer.core.progress import Progress, part_of
 from bipviewer.core.quantities import BITS_PANELS, main_figures
@@ -34,7 +35,7 @@ from bipviewer.export.tables.summaries import (
     with_sources,
 )
 from bipviewer.export.tiles.colouring import GridStyle, best_columns
-from bipviewer.export.tiles.grids import Panel, grid_picture, sheet_figure
+from bipviewer.export.tiles.grids import Panel, draw_grid, sheet_figure
 from bipviewer.export.writers.rendering import check_size
 from bipviewer.runs.snapshot import Snapshot
 from bipviewer.runs.sweeps.cells import Cell
@@ -44,20 +45,17 @@ from bipviewer.runs.sweeps.jobs import Result
 _ALONG_CURVES = (*BITS_PANELS, "localization")
 
 
-def as_drawn(features: Array, run: Snapshot, options: ExportOptions) -> Array:
+def as_drawn(atoms: Atoms, run: Snapshot, options: ExportOptions) -> Atoms:
     """Return features of `run`, with the whitening undone if `options` ask for that."""
     if not (options.unwhiten and run.data.can_unwhiten):
-        return features
-    return run.preprocessing.unwhitened(features, run.feature_shape)
+        return atoms
+    return replace(atoms, rows=run.preprocessing.unwhitened(atoms.rows, atoms.space.shape))
 
 
 def grid_of(subject: Subject, options: ExportOptions) -> Array:
     """Return the selected run's grid."""
-    atoms = subject.run.atoms[subject.order(subject.selected, options.order)]
-    atoms.space.require("tiles")
-    features = as_drawn(atoms.rows, subject.run, options)
-    columns = options.columns_for(subject.run.atoms)
-    return grid_picture(features, atoms.space.drawn_as, options, options.scale, columns)
+    atoms = as_drawn(subject.ordered(subject.selected, options.order), subject.run, options)
+    return draw_grid(atoms, options, options.scale, options.columns)
 
 
 def best_samples_of(subject: Subject, options: ExportOptions) -> Array:
@@ -65,15 +63,14 @@ def best_samples_of(subject: Subject, options: ExportOptions) -> Array:
     run, style = subject.run, GridStyle(colours=options.colours, contrast=options.contrast)
     data = run.own_input(subject.data())
     usage, blocks = measure_usage(run.learner(), data.test), []
-    for feature in subject.order(subject.selected, options.order):
+    for feature in subject.ordered(subject.selected, options.order).ids:
         best = data.test_samples(usage.best_samples(feature, 9))
         rows = np.pad(best.rows, [(0, 9 - len(best)), (0, 0)])  # blank where it has fewer
-        block = grid_picture(rows, best.space.drawn_as, style, options.scale, 3)
+        block = draw_grid(Atoms(rows, best.space), style, options.scale, 3)
         blocks.append(np.pad(block, [(options.scale,) * 2] * 2 + [(0, 0)], constant_values=255))
         check_size(len(run.components) * blocks[0].size // 3)
-    columns = min(
-        len(blocks), options.columns_for(run.atoms) or best_columns(len(blocks), (1, 1, 1))
-    )
+    columns = options.columns or run.layout.columns or best_columns(len(blocks), (1, 1))
+    columns = min(columns, len(blocks))
     blocks += [np.full_like(blocks[0], 255)] * (-len(blocks) % columns)
     return np.vstack([np.hstack(blocks[k : k + columns]) for k in range(0, len(blocks), columns)])
 
@@ -89,7 +86,7 @@ def sheet_of(subject: Subject, options: ExportOptions) -> Figure:
             f"step {run.step:,}",
             run.atoms.space.legend,
             options.key_for(run.atoms.space),
-            "whitening undone" * (options.unwhiten and run.data.can_unwhiten),
+            "whitening undone" if options.unwhiten and run.data.can_unwhiten else "",
             *(figures or ()),
             measured.data.title,
             "" if measured.data.matches(run.data) else f"trained on {run.data.title}",
@@ -98,10 +95,9 @@ def sheet_of(subject: Subject, options: ExportOptions) -> Figure:
     panels = [
         Panel(
             title_of(run),
-            as_drawn(run.components[subject.order(index, options.order)], run, options),
-            run.atoms.space.drawn_as,
+            as_drawn(subject.ordered(index, options.order), run, options),
             caption(run, measured),
-            options.columns_for(run.atoms),
+            options.columns,
         )
         for index, (run, measured) in enumerate(
             zip(subject.runs, subject.measured_runs(), strict=True)
@@ -159,8 +155,9 @@ def charts_of(subject: Subject, options: ExportOptions, progress: Progress) -> l
 
 def _code_chart(subject: Subject, progress: Progress) -> Chart:
     runs, selected = subject.runs, subject.selected
-    if all(run.is_convolutional for run in subject.comparable_runs()):
-        raise InputError(f"{subject.run.name} has filters that slide, and so no common coder.")
+    if not any(run.atoms.allows("common coder") for run in subject.comparable_runs()):
+        obstacle = subject.run.atoms.obstacle("common coder")
+        raise InputError(f"The codes of {subject.run.name} cannot be counted, as {obstacle}.")
     curves = code_curves(runs, subject.run.own_input(subject.data()), progress)
     return code_bits_chart(runs, curves, subject.colours, reference=selected)
 

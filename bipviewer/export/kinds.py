@@ -9,7 +9,7 @@ from bipviewer.core.errors import InputError
 from bipviewer.core.knobs import Knob, knobs_of
 from bipviewer.core.measures import CUTOFF_MULTIPLES
 from bipviewer.core.quantities import BITS_PANELS
-from bipviewer.core.spaces import Ability, Atoms
+from bipviewer.core.spaces import Ability
 from bipviewer.export.tiles.colouring import GridStyle
 from bipviewer.export.writers.files import (
     ANIMATION_SUFFIXES,
@@ -133,10 +133,6 @@ class ExportOptions(PrintStyle, GridStyle):
     def counting(self, panel: str) -> dict[str, Any]:
         """Return the options of the charts of size against error."""
         return {"panel": panel} | {name: getattr(self, name) for name in _COUNTING}
-
-    def columns_for(self, atoms: Atoms) -> int:
-        """Return the columns of their grid: those asked for, or a map's own, or else 0."""
-        return self.columns or atoms.map_columns
 
     @property
     def panels(self) -> list[str]:

@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from bipviewer.core import analysis
 from bipviewer.core.arrays import Array
 from bipviewer.export.plotting.printing import save_with_numbers
 from bipviewer.export.writers.files import FilePath, Row, map_beside
@@ -29,11 +28,8 @@ _MOST_COLUMNS = 4
 
 def save_overlap_maps(runs: Sequence[Snapshot], path: FilePath) -> list[Path]:
     """Write the runs' maps on one colour scale, with a row for each pixel beside them as CSV."""
-    runs = [run for run in runs if not run.data.below] or runs  # upper layers have no pixels
-    maps = [
-        (run.name, analysis.overlap_map(run.components, run.feature_shape, run.is_convolutional))
-        for run in runs
-    ]
+    runs = [run for run in runs if run.atoms.allows("extent")] or runs
+    maps = [(run.name, run.atoms.overlap_map()) for run in runs]
     sources = [run.data.title for run in runs]
     return save_with_numbers(lambda: _figure(maps, sources), _rows(maps, sources), path, map_beside)
 

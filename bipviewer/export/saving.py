@@ -142,8 +142,8 @@ def _write(
         case "best-samples":
             save_picture(best_samples_of(subject, options), path, inches(options.width))
         case "features":
-            features, shape = as_drawn(run.components, run, options), run.atoms.space.drawn_as
-            return save_features(features, shape, path, options, options.scale, progress)
+            features = as_drawn(run.atoms, run, options)
+            return save_features(features, path, options, options.scale, progress)
         case "sheet":
             save_figure(sheet_of(subject, options), path)
         case "training" | "rising-alpha":
@@ -155,7 +155,7 @@ def _write(
             write_csv(feature_rows(populations_of(subject, progress)), path)
         case "words":
             tables = (
-                word_rows(each, subject.order(index, options.order), options.top_words)
+                word_rows(each, subject.ordered(index, options.order), options.top_words)
                 for index, each in enumerate(subject.runs)
             )
             write_csv((row for table in tables for row in table), path)
@@ -199,11 +199,9 @@ def _snapshots(runs: Any) -> Sequence[Snapshot]:
 def _animate(
     kind: Kind, subject: Subject, path: FilePath, options: ExportOptions, progress: Progress
 ) -> None:
-    run, shape, scale = subject.run, subject.run.atoms.space.drawn_as, options.scale
-    columns = options.columns_for(run.atoms)
-    layout = grid_layout(len(run.components), shape, scale, columns)
-    check_animation_size(options.frames, layout)
-    order = subject.order(subject.selected, options.order)
+    run, scale = subject.run, options.scale
+    check_animation_size(options.frames, grid_layout(run.atoms, scale, options.columns))
+    order = subject.ordered(subject.selected, options.order).ids
     training = part_of(progress, 0, 0.6)
     if kind.name == "training":
         frames = training_frames(run, subject.data(), options.frames, training, options)
@@ -213,7 +211,7 @@ def _animate(
         )
     # Features keep the places that they have in the run's own grid, as long as M is the same.
     for index, frame in enumerate(frames):
-        features = frame.components[order if len(frame.components) == len(order) else ...]
-        frames[index] = dataclasses.replace(frame, components=as_drawn(features, run, options))
-    drawing = part_of(progress, 0.6, 1)
-    save_animation(frames, shape, path, options, scale, columns, options.frame_rate, drawing)
+        atoms = frame.atoms.in_order(order) if len(frame.atoms) == len(order) else frame.atoms
+        frames[index] = dataclasses.replace(frame, atoms=as_drawn(atoms, run, options))
+    columns, drawing = options.columns or run.layout.columns, part_of(progress, 0.6, 1)
+    save_animation(frames, path, options, scale, columns, options.frame_rate, drawing)

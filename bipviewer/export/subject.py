@@ -5,17 +5,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-import numpy as np
-
 from bipviewer.core import analysis
 from bipviewer.core.arrays import Array
+from bipviewer.core.atoms import Atoms
 from bipviewer.core.errors import InputError
 from bipviewer.core.health import evident_problems
 from bipviewer.core.progress import Progress
 from bipviewer.data.dataset import Dataset
 from bipviewer.export.kinds import ExportOptions
 from bipviewer.export.plotting.chart import colours_for
-from bipviewer.export.tables.summaries import input_of
 from bipviewer.export.writers.files import FilePath
 from bipviewer.runs.snapshot import Snapshot, misclassified
 from bipviewer.runs.sweeps.curves import TradeOff, plan_curves, traceable_knob
@@ -109,21 +107,22 @@ class Subject:
         """
         return [self._measured(run) for run in self.runs]
 
-    def order(self, index: int, by: str) -> Array:
+    def ordered(self, index: int, by: str) -> Atoms:
         """Return the features of run number `index` in grid order."""
         run = self.runs[index]
         if index in self.orders:
-            return self.orders[index]
-        if by == "index" or run.atoms.map_columns:
-            return np.arange(len(run.components))
+            return run.atoms.in_order(self.orders[index])
+        if by == "index" or run.layout.order_obstacle:
+            return run.atoms
         # A grid has no place to say that its order comes from other data, so that is refused.
         samples = run.own_input(self.data(run)).test if by == "usage" else None
-        return analysis.feature_order(run.learner(), by, shape=run.feature_shape, X=samples)
+        order = analysis.feature_order(run.learner(), by, shape=run.feature_shape, X=samples)
+        return run.atoms.in_order(order)
 
     def _measured(self, run: Snapshot) -> Snapshot:
         if (dataset := self.data_for(run)) is None:
             return run
-        form, learner = input_of(run, dataset), run.learner()
+        form, learner = run.input_from(dataset), run.learner()
         measured = replace(run, data=form.info, measures=form.measure(learner))
         if form.info.matches(run.data):
             return replace(measured, misclassified=misclassified(learner, form))

@@ -5,7 +5,6 @@ import html
 import io
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,12 +13,13 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from bipviewer.core.arrays import Array
+from bipviewer.core.atoms import Atoms
 from bipviewer.core.errors import InputError, in_words
+from bipviewer.core.learners.base import Learner
 from bipviewer.core.quantities import main_figures
-from bipviewer.core.spaces import Atoms
 from bipviewer.export.tables.summaries import joined, title_of
-from bipviewer.export.tiles.colouring import GridStyle, best_columns, tile_shape
-from bipviewer.export.tiles.grids import grid_picture
+from bipviewer.export.tiles.colouring import GridStyle, usual_columns
+from bipviewer.export.tiles.grids import draw_grid
 from bipviewer.export.writers.rendering import (
     PrintFigure,
     inks_on,
@@ -29,7 +29,7 @@ from bipviewer.export.writers.rendering import (
     wrapped,
 )
 from bipviewer.notebook.backend import prepare_pyplot
-from bipviewer.runs.estimators import learner_and_data, rows_dataset
+from bipviewer.runs.estimators import learner_and_data, learner_atoms, rows_dataset
 from bipviewer.runs.run import Run
 from bipviewer.runs.sessions.session import Session
 from bipviewer.runs.snapshot import Snapshot
@@ -41,7 +41,7 @@ _MOST_SHOWN = 4096
 _MOST_TOPICS, _TOP_WORDS = 40, 8
 
 
-class _Exhibit(NamedTuple):
+class _Captioned(NamedTuple):
     atoms: Atoms
     title: str = ""
     caption: str = ""
@@ -83,15 +83,15 @@ def show(
     """
     x = x.snapshots if isinstance(x, Session) else x
     is_list = isinstance(x, list | tuple) and not all(map(_is_a_row, x))
-    exhibits = [_exhibit(each, shape) for each in (x if is_list else [x])]
-    if ax is not None and len(exhibits) > 1:
+    grids = [_captioned(each, shape) for each in (x if is_list else [x])]
+    if ax is not None and len(grids) > 1:
         raise InputError("One Axes holds one grid. Leave `ax` out, or show each by itself.")
     style = GridStyle(colours=colours, tint=tint)
-    pictures = [_grid(each.atoms, style, columns) for each in exhibits]
+    pictures = [_grid(each.atoms, style, columns) for each in grids]
     places = [ax] if ax is not None else _new_axes(pictures)
-    for place, exhibit, picture in zip(places, exhibits, pictures, strict=False):
-        caption = joined(exhibit.caption, style.key_for(exhibit.atoms.space))
-        _draw(place, picture, exhibit.title, caption)
+    for place, grid, picture in zip(places, grids, pictures, strict=False):
+        caption = joined(grid.caption, style.key_for(grid.atoms.space))
+        _draw(place, picture, grid.title, caption)
     figure = places[0].get_figure(root=True)
     assert isinstance(figure, Figure)
     return figure
@@ -99,7 +99,7 @@ def show(
 
 def as_html(snapshot: Snapshot) -> str:
     """Return a run's grid with its numbers."""
-    atoms, title, caption = _exhibit(snapshot, None)
+    atoms, title, caption = _captioned(snapshot, None)
     if atoms.space.allows("tiles"):
         Image.fromarray(_grid(atoms, GridStyle(), None)).save(file := io.BytesIO(), "PNG")
         encoded = base64.b64encode(file.getvalue()).decode()
@@ -128,12 +128,12 @@ def _is_a_row(item: Any) -> bool:
     return isinstance(item, list | tuple | np.ndarray) and np.ndim(item) == 1
 
 
-def _exhibit(x: Any, shape: Sequence[int] | None) -> _Exhibit:
+def _captioned(x: Any, shape: Sequence[int] | None) -> _Captioned:
     run = x.snapshot() if isinstance(x, Run) else x
     if isinstance(run, Snapshot):
         counts = f"{len(run.components):,} features", f"step {run.step:,}", run.atoms.space.legend
         figures = main_figures(run.measures, run.data.space) if run.measures else []
-        return _Exhibit(
+        return _Captioned(
             run.atoms,
             title_of(run),
             joined(*counts, *figures, run.data.title, in_words(run.health)),
@@ -141,19 +141,17 @@ def _exhibit(x: Any, shape: Sequence[int] | None) -> _Exhibit:
     if isinstance(x, FeatureStack):
         x = x.atoms()
     if isinstance(x, Atoms):
-        return _Exhibit(x, caption=joined(f"{len(x):,} features", x.space.legend))
+        return _Captioned(x, caption=joined(f"{len(x):,} features", x.space.legend))
     if not hasattr(x, "fit"):
-        return _Exhibit(_atoms(x, shape))
+        return _Captioned(_atoms(x, shape))
     estimator, data = learner_and_data(x)
     title = getattr(estimator, "title", type(estimator).__name__)
-    if (rows := getattr(estimator, "components_", None)) is None:
+    rows = getattr(estimator, "components_", None)
+    if rows is None:
         raise InputError(f"This {title} has no features yet. Fit it first.")
-    if getattr(estimator, "is_convolutional", False):
-        height, width, channels = estimator.feature_shape
-        data, shape = None, (width,) if height == channels == 1 else (height, width, channels)
-    atoms = Atoms(rows, data.space) if data else _atoms(rows, shape)
-    atoms = replace(atoms, map_columns=int(getattr(estimator, "map_shape_", (0, 0))[1]))
-    return _Exhibit(atoms, title, f"{len(rows):,} features")
+    is_ours = isinstance(estimator, Learner)
+    atoms = learner_atoms(estimator, data, shape) if is_ours else _atoms(rows, shape)
+    return _Captioned(atoms, title, f"{len(rows):,} features")
 
 
 def _atoms(given: Any, shape: Sequence[int] | None) -> Atoms:
@@ -168,11 +166,9 @@ def _atoms(given: Any, shape: Sequence[int] | None) -> Atoms:
 
 
 def _grid(atoms: Atoms, style: GridStyle, columns: int | None) -> Array:
-    atoms.space.require("tiles")
-    sides = tile_shape(atoms.space.drawn_as)
-    columns = columns or atoms.map_columns or best_columns(len(atoms), sides)
-    scale = min(max(2, round(_GRID_PIXELS / (columns * (sides[1] + 0.5)))), 12)
-    return grid_picture(atoms.rows, atoms.space.drawn_as, style, scale, columns)
+    columns = columns or usual_columns(atoms)
+    scale = min(max(2, round(_GRID_PIXELS / (columns * (atoms.space.tile_sides[1] + 0.5)))), 12)
+    return draw_grid(atoms, style, scale, columns)
 
 
 def _new_axes(pictures: Sequence[Array]) -> list[Axes]:

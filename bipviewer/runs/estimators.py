@@ -11,13 +11,15 @@ import numpy as np
 from sklearn.pipeline import Pipeline
 
 from bipviewer.core.arrays import Array, likely_shape
+from bipviewer.core.atoms import Atoms
 from bipviewer.core.errors import InputError
 from bipviewer.core.knobs import check_knobs
 from bipviewer.core.learners.base import Learner
 from bipviewer.core.learners.common_knobs import DATA_KNOBS
+from bipviewer.core.spaces import Space
 from bipviewer.data.dataset import DataInfo, Dataset
 from bipviewer.data.patches import Patches
-from bipviewer.runs.plugins import method_of
+from bipviewer.runs.plugins import learner_class, method_of
 from bipviewer.runs.recipe import Recipe
 from bipviewer.runs.run import Run
 from bipviewer.runs.snapshot import Snapshot
@@ -68,6 +70,7 @@ def snapshot_of(
         step=learner.n_steps_,
         status="settled",
         state=_state_as_run(learner, recipe),
+        layout=learner.feature_layout(),
         curve=learner.curve(),
     )
     return Run.resume(snapshot, dataset).snapshot() if dataset else snapshot
@@ -103,6 +106,22 @@ def _own_data(learner: Any, shape: Sequence[int] | None) -> DataInfo:
     row = np.resize(learner.components_, (1, learner.n_features_in_))
     is_signal = learner.row_shape_[0] == 1 == learner.row_shape_[2]
     return rows_dataset(row, row.shape[1:] if is_signal else learner.row_shape_).info
+
+
+def learner_atoms(learner: Learner, data: DataInfo | None, shape: Sequence[int] | None) -> Atoms:
+    """Return a fitted learner's features. Without `data`, its samples have `shape`."""
+    layout, samples = learner.feature_layout(), data or _own_data(learner, shape)
+    return Atoms(learner.components_, layout.feature_space(samples.space), layout)
+
+
+def can_start_from(atoms: Atoms, method: str, samples: Space) -> bool:
+    """Return whether `atoms` can be the first features of `method` on such samples."""
+    if atoms.space == samples:
+        return True
+    height, width, channels = atoms.space.shape
+    filter_height = 1 if samples.shape[0] == 1 else width
+    are_filters = (height, channels) == (filter_height, samples.shape[2])
+    return are_filters and learner_class(method).is_convolutional
 
 
 def check_front_end(estimator: Any) -> None:

@@ -3,6 +3,7 @@
 Sessions' absolute paths need no change: `whereabouts_of` takes those too.
 """
 
+import dataclasses
 from collections.abc import Mapping
 from typing import Any
 
@@ -10,6 +11,7 @@ import numpy as np
 
 from bipviewer.core.arrays import Array
 from bipviewer.core.measures import ErrorBasis, count_entries
+from bipviewer.core.spaces import described_space
 
 Record = dict[str, Any]
 
@@ -50,6 +52,8 @@ def error_basis_of(preprocessing: str) -> ErrorBasis:
 
 
 def _migrate_run(run: Record, archive: Mapping[str, Array], prefix: str) -> None:
+    run["data"]["space"] = _space_record(run["data"], is_layer=bool(run.get("below")))
+    run["layout"] = _layout_record(run["knobs"], archive, f"{prefix}state/")
     every = [run["measures"], *(reading["measures"] for reading in run["history"])]
     for measures in every:
         _migrate_measures(measures, run["method"], error_basis_of(run["data"]["preprocessing"]))
@@ -58,6 +62,32 @@ def _migrate_run(run: Record, archive: Mapping[str, Array], prefix: str) -> None
     if run.get("below"):
         run["below"]["avoids_seen_pixels"] = False
         _migrate_run(run["below"]["run"], archive, f"{prefix}below/")
+
+
+def _space_record(data: Record, is_layer: bool) -> Record:
+    """Return the space that formats 1 and 2 implied by the fields that they filled in."""
+    if is_layer:
+        names = "y", "x", "feature"
+        axes = [{"name": n, "size": size} for n, size in zip(names, data["shape"], strict=True)]
+        return {"kind": "codes", "axes": axes}
+    space = described_space(
+        data["shape"], data.get("positions", ()), data.get("axis", ""), data.get("vocabulary", ())
+    )
+    return {"kind": space.kind, **dataclasses.asdict(space)}
+
+
+def _layout_record(knobs: Record, archive: Mapping[str, Array], prefix: str) -> Record:
+    """Return the layout that formats 1 and 2 implied by the names of a learner's arrays."""
+    if f"{prefix}filter_shape" in archive:
+        return {
+            "kind": "filters",
+            "shape": archive[f"{prefix}filter_shape"].tolist(),
+            "sample_shape": archive[f"{prefix}row_shape"].tolist(),
+        }
+    if f"{prefix}map_shape" in archive:
+        sides = archive[f"{prefix}map_shape"].tolist()
+        return {"kind": "map", "sides": sides, "pooled": knobs.get("pooled", False)}
+    return {"kind": "plain"}
 
 
 def _migrate_measures(measures: Record | None, method: str, basis: ErrorBasis) -> None:

@@ -240,6 +240,7 @@ class Run:
             status=self.status,
             failure=self._failure,
             state=state,
+            layout=self.learner.feature_layout(),
             history=self._history,
             measures=self._measures,
             curve=self.learner.curve(),

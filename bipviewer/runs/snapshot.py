@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import bipviewer
 from bipviewer import core
 from bipviewer.core.arrays import Array
+from bipviewer.core.atoms import Atoms, Layout
 from bipviewer.core.crops import STRIDE
 from bipviewer.core.errors import InputError, Problem, in_words, warn_of
 from bipviewer.core.knobs import KnobValue, check_knobs, knobs_of
@@ -17,7 +18,7 @@ from bipviewer.core.measures import Measures
 from bipviewer.core.priors.schedules import overlap_in_force
 from bipviewer.core.progress import Progress, ignore_progress
 from bipviewer.core.quantities import main_figures
-from bipviewer.core.spaces import Atoms, CodeSpace, Shape
+from bipviewer.core.spaces import Shape
 from bipviewer.core.training import Curve
 from bipviewer.data.below import Below, LayerSettings
 from bipviewer.data.dataset import DataInfo, Dataset
@@ -82,6 +83,7 @@ class Snapshot:
     status: Status
     failure: str = ""
     state: Mapping[str, Array]  # the learner's, read-only
+    layout: Layout  # of its features
     history: tuple[Reading, ...] = ()
     measures: Measures | None = None  # the newest; None for the first few steps
     curve: Curve | None = None
@@ -122,24 +124,15 @@ class Snapshot:
         """The features, M×D. M can differ from the knob, and from one snapshot to the next."""
         return self.state["components"]
 
-    @property
+    @cached_property
     def atoms(self) -> Atoms:
-        """The features with their space."""
-        space = self.data.space
-        if self.is_convolutional:
-            space = space.of_filters(tuple(self.state["filter_shape"].tolist()))
-        sides = self.state.get("map_shape")
-        return Atoms(self.components, space, 0 if sides is None else int(sides[1]))
+        """The features with their space and layout."""
+        return Atoms(self.components, self.layout.feature_space(self.data.space), self.layout)
 
     @property
     def feature_shape(self) -> Shape | None:
         """A feature's height, width and channels, unless it weighs words or lower features."""
-        return None if self.data.below else self.data.shape and self.atoms.space.shape
-
-    @property
-    def is_convolutional(self) -> bool:
-        """Whether its features are filters, which slide over the samples."""
-        return "filter_shape" in self.state
+        return self.atoms.space.shape if self.atoms.allows("extent") else None
 
     @property
     def overlap_in_force(self) -> float | None:
@@ -159,7 +152,7 @@ class Snapshot:
     @cached_property
     def preprocessing(self) -> Preprocessing:
         """How a picture becomes this run's rows. A run of format 1 reads its data to find out."""
-        if not self.data.below:
+        if not self.source.lower:
             self.data.space.require("pictures")
         return self.source.preprocessing()
 
@@ -171,14 +164,14 @@ class Snapshot:
     @property
     def lowest(self) -> "Snapshot":
         """The run of its stack that learned from the pictures, which may be itself."""
-        return self.data.below.lowest if self.data.below else self
+        lower = self.source.lower
+        return lower.lowest if lower else self
 
     def check_picture(self, shape: tuple[int, ...], stride: int, name: str = "a picture") -> None:
         """Refuse a picture that has no window, or whose codes would be too large."""
-        plan, space, pitch = self.window_plan, self.atoms.space, 1
-        if isinstance(space, CodeSpace):
-            plan, pitch = replace(plan, shape=space.pixel_shape), space.pitch
-        check_code_size(plan, shape, stride, len(self.components), name, pitch)
+        space = self.atoms.space
+        plan = replace(self.preprocessing.plan, shape=space.pixel_shape)
+        check_code_size(plan, shape, stride, len(self.components), name, space.pitch)
 
     @property
     def lacks_common_measure(self) -> bool:
@@ -218,6 +211,10 @@ class Snapshot:
         self._warn_of_another_split(form)
         return form
 
+    def input_from(self, dataset: Dataset) -> Dataset:
+        """Return the form of `dataset` that suits this run, though it may be other data."""
+        return self.source.form_like_own(dataset, core.LEARNERS[self.method].info.input_domain)
+
     def with_sources(self, sources: tuple[str, ...]) -> "Snapshot":
         """Return this run with its data, and that of the layers below it, at `sources`."""
         below = self.data.below and self.data.below.with_sources(sources)
@@ -226,9 +223,9 @@ class Snapshot:
 
     def inputs(self) -> list[Input]:
         """Return what it was made from: its data, and the sessions of the layers below it."""
-        if not self.data.below:
+        lower = self.source.lower
+        if lower is None:
             return [self.data]
-        lower = self.data.below.run
         return [*lower.inputs(), lower.read_from.path] if lower.read_from else lower.inputs()
 
     def with_preprocessing_of(self, dataset: Dataset) -> "Snapshot":
@@ -352,12 +349,12 @@ def differing_knobs(runs: Sequence[tuple[str, Mapping[str, KnobValue]]]) -> list
 def picture_features(snapshot: Snapshot) -> "Array | Learner":
     """Return features M×h×w×C or a convolutional learner, or say why they cannot restore."""
     shape = snapshot.data.space.shape
-    if min(shape[:2]) < 2 or snapshot.data.below:
+    if min(shape[:2]) < 2 or not snapshot.data.space.allows("pictures"):
         raise InputError(
             f"{snapshot.name} cannot restore a picture: it learned from {snapshot.data.name}, "
             "whose samples are not pictures."
         )
-    if snapshot.is_convolutional:
+    if snapshot.layout.slides:
         snapshot.require_plugin()
         return snapshot.learner()
     return snapshot.components.reshape(-1, *shape)

@@ -1,6 +1,7 @@
 """Stacked layers as a scikit-learn transformer: pictures in, a row for a classifier out."""
 
 import copy
+import itertools
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -16,6 +17,7 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted, c
 
 from bipviewer.core import health
 from bipviewer.core.arrays import Array, random_features, unit_rows
+from bipviewer.core.atoms import Atoms
 from bipviewer.core.cores import share_out, sharing
 from bipviewer.core.errors import InputError, Problem, warn_of
 from bipviewer.core.knobs import HasKnobs, Knob, check_knobs
@@ -32,7 +34,7 @@ from bipviewer.core.learners.base import Learner
 from bipviewer.core.learners.boosted import BoostedSparseCoding
 from bipviewer.core.learners.sparse_coding import SparseCoding
 from bipviewer.core.preprocessing import RowTransform
-from bipviewer.core.spaces import Atoms, CodeSpace, PictureSpace, Space
+from bipviewer.core.spaces import CodeSpace, PictureSpace, Space
 from bipviewer.core.training import TrainingData
 from bipviewer.data.picture_batches import PictureBatches
 from bipviewer.runs.plugins import learner_class
@@ -210,14 +212,15 @@ class FeatureStack(HasKnobs, ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
     def atoms(self, layer: int = -1) -> Atoms:
         """Return a layer's features, which `show` draws as what they mean in the picture."""
         check_is_fitted(self, "stages_")
-        if layer not in range(-(count := len(self.stages_)), count):
+        count = len(self.stages_)
+        if layer not in range(-count, count):
             raise InputError(f"The layers count from 0 to {count - 1}, so there is no {layer}.")
-        first, *others = self.stages_[: range(len(self.stages_))[layer] + 1]
-        space: Space = PictureSpace(first.shape)
-        for lower, upper in zip([first, *others], others, strict=False):
-            below = Atoms(lower.learner.components_, space)
-            space = CodeSpace.above(below, upper.shape[0], lower.stride, lower.pool)
-        return Atoms(self.stages_[layer].learner.components_, space)
+        stages = self.stages_[: layer % count + 1]
+        space: Space = PictureSpace.of(stages[0].shape)
+        for lower, upper in itertools.pairwise(stages):
+            features = lower.learner.components_
+            space = CodeSpace.above(features, space, upper.shape[0], lower.stride, lower.pool)
+        return Atoms(stages[-1].learner.components_, space)
 
     @property
     def _n_features_out(self) -> int:

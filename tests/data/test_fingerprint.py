@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from bipviewer.core import InputError
+from bipviewer.core.spaces import PictureSpace
 from bipviewer.data import Dataset, load_dataset
 from bipviewer.export import bits_chart
 from bipviewer.runs import Run, load_session, replay, save_session
@@ -34,7 +35,9 @@ def test_all_that_makes_arrays_differ_is_in_the_fingerprint():
         dataclasses.replace(plain, labels=labels, test_labels=labels[:5]),
         dataclasses.replace(plain, labels=labels, validation_labels=labels[:5]),
         dataclasses.replace(plain, test=2 * plain.test),
-        dataclasses.replace(plain, info=dataclasses.replace(plain.info, shape=(2, 6, 1))),
+        dataclasses.replace(
+            plain, info=dataclasses.replace(plain.info, space=PictureSpace.of((2, 6)))
+        ),
         Dataset(info=plain.info, train=ROWS, validation=ROWS, test=ROWS),
     ]
     assert len({each.info.fingerprint for each in sets}) == len(sets)

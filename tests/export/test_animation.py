@@ -21,20 +21,20 @@ def edited(small_patches):
 def test_training_frames_follow_the_edits_to_the_last_step(edited, small_patches):
     frames = training_frames(edited, small_patches, 8)
     assert len(frames) == 8
-    assert (len(frames[0].components), frames[0].fraction) == (12, 0)
+    assert (len(frames[0].atoms.rows), frames[0].fraction) == (12, 0)
     assert frames[0].title.split(" · ")[-1].startswith("α = 0.01,")
     assert frames[-1].title.split(" · ")[-1].startswith("α = 0.5,")
     error = edited.measures.matched_error
     assert frames[-1].remark.startswith(f"step 30 · error {error:.1%} with 6 codes")
-    assert frames[-1].basis == "Photographs, whitened"
-    np.testing.assert_array_equal(frames[-1].components, edited.components)
+    assert frames[-1].source == "Photographs, whitened"
+    np.testing.assert_array_equal(frames[-1].atoms.rows, edited.components)
 
 
 def test_rising_alpha_shrinks_the_features(small_patches):
     start = Run("sc", small_patches, {"n_components": 16, "batch_size": 64}).train(5)
     frames = overlap_frames(start, small_patches, 4, 3.0)
     assert [frame.title for frame in frames] == ["α = 0", "α = 0.01", "α = 0.17", "α = 3"]
-    first, *_, last = (np.count_nonzero(np.abs(frame.components) > 0.05) for frame in frames)
+    first, *_, last = (np.count_nonzero(np.abs(frame.atoms.rows) > 0.05) for frame in frames)
     assert last < first / 2
 
 

@@ -10,7 +10,7 @@ from skimage.io import imread
 
 from bipviewer import LEARNERS, InputError, Run, load_dataset, load_session, save_session
 from bipviewer.cli.main import main
-from bipviewer.core.spaces import Atoms, CodeSpace, PictureSpace
+from bipviewer.core.spaces import CodeSpace, PictureSpace
 from bipviewer.data.sampling import layer_sampler
 from bipviewer.export import save
 from bipviewer.runs import dataset_for, encoding
@@ -58,12 +58,12 @@ def test_a_sample_is_the_pooled_codes_of_the_whole_picture_there(data, lower, mo
 def test_a_feature_is_drawn_as_its_parts_at_their_places():
     strokes = np.zeros((2, 3, 3), np.float32)
     strokes[0, 1], strokes[1, :, 1] = 1, -1
-    space = CodeSpace.above(Atoms(strokes.reshape(2, 9), PictureSpace((3, 3, 1))), 2, 1, 3)
+    space = CodeSpace.above(strokes.reshape(2, 9), PictureSpace.of((3, 3)), 2, 1, 3)
     corner = np.zeros((2, 2, 2), np.float32)
     corner[0, 1, 0] = corner[1, 0, 1] = 1
     expected = np.zeros((8, 8), bool)
     expected[2, 4:7] = expected[4:7, 2] = True
-    assert_array_equal(space.in_pixels(corner.reshape(1, -1))[0, ..., 0] > 0, expected)
+    assert_array_equal(space.drawn(corner.reshape(1, -1))[0, ..., 0] > 0, expected)
     assert space.heaviest_parts(corner.ravel(), 5) == [(0, 1, 0), (1, 0, 1)]
 
 

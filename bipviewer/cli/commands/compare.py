@@ -17,12 +17,7 @@ from bipviewer.data.dataset import Dataset
 from bipviewer.data.formats.dictionaries import read_dictionary, read_offset
 from bipviewer.data.loading import load_dataset
 from bipviewer.data.settings import DataSettings, DictionarySettings
-from bipviewer.export.tables.summaries import (
-    data_columns,
-    input_of,
-    samples_caption,
-    told_apart,
-)
+from bipviewer.export.tables.summaries import data_columns, samples_caption, told_apart
 from bipviewer.export.writers.files import checked_suffix, write_csv
 from bipviewer.runs.atomic import claim, note_inputs
 from bipviewer.runs.comparing import Entry, Figures, check_fit, compare_entries, entry_of
@@ -137,7 +132,7 @@ def _load_data(
     data = load_dataset(sources, settings, progress, **changes)
     for sentence in data.skipped:
         warn(sentence)
-    return input_of(first, data) if first else data
+    return first.input_from(data) if first else data
 
 
 def _settings_for(path: str, arguments: argparse.Namespace) -> DataSettings:

@@ -28,17 +28,19 @@ from bipviewer.cli.saved_runs import (
 from bipviewer.cli.terminal import progress_bar, summary, warn_of_health
 from bipviewer.cli.workers import add_threads_flag, threads_given
 from bipviewer.core.arrays import Array
+from bipviewer.core.atoms import Atoms
 from bipviewer.core.cores import sharing
 from bipviewer.core.errors import InputError
 from bipviewer.core.knobs import knobs_of
 from bipviewer.core.progress import Progress
 from bipviewer.core.registry import LEARNERS
-from bipviewer.core.spaces import Atoms, PictureSpace
+from bipviewer.core.spaces import PictureSpace
 from bipviewer.data.below import LayerSettings
 from bipviewer.data.dataset import DataInfo, Dataset
 from bipviewer.data.formats.dictionaries import read_dictionary
 from bipviewer.data.loading import load_dataset
 from bipviewer.data.settings import DataSettings
+from bipviewer.runs.estimators import can_start_from
 from bipviewer.runs.plugins import learner_class
 from bipviewer.runs.recipe import SEED
 from bipviewer.runs.replacing import is_session, real_path
@@ -211,16 +213,14 @@ def _resumed_run(arguments: argparse.Namespace, saved: Snapshot, progress: Progr
 def _first_features(
     arguments: argparse.Namespace, earlier: Snapshot | None, data: DataInfo, method: str
 ) -> Array:
-    if earlier and earlier.data.below and not data.below:
+    if earlier and earlier.source.lower and not arguments.on:
         raise InputError(f"{arguments.init} holds an upper layer. Name the run below it with --on.")
     if earlier:
         atoms = earlier.atoms
     else:
         rows, shape = read_dictionary(arguments.init, dictionary_settings(arguments), data.shape)
-        atoms = Atoms(rows, data.space if shape == data.shape else PictureSpace(shape))
-    (height, width, channels), room = atoms.space.shape, data.space.shape
-    are_filters = channels == room[2] and height == (1 if room[0] == 1 else width)
-    if atoms.space == data.space or (learner_class(method).is_convolutional and are_filters):
+        atoms = Atoms(rows, data.space if shape == data.shape else PictureSpace.of(shape))
+    if can_start_from(atoms, method, data.space):
         return atoms.rows
     theirs, ours = atoms.space.dimensions, data.space.dimensions
     if theirs == ours:

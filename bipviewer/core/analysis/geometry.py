@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from bipviewer.core.arrays import Array, unit_rows
+from bipviewer.core.atoms import Layout
 from bipviewer.core.errors import InputError
-from bipviewer.core.priors.overlap import entry_overlaps
 from bipviewer.core.spaces import NOT_PICTURES, Shape
 
 # Below this extent a feature is little more than one pixel, and its spectrum has no peak.
@@ -114,12 +114,6 @@ def _peak_frequency(profiles: Array, peaks: Array) -> Array:
     return ((peaks + offset) / size + 0.5) % 1 - 0.5
 
 
-def overlap_map(components: Array, shape: Shape | None, sliding: bool = False) -> Array:
-    """Return each pixel's part, H×W, of the overlap that BIP penalizes, for unit features.
-
-    That of `sliding` filters is summed over all their shifts, with equal weights.
-    """
-    if sliding:
-        loads = np.abs(as_pictures(components, shape), dtype=np.float64).sum(axis=0)
-        return loads @ loads.sum(axis=(0, 1))
-    return entry_overlaps(as_pictures(components, shape)).sum(axis=(0, 3))
+def overlap_map(components: Array, shape: Shape | None) -> Array:
+    """Return each pixel's part, H×W, of the overlap that BIP penalizes, for unit features."""
+    return Layout().overlap_map(as_pictures(components, shape))

@@ -6,14 +6,15 @@ import numpy as np
 
 from bipviewer.core.analysis.geometry import measure_geometry, overlap_map
 from bipviewer.core.arrays import Array, unit_rows
-from bipviewer.core.spaces import SignalSpace, Space
+from bipviewer.core.spaces import Axis, Space
 
 
 @dataclass(frozen=True, eq=False)
 class Profiles:
-    """A number for each feature, in the units of `space`. Its energy is its squared entries."""
+    """A number for each feature, in the units of `axis`. Its energy is its squared entries."""
 
-    space: SignalSpace
+    space: Space
+    axis: Axis
     peak: Array  # where it is largest
     centre: Array  # of its energy
     width: Array  # the root-mean-square distance of its energy from that centre
@@ -24,11 +25,13 @@ class Profiles:
 def measure_profiles(components: Array, space: Space) -> Profiles:
     """Measure each row of `components` as a signal."""
     space.require("profile")
-    assert isinstance(space, SignalSpace)
-    positions, energy = np.array(space.positions), unit_rows(components.astype(np.float64)) ** 2
+    axis = space.curve_axis
+    assert axis is not None
+    positions, energy = np.array(axis.positions), unit_rows(components.astype(np.float64)) ** 2
     centre = energy @ positions
     return Profiles(
         space=space,
+        axis=axis,
         peak=positions[energy.argmax(axis=1)],
         centre=centre,
         width=np.sqrt(np.sum(energy * (positions - centre[:, None]) ** 2, axis=1)),

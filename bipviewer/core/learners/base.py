@@ -23,6 +23,7 @@ from bipviewer.core.arrays import (
     squared_lengths,
     unit_rows,
 )
+from bipviewer.core.atoms import Layout
 from bipviewer.core.cores import encoded_in_parts, sharing
 from bipviewer.core.errors import DivergenceError, InputError, Problem, warn_of
 from bipviewer.core.health import SETTLING_STEPS
@@ -151,6 +152,10 @@ class Learner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, HasWeights):
     def feature_shape(self) -> tuple[int, ...]:
         """A feature's height, width and channels."""
         return self.sample_shape
+
+    def feature_layout(self) -> Layout:
+        """Return how the features stand to each other and to a sample, for views and exports."""
+        return Layout()
 
     def start_learning(self, data: TrainingData) -> None:
         """Set `components_` and the rest of the method's state."""

@@ -20,6 +20,7 @@ from bipviewer.core.arrays import (
     squared_lengths,
     unit_rows,
 )
+from bipviewer.core.atoms import FilterLayout
 from bipviewer.core.common_measure import squared_deviations
 from bipviewer.core.errors import InputError, Problem, warn_of
 from bipviewer.core.knobs import Knob, check_knobs
@@ -135,6 +136,9 @@ class ConvolutionalCoding(OffsetLearner):
     def feature_shape(self) -> Shape:
         """A filter's height, width and channels."""
         return tuple(self.filter_shape_.tolist())
+
+    def feature_layout(self) -> FilterLayout:
+        return FilterLayout(self.feature_shape, tuple(self.row_shape_.tolist()))
 
     def start_learning(self, data: TrainingData) -> None:
         shape = self._shape_of(data)

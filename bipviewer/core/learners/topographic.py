@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bipviewer.core.arrays import Array, checked_rows, random_features, unit_rows
+from bipviewer.core.atoms import MapLayout
 from bipviewer.core.errors import InputError, Problem
 from bipviewer.core.knobs import Knob
 from bipviewer.core.learners.common_knobs import BATCH_SIZE, KL_SPARSITY, N_COMPONENTS, OVERLAP
@@ -105,6 +106,9 @@ class TopographicCoding(DictionaryLearner):
     def feature_priors(self) -> list[FeaturePrior]:
         """Return the overlap."""
         return [overlap_prior(self.overlap)]
+
+    def feature_layout(self) -> MapLayout:
+        return MapLayout(tuple(self.map_shape_.tolist()), bool(self.pooled))
 
     def pool(self, codes: ArrayLike) -> Array:
         """Return the root mean square of `codes`, N×M, in the pool at each place of the map."""

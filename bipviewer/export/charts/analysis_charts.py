@@ -58,14 +58,14 @@ def population_charts(
 def _signal_charts(runs: _Runs) -> dict[str, Chart]:
     """Return what takes the places of the plots of form, where the features are signals."""
     measured = {run: run.profiles for run, _ in runs if run.profiles}
-    space = measured[runs[0][0]].space
+    first = measured[runs[0][0]]
     swings = _dots(runs, lambda run: (measured[run].centre, measured[run].frequency))
     widths = _dots(runs, lambda run: (measured[run].centre, measured[run].width))
     overlaps = [
-        Series(run.name, colour, measured[run].space.positions, measured[run].overlap, "line")
+        Series(run.name, colour, measured[run].axis.positions, measured[run].overlap, "line")
         for run, colour in runs
     ]
-    centre = f"Centre: {space.axis}"
+    centre = f"Centre: {first.axis.title}"
     return {
         "tuning": Chart(
             "Place and frequency",
@@ -74,9 +74,9 @@ def _signal_charts(runs: _Runs) -> dict[str, Chart]:
             swings,
             note=_left_out(swings, "no spectral peak"),
         ),
-        "envelope": Chart("Gabor envelope", "", "", [], note=space.obstacle("form")),
+        "envelope": Chart("Gabor envelope", "", "", [], note=first.space.obstacle("form")),
         "extent": Chart("Place and width", centre, "RMS width", widths),
-        "tiling": Chart("Overlap along the signal", space.axis, "Overlap", overlaps),
+        "tiling": Chart("Overlap along the signal", first.axis.title, "Overlap", overlaps),
     }
 
 

@@ -32,7 +32,7 @@ def code_curve(
     A run has none if `dataset` is other data, if its filters slide, or if it lacks its plugin.
     """
     data = dataset.form_matching(run.data)
-    if data is None or run.is_convolutional or run.lacks_plugin:
+    if data is None or run.lacks_plugin or not run.atoms.allows("common coder"):
         return None
     offset = offset_of(run.learner())
     return rate_curve(quantized(run.components), data.train, data.test, offset, progress)
@@ -69,8 +69,8 @@ def code_bits_chart(
             bits = [point.bits for point in curve.points]
             errors = [100 * point.error for point in curve.points]
             series.append(Series(run.name, colour, bits, errors, "joined"))
-        elif run.is_convolutional:
-            reasons[run.name] = "sliding filters have no common coder"
+        elif obstacle := run.atoms.obstacle("common coder"):
+            reasons[run.name] = obstacle
         elif run.lacks_plugin:
             reasons[run.name] = "its plugin is not loaded"
     left_out = (f"Left out, as {reason}: {name}" for name, reason in reasons.items())
@@ -92,7 +92,7 @@ def code_comparison(
     `run` is one of `snapshots`, and `curves` are their `code_curves`.
     """
     curve_of = dict(zip(snapshots, curves, strict=True))
-    rivals = [each for each in snapshots if not each.is_convolutional]
+    rivals = [each for each in snapshots if each.atoms.allows("common coder")]
     baseline = sound_baseline(run, rivals)
     if baseline is None or baseline.measures is None or baseline.measures.matched_error is None:
         return ""

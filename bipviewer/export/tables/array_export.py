@@ -11,9 +11,7 @@ from bipviewer import __version__
 from bipviewer.core.arrays import Array
 from bipviewer.core.errors import InputError
 from bipviewer.core.progress import Progress, ignore_progress, part_of
-from bipviewer.core.spaces import CodeSpace
 from bipviewer.data.dataset import Dataset
-from bipviewer.export.tables.summaries import input_of
 from bipviewer.export.writers.files import ARRAY_SUFFIXES, FilePath, checked_suffix
 from bipviewer.runs.atomic import atomic_write
 from bipviewer.runs.snapshot import Snapshot
@@ -21,15 +19,6 @@ from bipviewer.runs.snapshot import Snapshot
 # As float32, this stays under the 2 GiB that a variable of a .mat file can hold.
 MAX_CODES = 500_000_000
 _SAMPLES_AT_ONCE = 1000
-_PATCH_CODES = (
-    " train_samples is N x D, laid out like components, and train_codes is N x M: row n"
-    " codes sample n, and column m belongs to feature m. Likewise validation_ and test_."
-)
-_FILTER_CODES = (
-    " train_samples has a sample of sample_shape in each row. The same row of train_codes has M"
-    " codes for each of its pixels in turn, which weigh the filters whose entry (height // 2,"
-    " width // 2) lies there. Likewise validation_ and test_."
-)
 
 
 def save_arrays(snapshot: Snapshot, path: FilePath) -> None:
@@ -42,9 +31,9 @@ def save_codes(
 ) -> None:
     """Write what `save_arrays` does, with the samples of `dataset`, their codes and labels."""
     checked_suffix(path, ARRAY_SUFFIXES)
-    _check_fit(snapshot, dataset)
-    dataset = input_of(snapshot, dataset)
-    if len(dataset.train) * max(_codes_a_sample(snapshot), dataset.train.shape[1]) > MAX_CODES:
+    snapshot.source.check_space(dataset.info)
+    dataset = snapshot.input_from(dataset)
+    if len(dataset.train) * max(snapshot.atoms.codes_a_sample, dataset.train.shape[1]) > MAX_CODES:
         raise InputError(
             f"The samples or their codes would pass the limit of {MAX_CODES:,} numbers. "
             "Use fewer patches."
@@ -54,7 +43,7 @@ def save_codes(
         "samples_preprocessing": dataset.info.preprocessing,
         "samples_fingerprint": dataset.info.fingerprint,
     }
-    arrays["layout"] += _FILTER_CODES if snapshot.is_convolutional else _PATCH_CODES
+    arrays["layout"] += f" {snapshot.layout.codes_in_words} Likewise validation_ and test_."
     parts = {
         "train": (dataset.train, dataset.labels),
         "validation": (dataset.validation, dataset.validation_labels),
@@ -72,23 +61,9 @@ def save_codes(
     _write(arrays, path)
 
 
-def _check_fit(snapshot: Snapshot, dataset: Dataset) -> None:
-    learned, given = snapshot.data, dataset.info
-    if learned.space != given.space and not learned.below:
-        raise InputError(
-            f"{snapshot.name} learned from {learned.space.in_words}, "
-            f"so it cannot code the {given.space.in_words} of {given.name}."
-        )
-
-
-def _codes_a_sample(snapshot: Snapshot) -> int:
-    height, width, _ = snapshot.data.space.shape
-    return len(snapshot.components) * (height * width if snapshot.is_convolutional else 1)
-
-
 def _encode(snapshot: Snapshot, samples: Array, progress: Progress) -> Array:
     learner = snapshot.learner()
-    codes = np.empty((len(samples), _codes_a_sample(snapshot)), np.float32)
+    codes = np.empty((len(samples), snapshot.atoms.codes_a_sample), np.float32)
     for start in range(0, len(samples), _SAMPLES_AT_ONCE):
         progress(start / len(samples), "Coding the samples")
         batch = slice(start, start + _SAMPLES_AT_ONCE)
@@ -98,23 +73,10 @@ def _encode(snapshot: Snapshot, samples: Array, progress: Progress) -> Array:
 
 def _features(snapshot: Snapshot) -> dict[str, Any]:
     data = snapshot.data
-    entries = snapshot.atoms.space.export_entries()
     overlap = snapshot.overlap_in_force
-    decoding = " Codes describe the samples codes * components + offset."
-    if snapshot.is_convolutional:
-        decoding = " A picture is offset + the sum of each feature convolved with its map of codes."
-    if isinstance(space := snapshot.atoms.space, CodeSpace):
-        entries["in_pixels"] = space.in_pixels(snapshot.components)
-    if snapshot.knobs.get("pooled"):
-        decoding = " Codes are pooled: the root mean square over each feature's neighbours."
-    if columns := snapshot.atoms.map_columns:
-        entries["map_shape"] = (len(snapshot.components) // columns, columns)
-        decoding += " The features run along a torus of map_shape, row by row."
     return {
-        "components": snapshot.components,
+        **snapshot.atoms.export_entries(),
         **_parameters(snapshot),
-        **entries,
-        "layout": entries["layout"] + decoding,
         "preprocessing": data.preprocessing,
         "data": data.name,
         "data_settings": json.dumps(data.settings.knob_values()),
@@ -132,18 +94,15 @@ def _features(snapshot: Snapshot) -> dict[str, Any]:
 
 def _parameters(snapshot: Snapshot) -> dict[str, Array]:
     """Return what it takes, beside the features, to decode and to encode."""
-    if snapshot.is_convolutional:
-        offset = snapshot.state.get("offset", np.zeros(snapshot.state["row_shape"][2]))
-        return {"sample_shape": snapshot.state["row_shape"], "offset": offset}
     learner = snapshot.learner()
-    no_codes = np.zeros((1, len(snapshot.components)), np.float32)
     names = ["offset", "mean", "hidden_biases"]
     if getattr(learner, "has_predictor", False):
         names += ["predictor_weights", "predictor_gains"]
     held = {name: snapshot.state[name] for name in names if name in snapshot.state}
     if snapshot.lacks_plugin:  # only its code knows its offset
         return held
-    return {"offset": learner.decode(no_codes)[0], **held}
+    no_codes = np.zeros((1, snapshot.atoms.codes_a_sample), np.float32)
+    return {"offset": snapshot.layout.offset_in(learner.decode(no_codes)[0]), **held}
 
 
 def _write(arrays: Mapping[str, Any], path: FilePath) -> None:

@@ -10,7 +10,7 @@ from bipviewer.core.analysis.usage import Usage
 from bipviewer.core.arrays import Array
 from bipviewer.core.progress import Progress, ignore_progress
 from bipviewer.data.dataset import DataInfo, Dataset
-from bipviewer.export.tables.summaries import data_columns, input_of
+from bipviewer.export.tables.summaries import data_columns
 from bipviewer.export.writers.files import Row
 from bipviewer.runs.snapshot import Snapshot
 
@@ -47,7 +47,7 @@ def measure_population(
     shape = space.shape if space.allows("form") else None
     usage = duplicates = usage_data = None
     if dataset is not None:
-        form = input_of(snapshot, dataset)
+        form = snapshot.input_from(dataset)
         learner = snapshot.learner()
         usage, usage_data = analysis.measure_usage(learner, form.test), form.info
         duplicates = analysis.find_duplicates(components, signed=learner.has_signed_codes())
@@ -60,9 +60,7 @@ def measure_population(
         geometry=analysis.measure_geometry(components, shape) if shape else None,
         profiles=measure_profiles(components, space) if space.allows("profile") else None,
         gabors=analysis.fit_gabors(components, shape, progress) if shape else (),
-        overlap=analysis.overlap_map(components, shape, snapshot.is_convolutional)
-        if shape
-        else None,
+        overlap=snapshot.atoms.overlap_map() if shape else None,
         data=snapshot.data,
         usage_data=usage_data,
     )

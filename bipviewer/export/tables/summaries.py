@@ -1,38 +1,16 @@
 """Runs in words and rows, each saying which data and split its numbers come from."""
 
-import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from bipviewer.core.arrays import Array
-from bipviewer.core.errors import InputError
+from bipviewer.core.atoms import Atoms
 from bipviewer.core.knobs import KnobValue
 from bipviewer.core.priors.schedules import is_scheduled
-from bipviewer.data.dataset import DataInfo, Dataset
+from bipviewer.data.dataset import DataInfo
 from bipviewer.export.plotting.chart import Chart
 from bipviewer.export.writers.files import Row
 from bipviewer.runs.snapshot import Snapshot, caption
-
-
-def input_of(snapshot: Snapshot, dataset: Dataset) -> Dataset:
-    """Return the form of `dataset` that suits a run. Other data never bears the name of its own."""
-    learned, dataset = snapshot.data, dataset.as_it_is_now()
-    if own := dataset.form_matching(learned):
-        return own
-    if learned.below:  # its samples are made from its own pictures alone
-        return snapshot.own_input(dataset)
-    plain = dataset.intensities
-    if plain and plain.info.preprocessing == learned.preprocessing:
-        dataset = plain
-    form = dataset.for_domain(snapshot.learner().info.input_domain)
-    given = form.info
-    other_words = learned.vocabulary and given.vocabulary not in ((), learned.vocabulary)
-    if form.test.shape[1] != math.prod(learned.space.shape) or other_words:
-        raise InputError(f"The features of {snapshot.name} do not fit the samples of this data.")
-    if given.name == learned.name:
-        return replace(form, info=replace(given, name=f"{given.name} (other samples)"))
-    return form
 
 
 def data_columns(data: DataInfo, split: str) -> Row:
@@ -128,12 +106,11 @@ def run_row(snapshot: Snapshot, trained_on: DataInfo) -> Row:
     }
 
 
-def word_rows(snapshot: Snapshot, order: Array, count: int) -> Iterator[Row]:
-    """Yield the `count` words of largest magnitude in each feature, without those of weight 0."""
-    atoms = snapshot.atoms
+def word_rows(snapshot: Snapshot, atoms: Atoms, count: int) -> Iterator[Row]:
+    """Yield the `count` words of largest magnitude in each of a run's `atoms`, but none of 0."""
     atoms.space.require("words")
-    for feature in order:
-        for rank, (word, weight) in enumerate(atoms.space.top_words(atoms.rows[feature], count), 1):
+    for feature, row in zip(atoms.ids, atoms.rows, strict=True):
+        for rank, (word, weight) in enumerate(atoms.space.top_words(row, count), 1):
             yield {
                 "run": snapshot.name,
                 "feature": feature,

@@ -2,22 +2,28 @@
 
 import functools
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
+from bipviewer.core.analysis.geometry import measure_geometry
 from bipviewer.core.arrays import Array
-from bipviewer.core.errors import InputError
+from bipviewer.core.atoms import Atoms
 from bipviewer.core.knobs import HasKnobs, Knob, check_knobs
-from bipviewer.core.spaces import Atoms, CodeSpace, SignalSpace, Space
-from bipviewer.export.tiles.curves import CURVE_TILE, curve_tiles
-from bipviewer.export.tiles.tints import TINT_KEYS, tinted_tiles
+from bipviewer.core.spaces import CURVE_SIDES, Shape, Space
 
-# A row's height, width and channels, the axis of a curve, or a lower layer. Words have none.
-Shape = tuple[int, int, int] | SignalSpace | CodeSpace | None
-
+TINT_KEYS = {
+    "none": "",
+    "orientation": "tint: red 0°, green 60°, blue 120°",
+    "frequency": "tint: red 0, green 0.25, blue 0.5 cycles a pixel",
+    "position": "tint: red right, green top left, blue bottom left",
+}
+_TINT_DEPTH = 0.36  # of a colour about mid-grey
 _LINE_GREY = 32
+
 _CURVE_SCALE = 3
+_PAPER, _ZERO_LINE, _INK = np.array([(241, 244, 249), (200, 205, 214), (24, 60, 120)])
+_SHADES = np.rint(np.linspace([_PAPER, _ZERO_LINE], _INK, 256, axis=1)).astype(np.uint8)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,33 +54,29 @@ class GridStyle(HasKnobs):
         return TINT_KEYS[self.tint] if space.allows("form") else ""
 
 
-def feature_tiles(
-    components: Array, shape: Shape, style: GridStyle | None = None, scale: int | None = None
-) -> Array:
-    """Return the features as 8-bit RGB tiles, M×H×W×3, `scale` times their `tile_shape`.
+def feature_tiles(atoms: Atoms, style: GridStyle | None = None, scale: int | None = None) -> Array:
+    """Return the rows as 8-bit RGB tiles, M×H×W×3, `scale` times their space's `tile_sides`.
 
     Without a scale, they are fit for the window to enlarge.
     """
-    style = style or GridStyle()
-    if isinstance(shape, CodeSpace):
-        components = shape.in_pixels(components).reshape(len(components), -1)
-        style = replace(style, tint="none")
-    peaks = np.abs(components).max(axis=1 if style.contrast == "each" else None, keepdims=True)
-    levels = components / np.where(peaks > 0, peaks, 1)
-    if isinstance(shape, SignalSpace):
-        return curve_tiles(levels, np.array(shape.positions), scale or _CURVE_SCALE)
-    tiles = (levels * 127 + 128.5).astype(np.uint8).reshape(len(components), *tile_shape(shape))
-    if style.tint != "none":
-        tiles = tinted_tiles(levels, tile_shape(shape), style.tint)
-    elif tiles.shape[3] == 1:
-        tiles = _colour_table(style.colours).take(tiles[..., 0], axis=0)
-    return enlarged(tiles, scale) if scale else tiles
-
-
-def atom_tiles(atoms: Atoms, style: GridStyle) -> Array | None:
-    """Return `feature_tiles`, or None where the space has no way to draw its rows."""
-    space = atoms.space
-    return feature_tiles(atoms.rows, space.drawn_as, style) if space.allows("tiles") else None
+    space, style = atoms.space, style or GridStyle()
+    space.require("tiles")
+    values = space.drawn(atoms.rows)
+    within = tuple(range(1, values.ndim)) if style.contrast == "each" else None
+    peaks = np.abs(values).max(axis=within, keepdims=True)
+    levels = values / np.where(peaks > 0, peaks, 1)
+    if axis := space.curve_axis:
+        positions, scale = np.array(axis.positions or range(axis.size)), scale or _CURVE_SCALE
+        curves = _curve_tiles(levels.reshape(-1, axis.size), positions, scale)
+        height, width = space.tile_sides  # a row's curves lie one below the other
+        return curves.reshape(len(atoms), height * scale, width * scale, 3)
+    if style.key_for(space):
+        tiles = _tinted_tiles(levels.reshape(atoms.rows.shape), space.shape, style.tint)
+    else:
+        tiles = (levels * 127 + 128.5).astype(np.uint8)
+        if tiles.shape[3] == 1:
+            tiles = _colour_table(style.colours).take(tiles[..., 0], axis=0)
+    return tiles.repeat(scale, axis=1).repeat(scale, axis=2) if scale else tiles
 
 
 @functools.cache
@@ -92,6 +94,62 @@ def _colour_table(colours: str) -> Array:
     positions = np.linspace(0, 255, len(stops))
     channels = [np.interp(np.arange(256), positions, ramp) for ramp in np.transpose(stops)]
     return np.rint(np.stack(channels, axis=1)).astype(np.uint8)
+
+
+def _tinted_tiles(levels: Array, shape: Shape, tint: str) -> Array:
+    """Return rows from −1 to 1 as tiles from black, through each one's colour, to white."""
+    found, depth = measure_geometry(levels, shape), np.full(len(levels), _TINT_DEPTH)
+    if tint == "position":
+        right, up = (2 * found.x + 1) / shape[1] - 1, 1 - (2 * found.y + 1) / shape[0]
+        hue, depth = np.arctan2(up, right), depth * np.minimum(1.4 * np.hypot(right, up), 1)
+    elif tint == "orientation":
+        hue = np.radians(2 * found.orientation)
+    else:
+        hue = np.radians(480 * np.minimum(found.frequency, 0.5))
+    # A feature without the property, such as a dot, stays grey.
+    swing = np.nan_to_num(depth[:, None] * np.cos(hue[:, None] - np.radians([0, 120, 240])))
+    colours = (0.5 + swing[:, None, None]).astype(np.float32)
+    grey = levels.reshape(-1, *shape).mean(axis=3, keepdims=True)
+    return (255 * (colours * (1 - np.abs(grey)) + grey.clip(0)) + 0.5).astype(np.uint8)
+
+
+def _curve_tiles(levels: Array, positions: Array, scale: int) -> Array:
+    """Return M×H×W×3 bytes for rows from −1 to 1, along an axis that rises to the right.
+
+    Rows that are never negative stand on the tile's floor.
+    """
+    height, width = CURVE_SIDES[0] * scale, CURVE_SIDES[1] * scale
+    floor, margin = -1 if levels.min(initial=0) < 0 else 0, 1 + scale / 2
+
+    def row_of(values: Array | float) -> Array:
+        return np.asarray(margin + (1 - values) / (1 - floor) * (height - 1 - 2 * margin), "f4")
+
+    lows, highs = _spans(levels, positions, width)
+    rows, reach = np.arange(height, dtype=np.float32)[:, None], np.float32(0.6 + scale / 6)
+    cover = np.minimum(rows - row_of(highs)[:, None], row_of(lows)[:, None] - rows) + reach
+    is_zero_line = np.arange(height)[:, None] == round(float(row_of(0)))
+    tiles = _SHADES.reshape(-1, 3).take(
+        (255 * cover.clip(0, 1)).astype(np.int16) + 256 * is_zero_line, axis=0
+    )
+    tiles[:, [0, -1]] = tiles[:, :, [0, -1]] = _ZERO_LINE  # a frame, or neighbours would join up
+    return tiles
+
+
+def _spans(levels: Array, positions: Array, width: int) -> tuple[Array, Array]:
+    """Return the least and greatest of each curve within each column, so that no peak is lost."""
+    order = np.argsort(positions, kind="stable")
+    places, edges = positions[order], np.linspace(positions.min(), positions.max(), width + 1)
+    at_edges = np.array([np.interp(edges, places, row) for row in levels[:, order]])
+    at_edges = at_edges.reshape(-1, width + 1)  # there may be no rows
+    lows = np.minimum(at_edges[:, :-1], at_edges[:, 1:])
+    highs = np.maximum(at_edges[:, :-1], at_edges[:, 1:])
+    columns = (np.searchsorted(edges, places, "right") - 1).clip(0, width - 1)
+    filled, starts = np.unique(columns, return_index=True)
+    for span, extreme in ((lows, np.minimum), (highs, np.maximum)):
+        span[:, filled] = extreme(
+            span[:, filled], extreme.reduceat(levels[:, order], starts, axis=1)
+        )
+    return lows, highs
 
 
 @dataclass(frozen=True)
@@ -123,50 +181,31 @@ class GridLayout:
         )
 
 
-def grid_layout(count: int, shape: Shape, scale: int, columns: int | None = None) -> GridLayout:
-    """Lay out `count` features, each pixel `scale` wide, with lines half as wide between them."""
-    shape = tile_shape(shape)
-    columns = min(count, columns or best_columns(count, shape))
+def grid_layout(atoms: Atoms, scale: int, columns: int | None = None) -> GridLayout:
+    """Lay out the rows' tiles, each pixel `scale` wide, with lines half as wide between them."""
+    height, width = atoms.space.tile_sides
+    columns = min(len(atoms), columns or usual_columns(atoms))
     line = max(1, scale // 2)
-    rows = math.ceil(count / columns)
-    return GridLayout(rows, columns, shape[0] * scale + line, shape[1] * scale + line, line)
+    rows = math.ceil(len(atoms) / columns)
+    return GridLayout(rows, columns, height * scale + line, width * scale + line, line)
 
 
-def mosaic(
-    components: Array,
-    shape: Shape,
-    style: GridStyle | None,
-    scale: int,
-    columns: int | None,
-) -> Array:
-    """Return the features' tiles in their `grid_layout`, as one picture."""
-    layout = grid_layout(len(components), shape, scale, columns)
+def mosaic(atoms: Atoms, style: GridStyle | None, scale: int, columns: int | None) -> Array:
+    """Return the rows' tiles in their `grid_layout`, as one picture."""
+    layout = grid_layout(atoms, scale, columns)
     picture = np.full((layout.height, layout.width, 3), _LINE_GREY, np.uint8)
-    for index, tile in enumerate(feature_tiles(components, shape, style, scale)):
+    for index, tile in enumerate(feature_tiles(atoms, style, scale)):
         picture[layout.place(index)] = tile
     return picture
 
 
-def enlarged(pixels: Array, scale: int) -> Array:
-    """Return …×H×W×3 pixels with each one repeated as a square of side `scale`."""
-    return pixels.repeat(scale, axis=-2).repeat(scale, axis=-3)
+def usual_columns(atoms: Atoms) -> int:
+    """Return the columns that their layout asks for, or else the best ones."""
+    return atoms.layout.columns or best_columns(len(atoms), atoms.space.tile_sides)
 
 
-def tile_shape(shape: Shape) -> tuple[int, int, int]:
-    """Return the sides of a tile at a scale of 1, or refuse features that cannot be drawn."""
-    if isinstance(shape, SignalSpace):
-        return CURVE_TILE
-    if isinstance(shape, CodeSpace):
-        return shape.pixel_shape
-    if shape is None:
-        raise InputError(
-            "These features are weights of words, not pictures. Export their top words instead."
-        )
-    return shape
-
-
-def best_columns(count: int, shape: tuple[int, int, int]) -> int:
+def best_columns(count: int, tile_sides: tuple[int, int]) -> int:
     """Return the columns of a square or somewhat wide grid with the fewest empty places."""
-    square = math.sqrt(count * shape[0] / shape[1])
+    square = math.sqrt(count * tile_sides[0] / tile_sides[1])
     candidates = range(math.ceil(square), math.ceil(1.3 * square) + 1)
     return min(count, min(candidates, key=lambda columns: -count % columns))

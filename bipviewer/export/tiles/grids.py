@@ -4,7 +4,7 @@ import itertools
 import math
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -12,17 +12,16 @@ from matplotlib.figure import Figure
 from matplotlib.transforms import Bbox
 
 from bipviewer.core.arrays import Array, checked_rows, checked_sides
+from bipviewer.core.atoms import Atoms
 from bipviewer.core.errors import InputError
 from bipviewer.core.progress import Progress, ignore_progress
-from bipviewer.core.spaces import CodeSpace, Space
+from bipviewer.core.spaces import PictureSpace, Shape, WordSpace
 from bipviewer.export.tiles.colouring import (
     GridStyle,
-    Shape,
     best_columns,
     feature_tiles,
     grid_layout,
     mosaic,
-    tile_shape,
 )
 from bipviewer.export.writers.files import (
     PICTURE_SUFFIXES,
@@ -60,15 +59,14 @@ class Panel:
     """One grid of a sheet, with a title above it and a caption below. Both are plain text."""
 
     title: str
-    components: Array
-    shape: Shape
+    atoms: Atoms
     caption: str = ""
     columns: int | None = None
 
 
 def grid_picture(
     components: Array,
-    shape: Shape,
+    shape: Shape | None,
     style: GridStyle | None = None,
     scale: int = 4,
     columns: int | None = None,
@@ -76,13 +74,22 @@ def grid_picture(
     """Return the rows of `components` as a grid in reading order: 8-bit RGB, H×W×3."""
     width = np.shape(components)[-1]
     components = checked_rows(components, width)
-    if not isinstance(shape, Space):
-        shape = checked_sides(tile_shape(shape), width)
+    if shape is None:  # the `info.shape` of word counts
+        raise InputError(WordSpace.obstacles["tiles"])
+    space = PictureSpace.of(checked_sides(shape, width))
+    return draw_grid(Atoms(components, space), style, scale, columns)
+
+
+def draw_grid(
+    atoms: Atoms, style: GridStyle | None, scale: int, columns: int | None = None
+) -> Array:
+    """Return the grid of rows in any space, or refuse one that is too large."""
+    atoms = replace(atoms, rows=checked_rows(atoms.rows, math.prod(atoms.space.sizes)))
     if scale < 1 or (columns or 0) < 0:
         raise InputError("A grid needs a scale of 1 or more, and no negative count of columns.")
-    layout = grid_layout(len(components), shape, scale, columns)
+    layout = grid_layout(atoms, scale, columns)
     check_size(layout.height * layout.width)
-    return mosaic(components, shape, style, scale, columns)
+    return mosaic(atoms, style, scale, columns)
 
 
 def save_picture(picture: Array, path: FilePath, width: float | None = None) -> None:
@@ -99,7 +106,7 @@ def save_picture(picture: Array, path: FilePath, width: float | None = None) -> 
 
 def save_grid(
     components: Array,
-    shape: Shape,
+    shape: Shape | None,
     path: FilePath,
     style: GridStyle | None = None,
     scale: int = 4,
@@ -110,29 +117,28 @@ def save_grid(
 
 
 def save_features(
-    components: Array,
-    shape: Shape,
+    atoms: Atoms,
     folder: FilePath,
     style: GridStyle | None = None,
     scale: int = 4,
     progress: Progress = ignore_progress,
 ) -> list[Path]:
     """Write each feature as feature-0000.png and so on, into a folder that is made if need be."""
-    check_size(math.prod(tile_shape(shape)[:2]) * scale**2)
-    is_shared = style is not None and style.contrast == "shared"
-    drawn = shape.in_pixels(components) if isinstance(shape, CodeSpace) else components
-    peaks = np.abs(drawn).reshape(len(drawn), -1).max(axis=1)
-    ruler = [int(peaks.argmax())] * is_shared  # it sets the common scale
+    check_size(math.prod(atoms.space.tile_sides) * scale**2)
+    drawn_with: list[int] = []
+    if style is not None and style.contrast == "shared":  # the largest feature sets the scale
+        peaks = np.abs(atoms.space.drawn(atoms.rows)).reshape(len(atoms), -1).max(axis=1)
+        drawn_with = [int(peaks.argmax())]
     try:
         Path(folder).mkdir(exist_ok=True)
     except OSError as error:
         raise InputError(f"Could not make the folder {folder}: {error.strerror}.") from error
-    files = [feature_file(folder, index) for index in range(len(components))]
+    files = [feature_file(folder, index) for index in range(len(atoms))]
     with working_on():
         claim(*files)
         for index, file in enumerate(files):
             progress(index / len(files), f"Writing {Path(file).name}")
-            save_picture(feature_tiles(components[[index, *ruler]], shape, style, scale)[0], file)
+            save_picture(feature_tiles(atoms[[index, *drawn_with]], style, scale)[0], file)
         # An earlier export of more features must not seem to be part of this one.
         later = (feature_file(folder, index) for index in itertools.count(len(files)))
         for file in itertools.takewhile(os.path.exists, later):
@@ -169,7 +175,7 @@ def sheet_figure(
         return wrapped(text, letters_across(width / PRINT_DOTS_PER_INCH, page, size))
 
     titles = [lines(panel.title, 9) for panel in panels]
-    captions = [lines(panel.caption * page.notes, 7) for panel in panels]
+    captions = [lines(panel.caption if page.notes else "", 7) for panel in panels]
     title_line, caption_line = (round(_LINE * lettering(page, size)["size"]) for size in (9, 7))
     tops, bottom = [], 0
     for start in range(0, len(panels), columns):
@@ -190,12 +196,12 @@ def sheet_figure(
 
 
 def _panel_picture(panel: Panel, sheet: Sequence[Panel], style: GridStyle | None) -> Array:
-    shape, count = tile_shape(panel.shape), len(panel.components)
+    atoms, sides = panel.atoms, panel.atoms.space.tile_sides
     # Grids of about one size share their columns, so that their features compare at one scale.
-    most = max(len(each.components) for each in sheet if len(each.components) <= 2 * count)
-    columns = panel.columns or min(count, best_columns(most, shape))
-    scale = max(1, round(_PANEL_WIDTH / (columns * (shape[1] + 0.5))))
-    return grid_picture(panel.components, panel.shape, style, min(scale, 24), columns)
+    most = max(len(each.atoms) for each in sheet if len(each.atoms) <= 2 * len(atoms))
+    columns = panel.columns or atoms.layout.columns or min(len(atoms), best_columns(most, sides))
+    scale = max(1, round(_PANEL_WIDTH / (columns * (sides[1] + 0.5))))
+    return draw_grid(atoms, style, min(scale, 24), columns)
 
 
 def _place(figure: Figure, picture: Array, left: int, top: int, width: int) -> None:

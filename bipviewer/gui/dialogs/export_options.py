@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QDialog, QDialogButtonBox, QWidget
 from bipviewer.core.knobs import knobs_of
 from bipviewer.export.kinds import ExportOptions, Kind
 from bipviewer.export.subject import Subject
-from bipviewer.export.tiles.colouring import grid_layout, tile_shape
+from bipviewer.export.tiles.colouring import grid_layout
 from bipviewer.gui.widgets.basics import STRETCH, ElidedLabel, column, label
 from bipviewer.gui.widgets.knob_controls import KnobForm
 
@@ -66,13 +66,12 @@ class OptionsDialog(QDialog):
 
     def _show_outcome(self) -> None:
         atoms, scale = self._run.atoms, self._options.scale
-        count, shape = len(atoms), atoms.space.drawn_as
         if not atoms.space.allows("tiles"):
             return
         if self._kind.name == "features":
-            height, width, _ = tile_shape(shape)
-            text = f"{count} pictures of {width * scale} × {height * scale} pixels"
+            height, width = atoms.space.tile_sides
+            text = f"{len(atoms)} pictures of {width * scale} × {height * scale} pixels"
         else:
-            grid = grid_layout(count, shape, scale, self._options.columns_for(atoms))
+            grid = grid_layout(atoms, scale, self._options.columns)
             text = f"A grid of {grid.columns} × {grid.rows}, in {grid.width} × {grid.height} pixels"
         self.outcome.setText(text)

@@ -24,10 +24,8 @@ def follow_features(numbers: Array, before: Snapshot, after: Snapshot) -> Array:
     sizes = [int(c["n_components"]) for c in (earlier.knobs, *changes) if "n_components" in c]
     is_one_history = later.recipe.edits[:shared] == earlier.recipe.edits
     # Lowering M closes the gaps that it leaves.
-    is_one_map = before.atoms.map_columns == after.atoms.map_columns and (
-        not after.atoms.map_columns or len(before.components) == len(after.components)
-    )
-    if is_one_history and is_one_map and sizes == sorted(sizes) and not cls.info.replaces_features:
+    keeps_numbers = before.layout == after.layout and sizes == sorted(sizes)
+    if is_one_history and keeps_numbers and not cls.info.replaces_features:
         return np.where(numbers < len(after.components), numbers, GONE)
     found, cosines = closest_matches(before.components[numbers], after.components)
     # The twin of a dropped feature is nearer still to its own earlier self.

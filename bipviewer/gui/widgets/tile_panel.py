@@ -5,7 +5,8 @@ import dataclasses
 import numpy as np
 from PySide6.QtWidgets import QLabel
 
-from bipviewer.core.spaces import Atoms
+from bipviewer.core.atoms import Atoms
+from bipviewer.core.spaces import Space
 
 # isort: split
 # After PySide6, or pyqtgraph would pick PyQt where that is installed too.
@@ -19,7 +20,7 @@ from PySide6.QtGui import QColor, QFont, QFontMetrics, QMouseEvent, QPainter, QP
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from bipviewer.core.arrays import Array
-from bipviewer.export.tiles.colouring import GridStyle, Shape, feature_tiles
+from bipviewer.export.tiles.colouring import GridStyle, feature_tiles
 from bipviewer.gui.widgets.basics import tooltip
 from bipviewer.gui.widgets.feature_grid import rgb_image
 from bipviewer.gui.widgets.theme import current_theme, dot_icon
@@ -27,16 +28,14 @@ from bipviewer.gui.widgets.theme import current_theme, dot_icon
 
 def own_scale_tiles(atoms: Atoms, style: GridStyle) -> Array:
     """Return tiles in the grids' colours, each stretched to the full scale."""
-    return feature_tiles(
-        atoms.rows, atoms.space.drawn_as, dataclasses.replace(style, contrast="each", tint="none")
-    )
+    return feature_tiles(atoms, dataclasses.replace(style, contrast="each", tint="none"))
 
 
-def shared_scale_tiles(rows: Array, shape: Shape, style: GridStyle, peak: float) -> Array:
+def shared_scale_tiles(rows: Array, space: Space, style: GridStyle, peak: float) -> Array:
     """Return tiles whose scale ends at ±`peak`, so that they can be compared."""
     with_ruler = np.vstack([np.clip(rows, -peak, peak), np.full(rows.shape[1], peak)])
     return feature_tiles(
-        with_ruler, shape, dataclasses.replace(style, contrast="shared", tint="none")
+        Atoms(with_ruler, space), dataclasses.replace(style, contrast="shared", tint="none")
     )[:-1]
 
 

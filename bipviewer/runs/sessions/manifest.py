@@ -10,13 +10,15 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 import numpy as np
 
-from bipviewer.core.arrays import Array, checked_sides
+from bipviewer.core.arrays import Array
+from bipviewer.core.atoms import LAYOUTS
 from bipviewer.core.errors import InputError, Problem
 from bipviewer.core.health import evident_problems
 from bipviewer.core.knobs import check_knobs, knobs_of
 from bipviewer.core.learners.common_knobs import DATA_KNOBS
 from bipviewer.core.measures import Measures
 from bipviewer.core.preprocessing import RowTransform
+from bipviewer.core.spaces import KINDS, Axis, Space
 from bipviewer.data.below import Below, LayerSettings
 from bipviewer.data.dataset import DataInfo
 from bipviewer.data.plan import Plan, Preprocessing
@@ -50,7 +52,8 @@ class RunRecord:
     first_knobs: dict[str, Any]
     edits: tuple[Edit, ...]
     knobs: dict[str, Any]
-    data: DataInfo
+    data: DataInfo  # its space is stored with a "kind" beside its axes
+    layout: dict[str, Any]  # likewise, a "kind" and the fields of that `Layout`
     step: int
     status: Status
     failure: str
@@ -76,7 +79,15 @@ def describe_run(snapshot: Snapshot, folder: Path) -> dict[str, Any]:
         first_knobs=dict(recipe.knobs),
         edits=recipe.edits,
         knobs=dict(snapshot.knobs),
-        data=dataclasses.replace(data, sources=sources, whereabouts=None, fitted=None, below=None),
+        data=dataclasses.replace(
+            data,
+            sources=sources,
+            space=Space(data.space.axes),
+            whereabouts=None,
+            fitted=None,
+            below=None,
+        ),
+        layout={"kind": snapshot.layout.kind, **dataclasses.asdict(snapshot.layout)},
         step=snapshot.step,
         status=snapshot.status,
         failure=without_home(snapshot.failure),
@@ -96,6 +107,7 @@ def describe_run(snapshot: Snapshot, folder: Path) -> dict[str, Any]:
     )
     described = dataclasses.asdict(record)
     del described["data"]["fitted"], described["data"]["below"], described["data"]["whereabouts"]
+    described["data"]["space"]["kind"] = data.space.kind
     return described
 
 
@@ -120,15 +132,14 @@ def arrays_under(archive: Mapping[str, Array], prefix: str) -> dict[str, Array]:
     return arrays
 
 
-def restore_run(
-    stored: object, archive: Mapping[str, Array], prefix: str, folder: Path
-) -> Snapshot:
+def restore_run(stored: Any, archive: Mapping[str, Array], prefix: str, folder: Path) -> Snapshot:
     """Undo `describe_run` and `run_arrays`. What they cannot have written raises some exception."""
     record, below = msgspec.convert(stored, RunRecord), None
     if record.below:
         lower = restore_run(record.below["run"], archive, f"{prefix}below/", folder)
         settings = LayerSettings(**record.below["settings"])
         below = Below.of(lower, settings, bool(record.below["avoids_seen_pixels"]))
+    space = _restore_space(stored["data"]["space"]["kind"], record.data.space.axes, below)
     cls = _class_of(record)
     defaults = cls().knob_values()
     if not (below or record.data.is_standardized):  # older runs had no scale and no offset
@@ -147,6 +158,7 @@ def restore_run(
         knobs=defaults | check_knobs(cls, record.knobs),
         data=dataclasses.replace(
             _located(record.data, folder),
+            space=space,
             fitted=_restore_preprocessing(record, archive),
             below=below,
         ),
@@ -154,13 +166,14 @@ def restore_run(
         status=record.status,
         failure=record.failure,
         state=arrays_under(archive, f"{prefix}state/"),
+        layout=msgspec.convert(record.layout, LAYOUTS[record.layout["kind"]]),
         history=record.history,
         measures=record.measures,
         misclassified=record.misclassified,
     )
     learner = snapshot.learner()
     learner.check_state()
-    _check_agreement(snapshot)
+    _check_agreement(snapshot, learner)
     health = record.health
     if health is None:
         health = evident_problems(snapshot.measures) if learner.aims_at_reconstruction() else ()
@@ -170,6 +183,17 @@ def restore_run(
 def _located(data: DataInfo, folder: Path) -> DataInfo:
     whereabouts = whereabouts_of(data.sources, data.fingerprint, folder)
     return dataclasses.replace(data, sources=whereabouts.likeliest(), whereabouts=whereabouts)
+
+
+def _restore_space(kind: str, axes: tuple[Axis, ...], below: Below | None) -> Space:
+    if kind not in KINDS:
+        raise InputError(
+            f"Its data is of the kind {kind!r}. Load the code that defines that first."
+        )
+    space = below.space if below else KINDS[kind](axes)
+    if (space.kind, space.axes) != (kind, axes):
+        raise ValueError("The space contradicts the run below.")
+    return space
 
 
 def _describe_method(snapshot: Snapshot) -> dict[str, Any] | None:
@@ -224,16 +248,15 @@ def _zca_names(data: DataInfo) -> list[str]:
     return [f"data/{data.fingerprint}/{name}" for name in _ZCA_ARRAYS]
 
 
-def _check_agreement(snapshot: Snapshot) -> None:
-    data, first = snapshot.data, snapshot.recipe.initial_components
-    width = snapshot.components.shape[1]
-    shape = data.space.shape
-    length = int(snapshot.state["n_features_in"]) if snapshot.is_convolutional else width
+def _check_agreement(snapshot: Snapshot, learner: "Learner") -> None:
+    atoms, first = snapshot.atoms, snapshot.recipe.initial_components
+    width = atoms.rows.shape[1]
     steps = [0, *(edit.step for edit in snapshot.recipe.edits), snapshot.step]
     if (
-        (math.prod(shape) != length if data.below else checked_sides(shape, length) != shape)
+        math.prod(snapshot.data.space.sizes) != learner.n_features_in_
+        or math.prod(atoms.space.sizes) != width
+        or not (snapshot.lacks_plugin or snapshot.layout == learner.feature_layout())
         or steps != sorted(steps)
-        or ((data.positions or data.below) and data.shape != shape)
         or (first is not None and first.shape[1:] != (width,))
     ):
         raise ValueError("The record of the run contradicts itself.")

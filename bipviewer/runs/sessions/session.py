@@ -55,7 +55,7 @@ class Session:
     def output(self, path: FilePath, untouched: Collection[Snapshot] = ()) -> Output:
         """Return `path` as the place of this session. `untouched` runs are only passed along."""
         steps = [run.step if run in untouched else math.inf for run in self.snapshots]
-        below = [run.data.below.run for run in self.snapshots if run.data.below]
+        below = [run.source.lower for run in self.snapshots if run.source.lower]
         return Output(
             path,
             runs=tuple(map(_label, self.snapshots, steps)),

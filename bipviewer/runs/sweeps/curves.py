@@ -189,7 +189,7 @@ def trace(
         if dataset is None:
             raise InputError(f"Tracing these curves needs the samples of {runs[0].data.name}.")
         forms = [run.own_input(dataset) for run in runs]
-        samples = forms[0] if runs[0].data.below else dataset
+        samples = forms[0] if runs[0].source.lower else dataset
         with Workers(jobs) as workers:
             kept = None if store is None else Store(Path(store))
             for result, outcome in run_cells(

@@ -9,6 +9,7 @@ from skimage import data
 from skimage.metrics import peak_signal_noise_ratio as psnr
 
 from bipviewer.cli.main import main
+from bipviewer.core.spaces import WordSpace
 from bipviewer.runs.run import Run
 from bipviewer.runs.sessions.session import Session, save_session
 
@@ -30,7 +31,7 @@ def files(tmp_path, monkeypatch, snapshot):
     for name, pixels in (pictures | {"small": MASK[:5]}).items():
         Image.fromarray(pixels).save(f"{name}.png")
     vocabulary = tuple(f"word{index}" for index in range(64))
-    words = dataclasses.replace(snapshot.data, shape=None, vocabulary=vocabulary, name="reviews")
+    words = dataclasses.replace(snapshot.data, space=WordSpace.of(vocabulary), name="reviews")
     save_session(snapshot, "run.npz")
     save_session(Session((snapshot, dataclasses.replace(snapshot, data=words))), "two.npz")
     np.save("features.npy", snapshot.components[:50])

@@ -25,7 +25,7 @@ def path(tmp_path):
 
 def assert_spectra(dataset, positions=WAVELENGTHS):
     rows = np.vstack([dataset.train, dataset.validation, dataset.test])
-    assert dataset.info.space.positions == tuple(positions)
+    assert dataset.info.positions == tuple(positions)
     assert_allclose(
         np.sort(rows.sum(axis=1)) / rows.sum(),
         np.sort(SPECTRA.sum(axis=1)) / SPECTRA.sum(),
@@ -64,7 +64,7 @@ def test_titles_totals_and_other_columns_are_passed_over(path):
     path.write_text(f"Leaves, 2024\n\n{text},,\n{total}\n", "utf-8")
     dataset = load_dataset(path)
     assert_spectra(dataset)
-    assert dataset.info.axis == "Position (nm)"
+    assert dataset.info.space.curve_axis.title == "Position (nm)"
     assert "line 125, which is a total" in dataset.skipped[0]
     assert "protein" in dataset.skipped[0]
 
@@ -133,7 +133,7 @@ def test_the_peaks_are_found_and_drawn_as_curves(path, monkeypatch):
     ):
         assert main(["export", "r.npz", *words.split()]) == 0
     assert sorted(pd.read_csv("f.csv")["peak"]) == [430, 480, 530]
-    assert load_session("r.npz").snapshots[0].atoms.space.positions == tuple(WAVELENGTHS)
+    assert load_session("r.npz").snapshots[0].atoms.space.curve_axis.positions == tuple(WAVELENGTHS)
     with Image.open("g.png") as grid:
         tiles = np.asarray(grid)[2:-2, 2:, 0].reshape(64, 3, 130)[:, :, :128]
     highest = tiles[:6].min(axis=0).argmin(axis=1) / 128

@@ -6,6 +6,7 @@ import pytest
 
 from bipviewer.core import InputError
 from bipviewer.core.analysis import Gabor
+from bipviewer.core.spaces import WordSpace
 from bipviewer.data import Dataset
 from bipviewer.export.charts.analysis_charts import population_charts
 from bipviewer.export.tables.population import feature_rows, measure_population
@@ -74,7 +75,8 @@ def test_without_the_data_only_usage_is_missing(planted):
 
 def test_word_counts_have_usage_alone(planted):
     snapshot, dataset = planted
-    words = dataclasses.replace(snapshot, data=dataclasses.replace(snapshot.data, shape=None))
+    space = WordSpace.of([f"word{index}" for index in range(dataset.train.shape[1])])
+    words = dataclasses.replace(snapshot, data=dataclasses.replace(snapshot.data, space=space))
     population = measure_population(words, dataset)
     charts = population_charts([population])
     assert [name for name, chart in charts.items() if chart.series] == ["usage"]

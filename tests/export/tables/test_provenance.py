@@ -209,5 +209,5 @@ def test_alpha_rises_alike_whatever_the_runs_schedule(annealed, monkeypatch):
     monkeypatch.setattr(frames, "_RISING_STEPS", 30)
     constant = dataclasses.replace(annealed, knobs={**annealed.knobs, "schedule": "constant"})
     ours, plain = (frames.overlap_frames(run, OTHER, 2, 1.0)[-1] for run in (annealed, constant))
-    np.testing.assert_array_equal(ours.components, plain.components)
-    assert (ours.title, ours.basis) == ("α = 1", "Other, as given")
+    np.testing.assert_array_equal(ours.atoms.rows, plain.atoms.rows)
+    assert (ours.title, ours.source) == ("α = 1", "Other, as given")

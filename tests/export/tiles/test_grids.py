@@ -7,6 +7,8 @@ import pytest
 from PIL import Image
 
 from bipviewer.core import InputError
+from bipviewer.core.atoms import Atoms
+from bipviewer.core.spaces import PictureSpace
 from bipviewer.export import GridStyle
 from bipviewer.export.tiles.grids import Panel, grid_picture, save_grid, sheet_figure
 from bipviewer.export.writers.files import file_stem
@@ -54,9 +56,9 @@ def test_every_format_holds_the_same_pixels(tmp_path):
 
 def test_a_sheet_keeps_every_pixel_and_its_text_stays_inside():
     panels = [
-        Panel(r"$\frac$ <b>x " * 8, FEATURES, (5, 3, 1), "Ошибка " * 20),
-        Panel("=1+1", FEATURES[:4], (1, 5, 3)),
-        Panel("", FEATURES[:1], (3, 5, 1)),
+        Panel(r"$\frac$ <b>x " * 8, Atoms(FEATURES, PictureSpace.of((5, 3))), "Ошибка " * 20),
+        Panel("=1+1", Atoms(FEATURES[:4], PictureSpace.of((1, 5, 3)))),
+        Panel("", Atoms(FEATURES[:1], PictureSpace.of((3, 5)))),
     ]
     figure = sheet_figure(panels, columns=2)
     picture = figure_picture(figure)

@@ -15,6 +15,8 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from bipviewer import Run, export, show
+from bipviewer.core.atoms import Atoms
+from bipviewer.core.spaces import PictureSpace
 from bipviewer.experiments.harness.results import Grids, Plot, Report
 from bipviewer.experiments.page import write_report
 from bipviewer.experiments.registry import EXPERIMENTS
@@ -87,7 +89,8 @@ def a_page(run, folder):
 
 
 def an_animation(run, folder):
-    save_animation([Frame(FEATURES, run.name, "b", 0.5)], (4, 4, 1), folder / "a.gif")
+    atoms = Atoms(FEATURES, PictureSpace.of((4, 4)))
+    save_animation([Frame(atoms, run.name, "b", 0.5)], folder / "a.gif")
 
 
 DRAWINGS = {

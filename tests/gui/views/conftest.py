@@ -3,6 +3,7 @@ import dataclasses
 import numpy as np
 import pytest
 
+from bipviewer.core.spaces import WordSpace
 from bipviewer.data import Dataset
 from bipviewer.runs import Run
 
@@ -41,7 +42,7 @@ def word_counts():
     counts = np.random.default_rng(0).poisson(1, (60, 5))
     dataset = Dataset.from_arrays(counts, counts, counts)
     vocabulary = ("ant", "bee", "cat", "dog", "<b>eel")
-    info = dataclasses.replace(dataset.info, shape=None, vocabulary=vocabulary)
+    info = dataclasses.replace(dataset.info, space=WordSpace.of(vocabulary))
     return dataclasses.replace(dataset, info=info)
 
 

@@ -4,6 +4,8 @@ from PySide6.QtCore import QPointF, Qt
 from PySide6.QtGui import QColor, QPainter
 
 from bipviewer.core import LEARNERS, knobs_of
+from bipviewer.core.atoms import Atoms
+from bipviewer.core.spaces import PictureSpace
 from bipviewer.export.plotting.chart import Chart, Series
 from bipviewer.export.tiles.colouring import feature_tiles
 from bipviewer.gui.views.chart_view import ChartView
@@ -20,7 +22,9 @@ def grid(qtbot):
     grid.resize(203, 131)
     features = np.zeros((5, 15))
     features[3] = LETTER_F.ravel()
-    grid.set_tiles(feature_tiles(features, (5, 3, 1)), np.array([4, 3, 2, 1, 0]))
+    grid.set_tiles(
+        feature_tiles(Atoms(features, PictureSpace.of((5, 3)))), np.array([4, 3, 2, 1, 0])
+    )
     return grid
 
 
@@ -36,7 +40,7 @@ def test_a_letter_f_is_upright_in_crisp_square_pixels(grid):
 
 
 def test_a_grid_fills_most_of_its_room(grid):
-    grid.set_tiles(feature_tiles(np.ones((16, 625)), (25, 25, 1)))
+    grid.set_tiles(feature_tiles(Atoms(np.ones((16, 625)), PictureSpace.of((25, 25)))))
     for side in range(110, 520, 7):
         grid.resize(side, side)
         assert (grid.tile_area(0) | grid.tile_area(15)).width() > 0.78 * side

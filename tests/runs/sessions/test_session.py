@@ -113,7 +113,8 @@ def test_a_run_of_format_1_that_learned_nothing_says_so(small_patches, tmp_path)
     save_session(run, path := tmp_path / "run.npz")
     with np.load(path) as archive:
         (entry,) = json.loads(archive["bipviewer_session"].item())["runs"]
-    del entry["health"]
+    del entry["health"], entry["layout"], entry["data"]["space"]
+    entry["data"]["shape"] = [8, 8, 1]
     for measures in (entry["measures"], *(each["measures"] for each in entry["history"])):
         measures |= measures.pop("count")
     rewrite(path, format_version=1, runs=[entry])
@@ -158,6 +159,11 @@ def test_a_session_without_runs_is_refused(saved):
         load_session(saved)
 
 
+def stored_space(kind, **sizes):
+    axes = [{"name": name, "size": size} for name, size in sizes.items()]
+    return {"data": {"space": {"kind": kind, "axes": axes}}}
+
+
 @pytest.mark.parametrize(
     "changes",
     [
@@ -174,9 +180,14 @@ def test_a_session_without_runs_is_refused(saved):
         {"history": [None]},
         {"measures": {"relative_error": "low"}},
         {"measures": {"count": {"cutoff": 0.1, "entries": [1], "entries_in_use": [1]}}},
-        {"data": {"shape": [8, 9, 1]}},
-        {"data": {"shape": [8, 4, 2]}},
-        {"data": {"shape": None}},
+        stored_space("pictures", y=8, x=9, channel=1),
+        stored_space("pictures", y=8, x=4, channel=2),
+        stored_space("words", word=64),
+        stored_space("signals", x=64),
+        stored_space("codes", y=8, x=8, feature=1),
+        stored_space("unheard of", none=64),
+        {"data": {"space": None}},
+        {"layout": {"kind": "map", "sides": [2, 3]}},
     ],
     ids=str,
 )

@@ -10,6 +10,7 @@ from PySide6.QtGui import QImage, QPainter, QPaintEvent
 from PySide6.QtWidgets import QGridLayout, QSizePolicy, QSpinBox, QWidget
 
 from bipviewer.core.arrays import Array
+from bipviewer.core.atoms import Atoms
 from bipviewer.data.dataset import Dataset
 from bipviewer.export.tiles.colouring import feature_tiles
 from bipviewer.gui.model.tasks import LatestTask, Tasks
@@ -162,9 +163,10 @@ def _read_pair(dataset: Dataset, index: int) -> _Pair:
 
 
 def _tiles(dataset: Dataset) -> Array:
-    if (space := dataset.info.space).allows("profile"):
-        return feature_tiles(dataset.train[:_SAMPLES], space.drawn_as)
-    return _as_bytes(dataset.train[:_SAMPLES].reshape(-1, *dataset.info.space.shape))
+    samples = Atoms(dataset.train[:_SAMPLES], dataset.info.space)
+    if samples.space.curve_axis:
+        return feature_tiles(samples)
+    return _as_bytes(samples.space.drawn(samples.rows))
 
 
 def _as_bytes(values: Array) -> Array:

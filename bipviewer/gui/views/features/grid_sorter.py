@@ -63,8 +63,8 @@ class GridSorter(QObject):
 def _order(run: ShownRun, by: str, progress: Progress) -> Array | str:
     """Return the run's order, or the reason why it has none."""
     progress(0, "Sorting")
-    if run.snapshot.atoms.map_columns:
-        return "That is the layout of its map."
+    if obstacle := run.snapshot.layout.order_obstacle:
+        return obstacle
     samples = run.dataset.test if run.dataset else None
     try:
         return analysis.feature_order(

@@ -20,7 +20,7 @@ from bipviewer.core.knobs import knobs_of
 from bipviewer.core.priors.schedules import is_scheduled
 from bipviewer.core.quantities import QUANTITIES, main_figures
 from bipviewer.export.tables.summaries import joined
-from bipviewer.export.tiles.colouring import atom_tiles
+from bipviewer.export.tiles.colouring import feature_tiles
 from bipviewer.gui.model.preferences import ViewOptions, shown_features
 from bipviewer.gui.model.run_entry import RunEntry
 from bipviewer.gui.model.workspace import Workspace
@@ -113,9 +113,9 @@ class RunCard(QWidget):
         atoms, view = snapshot.atoms if snapshot else None, self._workspace.view
         if snapshot and atoms:
             atoms = replace(atoms, rows=shown_features(atoms.rows, snapshot, view))
-        tiles = atom_tiles(atoms, view.grid_style) if atoms else None
+        tiles = feature_tiles(atoms, view.grid_style) if atoms and atoms.allows("tiles") else None
         self.grid.placeholder = atoms.space.obstacle("tiles") if atoms else _preparing(entry)
-        self.grid.set_tiles(tiles, entry.shown_order, atoms.map_columns if atoms else 0)
+        self.grid.set_tiles(tiles, entry.shown_order, atoms.layout.columns if atoms else 0)
 
     def show_lower(self) -> None:
         """Say if the run that this one lies on has moved on."""

@@ -10,6 +10,7 @@ from PySide6.QtGui import QHideEvent, QShowEvent
 from PySide6.QtWidgets import QComboBox, QFrame, QMenu, QToolButton, QWidgetAction
 
 from bipviewer.core.arrays import Array
+from bipviewer.core.atoms import Atoms
 from bipviewer.core.measures import CUTOFF_MULTIPLES, default_cutoff
 from bipviewer.core.quantities import BITS_PANELS, CUTOFF_PANELS, QUANTITIES
 from bipviewer.export.charts.curve_charts import (
@@ -22,7 +23,7 @@ from bipviewer.export.charts.curve_charts import (
 from bipviewer.export.charts.run_charts import bits_chart, learning_chart, method_chart
 from bipviewer.export.plotting.chart import Chart
 from bipviewer.export.tables.summaries import joined
-from bipviewer.export.tiles.colouring import mosaic, tile_shape
+from bipviewer.export.tiles.colouring import mosaic
 from bipviewer.gui.model.preferences import CURVE_KNOBS, shown_features
 from bipviewer.gui.model.run_entry import RunEntry
 from bipviewer.gui.model.workspace import Workspace
@@ -279,11 +280,9 @@ class BitsPlot(_RunPlot):
         features = curve.at(value)[0].features if curve else run.components[:SHOWN_FEATURES]
         if features is None or features.shape[1] != run.components.shape[1]:
             return None  # on a curve over the filters' size
-        style, shape = self._workspace.view.grid_style, run.atoms.space.drawn_as
-        features = shown_features(features, run, self._workspace.view)
-        return mosaic(
-            features, shape, style, max(1, _PREVIEW_SIDE // max(tile_shape(shape)[:2])), columns=8
-        )
+        view, space = self._workspace.view, run.atoms.space
+        scale = max(1, _PREVIEW_SIDE // max(space.tile_sides))
+        return mosaic(Atoms(shown_features(features, run, view), space), view.grid_style, scale, 8)
 
     def _restart(self) -> None:
         if entry := self._workspace.selected:

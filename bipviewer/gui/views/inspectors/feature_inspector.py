@@ -123,7 +123,7 @@ class FeatureInspector(QWidget):
         self.parts.show_feature(report.run, report.feature)
         self.form.setVisible(report.form is not None)
         if report.form:
-            self.form.show_form(feature, report.form, space.shape, self._workspace.view.grid_style)
+            self.form.show_form(feature, report.form, space, self._workspace.view.grid_style)
         self.profile.setVisible(space.allows("profile"))
         if space.allows("profile"):
             self.profile.show_profile(
@@ -164,9 +164,7 @@ class FeatureInspector(QWidget):
             ]
         self.patches.set_tiles(tiles)
         self.patches.setVisible(bool(tiles))
-        self._patches_title.setText(
-            f"Test {'crops' if run.entry.below else kind} that drive it most"
-        )
+        self._patches_title.setText(f"Test {space.shown_samples} that drive it most")
         self._patches_title.setVisible(bool(tiles))
 
     def _show_matches(self, report: FeatureReport) -> None:
@@ -191,7 +189,7 @@ class FeatureInspector(QWidget):
         return Tile(picture, caption, _described(match), frame=match.run.colour)
 
     def _choose_patch(self, place: int) -> None:
-        if self.report and self.report.usage and not self.report.run.entry.below:
+        if self.report and self.report.usage and not self.report.run.snapshot.source.lower:
             self.patch_chosen.emit(int(self.report.usage.best_samples(self.report.feature)[place]))
 
     def _pick_match(self, place: int) -> None:

@@ -13,7 +13,8 @@ from bipviewer.core.analysis.geometry import Geometry
 from bipviewer.core.analysis.profiles import measure_profiles
 from bipviewer.core.analysis.usage import Usage
 from bipviewer.core.arrays import Array
-from bipviewer.core.spaces import Atoms, Shape
+from bipviewer.core.atoms import Atoms
+from bipviewer.core.spaces import Space
 from bipviewer.export.plotting.chart import Chart, Series
 from bipviewer.export.tiles.colouring import GridStyle
 from bipviewer.gui.model.follower import ShownRun
@@ -148,10 +149,10 @@ class FormSection(QWidget):
         fit.setStretch(1, 1)
         self.setLayout(column(self.pictures, fit, self.facts, spacing=8))
 
-    def show_form(self, feature: Array, form: Form, shape: Shape, style: GridStyle) -> None:
+    def show_form(self, feature: Array, form: Form, space: Space, style: GridStyle) -> None:
         """Show a feature, and what was measured of it."""
         peak = float(np.abs(feature).max())
-        own, fitted = shared_scale_tiles(np.array([feature, form.fitted]), shape, style, peak)
+        own, fitted = shared_scale_tiles(np.array([feature, form.fitted]), space, style, peak)
         axes = "Zero frequency is in the middle, and the edges are at 0.5 cycles per pixel."
         spectrum = Tile(heat(form.spectrum, form.spectrum.max()), "Spectrum", axes, smooth=True)
         self.pictures.set_tiles([Tile(own, "Feature"), spectrum])
@@ -199,7 +200,7 @@ class ProfileSection(QWidget):
     def show_profile(self, feature: Atoms, name: str, colour: str) -> None:
         """Plot one feature over its axis, with what was measured of it."""
         found = measure_profiles(feature.rows, feature.space)
-        curve = Series(name, colour, found.space.positions, feature.rows[0], "line")
-        self.plot.set_chart(Chart("The feature", found.space.axis, "Value", [curve]))
+        curve = Series(name, colour, found.axis.positions, feature.rows[0], "line")
+        self.plot.set_chart(Chart("The feature", found.axis.title, "Value", [curve]))
         numbers = found.peak, found.centre, found.width, found.frequency
         self.facts.set_values(*(f"{each[0]:.4g}".replace("nan", "–") for each in numbers))

@@ -191,7 +191,7 @@ def _encode(run: ShownRun, read: _Reader, which: str | int, progress: Progress) 
     if learner.info.input_domain == "non-negative" and picture.windows.picture.min() < 0:
         raise InputError(f"{snapshot.name} needs a picture without negative values.")
     most, shown, rebuilding = min(_MOST_WINDOWS, _MOST_CODES // count), picture.shown, None
-    if snapshot.is_convolutional:
+    if snapshot.layout.slides:
         shown, rebuilding = _middle(shown), _rebuilding(learner, _middle(picture.preprocessed))
         stride = least_stride(snapshot.window_plan, shown.shape, most // 4)
         codes = rebuilding.strongest(stride)

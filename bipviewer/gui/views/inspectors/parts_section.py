@@ -4,7 +4,6 @@ from dataclasses import replace
 
 from PySide6.QtWidgets import QWidget
 
-from bipviewer.core.spaces import CodeSpace
 from bipviewer.gui.model.follower import ShownRun
 from bipviewer.gui.model.workspace import Workspace
 from bipviewer.gui.widgets.basics import column, label
@@ -31,13 +30,13 @@ class PartsSection(QWidget):
     def show_feature(self, run: ShownRun, feature: int) -> None:
         """Show a feature's parts, or nothing if `run` lies on no other."""
         atoms, style = run.snapshot.atoms, self._workspace.view.grid_style
-        self.setVisible(is_upper := isinstance(atoms.space, CodeSpace))
-        if not is_upper:
+        self.setVisible(atoms.allows("parts"))
+        if not atoms.allows("parts"):
             return
-        assert isinstance(atoms.space, CodeSpace)
-        lower, weights = run.snapshot.data.below.run, atoms.rows[feature].reshape(atoms.space.shape)
+        lower, weights = run.snapshot.source.lower, atoms.rows[feature].reshape(atoms.space.shape)
         parts = atoms.space.heaviest_parts(atoms.rows[feature], _PARTS)
-        self._shown = replace(run, dataset=None), (numbers := [number for *_, number in parts])
+        numbers = [number for *_, number in parts]
+        self._shown = replace(run, dataset=None), numbers
         self.whole.set_tiles([Tile(own_scale_tiles(atoms[[feature]], style)[0], "In pixels")])
         self.parts.set_tiles(
             [
@@ -57,4 +56,4 @@ class PartsSection(QWidget):
         run, numbers = self._shown
         if (lower := run.entry.lower) in self._workspace.runs:
             assert lower is not None
-            self._workspace.pick_feature(lower, numbers[place], run.snapshot.data.below.run)
+            self._workspace.pick_feature(lower, numbers[place], run.snapshot.source.lower)

@@ -9,7 +9,6 @@ from PySide6.QtWidgets import QLabel, QWidget
 from bipviewer.core.analysis.usage import Decomposition, decompose
 from bipviewer.core.arrays import Array
 from bipviewer.export.plotting.chart import Chart, Series
-from bipviewer.export.tiles.colouring import Shape
 from bipviewer.gui.model.follower import Follower, ShownRun, Work
 from bipviewer.gui.model.workspace import Workspace
 from bipviewer.gui.views.chart_view import ChartView
@@ -100,12 +99,12 @@ class PatchCard(QWidget):
         """Show the sums of the first `wanted` features, or with None of them all."""
         report = self.report
         assert report is not None
-        shape, total = report.run.snapshot.data.space.drawn_as, len(report.exact.features)
+        total = len(report.exact.features)
         count = _limited(wanted, report.exact)
         self.summary.setText(f"{total} active" if count == total else f"{count} of {total} active")
-        pictures = self._sum_tiles(report, report.exact, wanted, shape)
+        pictures = self._sum_tiles(report, report.exact, wanted)
         if report.feed_forward:
-            pictures += self._sum_tiles(report, report.feed_forward, wanted, shape)
+            pictures += self._sum_tiles(report, report.feed_forward, wanted)
         self.pictures.set_tiles(pictures)
         first = 0 if wanted is None else max(count - 1, 0) // _TERMS_A_PAGE * _TERMS_A_PAGE
         self._page = range(first, min(first + _TERMS_A_PAGE, total))
@@ -113,14 +112,15 @@ class PatchCard(QWidget):
         say(self.note, _note(report, self._page))
 
     def _sum_tiles(
-        self, report: PatchReport, parts: Decomposition, wanted: int | None, shape: Shape
+        self, report: PatchReport, parts: Decomposition, wanted: int | None
     ) -> list[Tile]:
         count, patch = _limited(wanted, parts), parts.sample
         peak = float(np.abs(patch).max())
         middle = peak / 2 if report.is_intensity else 0
         rebuilt = parts.reconstructions[count]
         rows = np.array([patch - middle, rebuilt - middle, patch - rebuilt])
-        pictures = shared_scale_tiles(rows, shape, self._workspace.view.grid_style, peak - middle)
+        space, style = report.run.snapshot.data.space, self._workspace.view.grid_style
+        pictures = shared_scale_tiles(rows, space, style, peak - middle)
         kind = "Exact" if parts is report.exact else "Feed-forward"
         captions = (
             "Patch",
@@ -135,19 +135,21 @@ class PatchCard(QWidget):
         return [Tile(*tile) for tile in zip(pictures, captions, hints, strict=True)]
 
     def _term_tiles(self, report: PatchReport, count: int, marking: bool) -> list[Tile]:
-        features = report.exact.features[self._page]
-        atoms = report.run.snapshot.atoms
-        pictures = own_scale_tiles(atoms[features % len(atoms)], self._workspace.view.grid_style)
+        terms = report.exact.features[self._page]
+        atoms = report.run.snapshot.atoms.weighed_by(terms)
+        pictures = own_scale_tiles(atoms, self._workspace.view.grid_style)
         sums = [parts for parts in (report.exact, report.feed_forward) if parts]
         return [
             Tile(
                 picture,
-                "\n".join(signed(parts.codes[feature]) for parts in sums),
-                f"Feature {feature % len(atoms)}, weight {report.exact.codes[feature]:.4g}",
+                "\n".join(signed(parts.codes[term]) for parts in sums),
+                f"Feature {feature}, weight {report.exact.codes[term]:.4g}",
                 frame=report.run.colour if marking and place == count - 1 else "",
                 faded=place >= count,
             )
-            for place, feature, picture in zip(self._page, features, pictures, strict=True)
+            for place, term, feature, picture in zip(
+                self._page, terms, atoms.ids, pictures, strict=True
+            )
         ]
 
     def _pick_term(self, place: int) -> None:
@@ -219,7 +221,8 @@ class PatchInspector(QWidget):
         dataset, sampler = self._workspace.dataset, self.source.sampler
         for control in (self.source, self._footer):
             control.setVisible(bool(dataset and dataset.info.space.allows("pictures")))
-        forms = [(run, run.dataset) for run in runs if run.dataset and not run.entry.below]
+        cut_from_pictures = [run for run in runs if run.snapshot.data.space.allows("pictures")]
+        forms = [(run, run.dataset) for run in cut_from_pictures if run.dataset]
         if sampler and forms:
             return lambda progress: [report_on_patch(run, sampler(form)) for run, form in forms]
         if dataset is None:

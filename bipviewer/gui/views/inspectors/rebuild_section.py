@@ -8,6 +8,7 @@ from PySide6.QtWidgets import QWidget
 
 from bipviewer.core.arrays import Array
 from bipviewer.core.common_measure import relative_error
+from bipviewer.core.spaces import PictureSpace
 from bipviewer.gui.model.workspace import Workspace
 from bipviewer.gui.widgets.basics import STRETCH, Throttle, column, label, row
 from bipviewer.gui.widgets.knob_controls import Slider
@@ -79,8 +80,8 @@ class RebuildSection(QWidget):
         rebuilt, active = rebuilding.from_filters(np.r_[picked, order[order != picked]][:count])
         rows = np.array([rebuilt, picture, picture - rebuilt]).reshape(3, -1)
         error, white = relative_error(rows[1:2], rows[:1]), _CONTRAST * float(picture.std())
-        style = self._workspace.view.grid_style
-        tiles = shared_scale_tiles(rows.clip(-white, white), picture.shape, style, white)
+        space, style = PictureSpace.of(picture.shape), self._workspace.view.grid_style
+        tiles = shared_scale_tiles(rows.clip(-white, white), space, style, white)
         self.count.setText("This one alone" if count == 1 else f"{count} of {len(order)}")
         caption = f"{active:,} codes for {picture[..., 0].size:,} pixels"
         self.sum.set_tiles([Tile(tiles[0], caption, smooth=True)])

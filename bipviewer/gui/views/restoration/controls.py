@@ -4,8 +4,10 @@ from PySide6.QtCore import QSignalBlocker, Signal
 from PySide6.QtWidgets import QButtonGroup, QCheckBox, QComboBox, QPushButton, QWidget
 
 from bipviewer.core.arrays import Array
+from bipviewer.core.atoms import Atoms
 from bipviewer.core.knobs import Knob
 from bipviewer.core.restoration.settings import N_ACTIVE, SIGMA, WHITE
+from bipviewer.core.spaces import PictureSpace
 from bipviewer.export.tiles.colouring import feature_tiles
 from bipviewer.gui.model.run_entry import RunEntry
 from bipviewer.gui.views.restoration.work import DENOISE, INPAINT, RECONSTRUCT, TASKS, Request
@@ -145,7 +147,8 @@ class Controls(QWidget):
             return
         _, height, width, channels = features.shape
         shown = features[: max(2, _GRID_SIDE // (max(height, width) + 1)) ** 2]
-        self.grid.set_tiles(feature_tiles(shown.reshape(len(shown), -1), (height, width, channels)))
+        atoms = Atoms(shown.reshape(len(shown), -1), PictureSpace.of((height, width, channels)))
+        self.grid.set_tiles(feature_tiles(atoms))
         self._count.setText(f"showing {len(shown)} of {len(features)}")
 
     def _lay_out(self) -> None:

@@ -10,7 +10,6 @@ from bipviewer.core.common_measure import relative_error
 from bipviewer.core.errors import InputError
 from bipviewer.core.knobs import HasKnobs, Knob
 from bipviewer.data.dataset import DataInfo, Dataset
-from bipviewer.export.tiles.colouring import Shape
 
 STOPS = 101
 _MOST_SHIFT = 2  # pixels
@@ -52,7 +51,6 @@ class Journey:
     """Arrays have a row, or an entry, for each of the `STOPS`."""
 
     inputs: Array
-    shape: Shape
     input_changes: Array
     codes: Mapping[str, Array]  # by the name of their kind
     changes: Mapping[str, Array]
@@ -101,7 +99,6 @@ def travel(
     captions[stability.POOLED] = "of the run's own codes"
     return Journey(
         inputs=inputs,
-        shape=dataset.info.space.drawn_as,
         input_changes=stability.relative_changes(inputs[0], inputs),
         codes=codes,
         changes={name: stability.relative_changes(each[0], each) for name, each in codes.items()},

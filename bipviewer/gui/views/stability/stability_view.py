@@ -192,11 +192,8 @@ class StabilityView(QWidget):
         if run.dataset is None:
             self._say("This view needs the run's data. See File → Locate data.")
             return None
-        if run.snapshot.data.below:
-            self._say("Select a run that learns from pixels. This one learns from codes.")
-            return None
-        if run.snapshot.is_convolutional:
-            self._say("Select a run of patch features. Convolutional codes move with the picture.")
+        if obstacle := run.snapshot.atoms.obstacle("stability"):
+            self._say(obstacle)
             return None
         self.heading.setText(f"Validation input, on {run.snapshot.name}")
         task = (
@@ -205,7 +202,7 @@ class StabilityView(QWidget):
             JourneySettings(**self.form.values()),
             self._seed,
         )
-        pooled = _pooled_outputs(run.snapshot) if run.snapshot.atoms.map_columns else None
+        pooled = _pooled_outputs(run.snapshot) if "pooled" in run.snapshot.knobs else None
         return lambda progress: travel(*task, pooled)
 
     def _say(self, message: str) -> None:
@@ -226,7 +223,7 @@ class StabilityView(QWidget):
             return
         stop, style = int(self.amount.value), self._workspace.view.grid_style
         peak = float(np.abs(journey.inputs).max())
-        tiles = shared_scale_tiles(journey.inputs[[0, stop, -1]], journey.shape, style, peak)
+        tiles = shared_scale_tiles(journey.inputs[[0, stop, -1]], journey.data.space, style, peak)
         self.pictures.set_tiles(list(map(Tile, tiles, ("Start", "Now", "End"))))
         series, inputs = [], 100 * journey.input_changes
         for each in self.cards:

@@ -1,0 +1,93 @@
+"""A new kind of data is one subclass of `Space`, which no view or export has heard of."""
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from bipviewer import Dataset, Run, export, load_session, save_session
+from bipviewer.core.atoms import Atoms, FilterLayout, MapLayout
+from bipviewer.core.errors import InputError
+from bipviewer.core.spaces import Axis, PictureSpace, SignalSpace, Space
+from bipviewer.export.tiles.colouring import feature_tiles
+
+ROWS = np.random.default_rng(0).normal(size=(60, 40)).astype(np.float32)
+TIME = Axis("time", 20, tuple(0.5 * tick for tick in range(20)), "Time (ms)")
+
+
+class Recordings(Space):
+    """Several leads, drawn as curves one below the other."""
+
+    kind = "test recordings"
+
+    @property
+    def curve_axis(self):
+        return self.axes[0]
+
+    def drawn(self, rows):
+        return rows.reshape(-1, *self.sizes).swapaxes(1, 2)
+
+
+class Bands(Space):
+    """Pictures of any number of channels, drawn as a strip of those."""
+
+    kind = "test bands"
+
+    def drawn(self, rows):
+        return np.concatenate(np.split(rows.reshape(-1, *self.sizes), self.sizes[2], 3), axis=2)
+
+
+LEADS = Recordings((TIME, Axis("channel", 2, labels=("I", "II"))))
+BANDS = Bands((Axis("y", 2), Axis("x", 4), Axis("channel", 5)))
+
+
+@pytest.mark.parametrize(("space", "tile"), [(LEADS, (32, 32)), (BANDS, (2, 20))])
+def test_a_new_kind_of_data_is_learned_saved_and_exported(space, tile, tmp_path):
+    dataset = Dataset.from_arrays(ROWS[:40], ROWS[40:50], ROWS[50:], space=space)
+    save_session(Run("pca", dataset, {"n_components": 3}).train(), tmp_path / "run.npz")
+    (run,) = load_session(tmp_path / "run.npz").snapshots
+    assert run.atoms.space == space
+
+    (grid,) = export.save(run, tmp_path / "grid.png", scale=2, columns=3)
+    with Image.open(grid) as picture:
+        assert picture.size == (3 * (2 * tile[1] + 1) + 1, 2 * tile[0] + 2)
+    (codes,) = export.save(run, tmp_path / "codes.npz", "codes", dataset=dataset)
+    with np.load(codes) as arrays:
+        assert tuple(arrays["shape"]) == space.sizes
+        assert arrays["test_codes"].shape == (10, 3)
+    assert "<img" in run._repr_html_()
+    with pytest.raises(InputError, match="no words"):
+        export.save(run, tmp_path / "words.csv", "words")
+
+
+def test_the_curves_of_one_row_lie_one_below_the_other():
+    lead = ROWS[:3, :20]
+    alone = [feature_tiles(Atoms(each, SignalSpace.of(TIME.positions))) for each in (lead, -lead)]
+    both = np.stack([lead, -lead], axis=2).reshape(3, 40)
+    np.testing.assert_array_equal(feature_tiles(Atoms(both, LEADS)), np.concatenate(alone, axis=1))
+
+
+def test_filters_keep_the_channels_and_the_step_of_their_samples():
+    time, leads = LEADS.of_filters((1, 3, 2)).axes
+    assert (time.positions, leads.labels) == ((0, 0.5, 1), ("I", "II"))
+
+
+@pytest.mark.parametrize(
+    "more", [{"space": SignalSpace.of([1, 2])}, {"space": BANDS, "shape": (5, 8)}]
+)
+def test_a_space_must_be_the_one_description_of_the_rows(more):
+    with pytest.raises(InputError, match=r"are not signals|takes the place"):
+        Dataset.from_arrays(ROWS, ROWS, ROWS, **more)
+
+
+def test_ids_follow_the_rows_and_only_a_whole_map_keeps_its_columns():
+    atoms = Atoms(ROWS[:6], PictureSpace.of((5, 8)), MapLayout((2, 3)))
+    turned = atoms.in_order(np.arange(6)[::-1])
+    some = turned[[0, 2]]
+    assert (some.ids.tolist(), some.layout.columns, turned.layout.columns) == ([5, 3], 0, 3)
+    np.testing.assert_array_equal(some.rows, ROWS[[5, 3]])
+
+
+def test_filters_have_codes_at_every_place_of_a_sample():
+    atoms = Atoms(ROWS[:3, :4], PictureSpace.of((2, 2)), FilterLayout((2, 2, 1), (5, 8, 1)))
+    assert atoms.codes_a_sample == 120
+    assert atoms.weighed_by(np.array([0, 4, 119])).ids.tolist() == [0, 1, 2]
