@@ -155,8 +155,11 @@ def _split_command(words: list[str]) -> tuple[str, list[str]]:
     if first.isalpha() and not Path(first).exists():
         if first == "help":
             return _split_command([*rest[:1], "--help"])
-        for meant in difflib.get_close_matches(first, COMMANDS, 1, cutoff=0.75):
-            raise InputError(f"There is no command, file or folder {first}. Did you mean {meant}?")
+        alike = difflib.get_close_matches(first, COMMANDS, 1, cutoff=0.75)
+        if alike:
+            raise InputError(
+                f"There is no command, file or folder {first}. Did you mean {alike[0]}?"
+            )
     return "window", words
 
 

@@ -23,8 +23,8 @@ def summary(run: Snapshot) -> str:
     # A classifier's note is about its mistakes, which have lines of their own.
     note = run.curve.note if run.curve and not run.misclassified else ""
     training = {
-        "features": f"{len(run.components):,}" + f" ({note})" * bool(note),
-        "steps": f"{run.step:,}" + " (settled)" * (run.status == "settled"),
+        "features": f"{len(run.components):,}" + (f" ({note})" if note else ""),
+        "steps": f"{run.step:,}" + (" (settled)" if run.status == "settled" else ""),
     }
     size = QUANTITIES["coded_bytes"].text(measures.coded_bytes or 0)
     codes = codes_in_words([measures.matched_codes or 0])
@@ -44,7 +44,9 @@ def summary(run: Snapshot) -> str:
     if run.misclassified:
         shares = (f"{share:.1%} of {split} samples" for split, share in run.misclassified.items())
         tests["misclassified"] = ", ".join(shares)
-    heading = f"{title}{',' * title.endswith(' on')} on {run.data.name} ({run.data.preprocessing})"
+    if title.endswith(" on"):  # as in "positive codes: on"
+        title += ","
+    heading = f"{title} on {run.data.name} ({run.data.preprocessing})"
     lines = (f"  {name:<14}{value}" for name, value in (training | tests).items())
     return "\n".join([heading, *lines])
 

@@ -189,8 +189,9 @@ def _declared_knobs(cls: type) -> Mapping[str, Knob]:
 def check_knobs(cls: type, values: Mapping[str, object]) -> dict[str, KnobValue]:
     """Return `values` as plain, valid values for the knobs of `cls`."""
     knobs = knobs_of(cls)
-    for name in values.keys() - knobs.keys():
-        raise InputError(f"{cls.__name__} has no knob {name!r}. It has {', '.join(knobs)}.")
+    unknown = [name for name in values if name not in knobs]
+    if unknown:
+        raise InputError(f"{cls.__name__} has no knob {unknown[0]!r}. It has {', '.join(knobs)}.")
     return {name: knobs[name].check(value) for name, value in values.items()}
 
 
@@ -210,7 +211,7 @@ class HasKnobs:
             summary, *sections = _SECTION.split(inspect.cleandoc(cls.__doc__), maxsplit=1)
             rest = "".join(sections)
             own = rest.removeprefix(_PARAMETERS.lstrip())
-            gap = "\n" * (own == rest and bool(rest))
+            gap = "\n" if rest and own == rest else ""  # before a section of another kind
             cls.__doc__ = f"{summary}{_PARAMETERS}{listing}\n{gap}{own}"
 
     def knob_values(self) -> dict[str, Any]:

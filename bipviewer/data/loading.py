@@ -116,20 +116,23 @@ def _cut(
     record = [sampler.digest.hexdigest(), settings.data_seed, [p.pictures.tolist() for p in parts]]
     record.append([None if values is None else values.tolist() for values in part_labels])
 
-    if stocks := sampler.stocks:
+    training_pictures = sampler.training_pictures  # plain and filtered, for fresh patches
+    if training_pictures:
         record.append("fresh")
-        skipped.remarks += stocks[0].remarks()
+        skipped.remarks += training_pictures[0].remarks()
+
+    title = title_of(names) if names else "Arrays"
 
     def assemble(plan: Plan, rows: list[Array], **more: Any) -> Dataset:
         fitted = Preprocessing(plan, _preprocess(rows, plan))
         if surroundings := more.get("surroundings"):
             surroundings.rescale(fitted.transform)
-        if stocks:
-            stock = stocks[plan.remove_mean]  # of the filtered pictures, or of the plain ones
-            sides = plan.shape[0], *[CROP_SIDE] * bool(surroundings)
-            more["fresh"] = stock.supplies(plan.shape, fitted.transform, *sides)
+        if training_pictures:
+            pictures = training_pictures[1 if plan.remove_mean else 0]
+            sides = [plan.shape[0], CROP_SIDE] if surroundings else [plan.shape[0]]
+            more["fresh"] = pictures.supplies(plan.shape, fitted.transform, *sides)
         info = DataInfo(
-            name=(title_of(names) if names else "Arrays") + " (fresh)" * settings.fresh_patches,
+            name=f"{title} (fresh)" if settings.fresh_patches else title,
             sources=names,
             settings=settings,
             space=described_space(plan.shape, first.positions, first.axis),

@@ -107,9 +107,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     """Train, save and report."""
     steps = knobs_given(arguments, [STEPS]).get("steps")
-    for path in filter(is_session, arguments.data):
+    sessions = [path for path in arguments.data if is_session(path)]
+    if sessions:
         raise InputError(
-            f"{path} is a saved session, not data. Carry it on with --resume, "
+            f"{sessions[0]} is a saved session, not data. Carry it on with --resume, "
             "or start from its features with --init."
         )
     session = load_session(arguments.resume) if arguments.resume else Session(())

@@ -91,7 +91,7 @@ class PictureFile(Stack):
 
     def digest(self, keep_going: Callable[[], None]) -> bytes:
         heeds_level = not self.ignores_clear_level and has_odd_clear_level(self.path)
-        return super().digest(keep_going) + b"clear" * heeds_level
+        return super().digest(keep_going) + (b"clear" if heeds_level else b"")
 
     def as_first_read(self) -> "Stack | None":
         """Return the first frame alone, unless they are a TIFF's pages, and all of it opaque."""
@@ -155,7 +155,9 @@ def stacks_in(path: Path, layout: Layout) -> list[Stack]:
         if is_idx(path) or path.suffix.lower() in ARRAY_SUFFIXES:
             check_start(path, first_bytes(path))
             return _array_stacks(path, layout)
-        remark = f"Left out all but the first picture of {path}." * has_unread_pictures(path)
+        remark = ""
+        if has_unread_pictures(path):
+            remark = f"Left out all but the first picture of {path}."
         pages: dict[Shape, list[int]] = {}
         for number, shape in shapes_in(path).items():
             pages.setdefault(shape, []).append(number)

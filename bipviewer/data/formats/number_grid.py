@@ -62,7 +62,9 @@ def read_grid(path: Path) -> NumberGrid:
     width = Counter(map(len, body)).most_common()[0][0]
     # R writes no heading above the names of the rows.
     lacks_first = first and len(first) == width - 1 and _names_rows([row[0] for row in body], mark)
-    headings = first and ([""] * bool(lacks_first) + first + [""] * width)[: max(width, len(first))]
+    headings = None
+    if first:
+        headings = ["", *first] if lacks_first else first + [""] * (width - len(first))
     grid = _body(
         itertools.chain(start[bool(first) :], lines),
         body,

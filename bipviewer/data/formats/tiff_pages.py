@@ -53,7 +53,7 @@ def tiff_pages(path: Path, numbers: Iterable[int]) -> Iterator[Page]:
                 tiff=replace(storage, options=_options(page)),
                 no_data=page.nodata if "GDAL_NODATA" in page.tags else None,
                 losses=(
-                    *["Its pages of masks are not kept."] * has_masks,
+                    *(["Its pages of masks are not kept."] if has_masks else []),
                     *_lost_tags(page, (*_KEPT_TAGS, "ImageDescription")),
                 ),
             )
@@ -65,12 +65,13 @@ def _lost_tags(page: tifffile.TiffPage, kept: Collection[str]) -> list[str]:
         for tag in page.tags
         if tag.code not in tifffile.TIFF.TAG_FILTERED and tag.name not in (*kept, *_STORAGE_TAGS)
     ]
-    lost += ["SubIFDs"] * bool(page.subifds)
+    if page.subifds:
+        lost.append("SubIFDs")
     if page.photometric == PHOTOMETRIC.PALETTE and "ColorMap" in lost:  # its loss is named apart
         lost.remove("ColorMap")
     if page.is_shaped and "ImageDescription" in lost:  # tifffile's note of the array's shape
         lost.remove("ImageDescription")
-    return [f"These TIFF tags are not kept: {', '.join(dict.fromkeys(lost))}."] * bool(lost)
+    return [f"These TIFF tags are not kept: {', '.join(dict.fromkeys(lost))}."] if lost else []
 
 
 def _options(page: tifffile.TiffPage) -> dict[str, Any]:

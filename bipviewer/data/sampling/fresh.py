@@ -20,7 +20,7 @@ _CELLS_AT_ONCE = 2048
 
 
 @dataclass(eq=False)
-class Stock:
+class TrainingPictures:
     """Pictures, H×W×C, each with the region where its training patches may start."""
 
     pictures: list[Array] = field(default_factory=list)
@@ -41,7 +41,7 @@ class Stock:
         """Return a sentence if some pictures found no room."""
         kept = len(self.pictures)
         counts = f"{kept:,} of the {kept + self.left_out:,} training pictures"
-        return [f"Fresh patches come from {counts}, to bound the memory."] * bool(self.left_out)
+        return [f"Fresh patches come from {counts}, to bound the memory."] if self.left_out else []
 
     def supplies(
         self, shape: Shape, transform: RowTransform, *sides: int

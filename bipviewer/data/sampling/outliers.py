@@ -47,7 +47,7 @@ def marked_pictures(
         error.file = catalogue.name_of(numbers[row])
         skipped.add(error)
     if len(kept := np.flatnonzero(far & ~marked)):
-        more = f" So do {len(kept) - 1:,} more." * (len(kept) > 1)
+        more = f" So do {len(kept) - 1:,} more." if len(kept) > 1 else ""
         name = catalogue.name_of(numbers[kept[0]])
         skipped.remarks.append(f"Check {name}: {reason(kept[0])}, and outweighs them.{more}")
     return numbers[marked]

@@ -32,7 +32,7 @@ from bipviewer.data.formats.picture_files import is_tiff
 from bipviewer.data.formats.pixels import check_finite
 from bipviewer.data.formats.raster import is_van_hateren
 from bipviewer.data.plan import Plan
-from bipviewer.data.sampling.fresh import Stock
+from bipviewer.data.sampling.fresh import TrainingPictures
 from bipviewer.data.sampling.outliers import marked_pictures
 from bipviewer.data.sampling.splitting import (
     HELD_OUT_SAMPLES,
@@ -154,8 +154,10 @@ class Sampler:
         self._seed, self._n_train = settings.data_seed, settings.n_patches
         self.surroundings = Surroundings.empty(plan, settings.n_patches)
         # For fresh patches: the pictures before and after their filtering.
-        self.stocks = [Stock(), Stock()] if settings.fresh_patches else []
-        self._stocked: set[int] = set()
+        self.training_pictures = (
+            [TrainingPictures(), TrainingPictures()] if settings.fresh_patches else []
+        )
+        self._kept_numbers: set[int] = set()
         # Where the training patches lie, and everywhere that they might have.
         self.footprint, self.training_regions = Footprint(), Footprint()
 
@@ -248,10 +250,10 @@ class Sampler:
             regions = strip_regions(plain.shape, size, self._rng(1, number))
         else:
             regions = [whole_region(plain.shape, size)] * 3
-        if rows_by_part[0] is not None and number not in self._stocked:
-            self._stocked.add(number)
-            for stock, picture in zip(self.stocks, (plain, filtered), strict=False):
-                stock.add(picture, regions[0])
+        if rows_by_part[0] is not None and number not in self._kept_numbers:
+            self._kept_numbers.add(number)
+            for kept, picture in zip(self.training_pictures, (plain, filtered), strict=False):
+                kept.add(picture, regions[0])
         for index, (part, region, rows) in enumerate(
             zip(parts, regions, rows_by_part, strict=True)
         ):

@@ -37,11 +37,9 @@ def population_charts(
     runs = list(zip(populations, itertools.cycle(colours)))
     pictured = [run for run in runs if run[0].geometry is not None]
     others = [run.name for run in populations if run.geometry is None]
-    note = (
-        f"Left out, as not pixels: {', '.join(others)}." * bool(others)
-        if pictured
-        else NOT_PICTURES * bool(runs)
-    )
+    note = NOT_PICTURES if others else ""
+    if pictured and others:
+        note = f"Left out, as not pixels: {', '.join(others)}."
     used = {each.name: each.usage_data for each in populations if each.usage_data}
     usage = with_sources(_usage_chart(runs), used, "test")
     if runs and all(run.profiles for run, _ in runs):
@@ -104,7 +102,7 @@ def fit_charts(
     dots = _dots(runs, lambda run: _fitted(run, "frequency_bandwidth", "orientation_bandwidth"))
     low_pass = sum(np.count_nonzero(np.isinf(series.x)) for series in dots)
     dots = [replace(each, x=np.where(np.isinf(each.x), np.nan, each.x)) for each in dots]
-    more = f" {low_pass} more have no lower edge to their band." * bool(low_pass)
+    more = f" {low_pass} more have no lower edge to their band." if low_pass else ""
     labels = "Frequency bandwidth (octaves)", "Orientation bandwidth (degrees)"
     edges, phases = np.linspace(0, 90, _PHASE_BINS + 1), []
     for run, colour in runs:

@@ -1,6 +1,6 @@
 """Runs with their trade-off curves, and what those say in words."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
 
@@ -272,14 +272,19 @@ def _series(line: Line, curve: TradeOff, counting: Counting) -> Series:
     }
     return replace(
         series,
-        point_labels=[text * (text != after) for text, after in _with_next(series.point_labels)],
+        point_labels=_without_repeats(series.point_labels),
         moving=[not point[0].settled for point in points],
         point_columns={**series.point_columns, **more},
     )
 
 
-def _with_next(labels: Sequence[str]) -> Iterator[tuple[str, str]]:
-    return zip(labels, [*(each.rpartition(" ")[2] for each in labels[1:]), ""], strict=False)
+def _without_repeats(labels: Sequence[str]) -> list[str]:
+    """Blank each label that the next one repeats, as where boosting ends with the same M."""
+    values = [label.rpartition(" ")[2] for label in labels]  # the last one is "M = 100"
+    return [
+        "" if label in values[index + 1 : index + 2] else label
+        for index, label in enumerate(labels)
+    ]
 
 
 def _troubled(run: Snapshot, curve: TradeOff) -> list[str]:

@@ -192,10 +192,11 @@ def _check_state(snapshot: Snapshot) -> None:
 
     if snapshot.method in BUILT_IN:
         return
-    for name in (name for name, array in snapshot.state.items() if array.dtype.hasobject):
-        raise InputError(
-            f"{snapshot.name} cannot be saved: its {name}_ must be an array, a number or text."
-        )
+    for name, array in snapshot.state.items():
+        if array.dtype.hasobject:
+            raise InputError(
+                f"{snapshot.name} cannot be saved: its {name}_ must be an array, a number or text."
+            )
     snapshot.learner().check_state()
 
 
