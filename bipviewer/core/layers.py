@@ -28,7 +28,7 @@ CODING = Knob(
 # Windows of codes are whitened by one matrix, whose side this bounds.
 MAX_WINDOW_VALUES = 4096
 # Codes are sparse and noisy, so their rare directions are raised less than those of pixels are.
-MILD_FLOOR = 3.0
+_CODE_FLOOR, _PIXEL_FLOOR = 3.0, 0.1
 _VALUES_AT_ONCE = 2**19
 
 
@@ -98,6 +98,20 @@ class Stage:
 
     def __getstate__(self) -> dict[str, object]:
         return {name: value for name, value in vars(self).items() if name != "_encode"}
+
+
+def fit_window_transform(rows: Array, signed: bool, of_pixels: bool = False) -> RowTransform:
+    """Prepare a layer's training windows in place, and return how to prepare others alike.
+
+    They are whitened only if the learner takes `signed` input.
+    """
+    return RowTransform.fit_in_place(
+        rows,
+        remove_mean=signed,
+        normalize_contrast=of_pixels,
+        zca=signed,
+        floor=_PIXEL_FLOOR if of_pixels else _CODE_FLOOR,
+    )
 
 
 def stacked_maps(

@@ -4,6 +4,11 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Literal
 
+# The parts that some methods play, by their keys in `LEARNERS`.
+DEFAULT_METHOD = "bip"
+BASELINE_METHOD = "sc"  # the default method at α = 0, which others are compared with
+FINE_TUNING_METHOD = "kl"  # it can train any features to tell classes apart
+
 
 class Colour(StrEnum):
     """Okabe and Ito's colour-blind-safe set, with a violet and a grey for light and dark themes."""
@@ -26,6 +31,8 @@ class MethodInfo:
     summary: str = ""  # one line in plain words
     formula: str = ""  # the objective, as plain text
     colour: Colour | None = None  # of its runs in plots. None takes whichever is free
+    main_knob: str = "overlap"  # the first on a run's card
+    overlap_can_rise: bool = False  # its features follow α smoothly, which an animation can show
 
     input_domain: Literal["signed", "non-negative"] = "signed"
     ignores_offsets: bool = False  # it subtracts the mean row itself, in the data's precision

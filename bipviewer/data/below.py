@@ -51,7 +51,6 @@ class Below:
     def of(cls, run: Any, settings: LayerSettings, avoids_seen_pixels: bool = True) -> "Below":
         """Freeze `run`, or say why no layer can lie on it."""
         if not run.data.below:
-            run.data.space.require("pictures")
             plan = run.preprocessing.plan
             if plan.whole:
                 raise InputError(
@@ -73,7 +72,7 @@ class Below:
     @property
     def lowest(self) -> Any:
         """The run that learned from the pictures themselves."""
-        return self.run.data.below.lowest if self.run.data.below else self.run
+        return self.run.lowest
 
     def with_sources(self, sources: tuple[str, ...]) -> "Below":
         """Return it with its data at `sources`, where that has been found."""

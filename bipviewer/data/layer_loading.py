@@ -7,8 +7,7 @@ import numpy as np
 
 from bipviewer.core.arrays import Array
 from bipviewer.core.errors import InputError
-from bipviewer.core.layers import MILD_FLOOR, stacked_maps
-from bipviewer.core.preprocessing import RowTransform
+from bipviewer.core.layers import fit_window_transform, stacked_maps
 from bipviewer.core.progress import Progress, ignore_progress, part_of
 from bipviewer.data.below import Below
 from bipviewer.data.catalogue.listing import Skipped
@@ -50,9 +49,7 @@ def layer_dataset(dataset: Dataset, below: Below, progress: Progress = ignore_pr
 
     def assemble(plan: Plan, rows: list[Array], intensities: Dataset | None) -> Dataset:
         signed = plan.remove_mean
-        transform = RowTransform.fit_in_place(
-            rows[0], remove_mean=signed, normalize_contrast=False, zca=signed, floor=MILD_FLOOR
-        )
+        transform = fit_window_transform(rows[0], signed)
         info = DataInfo(
             name=f"Codes of {below.run.name} at step {below.run.step:,} on {lowest.data.name}",
             sources=dataset.info.sources,

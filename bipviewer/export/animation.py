@@ -16,7 +16,7 @@ from bipviewer.core.progress import Progress, ignore_progress, part_of
 from bipviewer.core.quantities import main_figures
 from bipviewer.data.dataset import Dataset
 from bipviewer.data.formats.own_figures import MARK
-from bipviewer.export.kinds import RISING_ALPHA_METHODS, ExportOptions
+from bipviewer.export.kinds import ExportOptions, rising_overlap_method
 from bipviewer.export.plotting.chart import COLOURS
 from bipviewer.export.tables.summaries import joined, title_of
 from bipviewer.export.tiles.colouring import GridLayout, GridStyle, grid_layout
@@ -90,16 +90,10 @@ def overlap_frames(
     options: ExportOptions | None = None,
 ) -> list[Frame]:
     """Relax a copy of the run's features at α = 0, then raise α to `highest` while it trains."""
-    if snapshot.method not in RISING_ALPHA_METHODS:
-        raise InputError(
-            "α can rise on a run of BIP, sparse coding, convolutional filters or a map. "
-            f"{snapshot.name} is none of those."
-        )
-    # A schedule would lower α again, behind the captions' backs.
-    method = "bip" if snapshot.method == "sc" else snapshot.method
-    knobs = {**snapshot.knobs, "overlap": 0.0} | (
-        {"schedule": "constant"} if method == "bip" else {}
-    )
+    method = rising_overlap_method(snapshot)
+    knobs = {**snapshot.knobs, "overlap": 0.0}
+    if "schedule" in knobs:  # another would lower α again, which the captions would not say
+        knobs["schedule"] = "constant"
     dataset = snapshot.input_from(dataset)
     run = Run(
         method, dataset, knobs, seed=snapshot.recipe.seed, initial_components=snapshot.components

@@ -23,10 +23,10 @@ from bipviewer.export.charts.sweep_charts import (
     sweep_chart,
     sweep_lines,
 )
+from bipviewer.export.exported_runs import ExportedRuns
 from bipviewer.export.kinds import POPULATION_PLOTS, RUN_PLOTS, ExportOptions
 from bipviewer.export.plotting.chart import Chart, Series
 from bipviewer.export.plotting.printing import charts_figure
-from bipviewer.export.subject import Subject
 from bipviewer.export.tables.population import Population, measure_population
 from bipviewer.export.tables.summaries import (
     joined,
@@ -52,18 +52,18 @@ def as_drawn(atoms: Atoms, run: Snapshot, options: ExportOptions) -> Atoms:
     return replace(atoms, rows=run.preprocessing.unwhitened(atoms.rows, atoms.space.shape))
 
 
-def grid_of(subject: Subject, options: ExportOptions) -> Array:
+def grid_of(exported: ExportedRuns, options: ExportOptions) -> Array:
     """Return the selected run's grid."""
-    atoms = as_drawn(subject.ordered(subject.selected, options.order), subject.run, options)
+    atoms = as_drawn(exported.ordered(exported.selected, options.order), exported.run, options)
     return draw_grid(atoms, options, options.scale, options.columns)
 
 
-def best_samples_of(subject: Subject, options: ExportOptions) -> Array:
+def best_samples_of(exported: ExportedRuns, options: ExportOptions) -> Array:
     """Return the selected run's grid, with each feature as the 3×3 samples that drive it most."""
-    run, style = subject.run, GridStyle(colours=options.colours, contrast=options.contrast)
-    data = run.own_input(subject.data())
+    run, style = exported.run, GridStyle(colours=options.colours, contrast=options.contrast)
+    data = run.own_input(exported.data())
     usage, blocks = measure_usage(run.learner(), data.test), []
-    for feature in subject.ordered(subject.selected, options.order).ids:
+    for feature in exported.ordered(exported.selected, options.order).ids:
         best = data.test_samples(usage.best_samples(feature, 9))
         rows = np.pad(best.rows, [(0, 9 - len(best)), (0, 0)])  # blank where it has fewer
         block = draw_grid(Atoms(rows, best.space), style, options.scale, 3)
@@ -75,7 +75,7 @@ def best_samples_of(subject: Subject, options: ExportOptions) -> Array:
     return np.vstack([np.hstack(blocks[k : k + columns]) for k in range(0, len(blocks), columns)])
 
 
-def sheet_of(subject: Subject, options: ExportOptions) -> Figure:
+def sheet_of(exported: ExportedRuns, options: ExportOptions) -> Figure:
     """Return every run's grid under its name and knobs, and above its figures."""
 
     def caption(run: Snapshot, measured: Snapshot) -> str:
@@ -95,89 +95,89 @@ def sheet_of(subject: Subject, options: ExportOptions) -> Figure:
     panels = [
         Panel(
             title_of(run),
-            as_drawn(subject.ordered(index, options.order), run, options),
+            as_drawn(exported.ordered(index, options.order), run, options),
             caption(run, measured),
             options.columns,
         )
         for index, (run, measured) in enumerate(
-            zip(subject.runs, subject.measured_runs(), strict=True)
+            zip(exported.runs, exported.measured_runs(), strict=True)
         )
     ]
     return sheet_figure(panels, options, page=options)
 
 
-def populations_of(subject: Subject, progress: Progress) -> list[Population]:
+def populations_of(exported: ExportedRuns, progress: Progress) -> list[Population]:
     """Measure every run's features."""
-    share = 1 / len(subject.runs)
+    share = 1 / len(exported.runs)
     return [
         measure_population(
-            run, subject.data_for(run), part_of(progress, i * share, (i + 1) * share)
+            run, exported.data_for(run), part_of(progress, i * share, (i + 1) * share)
         )
-        for i, run in enumerate(subject.runs)
+        for i, run in enumerate(exported.runs)
     ]
 
 
-def traced(subject: Subject, options: ExportOptions, progress: Progress) -> Subject:
-    """Return `subject` with the whole of the curves that `options` ask for."""
+def traced(exported: ExportedRuns, options: ExportOptions, progress: Progress) -> ExportedRuns:
+    """Return `exported` with the whole of the curves that `options` ask for."""
     if not options.trace:
-        return subject
+        return exported
     if not set(_ALONG_CURVES) & set(options.panels):
         raise InputError(f"Only these plots have curves to trace: {', '.join(_ALONG_CURVES)}.")
     curves = trace(
-        subject.comparable_runs(),
-        subject.data_for(subject.run),
+        exported.comparable_runs(),
+        exported.data_for(exported.run),
         options.trace,
-        values=subject.values(options),
+        values=exported.values(options),
         repeats=options.repeats,
-        known=subject.known_curves(options),
-        store=subject.cells,
-        jobs=subject.jobs,
+        known=exported.known_curves(options),
+        store=exported.cells,
+        jobs=exported.jobs,
         progress=progress,
     )
-    return replace(subject, curves=curves)
+    return replace(exported, curves=curves)
 
 
-def charts_of(subject: Subject, options: ExportOptions, progress: Progress) -> list[Chart]:
+def charts_of(exported: ExportedRuns, options: ExportOptions, progress: Progress) -> list[Chart]:
     """Return the panels of the plot that `options` names."""
     of_features = {}
     if POPULATION_PLOTS.keys() & options.panels:
-        of_features = _feature_charts(subject, options, progress)
+        of_features = _feature_charts(exported, options, progress)
     charts = []
     for name in options.panels:
         if name in of_features:
             charts.append(of_features[name])
         elif name == "code-bits":
-            charts.append(_code_chart(subject, progress))
+            charts.append(_code_chart(exported, progress))
         else:
-            charts += _run_charts(name, subject, options)
+            charts += _run_charts(name, exported, options)
     return charts
 
 
-def _code_chart(subject: Subject, progress: Progress) -> Chart:
-    runs, selected = subject.runs, subject.selected
-    if not any(run.atoms.allows("common coder") for run in subject.comparable_runs()):
-        obstacle = subject.run.atoms.obstacle("common coder")
-        raise InputError(f"The codes of {subject.run.name} cannot be counted, as {obstacle}.")
-    curves = code_curves(runs, subject.run.own_input(subject.data()), progress)
-    return code_bits_chart(runs, curves, subject.colours, reference=selected)
+def _code_chart(exported: ExportedRuns, progress: Progress) -> Chart:
+    runs, selected = exported.runs, exported.selected
+    if not any(run.atoms.allows("common coder") for run in exported.comparable_runs()):
+        obstacle = exported.run.atoms.obstacle("common coder")
+        raise InputError(f"The codes of {exported.run.name} cannot be counted, as {obstacle}.")
+    curves = code_curves(runs, exported.run.own_input(exported.data()), progress)
+    return code_bits_chart(runs, curves, exported.colours, reference=selected)
 
 
 def _feature_charts(
-    subject: Subject, options: ExportOptions, progress: Progress
+    exported: ExportedRuns, options: ExportOptions, progress: Progress
 ) -> dict[str, Chart]:
     cells = cells_overlay(options.overlay) if options.overlay else None
-    populations = populations_of(subject, progress)
-    charts = population_charts(populations, subject.colours, cells)
-    charts |= fit_charts(populations, subject.colours)
-    learned = {run.name: run.data for run in subject.runs}
+    populations = populations_of(exported, progress)
+    charts = population_charts(populations, exported.colours, cells)
+    charts |= fit_charts(populations, exported.colours)
+    learned = {run.name: run.data for run in exported.runs}
     return {
         name: chart if name == "usage" else with_sources(chart, learned)
         for name, chart in charts.items()
     }
 
 
-def _run_charts(panel: str, subject: Subject, options: ExportOptions) -> list[Chart]:
-    runs, colours, selected = subject.runs, subject.colours, subject.selected
+def _run_charts(panel: str, exported: ExportedRuns, options: ExportOptions) -> list[Chart]:
+    runs, colours, selected = exported.runs, exported.colours, exported.selected
     if panel in ("learning", "objective"):
         return [learning_chart(runs, colours, objective=panel == "objective", reference=selected)]
     if panel == "method":
@@ -186,18 +186,18 @@ def _run_charts(panel: str, subject: Subject, options: ExportOptions) -> list[Ch
             raise InputError("None of these runs has a curve that is particular to its method.")
         return [chart for chart in own if chart]
     if panel == "localization":
-        return [run_localization_chart(runs, subject.planned_curves(options), colours, selected)]
+        return [run_localization_chart(runs, exported.planned_curves(options), colours, selected)]
     counting: dict[str, Any] = options.counting(panel) | {"reference": selected}
     if options.trace:
-        chart = trade_off_chart(runs, subject.planned_curves(options), colours, **counting)
+        chart = trade_off_chart(runs, exported.planned_curves(options), colours, **counting)
     else:
         chart = bits_chart(runs, colours, **counting)
     return [replace(chart, title=RUN_PLOTS[panel])]
 
 
-def plot_of(subject: Subject, options: ExportOptions, charts: Sequence[Chart]) -> Figure:
+def plot_of(exported: ExportedRuns, options: ExportOptions, charts: Sequence[Chart]) -> Figure:
     """Return the figure of `charts_of`, with the runs' knobs beside their names."""
-    runs = {run.name: run for run in subject.runs}
+    runs = {run.name: run for run in exported.runs}
     shows_the_past = not options.trace and RUN_PLOTS.keys() & options.panels
 
     def label(series: Series) -> str:

@@ -5,9 +5,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from bipviewer import core
 from bipviewer.core.errors import InputError
 from bipviewer.core.knobs import Knob, knobs_of
 from bipviewer.core.measures import CUTOFF_MULTIPLES
+from bipviewer.core.method_info import BASELINE_METHOD, DEFAULT_METHOD
 from bipviewer.core.quantities import BITS_PANELS
 from bipviewer.core.spaces import Ability
 from bipviewer.export.tiles.colouring import GridStyle
@@ -23,6 +25,7 @@ from bipviewer.export.writers.files import (
     table_beside,
 )
 from bipviewer.export.writers.page import PrintStyle
+from bipviewer.runs.snapshot import Snapshot
 from bipviewer.runs.sweeps.curves import REPEATS
 
 RUN_PLOTS = {
@@ -141,8 +144,18 @@ class ExportOptions(PrintStyle, GridStyle):
         return list(dict.fromkeys(p for name in names for p in _PANEL_GROUPS.get(name, [name])))
 
 
-# Sparse coding is BIP at α = 0.
-RISING_ALPHA_METHODS = ("sc", "bip", "conv", "topographic")
+def rising_overlap_method(run: Snapshot) -> str:
+    """Return the method that carries the run's features on while α rises, or say why none can."""
+    method = DEFAULT_METHOD if run.method == BASELINE_METHOD else run.method
+    if core.LEARNERS[method].info.overlap_can_rise:
+        return method
+    titles = [
+        learner.title
+        for key, learner in core.LEARNERS.items()
+        if learner.info.overlap_can_rise or key == BASELINE_METHOD
+    ]
+    raise InputError(f"α can rise on runs of {', '.join(titles)}. {run.name} is none of those.")
+
 
 _STYLE = ("colours", "contrast", "tint", "unwhiten")
 _COUNTING = ("own_codes", "cutoff_multiple", "report_cutoffs")

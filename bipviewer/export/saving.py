@@ -28,10 +28,10 @@ from bipviewer.export.drawings import (
     sweep_charts_of,
     traced,
 )
+from bipviewer.export.exported_runs import ExportedRuns
 from bipviewer.export.kinds import ExportOptions, Kind, choose_kind
 from bipviewer.export.overlap_maps import save_overlap_maps
 from bipviewer.export.plotting.printing import chart_rows, charts_figure, save_with_numbers
-from bipviewer.export.subject import Subject
 from bipviewer.export.tables.array_export import save_arrays, save_codes
 from bipviewer.export.tables.population import feature_rows
 from bipviewer.export.tables.summaries import run_row, told_apart, word_rows
@@ -85,8 +85,8 @@ def save(
         raise InputError("There is no run to export.")
     if len(runs) > 1 and not chosen.many_runs:
         raise InputError(f"The export {chosen.name!r} takes one run, not {len(runs)}.")
-    subject = Subject(runs, dataset, curves=curves, jobs=jobs)
-    return write(chosen, subject, path, _checked(options), progress)
+    exported = ExportedRuns(runs, dataset, curves=curves, jobs=jobs)
+    return write(chosen, exported, path, _checked(options), progress)
 
 
 def save_sweep_plot(results: Sequence[Result[Cell]], path: FilePath, **options: Any) -> list[Path]:
@@ -103,19 +103,19 @@ def save_sweep_plot(results: Sequence[Result[Cell]], path: FilePath, **options: 
 
 
 def write(
-    kind: Kind, subject: Subject, path: FilePath, options: ExportOptions, progress: Progress
+    kind: Kind, exported: ExportedRuns, path: FilePath, options: ExportOptions, progress: Progress
 ) -> list[Path]:
     """Write one kind of export, and return the files."""
     with working_on(options.overlay):
-        claim_files(kind, path, subject)
-        return _write(kind, subject, path, options, progress)
+        claim_files(kind, path, exported)
+        return _write(kind, exported, path, options, progress)
 
 
-def claim_files(kind: Kind, path: FilePath, subject: Subject) -> None:
+def claim_files(kind: Kind, path: FilePath, exported: ExportedRuns) -> None:
     """Refuse, before any long work, a path that is unfit or that the export must not replace."""
-    note_inputs(*Session(tuple(subject.runs)).inputs())
-    if subject.dataset:
-        note_inputs(subject.dataset.info)
+    note_inputs(*Session(tuple(exported.runs)).inputs())
+    if exported.dataset:
+        note_inputs(exported.dataset.info)
     if kind.suffixes:
         suffix = checked_suffix(path, kind.suffixes)
         has_numbers = kind.suffixes == CHART_SUFFIXES and suffix != ".csv"
@@ -125,51 +125,51 @@ def claim_files(kind: Kind, path: FilePath, subject: Subject) -> None:
 
 
 def _write(
-    kind: Kind, subject: Subject, path: FilePath, options: ExportOptions, progress: Progress
+    kind: Kind, exported: ExportedRuns, path: FilePath, options: ExportOptions, progress: Progress
 ) -> list[Path]:
     plain_text(options.font.strip())  # refuses a missing font before any long work
-    for each in subject.runs if kind.many_runs else [subject.run]:
+    for each in exported.runs if kind.many_runs else [exported.run]:
         if kind.ability:
             each.atoms.space.require(kind.ability)
     progress(0, kind.title)
     if kind.name in ("plot", "sheet", "table"):  # which show the runs' figures
-        subject = subject.up_to_date(part_of(progress, 0, 0))
-    subject = dataclasses.replace(subject, runs=told_apart(subject.runs))
-    run = subject.run
+        exported = exported.up_to_date(part_of(progress, 0, 0))
+    exported = dataclasses.replace(exported, runs=told_apart(exported.runs))
+    run = exported.run
     match kind.name:
         case "grid":
-            save_picture(grid_of(subject, options), path, inches(options.width))
+            save_picture(grid_of(exported, options), path, inches(options.width))
         case "best-samples":
-            save_picture(best_samples_of(subject, options), path, inches(options.width))
+            save_picture(best_samples_of(exported, options), path, inches(options.width))
         case "features":
             features = as_drawn(run.atoms, run, options)
             return save_features(features, path, options, options.scale, progress)
         case "sheet":
-            save_figure(sheet_of(subject, options), path)
+            save_figure(sheet_of(exported, options), path)
         case "training" | "rising-alpha":
-            _animate(kind, subject, path, options, progress)
+            _animate(kind, exported, path, options, progress)
         case "table":
-            trained_on = (each.data for each in subject.runs)
-            write_csv(map(run_row, subject.measured_runs(), trained_on), path)
+            trained_on = (each.data for each in exported.runs)
+            write_csv(map(run_row, exported.measured_runs(), trained_on), path)
         case "feature-table":
-            write_csv(feature_rows(populations_of(subject, progress)), path)
+            write_csv(feature_rows(populations_of(exported, progress)), path)
         case "words":
             tables = (
-                word_rows(each, subject.ordered(index, options.order), options.top_words)
-                for index, each in enumerate(subject.runs)
+                word_rows(each, exported.ordered(index, options.order), options.top_words)
+                for index, each in enumerate(exported.runs)
             )
             write_csv((row for table in tables for row in table), path)
         case "plot":
-            subject = traced(subject, options, progress)
-            charts = charts_of(subject, options, progress)
-            draw = functools.partial(plot_of, subject, options, charts)
+            exported = traced(exported, options, progress)
+            charts = charts_of(exported, options, progress)
+            draw = functools.partial(plot_of, exported, options, charts)
             return save_with_numbers(draw, chart_rows(charts), path)
         case "overlap-map":
-            return save_overlap_maps(subject.runs, path)
+            return save_overlap_maps(exported.runs, path)
         case "arrays":
             save_arrays(run, path)
         case "codes":
-            save_codes(run, subject.data(), path, progress)
+            save_codes(run, exported.data(), path, progress)
     return [Path(path)]
 
 
@@ -197,17 +197,17 @@ def _snapshots(runs: Any) -> Sequence[Snapshot]:
 
 
 def _animate(
-    kind: Kind, subject: Subject, path: FilePath, options: ExportOptions, progress: Progress
+    kind: Kind, exported: ExportedRuns, path: FilePath, options: ExportOptions, progress: Progress
 ) -> None:
-    run, scale = subject.run, options.scale
+    run, scale = exported.run, options.scale
     check_animation_size(options.frames, grid_layout(run.atoms, scale, options.columns))
-    order = subject.ordered(subject.selected, options.order).ids
+    order = exported.ordered(exported.selected, options.order).ids
     training = part_of(progress, 0, 0.6)
     if kind.name == "training":
-        frames = training_frames(run, subject.data(), options.frames, training, options)
+        frames = training_frames(run, exported.data(), options.frames, training, options)
     else:
         frames = overlap_frames(
-            run, subject.data(), options.frames, options.max_alpha, training, options
+            run, exported.data(), options.frames, options.max_alpha, training, options
         )
     # Features keep the places that they have in the run's own grid, as long as M is the same.
     for index, frame in enumerate(frames):

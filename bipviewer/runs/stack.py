@@ -24,16 +24,15 @@ from bipviewer.core.knobs import HasKnobs, Knob, check_knobs
 from bipviewer.core.layers import (
     CODING,
     MAX_WINDOW_VALUES,
-    MILD_FLOOR,
     Stage,
     check_window,
+    fit_window_transform,
     pyramid_maxima,
     stacked_maps,
 )
 from bipviewer.core.learners.base import Learner
 from bipviewer.core.learners.boosted import BoostedSparseCoding
 from bipviewer.core.learners.sparse_coding import SparseCoding
-from bipviewer.core.preprocessing import RowTransform
 from bipviewer.core.spaces import CodeSpace, PictureSpace, Space
 from bipviewer.core.training import TrainingData
 from bipviewer.data.picture_batches import PictureBatches
@@ -44,7 +43,6 @@ _MOST_PICTURES = 2000
 _VALIDATION_WINDOWS = 1000
 # The training windows of one layer are held at once, and so many values take 2 GiB.
 _MOST_VALUES = 2**29
-_PIXEL_FLOOR = 0.1
 # Without labels, a layer must describe held-out windows this much better than random features do.
 _LEAST_GAIN = 0.01
 _MOST_BLANK = 0.1  # of the pictures, which then get a warning
@@ -279,13 +277,7 @@ class FeatureStack(HasKnobs, ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
         if not np.ptp(train):
             raise InputError("The pictures are flat, or a layer has no active code. Lower its λ.")
         signed = learner.info.input_domain == "signed"
-        transform = RowTransform.fit_in_place(
-            train,
-            remove_mean=signed,
-            normalize_contrast=not below,
-            zca=signed,
-            floor=MILD_FLOOR if below else _PIXEL_FLOOR,
-        )
+        transform = fit_window_transform(train, signed, of_pixels=not below)
         data = TrainingData(train, transform.apply_in_place(validation), shape=shape, scale=1.0)
         if learner.random_state is None:
             learner.random_state = int(rng.integers(2**32))

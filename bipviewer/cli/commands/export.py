@@ -15,6 +15,7 @@ from bipviewer.core.knobs import knobs_of
 from bipviewer.core.progress import Progress
 from bipviewer.data.dataset import Dataset
 from bipviewer.export.charts.sweep_charts import sweep_remarks
+from bipviewer.export.exported_runs import ExportedRuns
 from bipviewer.export.kinds import (
     KINDS,
     POPULATION_PLOTS,
@@ -25,7 +26,6 @@ from bipviewer.export.kinds import (
     choose_kind,
 )
 from bipviewer.export.plotting.chart import colours_for
-from bipviewer.export.subject import Subject
 from bipviewer.runs.sessions.session import load_session
 from bipviewer.runs.sweeps.pools import JOBS
 
@@ -99,7 +99,7 @@ def run(arguments: argparse.Namespace) -> None:
     snapshots = [each for session in sessions for each in session.snapshots]
     numbers = [find_run(word, snapshots) for word in arguments.run] or range(len(snapshots))
     colours = colours_for([each.method for each in snapshots])
-    subject = Subject(
+    exported = ExportedRuns(
         [snapshots[number] for number in numbers],
         colours=[colours[number] for number in numbers],
         curves=[curve for session in sessions for curve in session.curves],
@@ -110,7 +110,7 @@ def run(arguments: argparse.Namespace) -> None:
     kind = arguments.kind or choose_kind(named, arguments.out, len(numbers))
     if len(numbers) > 1 and not kind.many_runs:
         raise one_run_wanted(snapshots)
-    claim_files(kind, arguments.out, subject)
+    claim_files(kind, arguments.out, exported)
     _warn_of_idle_flags(given, kind.knobs, f"--{kind.name}")
     if arguments.where:
         warn("--where has no effect on runs. Choose among them with --run.")
@@ -119,10 +119,10 @@ def run(arguments: argparse.Namespace) -> None:
     if kind.name == "plot" and "envelope" not in options.panels:
         _warn_of_idle_flags(given.keys() & {"overlay"}, (), "plots other than envelope")
     with progress_bar() as progress, relaying_warnings():
-        subject = dataclasses.replace(
-            subject, dataset=_load_data(kind, options, subject, arguments.data, progress)
+        exported = dataclasses.replace(
+            exported, dataset=_load_data(kind, options, exported, arguments.data, progress)
         )
-        files = write(kind, subject, arguments.out, options, progress)
+        files = write(kind, exported, arguments.out, options, progress)
     print(*(files if kind.suffixes else [arguments.out]), sep="\n")
 
 
@@ -148,20 +148,20 @@ def _plot_sweep(arguments: argparse.Namespace, given: dict[str, Any]) -> list[Pa
 def _load_data(
     kind: Kind,
     options: ExportOptions,
-    subject: Subject,
+    exported: ExportedRuns,
     sources: list[str],
     progress: Progress,
 ) -> Dataset | None:
     """Load the data if the export has a use for it. Some exports can make do without."""
     from bipviewer.data.loading import load_dataset
 
-    runs, panels = subject.runs, options.panels if kind.name == "plot" else []
+    runs, panels = exported.runs, options.panels if kind.name == "plot" else []
     needed = kind.needs_data or ("order" in kind.knobs and options.order == "usage")
     needed |= panels == ["usage"]
     if "code-bits" in panels:
-        runs, needed = subject.comparable_runs(), True
-    if panels and any(curve.lacking() for curve in subject.planned_curves(options)):
-        runs, needed = subject.comparable_runs(), True
+        runs, needed = exported.comparable_runs(), True
+    if panels and any(curve.lacking() for curve in exported.planned_curves(options)):
+        runs, needed = exported.comparable_runs(), True
     is_outdated = any(run.lacks_common_measure for run in runs)
     if not (
         needed or kind.name == "feature-table" or "usage" in panels or (sources and is_outdated)

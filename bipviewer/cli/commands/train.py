@@ -32,6 +32,7 @@ from bipviewer.core.atoms import Atoms
 from bipviewer.core.cores import sharing
 from bipviewer.core.errors import InputError
 from bipviewer.core.knobs import knobs_of
+from bipviewer.core.method_info import DEFAULT_METHOD
 from bipviewer.core.progress import Progress
 from bipviewer.core.registry import LEARNERS
 from bipviewer.core.spaces import PictureSpace
@@ -69,7 +70,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "%", "%%"
     )
     parser.add_argument(
-        "--method", choices=LEARNERS, metavar="NAME", help=f"{methods} [default bip]"
+        "--method", choices=LEARNERS, metavar="NAME", help=f"{methods} [default {DEFAULT_METHOD}]"
     )
     parser.add_argument("--name", default="", help="for legends and tables [default: the method's]")
     add_knob_flag(parser, STEPS, "default: until the run settles")
@@ -158,7 +159,7 @@ def _new_run(
     earlier: Snapshot | None,
     progress: Progress,
 ) -> Run:
-    method = arguments.method or "bip"
+    method = arguments.method or DEFAULT_METHOD
     knobs, seed = learner_knobs(arguments, method), knobs_given(arguments, [SEED])
     settings = data_settings(arguments)
     layer = knobs_given(arguments, knobs_of(LayerSettings).values())

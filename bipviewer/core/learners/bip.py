@@ -40,6 +40,7 @@ class BIP(SparseCoding):
         formula="10·mean[‖x − cB‖² + λ‖c‖₁] + α·overlap(B)",
         colour=Colour.ORANGE,
         has_optimal_codes=True,
+        overlap_can_rise=True,
     )
 
     overlap: float = OVERLAP.field(0.01)

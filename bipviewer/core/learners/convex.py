@@ -61,6 +61,7 @@ class ConvexCoding(OffsetLearner):
         summary="No M to choose: features are added for as long as one pays its price.",
         formula="mean[‖x − cB‖² + λ‖c‖₁] + μ Σ √mean(c²)",
         has_optimal_codes=True,
+        main_knob="feature_cost",
         replaces_features=True,
         check_interval=10,
         enough_rows=2048,

@@ -84,6 +84,7 @@ class ConvolutionalCoding(OffsetLearner):
         colour=Colour.VIOLET,
         has_optimal_codes=True,
         enough_rows=1,
+        overlap_can_rise=True,
     )
     is_convolutional: ClassVar[bool] = True
 

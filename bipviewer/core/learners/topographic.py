@@ -72,6 +72,7 @@ class TopographicCoding(DictionaryLearner):
         summary="Neighbours on a map share one penalty, so they come to look alike.",
         formula="10·mean[‖x − cB‖² + λ Σ √pool(c²)] + α·overlap(B)",
         has_optimal_codes=True,
+        overlap_can_rise=True,
     )
     revision = 2
 

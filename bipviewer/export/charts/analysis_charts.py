@@ -37,7 +37,7 @@ def population_charts(
     runs = list(zip(populations, itertools.cycle(colours)))
     pictured = [run for run in runs if run[0].geometry is not None]
     others = [run.name for run in populations if run.geometry is None]
-    note = NOT_PICTURES if others else ""
+    note = _why_formless(populations)
     if pictured and others:
         note = f"Left out, as not pixels: {', '.join(others)}."
     used = {each.name: each.usage_data for each in populations if each.usage_data}
@@ -51,6 +51,14 @@ def population_charts(
         "tiling": _tiling_chart(pictured, note),
         "usage": usage,
     }
+
+
+def _why_formless(populations: Sequence[Population]) -> str:
+    """Return why the first run without measures of form has none, if there is such a run."""
+    for run in populations:
+        if run.geometry is None:
+            return run.data.space.obstacle("form") if run.data else NOT_PICTURES
+    return ""
 
 
 def _signal_charts(runs: _Runs) -> dict[str, Chart]:
@@ -95,10 +103,7 @@ def fit_charts(
     """Return the further plots of the Gabor fits, "bandwidth" and "phase"."""
     every = zip(populations, itertools.cycle(colours))
     runs = [run for run in every if run[0].geometry is not None]
-    formless = [
-        run.data.space.obstacle("form") for run in populations if run.data and not run.shape
-    ]
-    note = (formless or [NOT_PICTURES])[0] if len(runs) < len(populations) else _flawed_fits(runs)
+    note = _why_formless(populations) or _flawed_fits(runs)
     dots = _dots(runs, lambda run: _fitted(run, "frequency_bandwidth", "orientation_bandwidth"))
     low_pass = sum(np.count_nonzero(np.isinf(series.x)) for series in dots)
     dots = [replace(each, x=np.where(np.isinf(each.x), np.nan, each.x)) for each in dots]

@@ -10,6 +10,7 @@ from bipviewer import core
 from bipviewer.core.arrays import Array
 from bipviewer.core.knobs import knobs_of
 from bipviewer.core.measures import Measures
+from bipviewer.core.method_info import BASELINE_METHOD
 from bipviewer.core.quantities import codes_in_words, rounded
 from bipviewer.export.charts.counting import Counting, Figures, unmeasured_note
 from bipviewer.export.charts.run_charts import comparable, runs_chart
@@ -163,7 +164,7 @@ def traced_values(curve: TradeOff) -> list[Value]:
 def sound_baseline(run: Snapshot, others: Sequence[Snapshot]) -> Snapshot | None:
     """Return the run to compare `run` with, if there is one and both are settled and healthy."""
     rivals = [other for other in others if other is not run and other.data.matches(run.data)]
-    baseline = min(rivals, key=lambda other: other.method != "sc", default=None)
+    baseline = min(rivals, key=lambda other: other.method != BASELINE_METHOD, default=None)
     return baseline if baseline and _is_sound(run) and _is_sound(baseline) else None
 
 

@@ -6,15 +6,12 @@ from typing import Literal
 
 import numpy as np
 
+from bipviewer import core
 from bipviewer.core.arrays import Array
+from bipviewer.core.method_info import Colour
 from bipviewer.export.writers.page import Limits
 
-# Okabe and Ito's colour-blind-safe set, with a violet and a grey that show on light and on dark.
-COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#8C6BD9", "#8A8F98")
-
-# Where there are more methods than colours, those that share one are seldom shown together.
-_METHOD_COLOURS = {"sc": 0, "bip": 1, "boosted": 2, "rbm": 3, "srbm": 4, "pca": 5, "ica": 6}
-_METHOD_COLOURS |= {"kl": 7, "nmf": 2, "lnmf": 3, "conv": 6}
+COLOURS = tuple(colour.value for colour in Colour)
 
 Numbers = Sequence[float] | Array
 SeriesKind = Literal["line", "trail", "points", "dots", "current", "joined", "steps", "ticks"]
@@ -65,8 +62,9 @@ class Chart:
 
 def free_colour(method: str, taken: Collection[str]) -> str:
     """Return the method's own colour or, if that is taken, a free one that fewest would miss."""
-    own = [COLOURS[_METHOD_COLOURS[method]]] if method in _METHOD_COLOURS else []
-    wanted = (*own, *(COLOURS[index] for index in (6, 2, 5, 4, 3, 7, 0, 1)))
+    wanted = [COLOURS[index] for index in (6, 2, 5, 4, 3, 7, 0, 1)]
+    if method in core.LEARNERS and (own := core.LEARNERS[method].info.colour):
+        wanted.insert(0, own.value)
     return next((each for each in wanted if each not in taken), COLOURS[len(taken) % len(COLOURS)])
 
 

@@ -7,8 +7,8 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QDialog, QDialogButtonBox, QWidget
 
 from bipviewer.core.knobs import knobs_of
+from bipviewer.export.exported_runs import ExportedRuns
 from bipviewer.export.kinds import ExportOptions, Kind
-from bipviewer.export.subject import Subject
 from bipviewer.export.tiles.colouring import grid_layout
 from bipviewer.gui.widgets.basics import STRETCH, ElidedLabel, column, label
 from bipviewer.gui.widgets.knob_controls import KnobForm
@@ -22,7 +22,7 @@ class OptionsDialog(QDialog):
     def __init__(
         self,
         kind: Kind,
-        subject: Subject,
+        exported: ExportedRuns,
         options: ExportOptions,
         names: Sequence[str],
         parent: QWidget | None = None,
@@ -30,7 +30,7 @@ class OptionsDialog(QDialog):
         super().__init__(parent)
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self.setWindowTitle(f"Export: {kind.title}")
-        self._kind, self._run, self._options = kind, subject.run, options
+        self._kind, self._run, self._options = kind, exported.run, options
         self.form = KnobForm([knobs_of(ExportOptions)[n] for n in names], options.knob_values())
         self.form.changed.connect(self._take_change)
         self.outcome = label(role="muted")

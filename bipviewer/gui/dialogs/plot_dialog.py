@@ -10,8 +10,8 @@ from bipviewer.core.errors import InputError
 from bipviewer.core.knobs import knobs_of
 from bipviewer.core.progress import Progress
 from bipviewer.core.quantities import BITS_PANELS
+from bipviewer.export.exported_runs import ExportedRuns
 from bipviewer.export.kinds import POPULATION_PLOTS, RUN_PLOTS, ExportOptions
-from bipviewer.export.subject import Subject
 from bipviewer.export.writers.page import PrintStyle
 from bipviewer.gui.dialogs.figure_dialog import FigureDialog
 from bipviewer.gui.model.preferences import CURVE_KNOBS
@@ -28,10 +28,10 @@ class PlotDialog(FigureDialog):
     """Offers the knobs that the runs have curves over."""
 
     def __init__(
-        self, workspace: Workspace, subject: Subject, options: ExportOptions, parent: QWidget
+        self, workspace: Workspace, exported: ExportedRuns, options: ExportOptions, parent: QWidget
     ) -> None:
-        self._workspace, self._subject, view = workspace, subject, workspace.view
-        knobs = {name for run in subject.comparable_runs() for name in run.knobs}
+        self._workspace, self._exported, view = workspace, exported, workspace.view
+        knobs = {name for run in exported.comparable_runs() for name in run.knobs}
         offered = {f"Curves over {CURVE_KNOBS[n]}": n for n in CURVE_KNOBS if n in knobs}
         options = dataclasses.replace(
             options,
@@ -59,9 +59,9 @@ class PlotDialog(FigureDialog):
         if not BITS_PANELS.keys() & options.panels:
             options = self.options = dataclasses.replace(options, trace="")
         known = list(self._workspace.tracer.known.values())
-        subject = dataclasses.replace(self._subject, curves=known)
-        lacking = sum(len(curve.lacking()) for curve in subject.planned_curves(options))
-        if lacking and subject.data_for(subject.run) is None:
+        exported = dataclasses.replace(self._exported, curves=known)
+        lacking = sum(len(curve.lacking()) for curve in exported.planned_curves(options))
+        if lacking and exported.data_for(exported.run) is None:
             raise InputError("These curves need the runs' data. See File → Locate data.")
         say(
             self.remark,
@@ -71,6 +71,6 @@ class PlotDialog(FigureDialog):
         def draw(progress: Progress) -> Any:
             from bipviewer.export.drawings import charts_of, plot_of
 
-            return plot_of(subject, options, charts_of(subject, options, progress))
+            return plot_of(exported, options, charts_of(exported, options, progress))
 
         return draw

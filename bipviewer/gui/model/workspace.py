@@ -13,6 +13,7 @@ from bipviewer import core
 from bipviewer.core.arrays import Array
 from bipviewer.core.errors import InputError
 from bipviewer.core.knobs import KnobValue, check_knobs, knobs_of
+from bipviewer.core.method_info import DEFAULT_METHOD
 from bipviewer.core.progress import Progress
 from bipviewer.data.below import Below, LayerSettings
 from bipviewer.data.dataset import Dataset
@@ -466,7 +467,10 @@ class Layers:
         workspace.run_updated.connect(self._wake_those_above)
 
     def add_on(
-        self, lower: RunEntry, method: str = "bip", knobs: Mapping[str, KnobValue] | None = None
+        self,
+        lower: RunEntry,
+        method: str = DEFAULT_METHOD,
+        knobs: Mapping[str, KnobValue] | None = None,
     ) -> RunEntry | None:
         """Add a run on top of the features shown or, if there are none yet, of the settled ones."""
         below = None

@@ -8,15 +8,16 @@ from typing import Any
 from PySide6.QtGui import QAction, QKeySequence
 from PySide6.QtWidgets import QMenu, QWidget
 
+from bipviewer.core.errors import InputError
 from bipviewer.core.knobs import knobs_of
 from bipviewer.core.progress import Progress
+from bipviewer.export.exported_runs import ExportedRuns
 from bipviewer.export.kinds import (
     KINDS,
-    RISING_ALPHA_METHODS,
     ExportOptions,
     Kind,
+    rising_overlap_method,
 )
-from bipviewer.export.subject import Subject
 from bipviewer.export.tiles.colouring import GridStyle
 from bipviewer.gui.dialogs.export_options import OptionsDialog
 from bipviewer.gui.dialogs.figure_dialog import FigureDialog
@@ -86,11 +87,14 @@ class ExportMenu(QMenu):
             return obstacle
         if kind.needs_data and self._workspace.dataset is None:
             return "This needs the runs' data. See File → Locate data."
-        if kind.name == "rising-alpha" and run.method not in RISING_ALPHA_METHODS:
-            return "Select a run of BIP, sparse coding, convolutional filters or a map."
+        if kind.name == "rising-alpha":
+            try:
+                rising_overlap_method(run)
+            except InputError as error:
+                return str(error)
         return ""
 
-    def _subject(self, kind: Kind) -> Subject | None:
+    def _exported(self, kind: Kind) -> ExportedRuns | None:
         """Return the runs as they are shown, or complain."""
         workspace = self._workspace
         if obstacle := self._obstacle(kind):
@@ -98,7 +102,7 @@ class ExportMenu(QMenu):
             return None
         entries, runs = zip(*workspace.shown_runs(), strict=True)
         orders = {index: entry.shown_order for index, entry in enumerate(entries)}
-        return Subject(
+        return ExportedRuns(
             runs,
             workspace.dataset,
             [entry.colour for entry in entries],
@@ -121,25 +125,25 @@ class ExportMenu(QMenu):
         )
 
     def _export(self, kind: Kind) -> None:
-        if not (subject := self._subject(kind)):
+        if not (exported := self._exported(kind)):
             return
         window, options = self._owner.window(), self._shown_options(kind)
 
         def proceed(options: ExportOptions) -> None:
             # A figure's page is not that of a grid, so each kind remembers its own.
             self._chosen[kind.name] = options
-            now = dataclasses.replace(subject, curves=list(self._workspace.tracer.known.values()))
+            now = dataclasses.replace(exported, curves=list(self._workspace.tracer.known.values()))
             save_runs_interactively(self._workspace, kind, now, options, window)
 
         names = [name for name in kind.knobs if name not in _NOT_ASKED]
         dialog: OptionsDialog | FigureDialog
         if kind.name == "plot":
-            dialog = PlotDialog(self._workspace, subject, options, window)
+            dialog = PlotDialog(self._workspace, exported, options, window)
         elif kind.name == "sheet":
-            drawer = functools.partial(_sheet_drawing, subject)
+            drawer = functools.partial(_sheet_drawing, exported)
             dialog = FigureDialog(self._workspace.tasks, drawer, options, {}, names, window)
         elif names:
-            dialog = OptionsDialog(kind, subject, options, names, window)
+            dialog = OptionsDialog(kind, exported, options, names, window)
         else:
             proceed(options)
             return
@@ -147,14 +151,14 @@ class ExportMenu(QMenu):
         dialog.open()
 
     def _copy(self, kind: Kind) -> None:
-        if subject := self._subject(kind):
-            copy_runs(self._workspace, kind, subject, self._shown_options(kind))
+        if exported := self._exported(kind):
+            copy_runs(self._workspace, kind, exported, self._shown_options(kind))
 
 
-def _sheet_drawing(subject: Subject, options: ExportOptions) -> Callable[[Progress], Any]:
+def _sheet_drawing(exported: ExportedRuns, options: ExportOptions) -> Callable[[Progress], Any]:
     def draw(progress: Progress) -> Any:
         from bipviewer.export.drawings import sheet_of
 
-        return sheet_of(subject, options)
+        return sheet_of(exported, options)
 
     return draw

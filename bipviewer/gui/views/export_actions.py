@@ -10,9 +10,9 @@ from PySide6.QtWidgets import QWidget
 from bipviewer import export
 from bipviewer.core.arrays import Array
 from bipviewer.core.progress import Progress
+from bipviewer.export.exported_runs import ExportedRuns
 from bipviewer.export.kinds import KINDS, ExportOptions, Kind
 from bipviewer.export.plotting.chart import Chart
-from bipviewer.export.subject import Subject
 from bipviewer.export.tables.summaries import with_sources
 from bipviewer.export.writers.files import file_stem
 from bipviewer.gui.model.workspace import Workspace
@@ -32,17 +32,21 @@ def save_chart_interactively(workspace: Workspace, chart: Chart, parent: QWidget
 
 
 def save_runs_interactively(
-    workspace: Workspace, kind: Kind, subject: Subject, options: ExportOptions, parent: QWidget
+    workspace: Workspace,
+    kind: Kind,
+    exported: ExportedRuns,
+    options: ExportOptions,
+    parent: QWidget,
 ) -> None:
     """Ask for a file or folder, and write one kind of export to it."""
 
     def work(path: Path, progress: Progress) -> list[Path]:
         from bipviewer.export.saving import write
 
-        return write(kind, subject, path, options, progress)
+        return write(kind, exported, path, options, progress)
 
     name = options.plot if kind.name == "plot" else kind.name
-    name = name if kind.many_runs else f"{subject.run.name[:30]} {name}"
+    name = name if kind.many_runs else f"{exported.run.name[:30]} {name}"
     ask_and_write(workspace, parent, kind, name, work)
 
 
@@ -58,7 +62,9 @@ def copy_chart(workspace: Workspace, chart: Chart) -> None:
     _copy(workspace, f"the plot “{chart.title}”", draw)
 
 
-def copy_runs(workspace: Workspace, kind: Kind, subject: Subject, options: ExportOptions) -> None:
+def copy_runs(
+    workspace: Workspace, kind: Kind, exported: ExportedRuns, options: ExportOptions
+) -> None:
     """Put the selected run's grid, or the sheet of all runs, on the clipboard."""
 
     def draw(progress: Progress) -> Array:
@@ -66,10 +72,10 @@ def copy_runs(workspace: Workspace, kind: Kind, subject: Subject, options: Expor
         from bipviewer.export.writers.rendering import figure_picture
 
         if kind.many_runs:
-            return figure_picture(sheet_of(subject, options))
-        return grid_of(subject, options)
+            return figure_picture(sheet_of(exported, options))
+        return grid_of(exported, options)
 
-    what = "the sheet of all runs" if kind.many_runs else f"the grid of {subject.run.name}"
+    what = "the sheet of all runs" if kind.many_runs else f"the grid of {exported.run.name}"
     _copy(workspace, what, draw)
 
 

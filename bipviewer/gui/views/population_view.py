@@ -23,9 +23,9 @@ from bipviewer.core.analysis.geometry import NOT_PICTURES
 from bipviewer.core.knobs import knobs_of
 from bipviewer.core.progress import Progress
 from bipviewer.export.charts.analysis_charts import cells_overlay, fit_charts, population_charts
+from bipviewer.export.exported_runs import ExportedRuns
 from bipviewer.export.kinds import KINDS, ExportOptions
 from bipviewer.export.plotting.chart import Chart, Series
-from bipviewer.export.subject import Subject
 from bipviewer.export.tables.population import Population, measure_population
 from bipviewer.gui.model.follower import Follower, ShownRun, Work
 from bipviewer.gui.model.run_entry import RunEntry
@@ -271,9 +271,9 @@ class PopulationView(QWidget):
 
     def _export(self) -> None:
         runs = [run.snapshot for run in self._switched_on() or self.measured]
-        subject = Subject(runs, self._workspace.dataset)
+        exported = ExportedRuns(runs, self._workspace.dataset)
         kind = KINDS["feature-table"]
-        save_runs_interactively(self._workspace, kind, subject, ExportOptions(), self.window())
+        save_runs_interactively(self._workspace, kind, exported, ExportOptions(), self.window())
 
 
 # What a button needs beside its text.

@@ -7,6 +7,7 @@ from PySide6.QtGui import QKeySequence
 from PySide6.QtWidgets import QMenu
 
 from bipviewer import core
+from bipviewer.core.method_info import FINE_TUNING_METHOD
 from bipviewer.gui.model.run_entry import RunEntry
 from bipviewer.gui.model.workspace import Workspace
 from bipviewer.gui.widgets.basics import menu_text, tooltip
@@ -84,10 +85,10 @@ def fine_tune(workspace: Workspace, entry: RunEntry) -> None:
     elif entry.below:
         workspace.complain("An upper layer's samples have no labels. Fine-tune the lowest run.")
     elif entry.shown:
-        knobs = entry.knobs if entry.method == "kl" else {}
+        knobs = entry.knobs if entry.method == FINE_TUNING_METHOD else {}
         features = entry.shown.components
         workspace.add_run(
-            "kl",
+            FINE_TUNING_METHOD,
             knobs | {"n_components": len(features), "fine_tune": True},
             name=f"{entry.name}, fine-tuned",
             initial_components=features,

@@ -14,8 +14,8 @@ from bipviewer.core.progress import ignore_progress
 from bipviewer.data import Dataset, DataSettings
 from bipviewer.export import animation as frames
 from bipviewer.export.drawings import charts_of, plot_of, sheet_of
+from bipviewer.export.exported_runs import ExportedRuns
 from bipviewer.export.kinds import ExportOptions
-from bipviewer.export.subject import Subject
 from bipviewer.runs import Run, Sweep, load_session
 
 CUTOFF = 1.4 / 4
@@ -54,8 +54,8 @@ def bits_above(run, cutoff):
     return 64 * np.count_nonzero(np.abs(unit) > cutoff)
 
 
-def sheet_text(subject, **options):
-    texts = sheet_of(subject, ExportOptions(**options)).texts
+def sheet_text(exported, **options):
+    texts = sheet_of(exported, ExportOptions(**options)).texts
     return " ".join(" ".join(text.get_text().split()) for text in texts)
 
 
@@ -66,7 +66,7 @@ def test_what_is_measured_on_other_data_names_it(run, name, shown, saved_rows, t
     (row,) = saved_rows(run, dataset=other)
     assert (row["data"], row["split"], row["trained_on"]) == (shown, "test", "Own, as given")
     assert float(row["matched_error"]) == error != run.measures.matched_error
-    sheet = sheet_text(Subject([run], other))
+    sheet = sheet_text(ExportedRuns([run], other))
     assert f"error {error:.1%} with 2 codes" in sheet
     assert f"{shown}, as given · trained on Own" in sheet
     for rows in (
@@ -85,7 +85,7 @@ def test_what_is_measured_on_other_data_names_it(run, name, shown, saved_rows, t
 def test_plots_of_a_runs_record_name_its_own_data(run, plot, split, saved_rows):
     rows = saved_rows(run, plot=plot, dataset=OTHER)
     assert {(row["data"], row["split"]) for row in rows} == {("Own", split)}
-    chart = charts_of(Subject([run]), ExportOptions(plot=plot), ignore_progress)[0]
+    chart = charts_of(ExportedRuns([run]), ExportOptions(plot=plot), ignore_progress)[0]
     printed = export.charts_figure(chart).axes[0].texts[-1].get_text()
     assert printed.startswith(f"{split.title()} samples of Own" if split else "Learned from Own")
 
@@ -102,7 +102,7 @@ def test_an_order_by_usage_refuses_other_data(run, tmp_path):
 
 
 def test_a_subject_can_keep_each_run_to_its_own_data(run):
-    (measured,) = Subject([run], OTHER, own_data_only=True).measured_runs()
+    (measured,) = ExportedRuns([run], OTHER, own_data_only=True).measured_runs()
     assert (measured.data, measured.measures) == (run.data, run.measures)
 
 
@@ -126,10 +126,10 @@ def test_an_rbm_is_counted_at_the_cutoff_that_is_named(run, rbm, as_report, cuto
 def test_sheets_and_animations_have_the_common_measure(rbm):
     kbit = rbm.measures.coded_bytes / 125
     words = f"error {rbm.measures.matched_error:.1%} with 2 codes · {kbit:.2g} kbit"
-    assert words in sheet_text(Subject([rbm]))
+    assert words in sheet_text(ExportedRuns([rbm]))
     assert words in frames.training_frames(rbm, OWN, 2)[-1].remark
     own = f"error {rbm.measures.relative_error:.1%} with {rbm.measures.active_codes:.2g} own codes"
-    assert own in sheet_text(Subject([rbm]), own_codes=True)
+    assert own in sheet_text(ExportedRuns([rbm]), own_codes=True)
 
 
 def test_the_table_has_both_counts_of_an_rbm(rbm, saved_rows):
@@ -193,12 +193,12 @@ def annealed():
 
 
 def test_captions_give_the_alpha_in_force(annealed, saved_rows):
-    subject, options = Subject([annealed]), ExportOptions(plot="feature-bits")
-    (chart,) = charts_of(subject, options, ignore_progress)
-    legend = plot_of(subject, options, [chart]).axes[0].get_legend().get_texts()[0].get_text()
+    exported, options = ExportedRuns([annealed]), ExportOptions(plot="feature-bits")
+    (chart,) = charts_of(exported, options, ignore_progress)
+    legend = plot_of(exported, options, [chart]).axes[0].get_legend().get_texts()[0].get_text()
     first, *_, last = frames.training_frames(annealed, OWN, 3)
     assert "α = 0.5 " in first.title
-    for text in (sheet_text(subject), chart.series[-1].notes[0], legend, last.title):
+    for text in (sheet_text(exported), chart.series[-1].notes[0], legend, last.title):
         assert "α = 0.3 (from 0.5)" in text
     (row,) = saved_rows(annealed)
     assert (float(row["overlap"]), float(row["overlap_in_force"])) == pytest.approx((0.5, 0.3))

@@ -48,10 +48,10 @@ def test_a_figure_is_as_wide_as_asked(runs, tmp_path, width, mm, options):
 
 def test_a_sheet_keeps_its_text_on_the_page(runs):
     from bipviewer.export.drawings import sheet_of
+    from bipviewer.export.exported_runs import ExportedRuns
     from bipviewer.export.kinds import ExportOptions
-    from bipviewer.export.subject import Subject
 
-    figure = sheet_of(Subject(runs * 3), ExportOptions(width="89mm"))
+    figure = sheet_of(ExportedRuns(runs * 3), ExportOptions(width="89mm"))
     boxes = [each.get_window_extent() for each in (*figure.texts, *figure.axes)]
     assert all(box.x1 <= figure.bbox.x1 and box.y0 >= 0 for box in boxes)
     assert not any(one.overlaps(other) for one, other in itertools.combinations(boxes, 2))

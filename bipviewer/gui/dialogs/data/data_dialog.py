@@ -279,12 +279,11 @@ def _is_whole(dataset: Dataset) -> bool:
 
 
 def _summary(dataset: Dataset) -> str:
-    height, width, channels = dataset.info.space.shape
-    kind = (
-        f"{'colour' if channels == 3 else 'grey'} {'pictures' if _is_whole(dataset) else 'patches'}"
-    )
     space = dataset.info.space
-    form = space.in_words if space.allows("profile") else f"{kind} of {height}×{width}"
+    form = space.in_words
+    if space.allows("pictures"):
+        colour = "colour" if space.shape[2] == 3 else "grey"
+        form = f"{colour} {'pictures' if _is_whole(dataset) else 'patches'} of {space.brief}"
     parts = [
         f"{len(dataset.train):,} {form}",
         f"{len(dataset.validation) + len(dataset.test):,} more held out",

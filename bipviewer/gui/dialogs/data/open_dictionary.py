@@ -11,6 +11,7 @@ from PySide6.QtWidgets import QDialog, QPushButton, QWidget
 from bipviewer import core
 from bipviewer.core.errors import InputError
 from bipviewer.core.knobs import knobs_of
+from bipviewer.core.method_info import DEFAULT_METHOD
 from bipviewer.core.progress import Progress
 from bipviewer.data.dataset import Dataset
 from bipviewer.data.faults import AmbiguityError
@@ -23,8 +24,6 @@ from bipviewer.gui.widgets.prompts import ask
 
 if TYPE_CHECKING:
     from bipviewer.data.formats.dictionaries import Dictionary
-
-_METHOD = "bip"
 
 
 def open_dictionary(
@@ -47,7 +46,7 @@ def open_dictionary(
             dictionary = read_dictionary(path, DictionarySettings(**known), shape)  # type: ignore[arg-type]
         except AmbiguityError as error:
             return error
-        limit = knobs_of(core.LEARNERS[_METHOD])["n_components"].valid[1]
+        limit = knobs_of(core.LEARNERS[DEFAULT_METHOD])["n_components"].valid[1]
         if (count := len(dictionary.components)) > limit:
             raise InputError(f"{path.name} has {count:,} features, over the limit of {limit:,.0f}.")
         return dictionary
@@ -69,7 +68,7 @@ def open_dictionary(
 def _add_run(workspace: Workspace, path: Path, dictionary: "Dictionary") -> None:
     count = len(dictionary.components)
     if workspace.add_run(
-        _METHOD,
+        DEFAULT_METHOD,
         {"n_components": count},
         name=path.stem,
         initial_components=dictionary.components,

@@ -176,11 +176,12 @@ class RunCard(QWidget):
 
     def _show_knobs(self, snapshot: Snapshot | None) -> None:
         """Give the knobs that differ their room first. The name and the rest make do."""
-        entry, declared = self.entry, knobs_of(core.LEARNERS[self.entry.method])
+        entry, method = self.entry, core.LEARNERS[self.entry.method]
+        declared = knobs_of(method)
         knobs = entry.rewound.knobs if entry.rewound else entry.knobs
-        leading = dict.fromkeys(["overlap", "feature_cost", *self._workspace.differing_knobs()])
+        leading = dict.fromkeys([method.info.main_knob, *self._workspace.differing_knobs()])
         names = [name for name in leading if name in knobs]
-        if "feature_cost" in knobs:  # its M is only a ceiling
+        if declared["n_components"].advanced:  # as where M is only a ceiling
             names = [name for name in names if name != "n_components"]
         words = [declared[name].describe(knobs[name]) for name in names]
         if is_scheduled(knobs):  # the note gives the α in force

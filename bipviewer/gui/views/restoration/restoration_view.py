@@ -105,7 +105,7 @@ class RestorationView(QWidget):
     def _list_runs(self) -> None:
         workspace = self._workspace
         space = workspace.dataset.info.space if workspace.dataset else None
-        suits = space is not None and min(space.shape[:2]) > 1
+        suits = space is not None and space.allows("pictures") and min(space.shape[:2]) > 1
         self.controls.list_runs(workspace.runs, workspace.selected if suits else None)
 
     def _follow_run(self, entry: RunEntry) -> None:

@@ -3,6 +3,7 @@ from PySide6.QtCore import Qt
 
 from bipviewer.core import LEARNERS
 from bipviewer.core.analysis import Gabor
+from bipviewer.core.spaces import Axis, Space
 from bipviewer.data import Dataset
 from bipviewer.gui.views.inspectors.feature_inspector import FeatureInspector
 
@@ -93,6 +94,24 @@ def test_other_shapes(open_view, add_paused, workspace, wait, oddly_shaped):
     view = open_view(FeatureInspector)
     inspect(view, add_paused("sc", steps=2), 0, workspace, wait)
     assert view.form.pictures.tiles[0].pixels.shape[:2] == oddly_shaped.info.shape[:2]
+
+
+def test_a_new_kind_of_data_is_drawn_by_its_space(open_view, add_paused, workspace, wait):
+    class Leads(Space):
+        kind = "test leads"
+        curve_axis = Axis("time", 6)
+
+        def drawn(self, rows):
+            return rows.reshape(-1, 6, 2).swapaxes(1, 2)
+
+    rows = np.random.default_rng(0).normal(size=(60, 12))
+    space = Leads((Leads.curve_axis, Axis("channel", 2)))
+    workspace.set_dataset(Dataset.from_arrays(rows, rows, rows, space=space))
+    add_paused("sc", name="Other")
+    view = open_view(FeatureInspector)
+    inspect(view, add_paused("sc"), 0, workspace, wait)
+    assert {tile.pixels.shape for tile in view.patches.tiles + view.matches.tiles} == {(96, 96, 3)}
+    assert not view.form.isVisible()
 
 
 def test_word_counts_show_words(open_view, add_paused, workspace, wait, word_counts):

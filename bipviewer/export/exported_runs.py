@@ -21,7 +21,7 @@ from bipviewer.runs.sweeps.lists import parse_list
 
 
 @dataclass(frozen=True, eq=False)
-class Subject:
+class ExportedRuns:
     """Frozen runs, so an export on another thread shows one moment."""
 
     runs: Sequence[Snapshot]
@@ -82,7 +82,7 @@ class Subject:
             return [curve.with_common_measure_only() for curve in self.curves]
         return list(self.curves)
 
-    def up_to_date(self, progress: Progress) -> "Subject":
+    def up_to_date(self, progress: Progress) -> "ExportedRuns":
         """Measure stored runs anew that lack the common measure, where their data can be found."""
         runs, found = list(self.runs), [self.dataset] if self.dataset else []
         for index, run in enumerate(runs):
