@@ -23,8 +23,8 @@ from .learners.state import learned as learned
 from .learners.topographic import TopographicCoding as TopographicCoding
 from .measures import Measures as Measures
 from .measures import measure as measure
-from .priors.codes import CodePenalty as CodePenalty
-from .priors.features import Prices as Prices
+from .penalties import CodePenalty as CodePenalty
+from .priors import Prices as Prices
 from .registry import LEARNERS as LEARNERS
 from .restoration.denoising import denoise as denoise
 from .restoration.inpainting import inpaint as inpaint

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from bipviewer.core.arrays import Array, unit_rows
-from bipviewer.core.priors.overlap import entry_overlaps
+from bipviewer.core.priors import entry_overlaps
 from bipviewer.core.spaces import Ability, Shape, Space
 
 

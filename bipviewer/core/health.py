@@ -9,7 +9,8 @@ from bipviewer.core.arrays import Array, scale_of, squared_lengths
 from bipviewer.core.errors import Problem
 from bipviewer.core.knobs import Knob, knobs_of
 from bipviewer.core.measures import Coder, Measures
-from bipviewer.core.training import TrainingData
+from bipviewer.core.solvers.tolerances import CLOSE_TOLERANCE, MEASURING_TOLERANCE
+from bipviewer.core.training import TrainingData, TrainingStatus
 
 # Until this many steps after the start or an edit, poor features are simply not trained yet.
 SETTLING_STEPS = 30
@@ -42,11 +43,10 @@ class Diagnosable(Coder, Protocol):
     @property
     def weight_scale(self) -> float: ...
     def knob_values(self) -> dict[str, Any]: ...
-    def encode_closely(self, X: Array) -> Array: ...
     def aims_at_reconstruction(self) -> bool: ...
-    def share_done(self) -> float | None: ...
-    def own_problems(self, data: TrainingData) -> tuple[Problem, ...]: ...
-    def probed(self, data: TrainingData) -> "tuple[Diagnosable, Array]": ...
+    def draws_batches(self) -> bool: ...
+    def training_status(self) -> TrainingStatus: ...
+    def health_sample(self, data: TrainingData) -> "tuple[Diagnosable, Array]": ...
 
 
 def diagnose(
@@ -58,20 +58,23 @@ def diagnose(
     """
     if problem := _outliers(data):
         return (problem,)  # all else would be judged by their scale
-    learner, X = learner.probed(data)
+    learner, X = learner.health_sample(data)
     exact = X.astype(np.float64)
     energy, variance = float(np.mean(exact**2)), float(exact.var(axis=0).mean())
     if len(X) > 1 and variance <= energy * (_FEWEST_LEVELS * float(np.finfo(X.dtype).eps)) ** 2:
         finding = f"The training samples hardly differ, as far as {X.dtype} can tell."
         return (Problem("no-variation", finding, "If they have a large offset, subtract it."),)
-    codes = learner.encode_quickly(X)
+    codes = learner.encode_within(X, MEASURING_TOLERANCE)
     if problem := absent_codes(learner, X, codes):
         return (problem,)
-    problems = [_rough_codes(learner, X, codes, variance) or _faint_prior(learner, variance)]
+    problems = []
     if not young and learner.aims_at_reconstruction():
         error = squared_lengths(X - learner.decode(codes)).mean(dtype=np.float64) / X.shape[1]
-        problems[:0] = [_high_error(learner, error, energy, variance) or _unused(learner, X, codes)]
-    return (*filter(None, problems), *learner.own_problems(data))
+        problems.append(_high_error(learner, error, energy, variance) or _unused(learner, X, codes))
+    problems.append(_rough_codes(learner, X, codes, variance) or _faint_prior(learner, variance))
+    problems.append(_no_fresh_patches(learner, data))
+    found = tuple(problem for problem in problems if problem)
+    return found + learner.training_status().problems
 
 
 def absent_codes(learner: Diagnosable, X: Array, codes: Array) -> Problem | None:
@@ -94,18 +97,18 @@ def evident_problems(measures: Measures | None) -> tuple[Problem, ...]:
     return ()
 
 
-def probed_objective(learner: Diagnosable, data: TrainingData) -> float:
+def sample_objective(learner: Diagnosable, data: TrainingData) -> float:
     """Return the objective on the training rows that health is judged on."""
-    learner, X = learner.probed(data)
-    return learner.objective(X, learner.encode_quickly(X))
+    learner, X = learner.health_sample(data)
+    return learner.objective(X, learner.encode_within(X, MEASURING_TOLERANCE))
 
 
 def unfinished(learner: Diagnosable, data: TrainingData, halfway: float) -> tuple[Problem, ...]:
-    """Return the problem, if any, of a fit that ran out of steps, given its `probed_objective`
+    """Return the problem, if any, of a fit that ran out of steps, given its `sample_objective`
     after half of them."""
     finding = f"It had not finished after {learner.n_steps_:,} steps"
-    if learner.share_done() is None:
-        gain = halfway - probed_objective(learner, data)
+    if learner.training_status().share_done is None:
+        gain = halfway - sample_objective(learner, data)
         # An objective on its way to zero halves for ever.
         if gain <= _LARGEST_LATE_GAIN * max(halfway, 0.1 * data.squared_distances.mean()):
             return ()
@@ -119,12 +122,21 @@ def _outliers(data: TrainingData) -> Problem | None:
     far = distances > _OUTLYING_DISTANCE**2 * usual
     if far.sum() > max(1, len(far) / 100) or 2 * distances[far].sum() <= distances.sum():
         return None
-    row = data.train[worst := distances.argmax()]
+    worst = distances.argmax()
+    value = data.train[worst, np.abs(data.train[worst] - data.mean).argmax()]
+    verb = "outweighs" if far.sum() == 1 else "outweigh"
     finding = (
-        f"{far.sum():,} of {len(far):,} training samples outweigh{'s' * int(far.sum() == 1)} all "
-        f"the rest: row {worst:,}, counted from 0, holds {row[np.abs(row - data.mean).argmax()]:g}."
+        f"{far.sum():,} of {len(far):,} training samples {verb} all the rest: "
+        f"row {worst:,}, counted from 0, holds {value:g}."
     )
     return Problem("outliers", finding, "Remove or mend such samples, or they decide the features.")
+
+
+def _no_fresh_patches(learner: Diagnosable, data: TrainingData) -> Problem | None:
+    if data.fresh is None or learner.draws_batches():
+        return None
+    finding = f"It gets no fresh patches, since it learns from a fixed {len(data.train):,}."
+    return Problem("no-fresh-patches", finding, "To give it more, raise N.")
 
 
 def _high_error(
@@ -155,8 +167,8 @@ def _unused(learner: Diagnosable, X: Array, codes: Array) -> Problem | None:
 
 def _rough_codes(learner: Diagnosable, X: Array, codes: Array, variance: float) -> Problem | None:
     """Compare the codes that are measured, which take bounded time, with the best ones."""
-    few = slice(None, None, -(-len(X) // _SOLVED_ROWS))
-    best = learner.objective(X[few], learner.encode_closely(X[few]))
+    few = slice(None, None, math.ceil(len(X) / _SOLVED_ROWS))
+    best = learner.objective(X[few], learner.encode_within(X[few], CLOSE_TOLERANCE))
     excess = learner.objective(X[few], codes[few]) - best
     has_sparsity = bool(learner.knob_values().get("sparsity"))
     # Without a penalty the best codes may leave next to nothing, of which any error is much.
@@ -206,4 +218,5 @@ def _knob_advice(learner: Diagnosable, scale: float) -> str:
 
 def _suited(knob: Knob, value: float, scale: float) -> float:
     """Return the default for data of this scale or, for a prior that is off by default, less."""
-    return float(f"{float(knob.default) * scale**knob.units or value / 10:.1g}")
+    suited = float(knob.default) * scale**knob.units if knob.default else value / 10
+    return float(f"{suited:.1g}")

@@ -14,6 +14,7 @@ from bipviewer.core.errors import InputError
 from bipviewer.core.knobs import Knob
 from bipviewer.core.preprocessing import RowTransform
 from bipviewer.core.progress import Progress, ignore_progress, part_of
+from bipviewer.core.solvers.tolerances import MEASURING_TOLERANCE
 from bipviewer.core.spaces import Shape
 
 if TYPE_CHECKING:
@@ -80,7 +81,9 @@ class Stage:
         """From windows as they were cut, which it overwrites, to their codes."""
         learner, transform = self.learner, self.transform
         if self.coding == "exact" or (network := learner.feed_forward()) is None:
-            return lambda rows: learner.encode_quickly(transform.apply_in_place(rows))
+            return lambda rows: learner.encode_within(
+                transform.apply_in_place(rows), MEASURING_TOLERANCE
+            )
         # The whitening and the weights are both linear, so one product does for the two.
         weights = network.weights.T / np.float32(transform.spread)
         offsets: Array = np.zeros(weights.shape[1], np.float32)

@@ -25,6 +25,7 @@ from bipviewer.core.common_measure import (
     relative_error,
 )
 from bipviewer.core.method_info import MethodInfo
+from bipviewer.core.solvers.tolerances import MEASURING_TOLERANCE
 
 BITS_PER_NUMBER = 64
 # Total bits count the codes of this many samples, the size of the report's test set.
@@ -45,7 +46,7 @@ class Coder(Protocol):
 
     @property
     def feature_shape(self) -> tuple[int, ...]: ...
-    def encode_quickly(self, X: Array) -> Array: ...
+    def encode_within(self, X: Array, tolerance: float) -> Array: ...
     def decode(self, codes: Array) -> Array: ...
     def objective(self, X: Array, codes: Array) -> float: ...
     def code_cutoff(self) -> float: ...
@@ -164,7 +165,7 @@ def assess(
     """Encode the rows of `X`. A learner with an `assess` of its own may use the other arguments."""
     if own := getattr(learner, "assess", None):
         return own(X, around, roughly)
-    codes = learner.encode_quickly(X)
+    codes = learner.encode_within(X, MEASURING_TOLERANCE)
     active = np.abs(codes) > learner.code_cutoff()
     error, count = relative_error(X, learner.decode(codes)), int(np.count_nonzero(active))
     return Assessment(learner.objective(X, codes), error, count / len(X), np.asarray(active.any(0)))

@@ -1,4 +1,4 @@
-"""The training loop, the rows that a step is given, and the curve that it may give back."""
+"""The rows that a step is given, by importance sampling, and what it reports of its progress."""
 
 import math
 import zlib
@@ -10,6 +10,7 @@ from typing import Protocol
 import numpy as np
 
 from bipviewer.core.arrays import Array, minus, sample_rows, squared_lengths, working_unit
+from bipviewer.core.errors import Problem
 
 _VALUES_AT_ONCE = 2**20
 # Its multiples, modulo 1, keep further from each other than those of any other number.
@@ -45,26 +46,34 @@ class Supply(Protocol):
         """Return new rows. `weighted` ones favour the long rows, as `weighted_batch` does."""
 
 
-class _Lottery:
-    """Rows laid end to end, each as long as its chance. A batch has one from each equal stretch."""
+class ImportanceSampler:
+    """Draws rows in proportion to their `chances`, with weights that keep a mean unbiased.
+
+    The draw is stratified: the rows are laid end to end, each as long as its chance, and a batch
+    takes one from each of so many equal stretches.
+    """
 
     def __init__(self, chances: Array) -> None:
         self._chances, self._ends = chances, np.cumsum(chances)
 
-    def choose(self, count: int, offsets: Callable[[int], Array]) -> tuple[Array, Array]:
-        """Return the rows at `offsets`, from 0 to 1, and the weights that undo their chances."""
+    def choose(self, count: int, positions: Callable[[int], Array]) -> tuple[Array, Array]:
+        """Return the indices and weights of rows. `positions`, 0 to 1, are within the stretches."""
         n_rows, total = len(self._ends), self._ends[-1]
         if n_rows <= count or not 0 < total < np.inf:
             chosen = np.arange(min(count, n_rows))
             return chosen, np.full(len(chosen), 1 / len(chosen), np.float32)
-        spacing = total / count
-        points = (np.arange(1, count + 1) - offsets(count)) * spacing
+        stretch = total / count
+        points = (np.arange(1, count + 1) - positions(count)) * stretch
         chosen = np.searchsorted(self._ends, np.minimum(points, total))
-        return chosen, (spacing / (n_rows * self._chances[chosen])).astype(np.float32)
+        return chosen, (stretch / (n_rows * self._chances[chosen])).astype(np.float32)
+
+
+# Stored data: earlier releases pickled this name with a learner whose `partial_fit` pooled rows.
+_Lottery = ImportanceSampler
 
 
 @lru_cache(16)
-def _first_offsets(count: int, seed: int) -> Array:
+def _first_positions(count: int, seed: int) -> Array:
     return np.random.default_rng(seed).random(count)
 
 
@@ -96,15 +105,15 @@ class TrainingData:
     ) -> Batch:
         """Draw about `count` rows, each with a chance in proportion to its length.
 
-        Most patches are nearly flat and teach nothing. Favouring the others, and weighting them
-        down again, leaves the objective as it is and nearly halves the steps needed.
+        This is importance sampling. Most patches are nearly flat and teach nothing. Favouring the
+        others, and weighting them down again, keeps the objective and nearly halves the steps.
         An `offset` is subtracted from the rows, whose chances then go by distance from the mean.
         """
         if self.fresh:
             batch = self.fresh.draw(count, rng, weighted=True)
             return Batch(minus(batch.rows, offset), batch.weights)
-        lottery = self._by_length if offset is None else self._by_distance
-        chosen, weights = lottery.choose(count, rng.random)
+        sampler = self._by_length if offset is None else self._by_distance
+        chosen, weights = sampler.choose(count, rng.random)
         return Batch(minus(self.train[chosen], offset), weights)
 
     def weighted_choice(self, count: int, rng: np.random.Generator) -> tuple[Array, Array]:
@@ -112,15 +121,16 @@ class TrainingData:
         return self._by_length.choose(count, rng.random)
 
     def rotating_batch(
-        self, count: int, seed: int, turn: int, offset: Array | None = None
+        self, count: int, seed: int, step: int, offset: Array | None = None
     ) -> Batch:
-        """Return a `weighted_batch` of `train` that avoids the rows of the turns just before it.
+        """Return a `weighted_batch` of `train` that avoids the rows of the steps just before it.
 
-        It favours long rows more, too. Together these save sparse coding a quarter of its steps.
+        The positions move on by the golden ratio, a low-discrepancy sequence, and long rows are
+        favoured more. Together these save sparse coding a quarter of its steps.
         """
-        lottery = self._by_contrast if offset is None else self._by_distance
-        chosen, weights = lottery.choose(
-            count, lambda count: (_first_offsets(count, seed) + turn * _GOLDEN_RATIO) % 1
+        sampler = self._by_contrast if offset is None else self._by_distance
+        chosen, weights = sampler.choose(
+            count, lambda count: (_first_positions(count, seed) + step * _GOLDEN_RATIO) % 1
         )
         return Batch(minus(self.train[chosen], offset), weights)
 
@@ -150,20 +160,20 @@ class TrainingData:
         return np.sqrt(squared_lengths(self.train), dtype=np.float64)
 
     @cached_property
-    def _by_length(self) -> _Lottery:
-        return _Lottery(self._lengths)
+    def _by_length(self) -> ImportanceSampler:
+        return ImportanceSampler(self._lengths)
 
     @cached_property
-    def _by_distance(self) -> _Lottery:
+    def _by_distance(self) -> ImportanceSampler:
         # Rows at the mean must be drawn too, since they say where the offset is.
         distances = np.sqrt(self.squared_distances)
-        return _Lottery(distances + distances.mean() / 2)
+        return ImportanceSampler(distances + distances.mean() / 2)
 
     @cached_property
-    def _by_contrast(self) -> _Lottery:
+    def _by_contrast(self) -> ImportanceSampler:
         # Within limits, so that no outlier fills the batches and no flat row gets a huge weight.
         contrasts = np.clip(self._lengths / (self._lengths.mean() or 1), 0.25, 3)
-        return _Lottery(self._lengths * np.sqrt(contrasts))
+        return ImportanceSampler(self._lengths * np.sqrt(contrasts))
 
 
 @dataclass(frozen=True)
@@ -178,6 +188,15 @@ class Curve:
     chosen_x: float | None = None  # a point to mark, such as where boosting stopped
     note: str = ""  # a few words for the run's card
     split: str = ""  # of the samples that it was measured on, such as "validation"
+
+
+@dataclass(frozen=True)
+class TrainingStatus:
+    """What only a method knows of its training. The run decides when to stop, and what to say."""
+
+    share_done: float | None = None  # of a plan that ends in `finished_`, from 0 to 1
+    may_plateau: bool = True  # whether a validation objective that stops moving means it is done
+    problems: tuple[Problem, ...] = ()  # those that its codes do not show
 
 
 @dataclass
@@ -202,11 +221,17 @@ _SCALE_ROWS, _SCALE_VALUES = 1000, 2**20
 
 @dataclass
 class Stream:
-    """Tells new rows from the last ones again, and pools batches too small to learn from."""
+    """What `partial_fit` remembers from one call to the next. Pickles hold it, with these names."""
 
-    checksum: int | None = None
-    pool: TrainingData | None = None
-    first_rows: Array | None = None  # for as long as they are too few to settle the scale
+    checksum: int | None = None  # of the last call's rows
+    pool: TrainingData | None = None  # the newest rows, while each call brings too few
+    first_rows: Array | None = None  # all rows so far, while they are too few to settle the scale
+
+    def note(self, data: TrainingData) -> bool:
+        """Remember these rows, and return whether they differ from the last call's."""
+        last_checksum = self.checksum
+        self.checksum = zlib.crc32(data.train.data)
+        return self.checksum != last_checksum
 
     def rows_for_scale(self, rows: Array) -> Array:
         """Return all rows so far, with these new ones. Keep them while they are few."""
@@ -214,11 +239,6 @@ class Stream:
         are_few = len(so_far) < _SCALE_ROWS and so_far.size < _SCALE_VALUES
         self.first_rows = so_far.copy() if are_few else None
         return so_far
-
-    def is_new(self, data: TrainingData) -> bool:
-        """Note `data`, and return whether it differs from what came just before it."""
-        last, self.checksum = self.checksum, zlib.crc32(data.train.data)
-        return self.checksum != last
 
     def pooled(self, data: TrainingData, is_new: bool, enough: int) -> TrainingData:
         """Return `data` if it has `enough` rows, or else with the newest rows before it."""

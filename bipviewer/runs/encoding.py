@@ -11,6 +11,7 @@ from bipviewer.core.cores import encoded_in_parts
 from bipviewer.core.errors import InputError
 from bipviewer.core.layers import map_values_a_pixel, stacked_maps
 from bipviewer.core.progress import Progress, part_of
+from bipviewer.core.solvers.tolerances import MEASURING_TOLERANCE
 from bipviewer.data.below import Below
 from bipviewer.data.faults import by
 from bipviewer.data.plan import Plan, Preprocessing, Windows
@@ -52,13 +53,12 @@ def encode_windows(
     quickly: bool = False,
 ) -> Array:
     """Return float32 codes, rows × columns × M. Only a few windows exist at a time."""
-    encode, (rows, columns) = (
-        learner.encode_quickly if quickly else learner.encode,
-        windows.grid(stride),
-    )
+    rows, columns = windows.grid(stride)
 
     def encode_part(part: slice) -> Array:
-        return learner.outputs(encode(windows.numbered(part.start, part.stop, stride)))
+        X = windows.numbered(part.start, part.stop, stride)
+        codes = learner.encode_within(X, MEASURING_TOLERANCE) if quickly else learner.encode(X)
+        return learner.outputs(codes)
 
     shape, width = (
         (rows * columns, len(learner.components_)),

@@ -284,7 +284,7 @@ class Run:
         return self.recipe.edits[-1].step if self.recipe.edits else 0
 
     def _share_done(self, taken: int, steps: int | None) -> float:
-        own = self.learner.share_done()
+        own = self.learner.training_status().share_done
         if steps is not None:
             return max(taken / steps, own or 0)
         return 1 - 0.5 ** (taken / _PROGRESS_HALF_LIFE) if own is None else own
@@ -304,7 +304,7 @@ class Run:
         self._last_good = self.snapshot(measured=False)
 
     def _is_level(self, objective: float) -> bool:
-        if not self.learner.settles_on_plateau():
+        if not self.learner.training_status().may_plateau:
             return False
         last_edit = self._last_edit_step()
         values = [past.validation_objective for past in self._history if past.step > last_edit]

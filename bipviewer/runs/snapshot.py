@@ -15,7 +15,7 @@ from bipviewer.core.crops import STRIDE
 from bipviewer.core.errors import InputError, Problem, in_words, warn_of
 from bipviewer.core.knobs import KnobValue, check_knobs, knobs_of
 from bipviewer.core.measures import Measures
-from bipviewer.core.priors.schedules import overlap_in_force
+from bipviewer.core.priors import overlap_in_force
 from bipviewer.core.progress import Progress, ignore_progress
 from bipviewer.core.quantities import main_figures
 from bipviewer.core.spaces import Shape

@@ -33,6 +33,7 @@ from bipviewer.core.layers import (
 from bipviewer.core.learners.base import Learner
 from bipviewer.core.learners.boosted import BoostedSparseCoding
 from bipviewer.core.learners.sparse_coding import SparseCoding
+from bipviewer.core.solvers.tolerances import MEASURING_TOLERANCE
 from bipviewer.core.spaces import CodeSpace, PictureSpace, Space
 from bipviewer.core.training import TrainingData
 from bipviewer.data.picture_batches import PictureBatches
@@ -356,7 +357,9 @@ def _beats_chance(learner: Learner, data: TrainingData, rng: np.random.Generator
     control, X = copy.copy(learner), data.validation
     assert X is not None
     control.components_ = random_features(len(learner.components_), X.shape[1], rng)
-    ours, chance = (each.objective(X, each.encode_quickly(X)) for each in (learner, control))
+    ours, chance = (
+        each.objective(X, each.encode_within(X, MEASURING_TOLERANCE)) for each in (learner, control)
+    )
     return ours < (1 - _LEAST_GAIN) * chance
 
 

@@ -9,7 +9,7 @@ from bipviewer.testing.cases import (
     FEW,
     MANY,
     SEEDS,
-    Method,
+    LearnerClass,
     assert_below,
     check,
     complaints,
@@ -22,7 +22,7 @@ from bipviewer.testing.cases import (
 
 
 @check(("digits", MANY, 1), ("digits", MANY, 2e4), data=DATA, size=(FEW, MANY), scale=(1, 80, 2e4))
-def optimal_codes(method: Method, data: str, size: int, scale: float) -> None:
+def optimal_codes(method: LearnerClass, data: str, size: int, scale: float) -> None:
     """If it `has_optimal_codes`, no codes nearby are better, or it warns."""
     X = rows_for(method, data)
     learner = learner_for(method, n_components=size, max_steps=40).fit(X)
@@ -53,7 +53,7 @@ def _row_objectives(learner: Learner, X: Array, codes: Array) -> Array:
 
 
 @check((0,), seed=SEEDS)
-def planted_span(method: Method, seed: int) -> None:
+def planted_span(method: LearnerClass, seed: int) -> None:
     """Its features span those that were planted in the data."""
     if method.is_convolutional:  # then each must be found, at some shift
         filters, pictures = planted_filters()

@@ -16,10 +16,11 @@ from bipviewer.core.arrays import Array, random_features
 from bipviewer.core.knobs import knobs_of
 from bipviewer.core.learners.base import Learner
 from bipviewer.core.registry import BUILT_IN
+from bipviewer.core.solvers.tolerances import MEASURING_TOLERANCE
 from bipviewer.core.training import TrainingData
 from bipviewer.data.loading import load_dataset
 
-Method = type[Learner]
+LearnerClass = type[Learner]
 
 DATA = ("photographs", "digits", "faces", "bars", "planted")
 SEEDS = (0, 1, 2)
@@ -60,7 +61,7 @@ def check(
     return lambda function: Check(function, quick or [()], list(whole.values()))
 
 
-def is_built_in(method: Method) -> bool:
+def is_built_in(method: LearnerClass) -> bool:
     """Return whether the method is one of bipviewer's own."""
     return method in BUILT_IN.values()
 
@@ -111,12 +112,12 @@ def _rows(name: str, domain: str) -> Array:
     return (rows / np.sqrt(np.mean(rows**2))).astype(np.float32)
 
 
-def rows_for(method: Method, name: str) -> Array:
+def rows_for(method: LearnerClass, name: str) -> Array:
     """Return rows that the method accepts, with a mean square of 1."""
     return _rows(name, method.info.input_domain).copy()
 
 
-def learner_for(method: Method, scale: float = 1, **knobs: Any) -> Any:
+def learner_for(method: LearnerClass, scale: float = 1, **knobs: Any) -> Any:
     """Return a learner whose knobs are those given or the defaults, for data `scale` times 1."""
     declared = knobs_of(method)
     values: dict[str, Any] = {
@@ -130,7 +131,7 @@ def learner_for(method: Method, scale: float = 1, **knobs: Any) -> Any:
     return method(**values)
 
 
-def default_learner(method: Method, **knobs: Any) -> Any:
+def default_learner(method: LearnerClass, **knobs: Any) -> Any:
     """Return a small learner whose weights are left out, unless they are among `knobs`."""
     values = {name: value for name, value in _BRIEF.items() if name in knobs_of(method)}
     values |= {"n_components": FEW, "random_state": 0} | knobs
@@ -158,11 +159,11 @@ def complaints(work: Callable[[], object]) -> str:
 def unexplained(learner: Learner, X: Array) -> float:
     """Return the squared error over that of the mean row, computed apart from the measures."""
     X = X[:: 1 + len(X) // 500]
-    residuals = X.astype(float) - learner.decode(learner.encode_quickly(X))
+    residuals = X.astype(float) - learner.decode(learner.encode_within(X, MEASURING_TOLERANCE))
     return float(np.sum(residuals**2) / np.sum((X - X.mean(axis=0, dtype=float)) ** 2))
 
 
 def objective(learner: Learner, X: Array) -> float:
     """Return the learner's objective on some of the rows."""
     X = X[:: 1 + len(X) // 500]
-    return learner.objective(X, learner.encode_quickly(X))
+    return learner.objective(X, learner.encode_within(X, MEASURING_TOLERANCE))

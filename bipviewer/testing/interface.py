@@ -10,10 +10,11 @@ from sklearn.base import clone
 from bipviewer.core.knobs import Knob, KnobValue, knobs_of
 from bipviewer.core.learners.base import Learner
 from bipviewer.core.measures import measure
+from bipviewer.core.solvers.tolerances import MEASURING_TOLERANCE
 from bipviewer.core.training import TrainingData
 from bipviewer.testing.cases import (
     FEW,
-    Method,
+    LearnerClass,
     assert_below,
     check,
     is_built_in,
@@ -23,7 +24,7 @@ from bipviewer.testing.cases import (
 
 
 @check()
-def state(method: Method) -> None:
+def state(method: LearnerClass) -> None:
     """It has finite float32 features and finite codes, before its first step and after."""
     data = data_for(method)
     for steps in (0, 3):
@@ -31,14 +32,14 @@ def state(method: Method) -> None:
 
 
 @check()
-def seeded(method: Method) -> None:
+def seeded(method: LearnerClass) -> None:
     """The seed decides the result, so all chance comes from `rng_`."""
     data = data_for(method)
     assert_same_state(trained(method, data, 3), trained(method, data, 3))
 
 
 @check()
-def watching(method: Method) -> None:
+def watching(method: LearnerClass) -> None:
     """Encoding changes nothing in it, and learning changes nothing in the data."""
     data = data_for(method)
     watched = trained(method, data, 2)
@@ -50,7 +51,7 @@ def watching(method: Method) -> None:
 
 
 @check()
-def resumes(method: Method) -> None:
+def resumes(method: LearnerClass) -> None:
     """It resumes exactly from a file, across an edit, so all its state ends in an underscore."""
     data = data_for(method)
     learner = trained(method, data, 15)
@@ -62,7 +63,7 @@ def resumes(method: Method) -> None:
 
 
 @check()
-def extremes(method: Method) -> None:
+def extremes(method: LearnerClass) -> None:
     """At each end of each knob it stays finite, and resumes."""
     data = data_for(method)
     for knob, value in _ends(method):
@@ -73,7 +74,7 @@ def extremes(method: Method) -> None:
 
 
 @check()
-def moving_knobs(method: Method) -> None:
+def moving_knobs(method: LearnerClass) -> None:
     """Each knob can move to its ends while it trains."""
     data, learners = data_for(method), dict[str, Any]()
     for knob, value in _ends(method):
@@ -87,7 +88,7 @@ def moving_knobs(method: Method) -> None:
 
 
 @check()
-def follows_m(method: Method) -> None:
+def follows_m(method: LearnerClass) -> None:
     """The number of features follows `n_components`; see `knobs_moved`."""
     data = data_for(method)
     learner = trained(method, data, 5, n_components=6)
@@ -100,7 +101,7 @@ def follows_m(method: Method) -> None:
 
 
 @check()
-def degenerate_data(method: Method) -> None:
+def degenerate_data(method: LearnerClass) -> None:
     """Blank rows, a single row or a single pixel give finite results."""
     line = np.arange(20)[:, None] / 19
     for rows in (np.zeros((20, 9)), np.ones((20, 9)), np.eye(9)[:1], np.eye(9)[:3], line):
@@ -109,7 +110,7 @@ def degenerate_data(method: Method) -> None:
 
 
 @check()
-def estimator(method: Method) -> None:
+def estimator(method: LearnerClass) -> None:
     """It clones, keeps float64, and forgets an earlier fit."""
     X = data_for(method).train
     again = learner_for(method, max_steps=3).fit(X[:, :9]).fit(X)
@@ -117,7 +118,7 @@ def estimator(method: Method) -> None:
     assert_equal(again.transform(X[:5].astype(np.float64)).dtype.name, "float64")
 
 
-def data_for(method: Method) -> TrainingData:
+def data_for(method: LearnerClass) -> TrainingData:
     """Return a few hundred rows, labelled by their first pixels for methods that use labels."""
     X = rows_for(method, "photographs")
     train, validation = X[::5].copy(), X[1::20].copy()
@@ -132,7 +133,7 @@ def advance(learner: Any, data: TrainingData, steps: int) -> Any:
     return learner
 
 
-def trained(method: Method, data: TrainingData, steps: int, **knobs: Any) -> Any:
+def trained(method: LearnerClass, data: TrainingData, steps: int, **knobs: Any) -> Any:
     """Return a small learner after `steps` steps."""
     knobs = {"n_components": FEW, "random_state": 0} | knobs
     learner = method(**knobs)
@@ -149,7 +150,7 @@ def assert_sound(learner: Learner, data: TrainingData, when: str = "") -> None:
     """Raise unless the learner can be saved, measured and shown."""
     learner.check_state()
     X = data.train[-10:]
-    codes = learner.encode_quickly(X)
+    codes = learner.encode_within(X, MEASURING_TOLERANCE)
     places = X.shape[1] if learner.is_convolutional else 1
     assert_equal(codes.shape, (len(X), places * len(learner.components_)), f"codes {when}")
     assert_equal(learner.decode(codes).shape, X.shape, f"decode {when}")
@@ -159,7 +160,7 @@ def assert_sound(learner: Learner, data: TrainingData, when: str = "") -> None:
         assert_equal(len(curve.x), len(curve.y), f"curve {when}")
 
 
-def _ends(method: Method) -> list[tuple[Knob, KnobValue]]:
+def _ends(method: LearnerClass) -> list[tuple[Knob, KnobValue]]:
     def ends(knob: Knob) -> list[Any]:
         if knob.kind in (bool, str):
             return list(knob.choices) if knob.kind is str else [False, True]

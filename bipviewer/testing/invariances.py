@@ -7,12 +7,13 @@ from bipviewer.core.arrays import Array, unit_rows
 from bipviewer.core.knobs import knobs_of
 from bipviewer.core.learners.base import Learner
 from bipviewer.core.measures import measure
+from bipviewer.core.solvers.tolerances import MEASURING_TOLERANCE
 from bipviewer.core.training import TrainingData
 from bipviewer.testing.cases import (
     DATA,
     FEW,
     MANY,
-    Method,
+    LearnerClass,
     assert_below,
     check,
     default_learner,
@@ -48,7 +49,7 @@ def assert_alike(learner: Learner, X: Array, other: Learner, Y: Array) -> None:
     size=(FEW, MANY),
     scale=(1e-22, 1e-9, 255, 65535, 1e22),
 )
-def units(method: Method, data: str, size: int, scale: float) -> None:
+def units(method: LearnerClass, data: str, size: int, scale: float) -> None:
     """The data's units do not matter, where each knob follows them by its `units`."""
     if not (is_built_in(method) or any(knob.units for knob in knobs_of(method).values())):
         return  # it has not said how its knobs follow the units
@@ -75,7 +76,9 @@ def units(method: Method, data: str, size: int, scale: float) -> None:
     how=("fit", "partial_fit"),
     with_priors=(False, True),
 )
-def default_units(method: Method, data: str, scale: float, how: str, with_priors: bool) -> None:
+def default_units(
+    method: LearnerClass, data: str, scale: float, how: str, with_priors: bool
+) -> None:
     """With λ or σ left out, it learns the same features in any units, and decodes to those units.
 
     The scales are powers of two, which round nothing, so that the features can be compared.
@@ -96,12 +99,14 @@ def default_units(method: Method, data: str, scale: float, how: str, with_priors
         learners.append(learner)
     plain, scaled = learners
     assert_allclose(unit_rows(scaled.components_), unit_rows(plain.components_), atol=1e-3)
-    rebuilt = scaled.decode(scaled.encode_quickly(scale * X[:20])) / scale
-    assert_allclose(rebuilt, plain.decode(plain.encode_quickly(X[:20])), atol=0.01)
+    rebuilt = scaled.decode(scaled.encode_within(scale * X[:20], MEASURING_TOLERANCE)) / scale
+    assert_allclose(
+        rebuilt, plain.decode(plain.encode_within(X[:20], MEASURING_TOLERANCE)), atol=0.01
+    )
 
 
 @check(("planted", 20), data=DATA, offset=(1.3, 20, 1000))
-def learned_offset(method: Method, data: str, offset: float) -> None:
+def learned_offset(method: LearnerClass, data: str, offset: float) -> None:
     """If it has `fit_offset`, a baseline under a run's signals does not matter."""
     if "fit_offset" not in knobs_of(method) or method.info.input_domain != "signed":
         return
@@ -115,7 +120,7 @@ def learned_offset(method: Method, data: str, offset: float) -> None:
         learner.train(signals, 100)
         errors.append(unexplained(learner, rows))
     assert_below(errors[1], 1.1 * errors[0] + 0.01, "The error on a baseline")
-    without_codes = learner.decode(0 * learner.encode_quickly(rows[:1]))[0]
+    without_codes = learner.decode(0 * learner.encode_within(rows[:1], MEASURING_TOLERANCE))[0]
     missed = np.sqrt(np.mean((without_codes - rows.mean(axis=0)) ** 2)) / X.std()
     assert_below(missed, 1, "The offset's distance from the mean, in standard deviations,")
 
@@ -127,7 +132,7 @@ def learned_offset(method: Method, data: str, offset: float) -> None:
     offset=(1e3, 1e9),
     dtype=("float64",),
 )
-def offsets(method: Method, data: str, size: int, offset: float, dtype: str) -> None:
+def offsets(method: LearnerClass, data: str, size: int, offset: float, dtype: str) -> None:
     """An offset does not matter to a method that `ignores_offsets`."""
     if not method.info.ignores_offsets:
         return
@@ -142,7 +147,7 @@ def offsets(method: Method, data: str, size: int, offset: float, dtype: str) -> 
 
 
 @check(("digits", FEW), data=DATA, size=(FEW, MANY))
-def pixel_order(method: Method, data: str, size: int) -> None:
+def pixel_order(method: LearnerClass, data: str, size: int) -> None:
     """The order of the pixels does not matter or, to convolutional filters, a half turn."""
     X, rng = rows_for(method, data), np.random.default_rng(0)
     order, first = rng.permutation(X.shape[1]), rng.random((size, X.shape[1]))

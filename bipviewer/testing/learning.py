@@ -11,14 +11,13 @@ from bipviewer.core.errors import DivergenceError
 from bipviewer.core.knobs import knobs_of
 from bipviewer.core.learners.base import Learner
 from bipviewer.core.measures import BITS_PER_NUMBER, measure
-from bipviewer.core.priors.overlap import overlap_penalty
-from bipviewer.core.solvers.features import DATA_WEIGHT
+from bipviewer.core.priors import DATA_WEIGHT, overlap_penalty
 from bipviewer.testing.cases import (
     DATA,
     FEW,
     MANY,
     SEEDS,
-    Method,
+    LearnerClass,
     assert_below,
     check,
     complaints,
@@ -44,7 +43,7 @@ _HARD = {"sparsity": 3, "overlap": 5, "sigma": 1.5}  # times the default
 
 
 @check(("digits", MANY, 0), ("bars", FEW, 1), data=DATA, size=(FEW, MANY), seed=SEEDS)
-def learns(method: Method, data: str, size: int, seed: int) -> None:
+def learns(method: LearnerClass, data: str, size: int, seed: int) -> None:
     """On data of unit scale, it beats the mean row and its own start."""
     X = rows_for(method, data)
     _assert_learned(learner_for(method, n_components=size, random_state=seed).fit(X), X)
@@ -56,7 +55,7 @@ def learns(method: Method, data: str, size: int, seed: int) -> None:
     form=_FORMS,
     size=(FEW, MANY),
 )
-def learns_or_says_why_not(method: Method, data: str, form: str, size: int) -> None:
+def learns_or_says_why_not(method: LearnerClass, data: str, form: str, size: int) -> None:
     """In any range of values, even with weights that do not suit it, it learns or warns."""
     X = rows_for(method, data)
     X = _FORMS[form]((X - X.min()) / np.ptp(X))
@@ -70,7 +69,7 @@ def learns_or_says_why_not(method: Method, data: str, form: str, size: int) -> N
 
 
 @check(("digits", MANY, 0), data=DATA, size=(FEW, MANY), seed=SEEDS[:2])
-def cold_start(method: Method, data: str, size: int, seed: int) -> None:
+def cold_start(method: LearnerClass, data: str, size: int, seed: int) -> None:
     """A cold start ends near where the same knobs end when reached by an edit."""
     X = rows_for(method, data)
     edited = learner_for(method, n_components=size, random_state=seed)
@@ -83,7 +82,7 @@ def cold_start(method: Method, data: str, size: int, seed: int) -> None:
 
 
 @check(("digits", FEW), data=DATA, size=(FEW, MANY))
-def dragging_recovers(method: Method, data: str, size: int) -> None:
+def dragging_recovers(method: LearnerClass, data: str, size: int) -> None:
     """Dragging a knob to its end and back recovers."""
     X = rows_for(method, data)
     # A sparse RBM's biases take more updates to come back than the brief plan has.
@@ -101,7 +100,7 @@ def dragging_recovers(method: Method, data: str, size: int) -> None:
 
 
 @check(("digits", MANY, 0), data=DATA, size=(FEW, MANY), seed=SEEDS[:2])
-def no_step_stands_out(method: Method, data: str, size: int, seed: int) -> None:
+def no_step_stands_out(method: LearnerClass, data: str, size: int, seed: int) -> None:
     """Its size and error do not hinge on the step at which one stops."""
     X = rows_for(method, data)
     learner = stepped(learner_for(method, n_components=size, random_state=seed), X, 40)
@@ -116,7 +115,7 @@ def no_step_stands_out(method: Method, data: str, size: int, seed: int) -> None:
 
 
 @check(("bars", 7), data=("bars", "digits", "photographs"), batch=(1, 7, 300))
-def streams(method: Method, data: str, batch: int) -> None:
+def streams(method: LearnerClass, data: str, batch: int) -> None:
     """`partial_fit` learns from batches of any size."""
     X = rows_for(method, data)
     streamed, order = learner_for(method), np.random.default_rng(0).permutation(len(X))
@@ -129,7 +128,7 @@ def streams(method: Method, data: str, batch: int) -> None:
 
 
 @check((300,), batch=(20, 300))
-def follows_new_rows(method: Method, batch: int) -> None:
+def follows_new_rows(method: LearnerClass, batch: int) -> None:
     """`partial_fit` learns from new rows after a fit."""
     old, new = rows_for(method, "digits"), rows_for(method, "bars")
     learner = learner_for(method).fit(old)

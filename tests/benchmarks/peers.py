@@ -14,6 +14,7 @@ from sklearn.decomposition import MiniBatchDictionaryLearning, sparse_encode
 from sklearn.exceptions import ConvergenceWarning
 
 from bipviewer.core import SparseCoding
+from bipviewer.core.solvers.tolerances import MEASURING_TOLERANCE
 from bipviewer.data import DataSettings, load_dataset
 from bipviewer.runs import Run
 from tests.benchmarks.timing import side_by_side, timed
@@ -116,14 +117,14 @@ def encoding(data):
     X, B, half = data.test, learner.components_, SPARSITY / 2
     columns, atoms = np.asfortranarray(X.T), np.asfortranarray(B.T)
     contenders = {
-        "ours, encode_quickly": lambda: learner.encode_quickly(X),
+        "ours, for measuring": lambda: learner.encode_within(X, MEASURING_TOLERANCE),
         "ours, transform": lambda: learner.transform(X),
         "spams.lasso": lambda: spams.lasso(columns, D=atoms, lambda1=half, numThreads=1).T,
         "scikit-learn, lasso_cd": lambda: sparse_encode(X, B, algorithm="lasso_cd", alpha=half),
         "scikit-learn, lasso_lars": lambda: sparse_encode(X, B, algorithm="lasso_lars", alpha=half),
     }
     seconds, exact = side_by_side(contenders, rounds=5), objective(B, X)
-    print("Encoding 1,000 patches: time, against encode_quickly and transform, excess objective")
+    print("Encoding 1,000 patches: time, against measuring and transform, excess objective")
     for name, work in contenders.items():
         codes = work()
         excess = (

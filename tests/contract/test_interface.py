@@ -15,6 +15,7 @@ from bipviewer.core.common_measure import relative_error
 from bipviewer.core.errors import InputError
 from bipviewer.core.knobs import knobs_of
 from bipviewer.core.registry import LEARNERS
+from bipviewer.core.solvers.tolerances import MEASURING_TOLERANCE
 from bipviewer.core.training import TrainingData
 from bipviewer.data import DataSettings
 from bipviewer.testing.interface import advance, assert_same_state
@@ -60,7 +61,7 @@ def trained(method, data, steps, **knobs):
 
 
 def error(learner, X):
-    return relative_error(X, learner.decode(learner.encode_quickly(X)))
+    return relative_error(X, learner.decode(learner.encode_within(X, MEASURING_TOLERANCE)))
 
 
 @every_method

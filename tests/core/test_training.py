@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pytest
 
@@ -46,3 +48,12 @@ def test_an_outlier_does_not_fill_the_rotating_batches():
     rows = np.ones((10_000, 1), np.float32)
     rows[5] = 1000
     assert np.mean(TrainingData(rows).rotating_batch(256, 0, 0).rows == 1000) < 0.2
+
+
+def test_pooled_rows_open_under_the_name_that_earlier_releases_pickled():
+    data = TrainingData(np.arange(40, dtype=np.float32).reshape(20, 2))
+    expected = data.weighted_batch(4, np.random.default_rng(0)).rows
+    stored = pickle.dumps(data, protocol=0)  # in this protocol, a name can be edited as text
+    assert b"ImportanceSampler" in stored
+    opened = pickle.loads(stored.replace(b"ImportanceSampler", b"_Lottery"))
+    assert np.array_equal(opened.weighted_batch(4, np.random.default_rng(0)).rows, expected)

@@ -57,8 +57,8 @@ def test_a_sweep_takes_it_to_the_workers_and_notices_an_edit(plugin, capsys):
 
 def test_a_scripts_own_class_reaches_the_workers():
     class Doubled(SparseCoding):
-        def encode_quickly(self, X):
-            return 2 * super().encode_quickly(X)
+        def encode_within(self, X, tolerance):
+            return 2 * super().encode_within(X, tolerance)
 
     LEARNERS["doubled"] = Doubled
     settings = DataSettings(patch_size=6, n_patches=400)
@@ -191,3 +191,12 @@ def test_installed_methods_are_found_and_a_broken_one_stops_nothing(tmp_path, mo
     said = capsys.readouterr()
     assert said.out.startswith("Ours")
     assert "Could not load the plugin lab" in said.err
+
+
+def test_a_plugins_words_join_its_parents_traits_but_not_its_colour():
+    class Parts(LEARNERS["nmf"]):
+        title = "My parts"
+
+    assert (Parts.title, Parts.info.title) == ("My parts", "My parts")
+    assert (Parts.info.input_domain, Parts.info.colour) == ("non-negative", None)
+    assert LEARNERS["nmf"].info.title == "NMF"

@@ -7,6 +7,7 @@ import numpy as np
 
 from bipviewer.core.arrays import Array, checked_rows, squared_lengths
 from bipviewer.core.measures import row_length
+from bipviewer.core.solvers.tolerances import MEASURING_TOLERANCE
 
 if TYPE_CHECKING:
     from bipviewer.core.learners.base import Learner
@@ -55,9 +56,11 @@ def measure_usage(learner: "Learner", X: Array) -> Usage:
     X, count = checked_rows(X, row_length(learner)), len(learner.components_)
     if learner.is_convolutional:
         parts = np.array_split(X, min(len(X), 1 + X.size * count // _CODES_AT_ONCE))
-        codes = np.vstack([_strongest(learner.encode_quickly(part), count) for part in parts])
+        codes = np.vstack(
+            [_strongest(learner.encode_within(part, MEASURING_TOLERANCE), count) for part in parts]
+        )
     else:
-        codes = learner.encode_quickly(X)
+        codes = learner.encode_within(X, MEASURING_TOLERANCE)
     active = np.abs(codes) > learner.code_cutoff()
     spread = np.sqrt(np.square(codes).mean(axis=0, dtype=np.float64))
     lengths = np.linalg.norm(learner.components_, axis=1)

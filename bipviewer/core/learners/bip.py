@@ -1,15 +1,27 @@
-"""Sparse coding with the Basis Interaction Prior (Chen et al. 2010, §2.1)."""
+"""Sparse coding with the Basis Interaction Prior ([1], §2.1). Equation 2 there is
+
+    C_SC(B, C) + α·C_BIP(B) + β·C_approx(C, W, G),   C_BIP(B) = Σᵢ Σⱼ Σ_{l≠j} |Bⱼᵢ||Bₗᵢ|.
+
+The first and the last term, and the step, are those of `sparse_coding.py`. This file adds the
+middle one to the priors. With the other features fixed it is a weighted L1 norm of feature j, so
+the update soft-thresholds entry i in proportion to α·Σ_{l≠j} |Bₗᵢ|: by how much the others use that
+pixel. `block_coordinate_descent` in `kernels/features.py` shows that in NumPy.
+
+References
+----------
+[1] Chen, Swersky, Marlin and de Freitas (2010). Sparsity priors and boosting for learning
+    localized distributed feature representations.
+"""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from bipviewer.core.learners.common_knobs import OVERLAP
-from bipviewer.core.learners.sparse_coding import SparseCoding
+from bipviewer.core.learners.sparse_coding import ReportOptimizer, SparseCoding
 from bipviewer.core.learners.state import learned
 from bipviewer.core.method_info import Colour, MethodInfo
-from bipviewer.core.priors.features import FeaturePrior, overlap_prior
-from bipviewer.core.priors.schedules import SCHEDULE, is_scheduled, overlap_share
-from bipviewer.core.training import TrainingData
+from bipviewer.core.priors import SCHEDULE, FeaturePrior, is_scheduled, overlap_prior, overlap_share
+from bipviewer.core.training import TrainingData, TrainingStatus
 
 # For this many steps after a schedule ends, a plateau could still be that of the earlier α.
 _STEPS_AFTER_SCHEDULE = 400
@@ -50,8 +62,10 @@ class BIP(SparseCoding):
     overlap_share_: float = learned(float)
 
     def feature_priors(self) -> list[FeaturePrior]:
-        """Return those of sparse coding, and the overlap. All below is only α's schedule."""
+        """Return those of sparse coding, and α·C_BIP(B)."""
         return [*super().feature_priors(), overlap_prior(self.overlap * self.overlap_share_)]
+
+    # The rest is the optional schedule, which lowers α as training goes on.
 
     def start_learning(self, data: TrainingData) -> None:
         super().start_learning(data)
@@ -69,7 +83,7 @@ class BIP(SparseCoding):
     def learn_step(self, data: TrainingData) -> None:
         super().learn_step(data)
         if self._is_scheduled() and self.overlap_share_ > 0:
-            self._report.keep_going()
+            ReportOptimizer(self).keep_going()
             epochs = (self.n_samples_seen_ - self.schedule_start_) / len(data.train)
             self.overlap_share_ = overlap_share(self.schedule, epochs)
             if self.overlap_share_ == 0:
@@ -78,7 +92,9 @@ class BIP(SparseCoding):
     def _is_scheduled(self) -> bool:
         return is_scheduled({"schedule": self.schedule, "overlap": self.overlap})
 
-    def settles_on_plateau(self) -> bool:
-        """Return False until a while after the schedule has brought α to zero."""
-        arrived = self.overlap_share_ == 0 and self.statistics_age_ >= _STEPS_AFTER_SCHEDULE
-        return super().settles_on_plateau() and (arrived or not self._is_scheduled())
+    def training_status(self) -> TrainingStatus:
+        status = super().training_status()
+        is_over = self.overlap_share_ == 0 and self.statistics_age_ >= _STEPS_AFTER_SCHEDULE
+        if self._is_scheduled() and not is_over:
+            return replace(status, may_plateau=False)
+        return status

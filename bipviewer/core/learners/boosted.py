@@ -1,5 +1,16 @@
-"""Boosted sparse coding (Chen et al. 2010, §2.2 and §4.1)."""
+"""Boosted sparse coding ([1], §2.2 and §4.1): L2 boosting [2], with a block of BIP in each round.
 
+A block learns from the residuals that the earlier blocks leave, by the step of `online.py`. It
+stays if it lowers the objective on validation rows. A sample is coded block by block too.
+
+References
+----------
+[1] Chen, Swersky, Marlin and de Freitas (2010). Sparsity priors and boosting for learning
+    localized distributed feature representations.
+[2] Bühlmann and Yu (2005). Boosting, model selection, lasso and nonnegative garrote.
+"""
+
+import math
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
@@ -8,27 +19,14 @@ import numpy as np
 from bipviewer.core.arrays import Array, squared_lengths
 from bipviewer.core.errors import InputError
 from bipviewer.core.knobs import Knob
-from bipviewer.core.learners.common_knobs import (
-    ENCODER,
-    FEATURE_L1,
-    MAX_STEPS,
-    N_ACTIVE,
-    N_COMPONENTS,
-    OVERLAP,
-    POSITIVE_CODES,
-    PREDICTOR_WEIGHT,
-    SPARSITY,
-)
-from bipviewer.core.learners.dictionary import DictionaryLearner
-from bipviewer.core.learners.feed_forward import FeedForwardMixin
+from bipviewer.core.learners.common_knobs import MAX_STEPS, N_COMPONENTS, OVERLAP
+from bipviewer.core.learners.l1 import L1Learner
 from bipviewer.core.learners.state import learned
 from bipviewer.core.method_info import Colour, MethodInfo
-from bipviewer.core.optimizers.lesson import Lesson
-from bipviewer.core.priors.codes import CodePenalty
-from bipviewer.core.priors.features import FeaturePrior, l1_prior, overlap_prior
-from bipviewer.core.priors.overlap import overlap_prices
-from bipviewer.core.solvers.lasso import EXACT_TOLERANCE, MEASURING_TOLERANCE, TRAINING_TOLERANCE
-from bipviewer.core.training import Batch, Curve, TrainingData
+from bipviewer.core.penalties import CodePenalty
+from bipviewer.core.priors import FeaturePrior, l1_prior, overlap_prices, overlap_prior
+from bipviewer.core.solvers.tolerances import MEASURING_TOLERANCE, TRAINING_TOLERANCE
+from bipviewer.core.training import Batch, Curve, TrainingData, TrainingStatus
 
 # A block stays if it lowers the validation objective by this share. The error alone would
 # never stop falling, since later blocks take up what the lasso shrank away in earlier ones.
@@ -41,7 +39,7 @@ _VALIDATION_ROWS_A_STEP = 250
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class BoostedSparseCoding(FeedForwardMixin, DictionaryLearner):
+class BoostedSparseCoding(L1Learner):
     """Adds features block by block. Each block is BIP on what the earlier blocks leave over.
 
     Without validation data, `fit` holds out a tenth of the rows, and at most 1,000. After an
@@ -77,12 +75,6 @@ class BoostedSparseCoding(FeedForwardMixin, DictionaryLearner):
         150, help="The most features to learn. Validation may stop at fewer."
     )
     max_steps: int = MAX_STEPS.field(2000)
-    sparsity: float = SPARSITY.field(2.0)
-    predictor_weight: float = PREDICTOR_WEIGHT.field(0.0)
-    encoder: str = ENCODER.field("exact")
-    n_active: int = N_ACTIVE.field(10)
-    feature_l1: float = FEATURE_L1.field(0.0)
-    positive_codes: bool = POSITIVE_CODES.field(False)
     overlap: float = OVERLAP.field(
         1.0,
         slider=(0.01, 10),
@@ -116,8 +108,6 @@ class BoostedSparseCoding(FeedForwardMixin, DictionaryLearner):
         advanced=True,
     ).field(84)
 
-    predictor_weights_: Array = learned(np.float32, 2)
-    predictor_gains_: Array = learned(np.float32, 1)
     block_start_: int = learned(int)
     n_validated_: int = learned(int)
     validation_sizes_: Array = learned(np.int64, 1)
@@ -142,18 +132,18 @@ class BoostedSparseCoding(FeedForwardMixin, DictionaryLearner):
         self.validation_objectives_ = np.zeros(0)
         super().start_learning(data)
         self._restart_predictor()
-        self._keep_rows(self._learning_block())
+        self._keep_features(self._learning_block())
         self._boost_from(0)
 
     def knobs_moved(self, names: Collection[str], data: TrainingData) -> None:
         names = self._adapt_predictor(names)
-        self._keep_rows(slice(self.n_components))
-        if names - {"n_components"}:
+        self._keep_features(slice(self.n_components))
+        if names - {"n_components"}:  # the objective has changed, for every block
             self._boost_from(0)
-        elif names:
+        elif names:  # only M has
             last_block = (len(self.components_) - 1) // self.block_size * self.block_size
             self._boost_from(min(self.block_start_, last_block))
-        else:
+        else:  # only the encoder has
             self.finished_ = self.block_start_ == len(self.components_)
 
     def _learning_block(self) -> slice:
@@ -164,12 +154,13 @@ class BoostedSparseCoding(FeedForwardMixin, DictionaryLearner):
         self.block_start_, self.n_validated_ = start, 0
         missing = slice(len(self.components_), self._learning_block().stop)
         if missing.stop > missing.start:
-            self._add_rows(self.first_features(self.n_features_in_)[missing])
-        self._online.restart()
+            self._add_features(self.first_features(self.n_features_in_)[missing])
+        self._restart_statistics()
         self.validation_sums_ = np.zeros(start // self.block_size + 2)
-        judged = slice(len(self.validation_sums_) - 1 if start else 0)
-        self.validation_sizes_ = self.validation_sizes_[judged]
-        self.validation_objectives_ = self.validation_objectives_[judged]
+        # The curve keeps its points for no features and for each earlier block, if there is one.
+        n_points = start // self.block_size + 1 if start else 0
+        self.validation_sizes_ = self.validation_sizes_[:n_points]
+        self.validation_objectives_ = self.validation_objectives_[:n_points]
 
     def learn_step(self, data: TrainingData) -> None:
         if self.statistics_age_ >= self.block_batches:
@@ -185,24 +176,28 @@ class BoostedSparseCoding(FeedForwardMixin, DictionaryLearner):
         codes = self._block_codes(
             batch.rows, left_over.rows, self._learning_block(), TRAINING_TOLERANCE
         )
-        lesson = Lesson(lambda: self._draw(data)[1], self.code_penalty(), self.feature_priors())
-        self._learn_online(left_over, lesson, codes)
+        weight, regularizers = self._batch_weight(data), self._training_regularizers(data)
+        self._learn_from(left_over, codes, weight, regularizers, lambda: self._draw(data)[1])
         self._train_predictor(batch, np.hstack([*earlier, codes]))
 
     def _draw(self, data: TrainingData) -> tuple[Batch, Batch, list[Array]]:
         """Return a batch, what the earlier blocks leave of it, and their codes."""
         batch = data.weighted_batch(self.batch_size, self.rng_, self.offset_)
         residuals = batch.rows.copy()
-        earlier = list(self._peel(batch.rows, residuals, self.block_start_, TRAINING_TOLERANCE))
+        earlier = list(
+            self._code_by_blocks(batch.rows, residuals, self.block_start_, TRAINING_TOLERANCE)
+        )
         return batch, Batch(residuals, batch.weights), earlier
 
     def _validate_block(self, validation: Array) -> None:
         """Score the next few validation rows after each block. Judge once all are scored."""
-        rows = validation[:: -(-len(validation) // _VALIDATION_ROWS)]
+        rows = validation[:: math.ceil(len(validation) / _VALIDATION_ROWS)]
         X = self._without_offset(rows[self.n_validated_ :][:_VALIDATION_ROWS_A_STEP])
         residuals, penalty = X.copy(), 0.0
         self.validation_sums_[0] += squared_lengths(X).sum()
-        blocks = self._peel(X, residuals, self._learning_block().stop, MEASURING_TOLERANCE)
+        blocks = self._code_by_blocks(
+            X, residuals, self._learning_block().stop, MEASURING_TOLERANCE
+        )
         for index, codes in enumerate(blocks, start=1):
             penalty += self.sparsity * float(np.abs(codes).sum())
             self.validation_sums_[index] += float(squared_lengths(residuals).sum()) + penalty
@@ -220,12 +215,14 @@ class BoostedSparseCoding(FeedForwardMixin, DictionaryLearner):
         dropped = self.early_stopping and block.start > 0 and not helps
         if dropped or block.stop == self.n_components:
             self.block_start_ = block.start if dropped else block.stop
-            self._keep_rows(slice(self.block_start_))
+            self._keep_features(slice(self.block_start_))
             self.finished_ = True
         else:
             self._boost_from(block.stop)
 
-    def _peel(self, X: Array, residuals: Array, stop: int, tolerance: float) -> Iterator[Array]:
+    def _code_by_blocks(
+        self, X: Array, residuals: Array, stop: int, tolerance: float
+    ) -> Iterator[Array]:
         """Yield each block's codes up to feature `stop`, taking its part out of `residuals`."""
         for start in range(0, stop, self.block_size):
             block = slice(start, start + self.block_size)
@@ -236,29 +233,23 @@ class BoostedSparseCoding(FeedForwardMixin, DictionaryLearner):
     def _block_codes(self, X: Array, residuals: Array, block: slice, tolerance: float) -> Array:
         return self._l1_penalty(block).solve(residuals, self.components_[block], tolerance, X)
 
-    def _solve(self, X: Array, quickly: bool) -> Array:
-        tolerance = MEASURING_TOLERANCE if quickly else EXACT_TOLERANCE
+    def _optimal_codes(self, X: Array, tolerance: float) -> Array:
         rows = self._without_offset(X)
-        return np.hstack(list(self._peel(rows, rows.copy(), len(self.components_), tolerance)))
+        blocks = self._code_by_blocks(rows, rows.copy(), len(self.components_), tolerance)
+        return np.hstack(list(blocks))
 
-    def settles_on_plateau(self) -> bool:
-        """Return False: validation ends the run, between blocks."""
-        return False
-
-    def share_done(self) -> float:
+    def training_status(self) -> TrainingStatus:
         """Return the share of M's blocks that has been learned. Validation may stop short of it."""
         done = self.block_start_ / self.block_size + self.statistics_age_ / self.block_batches
-        return min(1, done / -(-self.n_components // self.block_size))
+        n_blocks = math.ceil(self.n_components / self.block_size)
+        return TrainingStatus(min(1, done / n_blocks), may_plateau=False)
 
     def state_shapes(self) -> dict[str, tuple[int, ...]]:
-        return super().state_shapes() | self._predictor_shapes()
-
-    def check_state(self) -> None:
-        """Also refuse a state that has not finished, and has no block to learn."""
-        super().check_state()
+        # It has a block to learn until it has finished, and none afterwards.
         has_block = len(self.components_[self._learning_block()]) > 0
         if self.block_start_ < 0 or has_block == self.finished_:
             raise InputError(f"The blocks of {self.title} do not fit its features.")
+        return super().state_shapes()
 
     def curve(self) -> Curve:
         """Return the validation objective after each block, and where boosting stopped."""

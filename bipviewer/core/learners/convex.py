@@ -1,4 +1,13 @@
-"""Convex coding by boosting, the last proposal of Bradley and Bagnell 2008."""
+"""Convex coding by boosting [1], the last proposal of [2].
+
+A step refits the features that it has, merges those that are alike, and searches the residuals for
+new ones that pay their price. `solvers/convex.py` has those three.
+
+References
+----------
+[1] Bradley and Bagnell (2009). Convex coding. Technical report CMU-RI-TR-09-22.
+[2] Bradley and Bagnell (2008). Differentiable sparse coding.
+"""
 
 import math
 from collections.abc import Collection
@@ -15,8 +24,8 @@ from bipviewer.core.learners.state import learned
 from bipviewer.core.method_info import MethodInfo
 from bipviewer.core.progress import Progress, ignore_progress
 from bipviewer.core.solvers.convex import Factors, priced_codes, strengths_of
-from bipviewer.core.solvers.lasso import EXACT_TOLERANCE, MEASURING_TOLERANCE
-from bipviewer.core.training import Curve, TrainingData
+from bipviewer.core.solvers.tolerances import CLOSE_TOLERANCE, EXACT_TOLERANCE, MEASURING_TOLERANCE
+from bipviewer.core.training import Curve, TrainingData, TrainingStatus
 
 MAX_ROWS = 200_000
 
@@ -95,8 +104,8 @@ class ConvexCoding(OffsetLearner):
 
     def start_learning(self, data: TrainingData) -> None:
         _check_size(data)
-        given = 1 if self.initial_components is None else len(np.asarray(self.initial_components))
-        self.components_ = self.first_features(data.train.shape[1])[:given]
+        count = max(1, self.n_initial_features)
+        self.components_ = self.first_features(data.train.shape[1])[:count]
         self._start_offset(data)
         rows = in_units(self._without_offset(data.train[:_QUICK_ROWS]), data.unit)
         self.strengths_ = data.unit * strengths_of(self.components_ @ rows.T)
@@ -149,7 +158,8 @@ class ConvexCoding(OffsetLearner):
 
     def _has_levelled(self) -> bool:
         least = self.least_objectives_.min(initial=self.objective_)
-        recent = self.least_objectives_ = np.append(self.least_objectives_[-_PATIENCE:], least)
+        recent = np.append(self.least_objectives_[-_PATIENCE:], least)
+        self.least_objectives_ = recent
         return bool(len(recent) > _PATIENCE and recent[0] - least <= _LEAST_GAIN * least)
 
     def _conclude(self, data: TrainingData) -> None:
@@ -172,21 +182,16 @@ class ConvexCoding(OffsetLearner):
 
     def encode(self, X: Array) -> Array:
         """Return the best codes at the features' strengths: on the training rows, the optimum's."""
-        return self._codes(X, EXACT_TOLERANCE)
+        return self.encode_within(X, EXACT_TOLERANCE)
 
-    def encode_quickly(self, X: Array) -> Array:
-        return self._codes(X, MEASURING_TOLERANCE)
-
-    def _codes(self, X: Array, tolerance: float) -> Array:
+    def encode_within(self, X: Array, tolerance: float) -> Array:
+        if tolerance <= CLOSE_TOLERANCE:  # for the lasso, the optimum costs little more
+            tolerance = EXACT_TOLERANCE
         prices = self.sparsity, self.feature_cost
         rows = self._without_offset(X)
         return priced_codes(rows, self.components_, self.strengths_, *prices, tolerance)
 
-    def decode(self, codes: Array) -> Array:
-        """Return the samples that `codes` describe."""
-        return self._with_offset(super().decode(codes))
-
-    def _code_penalty(self, codes: Array) -> float:
+    def mean_penalty(self, codes: Array) -> float:
         """Count the features' price as `priced_codes` does, so that each row stands alone."""
         codes, strengths = codes.astype(np.float64), self.strengths_
         squares = np.square(codes).mean(axis=0)
@@ -194,17 +199,15 @@ class ConvexCoding(OffsetLearner):
         size = np.abs(codes).sum() / len(codes)
         return float(self.sparsity * size + self.feature_cost * (price + strengths).sum() / 2)
 
-    def settles_on_plateau(self) -> bool:
-        """Return False: it ends by its training objective."""
-        return False
-
-    def own_problems(self, data: TrainingData) -> tuple[Problem, ...]:
-        """Also say if the ceiling, and not the price, has decided the number of features."""
+    def training_status(self) -> TrainingStatus:
+        """It ends by its training objective. M, and not the price, may have limited it."""
+        if not (self.finished_ and self._is_capped()):
+            return TrainingStatus(may_plateau=False)
         finding = (
             f"It stopped at the ceiling of {self.n_components:,} features, and more would pay."
         )
         problem = Problem("ceiling", finding, "Raise M (n_components), or the price μ.")
-        return super().own_problems(data) + (problem,) * (self.finished_ and self._is_capped())
+        return TrainingStatus(may_plateau=False, problems=(problem,))
 
     def _is_capped(self) -> bool:
         is_full = len(self.components_) == self.n_components

@@ -1,4 +1,14 @@
-"""Convolutional sparse coding with BIP, the first future work of Chen et al. 2010."""
+"""Convolutional sparse coding with BIP, the first future work of [1].
+
+A step codes a batch of crops (`solvers/convolution.py`), and then moves the filters by the
+`FilterOptimizer` at the end of this file. The statistics of `online.py` would need an entry for
+every pair of filters at every shift, so it keeps only each filter's energy and its target.
+
+References
+----------
+[1] Chen, Swersky, Marlin and de Freitas (2010). Sparsity priors and boosting for learning
+    localized distributed feature representations.
+"""
 
 import copy
 import math
@@ -29,11 +39,12 @@ from bipviewer.core.learners.offset import OffsetLearner
 from bipviewer.core.learners.state import learned
 from bipviewer.core.measures import Assessment
 from bipviewer.core.method_info import Colour, MethodInfo
-from bipviewer.core.optimizers.filters import FilterOptimizer, taper
-from bipviewer.core.optimizers.online import statistics_weight
+from bipviewer.core.online import batch_weight
+from bipviewer.core.priors import shift_loads
 from bipviewer.core.progress import Progress, ignore_progress
 from bipviewer.core.solvers import convolution
 from bipviewer.core.solvers.convolution import Codes, Effort
+from bipviewer.core.solvers.tolerances import CLOSE_TOLERANCE, EXACT_TOLERANCE
 from bipviewer.core.spaces import Shape
 from bipviewer.core.training import TrainingData
 
@@ -42,10 +53,11 @@ MAX_CODE_BYTES = 2 * 2**30
 
 # Makes α feel as it does on patches: 0.01 is mild, and 0.1 strong.
 _OVERLAP_WEIGHT = 0.08
-# Noise overlaps so much that the whole of α would make dots of it, so α rises over these steps.
-_SHAPING_STEPS = 20
+# The continuation: α rises over these steps. Random filters overlap so much that all of it at once
+# would make dots of them.
+_CONTINUATION_STEPS = 20
 _USUAL_SIDE, _USUAL_LENGTH = 11, 32
-_PIXELS_TO_PROBE = 40_000
+_PIXELS_FOR_HEALTH = 40_000
 _PIXELS_TO_ESTIMATE = 24_000
 _PIXELS_AT_ONCE = 2**18
 
@@ -150,7 +162,7 @@ class ConvolutionalCoding(OffsetLearner):
         self.filter_shape_ = np.array(self._filter_shape(room), np.int64)
         self._check_bank()
         self.components_ = self.first_features(int(self.filter_shape_.prod()))
-        given = 0 if self.initial_components is None else len(np.asarray(self.initial_components))
+        given = self.n_initial_features
         self.components_[given:] = self._tapered(self.components_[given:])
         self.targets_ = self.components_.copy()
         self.energies_ = np.zeros(self.n_components)
@@ -172,16 +184,17 @@ class ConvolutionalCoding(OffsetLearner):
         pictures, weights = crops.weighted_crops(*self._source(data), self.batch_pixels, self.rng_)
         pictures = self._without_offset(pictures)
         # As the statistics grow steadier, the error of rough codes would come to set the limit.
-        effort = Effort(0.1, searches=2 + (self.statistics_age_ > 100), sweeps=4)
+        effort = Effort(0.1, searches=3 if self.statistics_age_ > 100 else 2, sweeps=4)
         codes, residuals = convolution.centred_codes(pictures, self.filters_, self.sparsity, effort)
         if self.offset_ is not None:
             means = convolution.without_overhang(residuals, self.filters_).mean(axis=(1, 2))
-            rate = statistics_weight(self.statistics_age_ + 1)
+            rate = batch_weight(self.statistics_age_ + 1)
             self._move_offset(np.average(means, axis=0, weights=weights), rate)
-        is_shaped = self.initial_components is not None or self.n_steps_ >= _SHAPING_STEPS
-        overlap = self.overlap * (1 if is_shaped else (self.n_steps_ / _SHAPING_STEPS) ** 2)
-        a_pixel = weights / math.prod(pictures.shape[1:3])
-        FilterOptimizer(self).learn(codes, residuals, a_pixel, _OVERLAP_WEIGHT * overlap)
+        overlap = self.overlap
+        if self.initial_components is None and self.n_steps_ < _CONTINUATION_STEPS:
+            overlap *= (self.n_steps_ / _CONTINUATION_STEPS) ** 2
+        pixel_weights = weights / math.prod(pictures.shape[1:3])
+        FilterOptimizer(self).learn(codes, residuals, pixel_weights, _OVERLAP_WEIGHT * overlap)
 
     def _take_epoch(self, data: TrainingData, rows: Array) -> None:
         """Draw crops until they have as many pixels as the new `rows`."""
@@ -212,7 +225,7 @@ class ConvolutionalCoding(OffsetLearner):
         given, stride = np.asarray(picture), int(crops.STRIDE.check(stride))
         (pixels,) = self._without_offset(crops.checked_pictures(given[None], self.feature_shape))
         sides = np.subtract(pixels.shape[:2], self.filter_shape_[:2]) // stride + 1
-        codes = _room_for_codes((*sides, len(self.components_)), pixels.dtype)
+        codes = _zero_codes((*sides, len(self.components_)), pixels.dtype)
         effort = convolution.exact_effort(pixels)
         progress(0, "Encoding")
         for top, band in convolution.solve_in_bands(pixels, self.filters_, self.sparsity, effort):
@@ -227,7 +240,8 @@ class ConvolutionalCoding(OffsetLearner):
         check_is_fitted(self, "components_")
         given = check_array(codes, dtype=[np.float64, np.float32], allow_nd=True)
         is_signal = given.ndim == 2 and self.filter_shape_[0] == 1
-        if given.shape[2 - is_signal :] != (count := len(self.components_),):
+        count, n_place_axes = len(self.components_), 1 if is_signal else 2
+        if given.shape[n_place_axes:] != (count,):
             raise InputError(f"Expected codes as rows × columns × {count}, not {given.shape}.")
         (picture,) = Codes.of(given.reshape(1, -1, *given.shape[-2:])).pictures(self.filters_)
         picture = self._with_offset(picture)
@@ -236,20 +250,21 @@ class ConvolutionalCoding(OffsetLearner):
 
     def encode(self, X: Array) -> Array:
         """Return the optimal codes of rows that each stand alone."""
-        return self._row_codes(X, convolution.exact_effort(X))
+        return self.encode_within(X, EXACT_TOLERANCE)
 
-    def encode_quickly(self, X: Array) -> Array:
+    def encode_within(self, X: Array, tolerance: float) -> Array:
+        if tolerance <= EXACT_TOLERANCE:
+            return self._row_codes(X, convolution.exact_effort(X))
+        if tolerance <= CLOSE_TOLERANCE:
+            return self._row_codes(X, convolution.CLOSE)
         return self._row_codes(X, convolution.MEASURING)
-
-    def encode_closely(self, X: Array) -> Array:
-        return self._row_codes(X, convolution.CLOSE)
 
     def decode(self, codes: Array) -> Array:
         placed = Codes.of(codes.reshape(len(codes), *self.row_shape_[:2], -1))
         pictures = convolution.without_overhang(placed.pictures(self.filters_), self.filters_)
         return self._with_offset(pictures).reshape(len(codes), -1)
 
-    def _code_penalty(self, codes: Array) -> float:
+    def mean_penalty(self, codes: Array) -> float:
         return self.sparsity * float(np.abs(codes).sum(dtype=np.float64)) / len(codes)
 
     def assess(
@@ -287,17 +302,18 @@ class ConvolutionalCoding(OffsetLearner):
             size += float(shares[codes.places[:, 0]] @ np.abs(codes.values))
             active += shares[codes.places[:, 0]].sum()
         variance = weights.astype(np.float64) @ squared_deviations(X)[chosen]
-        if is_estimate := len(chosen) < len(X):
+        is_estimate = len(chosen) < len(X)
+        if is_estimate:
             in_use |= self.energies_ > 0.01 * self.energies_.mean()  # a few rows would miss some
         objective = float(error + self.sparsity * size)
         return Assessment(
             objective, float(error / (variance or 1)), float(active), in_use, is_estimate
         )
 
-    def probed(self, data: TrainingData) -> tuple[Self, Array]:
+    def health_sample(self, data: TrainingData) -> tuple[Self, Array]:
         """Return a few crops, and this learner for rows of their shape."""
         pictures = crops.random_crops(
-            *self._source(data), _PIXELS_TO_PROBE, np.random.default_rng(0)
+            *self._source(data), _PIXELS_FOR_HEALTH, np.random.default_rng(0)
         )
         # Health looks at how rows differ. A picture's negative has the same codes, but for sign.
         if len(pictures) == 1:
@@ -336,15 +352,15 @@ class ConvolutionalCoding(OffsetLearner):
 
     def state_shapes(self) -> dict[str, tuple[int, ...]]:
         shapes = self.row_shape_, self.filter_shape_
-        is_sound = all(each.shape == (3,) and each.min() > 0 for each in shapes)
-        if not (is_sound and self.row_shape_.prod() == self.n_features_in_):
-            return {"row_shape_": ()}
-        count, size = len(self.components_), int(self.filter_shape_[:2].prod() * shapes[0][2])
-        return dict.fromkeys(("components_", "targets_"), (count, size)) | {"energies_": (count,)}
+        are_shapes = all(each.shape == (3,) and each.min() > 0 for each in shapes)
+        if not are_shapes or self.row_shape_.prod() != self.n_features_in_:
+            raise InputError(f"The array row_shape of {self.title} does not fit the others.")
+        count, size = len(self.components_), int(self.filter_shape_[:2].prod() * self.row_shape_[2])
+        return {"components_": (count, size), "targets_": (count, size), "energies_": (count,)}
 
     def _row_codes(self, X: Array, effort: Effort) -> Array:
         pictures = self._without_offset(X.reshape(-1, *self.row_shape_))
-        codes = _room_for_codes((*pictures.shape[:3], len(self.components_)), X.dtype)
+        codes = _zero_codes((*pictures.shape[:3], len(self.components_)), X.dtype)
         step = max(1, _PIXELS_AT_ONCE // X.shape[1])
         for start in range(0, len(X), step):
             part = slice(start, start + step)
@@ -398,22 +414,23 @@ class ConvolutionalCoding(OffsetLearner):
             entries = max(1, np.shape(self.initial_components)[-1] // channels)
             size = entries if height == 1 else math.isqrt(entries)
         if height == 1:
-            size = size or min(_USUAL_LENGTH, -(-width // 2))
+            size = size or min(_USUAL_LENGTH, math.ceil(width / 2))
         else:
-            size = size or min(_USUAL_SIDE, -(-5 * min(height, width) // 8))
+            size = size or min(_USUAL_SIDE, math.ceil(5 * min(height, width) / 8))
         shape = 1 if height == 1 else size, size, channels
         crops.check_room(room, shape)
         return shape
 
     def _check_bank(self) -> None:
-        if (entries := self.n_components * int(self.filter_shape_.prod())) > MAX_BANK_ENTRIES:
+        entries = self.n_components * int(self.filter_shape_.prod())
+        if entries > MAX_BANK_ENTRIES:
             raise InputError(
                 f"{self.n_components:,} such filters have {entries:,} entries, over the limit of "
                 f"{MAX_BANK_ENTRIES:,}. Lower M or the filter size."
             )
 
     def _tapered(self, noise: Array) -> Array:
-        return unit_rows(noise * taper(self.feature_shape))
+        return unit_rows(noise * _taper(self.feature_shape))
 
     @property
     def _n_features_out(self) -> int:
@@ -425,11 +442,112 @@ class ConvolutionalCoding(OffsetLearner):
         return tags
 
 
-def _room_for_codes(sides: tuple[int, ...], dtype: np.dtype) -> Array:
+def _zero_codes(sides: tuple[int, ...], dtype: np.dtype) -> Array:
     real = np.dtype(np.float64 if dtype == np.float64 else np.float32)
-    if (size := math.prod(map(int, sides)) * real.itemsize) > MAX_CODE_BYTES:
+    size = math.prod(map(int, sides)) * real.itemsize
+    if size > MAX_CODE_BYTES:
         raise InputError(
             f"These codes would take {size / 2**30:,.1f} GiB, over the limit of "
             f"{MAX_CODE_BYTES / 2**30:g} GiB. Encode fewer or smaller pictures at a time."
         )
     return np.zeros(sides, real)
+
+
+# The update of the filters, M×h×w×C
+
+# The residual is small beside the filter that it corrects, so filters may go further than it says.
+_OVERSHOOT = 2
+# Filters are recentred, and unused ones replaced, at these ages. Then a run can settle.
+_RECENTRING_AGES = range(10, 301, 10)
+# A filter is unused below this share of the mean energy of the codes.
+_LEAST_ENERGY = 0.005
+# Recentring may push no more than this share of a filter's energy over its edge.
+_MOST_LOST = 0.02
+
+
+def _taper(shape: tuple[int, ...]) -> Array:
+    """Return a bell over a filter's entries. Filters that begin under it have room to grow."""
+    down, across = (np.exp(-0.5 * ((np.arange(n) - (n - 1) / 2) / (n / 5)) ** 2) for n in shape[:2])
+    return np.repeat(np.outer(down, across), shape[2]).astype(np.float32)
+
+
+@dataclass(frozen=True)
+class FilterOptimizer:
+    """Minimizes Σⱼ eⱼ‖Bⱼ − targetⱼ‖² + price·overlap, with e the energies of the codes."""
+
+    learner: ConvolutionalCoding  # which keeps the state, so that it is saved
+
+    def learn(self, codes: Codes, residuals: Array, weights: Array, price: float) -> None:
+        """Take in a batch, whose pictures have `weights` that make a mean over pixels."""
+        learner = self.learner
+        shape = tuple(learner.filter_shape_)
+        filters = learner.components_.reshape(-1, *shape)
+        learner.statistics_age_ += 1
+        weighted = weights[codes.places[:, 0]].astype(np.float64) * codes.values
+        energies = np.bincount(codes.filters, weighted * codes.values, len(filters))
+        correlations = codes.correlate(residuals, filters, weighted)
+
+        share = max(0.01, min(0.5, 4 / learner.statistics_age_))
+        learner.energies_ = learner.energies_ + share * (energies - learner.energies_)
+        used = energies > 0
+        moves = (
+            energies[:, None] * (learner.components_ - learner.targets_) + _OVERSHOOT * correlations
+        )
+        learner.targets_[used] += share * moves[used] / learner.energies_[used, None]
+        if not learner.energies_.any():  # the prior alone would make dots of the filters
+            return
+        if learner.statistics_age_ in _RECENTRING_AGES:
+            self._replace_unused(residuals)
+            for target, own in zip(learner.targets_.reshape(filters.shape), filters, strict=True):
+                _recentre(target, own)
+        learner.components_ = _soft_thresholded(
+            learner.targets_, _OVERSHOOT * price * self._thresholds()
+        )
+
+    def _thresholds(self) -> Array:
+        """Return each entry's threshold at a price of 1. It is the same in all filters."""
+        learner, total = self.learner, self.learner.energies_.sum()
+        filters = learner.components_.reshape(-1, *learner.filter_shape_)
+        return np.resize(shift_loads(filters, learner.energies_ / total) / total, filters[0].size)
+
+    def _replace_unused(self, residuals: Array) -> None:
+        """Start unused filters again from pieces of the residual, chosen by their energy."""
+        learner = self.learner
+        height, width, _ = learner.filter_shape_
+        unused = np.flatnonzero(learner.energies_ < _LEAST_ENERGY * learner.energies_.mean())
+        rows, columns = residuals.shape[1] - height + 1, residuals.shape[2] - width + 1
+        centres = residuals[:, height // 2 :, width // 2 :][:, :rows, :columns]
+        chances = np.square(centres, dtype=np.float64).sum(axis=3)
+        if not (len(unused) and chances.any()):
+            return
+        chosen = learner.rng_.choice(chances.size, len(unused), p=chances.ravel() / chances.sum())
+        pieces = [
+            residuals[picture, y : y + height, x : x + width].ravel()
+            for picture, y, x in zip(*np.unravel_index(chosen, chances.shape), strict=True)
+        ]
+        learner.targets_[unused] = unit_rows(
+            np.array(pieces) * _taper(tuple(learner.filter_shape_))
+        )
+        learner.energies_[unused] = 0
+
+
+def _soft_thresholded(targets: Array, thresholds: Array) -> Array:
+    """Return the unit filters nearest to `targets`, at a price on their entries."""
+    margins = np.abs(targets) - np.minimum(thresholds, 1e6)
+    filters = np.copysign(margins.clip(0), targets).astype(np.float32)
+    # Where all is thresholded away, the best unit filter is the cheapest single pixel.
+    gone = np.flatnonzero(squared_lengths(filters) == 0)
+    best = margins[gone].argmax(axis=1)
+    filters[gone, best] = np.copysign(1, targets[gone, best])
+    return unit_rows(filters)
+
+
+def _recentre(target: Array, own: Array) -> None:
+    """Shift a `target` in place by a pixel, if its filter has drifted towards an edge."""
+    for axis in (0, 1):
+        profile = np.square(own).sum(axis=(1 - axis, 2))
+        drift = profile @ (np.arange(len(profile)) - (len(profile) - 1) / 2)
+        edge = 0 if drift > 0 else -1
+        if abs(drift) > 0.75 and profile[edge] < _MOST_LOST:
+            np.moveaxis(target, axis, 0)[edge] = 0
+            target[:] = np.roll(target, -int(np.sign(drift)), axis)

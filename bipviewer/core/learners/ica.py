@@ -1,4 +1,9 @@
-"""Independent component analysis by FastICA (Hyvärinen 1999), an iteration at a time."""
+"""Independent component analysis by FastICA [1], an iteration at a time.
+
+References
+----------
+[1] Hyvärinen (1999). Fast and robust fixed-point algorithms for independent component analysis.
+"""
 
 from dataclasses import dataclass
 
@@ -9,7 +14,7 @@ from bipviewer.core.learners.common_knobs import MAX_STEPS, N_COMPONENTS
 from bipviewer.core.learners.pca import SubspaceLearner, principal_axes
 from bipviewer.core.learners.state import learned
 from bipviewer.core.method_info import Colour, MethodInfo
-from bipviewer.core.training import Curve, TrainingData
+from bipviewer.core.training import Curve, TrainingData, TrainingStatus
 
 # An iteration over more samples than this is spread over several steps.
 _SAMPLES_A_STEP = 10_000
@@ -88,9 +93,8 @@ class ICA(SubspaceLearner):
             split="training",
         )
 
-    def share_done(self) -> float:
-        """Return the share of the most iterations that has been taken."""
-        return len(self.turns_) / _MOST_ITERATIONS
+    def training_status(self) -> TrainingStatus:
+        return TrainingStatus(len(self.turns_) / _MOST_ITERATIONS, may_plateau=False)
 
     def state_shapes(self) -> dict[str, tuple[int, ...]]:
         count, width = self.components_.shape

@@ -1,10 +1,22 @@
-"""Sparse coding with the KL prior, and its supervised fine-tuning (Bradley and Bagnell 2008)."""
+"""Sparse coding with the KL prior, and its supervised fine-tuning [1].
 
-from collections.abc import Collection, Mapping
+Without labels it is the online learner of `online.py`, with `KLPenalty` on the codes. Those codes
+are differentiable in the features, so a classifier's loss can be carried back through them. That
+backpropagation is at the end of this file, and `kl_supervised.py` uses it too.
+
+References
+----------
+[1] Bradley and Bagnell (2008). Differentiable sparse coding.
+"""
+
+import math
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import softmax
 from sklearn.utils import check_consistent_length, column_or_1d
 
 from bipviewer.core.arrays import Array, sample_rows, unit_rows
@@ -20,21 +32,17 @@ from bipviewer.core.learners.common_knobs import (
 from bipviewer.core.learners.dictionary import DictionaryLearner
 from bipviewer.core.learners.state import learned
 from bipviewer.core.method_info import Colour, MethodInfo
-from bipviewer.core.optimizers import backpropagation as backprop
-from bipviewer.core.priors.codes import KLPenalty
-from bipviewer.core.priors.features import FeaturePrior, overlap_prior, total_prices
-from bipviewer.core.solvers.kl import (
-    TRAINING_TOLERANCE,
-    KLPrior,
-)
-from bipviewer.core.solvers.losses import SquaredLoss
-from bipviewer.core.training import Curve, TrainingData
+from bipviewer.core.penalties import KLPenalty
+from bipviewer.core.priors import FeaturePrior, overlap_prior, total_prices
+from bipviewer.core.solvers.kl import TRAINING_TOLERANCE, KLPrior, feature_gradient, kl_codes
+from bipviewer.core.solvers.losses import Loss, SquaredLoss
+from bipviewer.core.solvers.tolerances import MEASURING_TOLERANCE
+from bipviewer.core.training import Curve, TrainingData, TrainingStatus
 
 # The head is first fitted on this many training rows, and watched on this many validation rows.
 _HEAD_ROWS = 2000
 _READING_INTERVAL = 20
 _MOST_READINGS = 500
-_CLOSE_TOLERANCE = 1e-4
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -103,28 +111,20 @@ class KLCoding(DictionaryLearner):
         """Return the overlap."""
         return [overlap_prior(self.overlap)]
 
-    def encode_closely(self, X: Array) -> Array:
-        """Return codes close to `encode`'s, however far the solver gets."""
-        rows = self._without_offset(X.astype(np.float64))
-        return self.code_penalty().solve(rows, self.components_, _CLOSE_TOLERANCE)
-
     def misclassified(self, X: Array, labels: Array) -> float | None:
         """Return the share of the rows that the classifier gets wrong, while fine-tuning."""
         if not self.fine_tune:
             return None
-        return float(np.mean(self.classes_[self._chances(X).argmax(axis=1)] != labels))
+        return float(np.mean(self.classes_[self._class_probabilities(X).argmax(axis=1)] != labels))
 
     def aims_at_reconstruction(self) -> bool:
         """Return False while fine-tuning, which aims at the classes."""
         return not self.fine_tune
 
-    def settles_on_plateau(self) -> bool:
-        """Return False while fine-tuning, which follows a plan."""
-        return not self.fine_tune
-
-    def share_done(self) -> float | None:
-        """Return the share of the tuning steps that are taken, while fine-tuning."""
-        return min(self.statistics_age_ / self.tuning_steps, 1) if self.fine_tune else None
+    def training_status(self) -> TrainingStatus:
+        if not self.fine_tune:
+            return TrainingStatus()
+        return TrainingStatus(min(self.statistics_age_ / self.tuning_steps, 1), may_plateau=False)
 
     def curve(self) -> Curve | None:
         """Return the classifier's expected validation error, while fine-tuning.
@@ -187,22 +187,22 @@ class KLCoding(DictionaryLearner):
                 "Fine-tuning needs labelled data, such as the built-in digits or a folder with "
                 "one subfolder for each class."
             )
-        self.classes_ = backprop.distinct_classes(data.labels)
+        self.classes_ = distinct_classes(data.labels)
         rows, targets = self._labelled_batch(data, _HEAD_ROWS)
-        codes = self.code_penalty().solve(rows, self.components_, TRAINING_TOLERANCE)
+        codes = self.code_penalty().newton(rows, self.components_, TRAINING_TOLERANCE)
         self.usage_[:] = np.mean(np.abs(codes) > self.code_cutoff(), axis=0)
-        self.head_rates_ = backprop.head_rates(codes)
-        self.head_ = backprop.softmax_head(codes, targets)
-        self.head_moments_ = backprop.new_moments(self.head_)
-        self.feature_moments_ = backprop.new_moments(self.components_)
+        self.head_rates_ = head_learning_rates(codes)
+        self.head_ = softmax_head(codes, targets)
+        self.head_moments_ = new_moments(self.head_)
+        self.feature_moments_ = new_moments(self.components_)
         self.tuning_age_ = 0
         self._take_reading(data, self.n_steps_)
 
     def _tune(self, data: TrainingData) -> None:
         rows, targets = self._labelled_batch(data, self.batch_size)
         features, prior = self.components_, self.code_penalty().prior
-        on_features, on_head = backprop.supervised_gradients(
-            SquaredLoss(rows, features), prior, self.head_, backprop.probabilities, targets
+        on_features, on_head = supervised_gradients(
+            SquaredLoss(rows, features), prior, self.head_, probabilities, targets
         )
         on_features += total_prices(self.feature_priors(), features).subgradient(features)
         on_features -= features * np.vecdot(on_features, features)[:, None]  # lengths stay at one
@@ -212,10 +212,9 @@ class KLCoding(DictionaryLearner):
         self.n_samples_seen_ += len(rows)
         age = self.tuning_age_
         rate = pace * self.tuning_rate
-        moved = backprop.move_features(features, on_features, self.feature_moments_, age, rate)
+        moved = move_features(features, on_features, self.feature_moments_, age, rate)
         self.components_ = unit_rows(moved)
-        direction = backprop.adam_direction(on_head, self.head_moments_, age)
-        self.head_ += pace * self.head_rates_ * direction
+        self.head_ += pace * self.head_rates_ * adam_direction(on_head, self.head_moments_, age)
         self.finished_ = self.statistics_age_ >= self.tuning_steps
         if self.finished_ or age % _READING_INTERVAL == 0:
             self._take_reading(data, self.n_steps_ + 1)
@@ -228,17 +227,119 @@ class KLCoding(DictionaryLearner):
         targets = data.labels[chosen, None] == self.classes_
         return self._without_offset(data.train[chosen]), targets.astype(np.float32)
 
-    def _chances(self, X: Array) -> Array:
+    def _class_probabilities(self, X: Array) -> Array:
         """Return the probability that the classifier gives each class, N×K."""
-        return backprop.probabilities(backprop.head_outputs(self.encode_quickly(X), self.head_))
+        codes = self.encode_within(X, MEASURING_TOLERANCE)
+        return probabilities(head_outputs(codes, self.head_))
 
     def _take_reading(self, data: TrainingData, step: int) -> None:
         if data.validation is None or data.validation_labels is None:
             return
-        spread = slice(None, None, -(-len(data.validation) // _HEAD_ROWS))
-        chances = self._chances(data.validation[spread])
+        spread = slice(None, None, math.ceil(len(data.validation) / _HEAD_ROWS))
+        chances = self._class_probabilities(data.validation[spread])
         wrong = data.validation_labels[spread, None] != self.classes_
         expected = (chances * wrong).sum(axis=1).mean()
         counted = wrong[np.arange(len(wrong)), chances.argmax(axis=1)].mean()
-        kept = self.readings_[:: 1 if len(self.readings_) < _MOST_READINGS else 2]
+        kept = self.readings_ if len(self.readings_) < _MOST_READINGS else self.readings_[::2]
         self.readings_ = np.vstack([kept[kept[:, 0] < step], (step, expected, counted)])
+
+
+# Backpropagation: a linear head on the codes, and the gradient of its loss
+
+# Turns the head's outputs into predictions. With `probabilities` the loss is the cross-entropy,
+# and with `identity` half the squared error; either way its gradient is prediction − target.
+Link = Callable[[Array], Array]
+
+_HEAD_RATE = 0.01
+_FIRST_HEAD_STEPS = 100
+# The weights of the newest gradient in Adam's running means.
+_MEAN_WEIGHT = 0.1
+_SQUARE_WEIGHT = 0.01
+
+
+def probabilities(outputs: Array) -> Array:
+    """The softmax link."""
+    return softmax(outputs, axis=1)
+
+
+def identity(outputs: Array) -> Array:
+    """The regression link."""
+    return outputs
+
+
+class Gradients(NamedTuple):
+    """The gradient of the mean supervised loss."""
+
+    components: Array
+    head: Array
+
+
+def distinct_classes(labels: Array) -> Array:
+    """Return the sorted classes, of which there must be two or more."""
+    classes = np.unique(labels)
+    if len(classes) < 2:
+        raise InputError("Fine-tuning needs two classes or more, and this data has one class.")
+    return classes
+
+
+def head_outputs(codes: Array, head: Array) -> Array:
+    """Apply a head, (M + 1)×K, whose last row holds the intercepts."""
+    return codes @ head[:-1] + head[-1]
+
+
+def _head_gradient(codes: Array, errors: Array) -> Array:
+    """Return the gradient on the head, where `errors` is prediction − target."""
+    return np.vstack([codes.T @ errors, errors.sum(axis=0)]) / len(codes)
+
+
+def supervised_gradients(
+    loss: Loss,
+    prior: KLPrior,
+    head: Array,
+    link: Link,
+    targets: Array,
+    tolerance: float = TRAINING_TOLERANCE,
+) -> Gradients:
+    """Predict `targets`, and carry the errors back through the head and the optimal codes."""
+    codes = kl_codes(loss, prior, tolerance)
+    errors = link(head_outputs(codes, head)) - targets
+    on_features = feature_gradient(loss, prior, codes, errors @ head[:-1].T, tolerance)
+    return Gradients(on_features / len(codes), _head_gradient(codes, errors))
+
+
+def head_learning_rates(codes: Array) -> Array:
+    """Return a learning rate for each row of a head, so that the codes' scale does not matter."""
+    scale = max(float(np.sqrt(np.mean(codes**2))), 1e-6)
+    rates = np.full((codes.shape[1] + 1, 1), _HEAD_RATE / scale, codes.dtype)
+    rates[-1] = _HEAD_RATE  # the intercepts
+    return rates
+
+
+def softmax_head(codes: Array, targets: Array) -> Array:
+    """Return a classifier's head fitted to fixed codes, from which fine-tuning can start."""
+    head = np.zeros((codes.shape[1] + 1, targets.shape[1]), codes.dtype)
+    moments, rate = new_moments(head), 5 * head_learning_rates(codes)
+    for step in range(_FIRST_HEAD_STEPS):
+        gradient = _head_gradient(codes, probabilities(head_outputs(codes, head)) - targets)
+        head += rate * (1 - step / _FIRST_HEAD_STEPS) * adam_direction(gradient, moments, step + 1)
+    return head
+
+
+def new_moments(parameters: Array) -> Array:
+    """Return Adam's state for `parameters`, before any step."""
+    return np.zeros((2, *parameters.shape), parameters.dtype)
+
+
+def adam_direction(gradient: Array, moments: Array, age: int) -> Array:
+    """Return Adam's downhill direction at step `age`, from 1. `moments`, the running means of the
+    gradient and of its square, is updated in place."""
+    mean, square = moments
+    mean += _MEAN_WEIGHT * (gradient - mean)
+    square += _SQUARE_WEIGHT * (gradient * gradient - square)
+    spread = np.sqrt(square / (1 - (1 - _SQUARE_WEIGHT) ** age))
+    return mean / (spread + 1e-12) / ((1 - _MEAN_WEIGHT) ** age - 1)
+
+
+def move_features(features: Array, gradient: Array, moments: Array, age: int, rate: float) -> Array:
+    """Return the features after one step of Adam, which moves each by up to about `rate`."""
+    return features + rate / features.shape[1] ** 0.5 * adam_direction(gradient, moments, age)

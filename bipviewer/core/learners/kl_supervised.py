@@ -1,4 +1,12 @@
-"""A classifier and a regressor on KL codes, whose features are tuned by backpropagation."""
+"""A classifier and a regressor on KL codes, whose features are tuned by backpropagation [1].
+
+The gradients and Adam's steps are those of `kl.py`. These estimators go through whole epochs in one
+`fit`, and also take word counts.
+
+References
+----------
+[1] Bradley and Bagnell (2008). Differentiable sparse coding.
+"""
 
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
@@ -27,10 +35,20 @@ from bipviewer.core.learners.common_knobs import (
     SIGNED,
     TUNING_RATE,
 )
-from bipviewer.core.learners.kl import KLCoding
+from bipviewer.core.learners.kl import (
+    KLCoding,
+    adam_direction,
+    distinct_classes,
+    head_learning_rates,
+    head_outputs,
+    identity,
+    move_features,
+    new_moments,
+    probabilities,
+    softmax_head,
+    supervised_gradients,
+)
 from bipviewer.core.learners.weights import HasWeights
-from bipviewer.core.optimizers import backpropagation as backprop
-from bipviewer.core.optimizers.topics import as_topics, learn_topics, move_topics
 from bipviewer.core.progress import Progress, ignore_progress
 from bipviewer.core.solvers.kl import EXACT_TOLERANCE, TRAINING_TOLERANCE, KLPrior, kl_codes
 from bipviewer.core.solvers.losses import CountLoss, Loss, SquaredLoss
@@ -49,7 +67,7 @@ class _KLPredictor(ClassNamePrefixFeaturesOutMixin, TransformerMixin, HasWeights
     """
 
     _link: ClassVar[Any]
-    # Of `head_rates`. A softmax head goes on sharpening; a least-squares head is nearly right.
+    # Of its usual rates. A softmax head goes on sharpening; a least-squares head is nearly right.
     _head_share: ClassVar[float]
 
     n_components: int = N_COMPONENTS.field(100)
@@ -83,7 +101,7 @@ class _KLPredictor(ClassNamePrefixFeaturesOutMixin, TransformerMixin, HasWeights
         chosen = sample_rows(np.arange(len(targets)), _HEAD_ROWS, rng)
         codes = kl_codes(self._loss_of(rows[chosen]), self._prior, TRAINING_TOLERANCE)
         self.head_ = self._first_head(codes, targets[chosen])
-        self._tune(rows, targets, self._head_share * backprop.head_rates(codes), rng, progress)
+        self._tune(rows, targets, self._head_share * head_learning_rates(codes), rng, progress)
         return self
 
     def transform(self, X: ArrayLike) -> Array:
@@ -107,7 +125,7 @@ class _KLPredictor(ClassNamePrefixFeaturesOutMixin, TransformerMixin, HasWeights
         raise NotImplementedError
 
     def _predictions(self, X: ArrayLike) -> Array:
-        return type(self)._link(backprop.head_outputs(self._codes(X), self.head_))
+        return type(self)._link(head_outputs(self._codes(X), self.head_))
 
     @property
     def _n_features_out(self) -> int:
@@ -119,14 +137,16 @@ class _KLPredictor(ClassNamePrefixFeaturesOutMixin, TransformerMixin, HasWeights
 
     @property
     def _sparse_format(self) -> str | bool:
-        return self.loss == "counts" and "csr"
+        return "csr" if self.loss == "counts" else False
 
     def _check_domain(self, rows: Any) -> None:
         if self.loss == "counts":
             check_non_negative(rows, type(self).__name__)
 
     def _loss_of(self, rows: Any) -> Loss:
-        return (CountLoss if self.loss == "counts" else SquaredLoss)(rows, self.components_)
+        if self.loss == "counts":
+            return CountLoss(rows, self.components_)
+        return SquaredLoss(rows, self.components_)
 
     def first_features(self, rows: Any, rng: np.random.Generator) -> Array:
         if self.initial_components is not None:
@@ -156,14 +176,14 @@ class _KLPredictor(ClassNamePrefixFeaturesOutMixin, TransformerMixin, HasWeights
         """Run Adam over shuffled batches, at rates that fall in a line to zero."""
         batches = list(gen_batches(len(targets), self.batch_size))
         n_steps = self.n_epochs * len(batches)
-        feature_moments, head_moments = map(backprop.new_moments, (self.components_, self.head_))
-        move = move_topics if self.loss == "counts" else backprop.move_features
+        feature_moments, head_moments = map(new_moments, (self.components_, self.head_))
+        move = move_topics if self.loss == "counts" else move_features
         for step in range(n_steps):
             progress(step / n_steps, "Fine-tuning")
             if step % len(batches) == 0:
                 order = rng.permutation(len(targets))
             batch = order[batches[step % len(batches)]]
-            on_features, on_head = backprop.supervised_gradients(
+            on_features, on_head = supervised_gradients(
                 self._loss_of(rows[batch]),
                 self._prior,
                 self.head_,
@@ -174,7 +194,7 @@ class _KLPredictor(ClassNamePrefixFeaturesOutMixin, TransformerMixin, HasWeights
             self.components_ = move(
                 self.components_, on_features, feature_moments, step + 1, pace * self.tuning_rate
             )
-            direction = backprop.adam_direction(on_head, head_moments, step + 1)
+            direction = adam_direction(on_head, head_moments, step + 1)
             self.head_ += pace * head_rates * direction
 
     def __sklearn_tags__(self) -> Tags:
@@ -203,7 +223,7 @@ class KLClassifier(ClassifierMixin, _KLPredictor):
     True
     """
 
-    _link: ClassVar[Any] = backprop.probabilities
+    _link: ClassVar[Any] = probabilities
     _head_share: ClassVar[float] = 0.5
 
     label_smoothing: float = Knob(
@@ -221,12 +241,12 @@ class KLClassifier(ClassifierMixin, _KLPredictor):
 
     def _targets(self, y: Array) -> Array:
         check_classification_targets(y)
-        self.classes_ = backprop.distinct_classes(y)
+        self.classes_ = distinct_classes(y)
         spread = self.label_smoothing / len(self.classes_)
         return (1 - self.label_smoothing) * (y[:, None] == self.classes_) + spread
 
     def _first_head(self, codes: Array, targets: Array) -> Array:
-        return backprop.softmax_head(codes, targets)
+        return softmax_head(codes, targets)
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -247,7 +267,7 @@ class KLRegressor(RegressorMixin, _KLPredictor):
     (5,)
     """
 
-    _link: ClassVar[Any] = backprop.identity
+    _link: ClassVar[Any] = identity
     _head_share: ClassVar[float] = 0.1
 
     def predict(self, X: ArrayLike) -> Array:
@@ -264,3 +284,39 @@ class KLRegressor(RegressorMixin, _KLPredictor):
         penalty = max(float(codes.var(axis=0).sum()), 1e-6 * self.scale_**2)
         ridge = Ridge(penalty).fit(codes.astype(np.float64), targets[:, 0])
         return np.append(ridge.coef_, ridge.intercept_).astype(np.float32)[:, None]
+
+
+# Topics, the features for word counts: positive rows that sum to one
+
+_TOPIC_ROUNDS = 30
+# This share of each topic is spread over all words, so that an unseen word has a finite loss.
+_SMOOTHING = 0.01
+
+
+def as_topics(weights: Array) -> Array:
+    """Return non-negative `weights` as smoothed distributions over the words."""
+    totals = weights.sum(axis=1, keepdims=True)
+    smoothed = weights / np.where(totals > 0, totals, 1) + _SMOOTHING / weights.shape[1]
+    return _summing_to_one(smoothed).astype(np.float32)
+
+
+def learn_topics(X: Any, count: int, prior: KLPrior, rng: np.random.Generator) -> Array:
+    """Alternate between the codes of the counts `X` and a multiplicative update of the topics."""
+    frequencies = np.asarray(X.mean(axis=0)).ravel()
+    topics, codes = as_topics(frequencies * rng.exponential(size=(count, X.shape[1]))), None
+    for _ in range(_TOPIC_ROUNDS):
+        loss = CountLoss(X, topics)
+        codes = kl_codes(loss, prior, TRAINING_TOLERANCE, start=codes)
+        topics = as_topics(topics * (codes.T @ loss.ratios(codes)))
+    return topics
+
+
+def move_topics(topics: Array, gradient: Array, moments: Array, age: int, rate: float) -> Array:
+    """Return the topics after one step of Adam on their logarithms."""
+    on_logarithms = topics * (gradient - np.vecdot(gradient, topics)[:, None])
+    moved = topics * np.exp(rate * adam_direction(on_logarithms, moments, age))
+    return _summing_to_one(np.maximum(moved, 1e-12))
+
+
+def _summing_to_one(rows: Array) -> Array:
+    return rows / rows.sum(axis=1, keepdims=True)

@@ -1,6 +1,15 @@
-"""Non-negative matrix factorization (Chen et al. 2010, §2)."""
+"""Non-negative matrix factorization [1], as in §2 of [2].
 
-from dataclasses import dataclass, replace
+It is the online learner of `online.py`, with the constraints c ≥ 0 and B ≥ 0 and no other terms.
+
+References
+----------
+[1] Lee and Seung (1999). Learning the parts of objects by non-negative matrix factorization.
+[2] Chen, Swersky, Marlin and de Freitas (2010). Sparsity priors and boosting for learning
+    localized distributed feature representations.
+"""
+
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -10,9 +19,8 @@ from bipviewer.core.learners.common_knobs import N_COMPONENTS
 from bipviewer.core.learners.dictionary import DictionaryLearner
 from bipviewer.core.learners.offset import FIT_OFFSET
 from bipviewer.core.method_info import Colour, MethodInfo
-from bipviewer.core.optimizers.lesson import Lesson
-from bipviewer.core.priors.codes import CodePenalty, NonNegativeCodes
-from bipviewer.core.priors.features import FeaturePrior, non_negative_prior
+from bipviewer.core.penalties import CodePenalty, NonNegativeCodes
+from bipviewer.core.priors import FeaturePrior, non_negative_prior
 from bipviewer.core.training import TrainingData
 
 
@@ -22,14 +30,14 @@ class NonNegativeLearner(Learner):
 
     n_components: int = N_COMPONENTS.field(25)
 
-    def _new_features(self, count: int, n_dimensions: int) -> Array:
+    def _positive_features(self, count: int, n_dimensions: int) -> Array:
         """Return `count` non-negative float32 unit rows to start from."""
         raise NotImplementedError
 
     def first_features(self, n_dimensions: int) -> Array:
-        features = self._new_features(self.n_components, n_dimensions)
+        features = self._positive_features(self.n_components, n_dimensions)
         if self.initial_components is not None:
-            given = slice(len(np.asarray(self.initial_components)))
+            given = slice(self.n_initial_features)
             features[given] = np.abs(super().first_features(n_dimensions)[given])
         return features
 
@@ -67,12 +75,13 @@ class NMF(NonNegativeLearner, DictionaryLearner):
         """Return B ≥ 0."""
         return [non_negative_prior]
 
-    def _lesson(self, data: TrainingData) -> Lesson:
+    def _batch_weight(self, data: TrainingData) -> float:
         # Where every batch is all of a few rows, their older codes would only hold it back.
-        few = len(data.train) <= min(self.batch_size, self.info.enough_rows - 1)
-        return replace(super()._lesson(data), remembers_batches=not few)
+        if len(data.train) <= self.batch_size and len(data.train) < self.info.enough_rows:
+            return 1
+        return super()._batch_weight(data)
 
-    def _new_features(self, count: int, n_dimensions: int) -> Array:
+    def _positive_features(self, count: int, n_dimensions: int) -> Array:
         """Deal the pixels out at random. Dense features tend to stay wholes, and fit worse."""
         features = np.zeros((count, n_dimensions), np.float32)
         pixels = self.rng_.permutation(max(count, n_dimensions)) % n_dimensions
@@ -80,6 +89,7 @@ class NMF(NonNegativeLearner, DictionaryLearner):
         features[np.arange(len(pixels)) % count, pixels] = self.rng_.uniform(0.5, 1, len(pixels))
         return unit_rows(features)
 
-    def _added_features(self, count: int) -> Array:
-        # The usual draw is taken and dropped, as saved runs replay it.
-        return self._new_features(*super()._added_features(count).shape)
+    def _new_features(self, count: int) -> Array:
+        # The signed ones are drawn and dropped, so that saved runs replay with the same chance.
+        super()._new_features(count)
+        return self._positive_features(count, self.n_features_in_)

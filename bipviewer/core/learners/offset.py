@@ -1,4 +1,8 @@
-"""A learned offset b, as in x ≈ b + cB: a baseline of signals, or a common mean of vectors."""
+"""A learned offset b, as in x ≈ b + cB: a baseline of signals, or a common mean of vectors.
+
+A method subtracts b from the rows before it codes them, and learns as if there were none. It calls
+`_start_offset` once, and `_move_offset` with the mean residual of each batch.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -35,13 +39,17 @@ class OffsetLearner(Learner):
 
     fit_offset: str | bool = FIT_OFFSET.field("auto")
 
-    # Only a learner that has one sets it, so it is no part of the others' saved state.
+    # Not a field: only a learner that has an offset sets it, and so saves it.
     offset_ = cast(Any, None)
 
     @classmethod
     def formula_for(cls, knobs: Mapping[str, KnobValue], state: Mapping[str, Array]) -> str:
         formula = super().formula_for(knobs, state)
         return formula.replace("‖x − ", "‖x − b − ") if "offset" in state else formula
+
+    def decode(self, codes: Array) -> Array:
+        """Return b + cB."""
+        return self._with_offset(super().decode(codes))
 
     def feed_forward(self) -> Network | None:
         return super().feed_forward() if self.offset_ is None else None
@@ -60,12 +68,15 @@ class OffsetLearner(Learner):
 
     def _start_offset(self, data: TrainingData) -> None:
         choice = FIT_OFFSET.check(self.fit_offset)
-        if choice == "auto":  # an offset would leave nothing to learn of rows that are all alike
-            is_usual = data.has_offset and self.info.input_domain == "signed"
-            choice = "on" if is_usual and np.ptp(self._offset_rows(data), axis=0).any() else "off"
-        if choice == "on":
+        if choice == "on" or (choice == "auto" and self._needs_offset(data)):
             # Peaks pull the mean off their baseline, and features then start as mixtures of them.
             self.offset_ = np.median(self._offset_rows(data), axis=0).astype(np.float64)
+
+    def _needs_offset(self, data: TrainingData) -> bool:
+        if not data.has_offset or self.info.input_domain == "non-negative":
+            return False
+        # Of rows that are all alike, an offset would leave nothing to learn.
+        return bool(np.ptp(self._offset_rows(data), axis=0).any())
 
     def _offset_rows(self, data: TrainingData) -> Array:
         return data.train.reshape(-1, *self._offset_shape)

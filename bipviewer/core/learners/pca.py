@@ -1,4 +1,10 @@
-"""Principal component analysis (Chen et al. 2010, §2)."""
+"""Principal component analysis, the baseline with orthonormal features in §2 of [1].
+
+References
+----------
+[1] Chen, Swersky, Marlin and de Freitas (2010). Sparsity priors and boosting for learning
+    localized distributed feature representations.
+"""
 
 from dataclasses import dataclass
 from typing import Self
@@ -12,7 +18,7 @@ from bipviewer.core.learners.base import Learner
 from bipviewer.core.learners.common_knobs import MAX_STEPS
 from bipviewer.core.learners.state import learned
 from bipviewer.core.method_info import Colour, MethodInfo
-from bipviewer.core.training import Curve, TrainingData
+from bipviewer.core.training import Curve, TrainingData, TrainingStatus
 
 # A singular value below this share of the centred data's norm is rounding, not a direction.
 _RANK_TOLERANCE = 1e-6
@@ -65,9 +71,8 @@ class SubspaceLearner(Learner):
         """Return the mean plus the weighted features."""
         return codes @ self.components_ + self.mean_
 
-    def settles_on_plateau(self) -> bool:
-        """Return False: these methods know when they have finished."""
-        return False
+    def training_status(self) -> TrainingStatus:
+        return TrainingStatus(may_plateau=False)  # it knows when it has finished
 
     def start_learning(self, data: TrainingData) -> None:
         self.mean_ = data.mean

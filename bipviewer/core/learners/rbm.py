@@ -1,4 +1,12 @@
-"""The restricted Boltzmann machine with Gaussian visible units (Chen et al. 2010, §3)."""
+"""The restricted Boltzmann machine with Gaussian visible units ([1], §3).
+
+`GaussianRBM._update` is its contrastive divergence, and the equations' numbers are those of [1].
+
+References
+----------
+[1] Chen, Swersky, Marlin and de Freitas (2010). Sparsity priors and boosting for learning
+    localized distributed feature representations.
+"""
 
 import math
 from collections.abc import Collection
@@ -21,7 +29,7 @@ from bipviewer.core.learners.base import Learner
 from bipviewer.core.learners.common_knobs import BATCH_SIZE, MAX_STEPS
 from bipviewer.core.learners.state import learned
 from bipviewer.core.method_info import Colour, MethodInfo
-from bipviewer.core.training import TrainingData
+from bipviewer.core.training import TrainingData, TrainingStatus
 
 SIGMA = Knob(
     "Noise",
@@ -153,13 +161,9 @@ class GaussianRBM(Learner):
         """Return False: codes are probabilities."""
         return False
 
-    def settles_on_plateau(self) -> bool:
-        """Return False: the run ends when the rate has fallen to zero."""
-        return False
-
-    def share_done(self) -> float:
-        """Return the share of `n_updates` that has been taken since the last edit."""
-        return self.schedule_position_ / self.n_updates
+    def training_status(self) -> TrainingStatus:
+        """It ends after `n_updates`, when the rate has fallen to zero."""
+        return TrainingStatus(self.schedule_position_ / self.n_updates, may_plateau=False)
 
     def state_shapes(self) -> dict[str, tuple[int, ...]]:
         count, width = self.components_.shape
@@ -249,15 +253,15 @@ class GaussianRBM(Learner):
         hidden = self._hidden(visible)
         states = self.rng_.random(hidden.shape, dtype=np.float32) < hidden
         # As in the report, the pixels take their mean in place of a sample.
-        echo = self._visible(states.astype(np.float32))
-        hidden_echo = self._hidden(echo)
-        residuals = visible - echo
+        reconstruction = self._visible(states.astype(np.float32))
+        hidden_again = self._hidden(reconstruction)
+        residuals = visible - reconstruction
         self._check_error(visible, residuals)
 
-        rate /= max(1, _curvature(np.maximum(hidden, hidden_echo)) / _EASY_CURVATURE)
-        pull = (hidden.T @ visible - hidden_echo.T @ echo) / len(batch)
+        rate /= max(1, _curvature(np.maximum(hidden, hidden_again)) / _EASY_CURVATURE)
+        pull = (hidden.T @ visible - hidden_again.T @ reconstruction) / len(batch)
         pull -= self.weight_decay * self.components_
-        hidden_pull = (hidden - hidden_echo).mean(axis=0) + self._prior_pull(hidden)
+        hidden_pull = (hidden - hidden_again).mean(axis=0) + self._prior_pull(hidden)
         hidden_pull *= self._spread**2  # these biases stand beside x·B
         for parameter, velocity, direction in (
             (self.components_, self.weight_velocity_, pull),

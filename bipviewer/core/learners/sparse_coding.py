@@ -1,4 +1,24 @@
-"""Sparse coding (Chen et al. 2010, §2)."""
+"""Sparse coding [1], learned by the online dictionary learning of Mairal et al. [2].
+
+Over codes c and features B, whose rows have unit length, it minimizes
+
+    10·mean[ ‖x − cB‖² + λ‖c‖₁  +  β‖c − g ⊙ tanh(Wx)‖² ]  +  priors(B)
+             └───── C_SC ────┘     └──── β·C_approx ───┘
+
+With the prior α·C_BIP(B), which `bip.py` adds, that is equation 2 of "the report" [3]. Here samples
+and features are rows, where the report has columns, and the 10 is its minibatch. β is 0 by default.
+
+The problem is convex in the codes for fixed features, so a step alternates between the two. The
+report's own optimizer, which is slower, is at the end of this file.
+
+References
+----------
+[1] Olshausen and Field (1996). Emergence of simple-cell receptive field properties by learning a
+    sparse code for natural images.
+[2] Mairal, Bach, Ponce and Sapiro (2009). Online dictionary learning for sparse coding.
+[3] Chen, Swersky, Marlin and de Freitas (2010). Sparsity priors and boosting for learning
+    localized distributed feature representations.
+"""
 
 import math
 from collections.abc import Collection
@@ -6,29 +26,37 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bipviewer.core.arrays import Array, squared_lengths, unit_rows
+from bipviewer.core.arrays import Array, minus, squared_lengths, unit_rows
+from bipviewer.core.errors import InputError
+from bipviewer.core.kernels.subgradient import cyclic_descent, subgradient_step
 from bipviewer.core.knobs import Knob
-from bipviewer.core.learners.common_knobs import (
-    ENCODER,
-    FEATURE_L1,
-    N_ACTIVE,
-    POSITIVE_CODES,
-    POSITIVE_FEATURES,
-    PREDICTOR_WEIGHT,
-    SPARSITY,
-)
-from bipviewer.core.learners.dictionary import DictionaryLearner
-from bipviewer.core.learners.feed_forward import FeedForwardMixin
+from bipviewer.core.learners.common_knobs import POSITIVE_FEATURES
+from bipviewer.core.learners.l1 import L1Learner
 from bipviewer.core.learners.state import learned
 from bipviewer.core.method_info import Colour, MethodInfo
-from bipviewer.core.optimizers.lesson import Lesson
-from bipviewer.core.optimizers.report import ReportOptimizer
-from bipviewer.core.priors.codes import CodePenalty, L1Penalty
-from bipviewer.core.priors.features import FeaturePrior, l1_prior, non_negative_prior, overlap_prior
-from bipviewer.core.training import Batch, TrainingData
+from bipviewer.core.online import (
+    Regularizers,
+    batch_weight,
+    has_active_codes,
+    replace_unused_features,
+    residuals_for_trial,
+    training_tolerance,
+    update_dictionary,
+)
+from bipviewer.core.penalties import CodePenalty, L1Penalty
+from bipviewer.core.priors import (
+    DATA_WEIGHT,
+    FeaturePrior,
+    l1_prior,
+    non_negative_prior,
+    overlap_prior,
+    total_prices,
+)
+from bipviewer.core.solvers.tolerances import TRAINING_TOLERANCE
+from bipviewer.core.training import Batch, TrainingData, TrainingStatus
 
-# In these first steps from random features, λ and α glide from the values below to the knobs'.
-_SHAPING_STEPS = 22
+# The continuation: in these first steps, λ and α move from the values below to the knobs'.
+_CONTINUATION_STEPS = 22
 # In standard deviations of the data. A few features then answer each sample, and learn fastest.
 _FIRST_SPARSITY = 5
 # Such a λ favours long features, which a stronger α keeps from settling in.
@@ -36,7 +64,7 @@ _FIRST_OVERLAP_FACTOR = 3
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class SparseCoding(FeedForwardMixin, DictionaryLearner):
+class SparseCoding(L1Learner):
     """Minimizes the mean of ‖x − cB‖² + λ‖c‖₁ over codes c and unit-length features B.
 
     There is no ½ before the error, so scikit-learn's ``alpha`` is ``sparsity / 2``.
@@ -63,12 +91,7 @@ class SparseCoding(FeedForwardMixin, DictionaryLearner):
         has_optimal_codes=True,
     )
 
-    sparsity: float = SPARSITY.field(2.0)
-    predictor_weight: float = PREDICTOR_WEIGHT.field(0.0)
-    encoder: str = ENCODER.field("exact")
-    n_active: int = N_ACTIVE.field(10)
-    feature_l1: float = FEATURE_L1.field(0.0)
-    positive_codes: bool = POSITIVE_CODES.field(False)
+    # λ, β, γ and the other knobs of the codes are those of `L1Learner`.
     positive_features: bool = POSITIVE_FEATURES.field(False)
     optimizer: str = Knob(
         "Optimizer",
@@ -87,8 +110,6 @@ class SparseCoding(FeedForwardMixin, DictionaryLearner):
         advanced=True,
     ).field(0.01)
 
-    predictor_weights_: Array = learned(np.float32, 2)
-    predictor_gains_: Array = learned(np.float32, 1)
     batch_seed_: int = learned(int, in_older_files=0)
     n_epochs_: int = learned(int)
     epoch_order_: Array = learned(np.int32, 1)
@@ -97,72 +118,182 @@ class SparseCoding(FeedForwardMixin, DictionaryLearner):
     last_epoch_error_: float = learned(float)
 
     def code_penalty(self) -> CodePenalty:
-        """Return λ‖c‖₁, with the predictor's term."""
+        """Return λ‖c‖₁ + β‖c − g ⊙ tanh(Wx)‖²."""
         return self._l1_penalty()
 
     def feature_priors(self) -> list[FeaturePrior]:
-        """Return γ‖B‖₁, and B ≥ 0 if that is asked for."""
-        return [l1_prior(self.feature_l1), *[non_negative_prior] * self.positive_features]
+        """Return γ‖B‖₁, and B ≥ 0 if that is asked for. Both are off by default."""
+        priors = [l1_prior(self.feature_l1)]
+        if self.positive_features:
+            priors.append(non_negative_prior)
+        return priors
 
-    def settles_on_plateau(self) -> bool:
-        """Return False under the report's optimizer, which has a stopping rule of its own."""
-        return self.optimizer == "online"
+    def learn_step(self, data: TrainingData) -> None:
+        """Find the codes of one batch with B fixed, then improve B with the codes fixed."""
+        if self.optimizer == "report":
+            self._report_step(data)
+            return
+        B, age, draw = self.components_, self.statistics_age_ + 1, self._sampler(data)
 
-    def share_done(self) -> float | None:
-        """Return how far the report's optimizer is."""
-        return self._report.share_done() if self.optimizer == "report" else None
+        # Importance sampling: patches of high contrast are drawn more often, and weigh less.
+        batch = draw() if data.fresh else self._rotating_batch(data)
+
+        # The objective's terms. In the first steps, continuation raises λ and α.
+        regularizers = self._continuation(self._training_regularizers(data), batch)
+        penalty, priors = regularizers
+
+        # The codes, by the lasso: min over c of ‖x − cB‖² + λ‖c‖₁ + β‖c − g ⊙ tanh(Wx)‖².
+        codes = penalty.solve(batch.rows, B, training_tolerance(age))
+
+        # The sufficient statistics: running means A of CᵀC/N, and E of CᵀX/N.
+        statistics = self._update_statistics(batch, codes, batch_weight(age), penalty.cutoff)
+        residuals = residuals_for_trial(batch, codes, B, age)  # before B moves
+
+        # The features, by block coordinate descent on 10·[tr(BᵀAB) − 2·tr(BᵀE)] + priors(B).
+        if has_active_codes(codes):
+            update_dictionary(B, statistics, priors)
+
+        # Now and then, unused features make way for what the dictionary describes worst.
+        if residuals is not None:
+            places = replace_unused_features(B, statistics, regularizers, batch, residuals, draw)
+            self._clear_feature_rows(places)
+
+        # W and g, if there is a predictor, by a gradient step on ‖c − g ⊙ tanh(Wx)‖².
+        self._train_predictor(batch, codes)
+
+    def _rotating_batch(self, data: TrainingData) -> Batch:
+        return data.rotating_batch(self.batch_size, self.batch_seed_, self.n_steps_, self.offset_)
+
+    def _continuation(self, regularizers: Regularizers, batch: Batch) -> Regularizers:
+        """Return the terms with the higher λ and α under which random features learn soonest."""
+        penalty, priors = regularizers
+        remaining = 1 - self.n_steps_ / _CONTINUATION_STEPS
+        started_at_random = self.initial_components is None
+        if remaining <= 0 or not started_at_random or not isinstance(penalty, L1Penalty):
+            return regularizers
+        deviation = math.sqrt(batch.weights @ squared_lengths(batch.rows) / self.n_features_in_)
+        sparsity = penalty.sparsity + remaining * (_FIRST_SPARSITY * deviation - penalty.sparsity)
+        overlap = total_prices(priors, self.components_).overlap
+        extra_overlap = overlap_prior(remaining * (_FIRST_OVERLAP_FACTOR - 1) * overlap)
+        return Regularizers(replace(penalty, sparsity=sparsity), [*priors, extra_overlap])
+
+    def _report_step(self, data: TrainingData) -> None:
+        batch, codes = ReportOptimizer(self).step(data, self._training_regularizers(data))
+        if self.offset_ is not None:
+            self._update_offset(batch, codes)
+        self._train_predictor(batch, codes)
 
     def start_learning(self, data: TrainingData) -> None:
         super().start_learning(data)
         self.batch_seed_ = int(self.rng_.integers(2**31))
-        self._keep_positive()
+        self._make_features_positive()
         self._restart_predictor()
-        self._report.restart()
-
-    def learn_step(self, data: TrainingData) -> None:
-        lesson = self._lesson(data)
-        if self.optimizer == "report":
-            batch, codes = self._report.step(data, lesson, self.rng_, self.offset_)
-            self._follow_offset(batch, codes)
-        else:
-            rotation = self.batch_size, self.batch_seed_, self.n_steps_, self.offset_
-            batch = lesson.draw() if data.fresh else data.rotating_batch(*rotation)
-            codes = self._learn_online(batch, self._shaping(lesson, batch))
-        self._train_predictor(batch, codes)
-
-    def _shaping(self, lesson: Lesson, batch: Batch) -> Lesson:
-        """Return `lesson` with the λ and α under which random features take shape soonest."""
-        unshaped, penalty = 1 - self.n_steps_ / _SHAPING_STEPS, lesson.penalty
-        is_random = unshaped > 0 and self.initial_components is None
-        if not (is_random and isinstance(penalty, L1Penalty)):
-            return lesson
-        deviation = math.sqrt(batch.weights @ squared_lengths(batch.rows) / self.n_features_in_)
-        sparsity = penalty.sparsity + unshaped * (_FIRST_SPARSITY * deviation - penalty.sparsity)
-        extra = unshaped * (_FIRST_OVERLAP_FACTOR - 1) * lesson.prices(self.components_).overlap
-        priors = [*lesson.priors, overlap_prior(extra)]
-        return Lesson(lesson.draw, replace(penalty, sparsity=sparsity), priors)
+        ReportOptimizer(self).restart()
 
     def knobs_moved(self, names: Collection[str], data: TrainingData) -> None:
-        if unsettling := self._adapt_predictor(names):
-            super().knobs_moved(unsettling, data)
-            self._keep_positive()
-            self._report.restart()
+        names = self._adapt_predictor(names)
+        if names:
+            super().knobs_moved(names, data)
+            self._make_features_positive()
+            ReportOptimizer(self).restart()
 
-    def _keep_positive(self) -> None:
-        """Cut each feature to its larger part, positive or negative, as a positive one."""
-        if self.positive_features and (self.components_ < 0).any():
-            signs = np.where((self.components_ * abs(self.components_)).sum(axis=1) < 0, -1, 1)
-            self.components_ = unit_rows((self.components_ * signs[:, None].astype("f4")).clip(0))
-            self._online.restart()
+    def _make_features_positive(self) -> None:
+        """Under B ≥ 0, keep the larger part of each feature, be it the positive or the negative."""
+        B = self.components_
+        if self.positive_features and (B < 0).any():
+            is_mostly_negative = (B * np.abs(B)).sum(axis=1, keepdims=True) < 0
+            self.components_ = unit_rows(np.where(is_mostly_negative, -B, B).clip(0))
+            self._restart_statistics()
 
-    @property
-    def _report(self) -> ReportOptimizer:
-        return ReportOptimizer(self, self.rate_scale)
+    def training_status(self) -> TrainingStatus:
+        if self.optimizer == "report":  # it has a stopping rule of its own
+            return TrainingStatus(min(1, self.n_epochs_ / _MAX_EPOCHS), may_plateau=False)
+        return TrainingStatus()
 
-    def _solve(self, X: Array, quickly: bool) -> Array:
-        penalty = self.code_penalty()
-        solve = penalty.quick_codes if quickly else penalty.codes
-        return solve(self._without_offset(X), self.components_)
 
-    def state_shapes(self) -> dict[str, tuple[int, ...]]:
-        return super().state_shapes() | self._predictor_shapes()
+# The report's optimizer ([3], §4.1)
+
+_MINIBATCH = DATA_WEIGHT
+# It stops after this many epochs, or once an epoch changes the error by less than this share.
+_MAX_EPOCHS, _LEVEL_CHANGE = 20, 0.01
+# A step takes 25 minibatches, or fewer where it would visit more feature entries than this.
+_MINIBATCHES_A_STEP = 25
+_ENTRIES_A_STEP = 4_000_000
+
+
+@dataclass(frozen=True)
+class ReportOptimizer:
+    """Takes a subgradient step for every 10 samples, at the rate `rate_scale` / (epoch + 10)."""
+
+    learner: SparseCoding  # which keeps the state, so that it is saved
+
+    def restart(self) -> None:
+        """Count the epochs afresh."""
+        learner = self.learner
+        learner.n_epochs_ = learner.epoch_position_ = 0
+        learner.epoch_order_ = np.zeros(0, np.int32)
+        learner.epoch_error_ = learner.last_epoch_error_ = 0.0
+
+    def step(self, data: TrainingData, regularizers: Regularizers) -> tuple[Batch, Array]:
+        """Learn from the next rows of the shuffled epoch, and return them with their codes."""
+        learner = self.learner
+        rows = minus(self._next_rows(data), learner.offset_)
+        residuals, codes = self._descend(rows, regularizers)
+        learner.n_samples_seen_ += len(rows)
+        learner.statistics_age_ += 1
+        active = (codes != 0).mean(axis=0, dtype=np.float32)
+        learner.usage_ += batch_weight(learner.statistics_age_) * (active - learner.usage_)
+        learner.epoch_error_ += float(squared_lengths(residuals).sum(dtype=np.float64))
+        if learner.epoch_position_ == len(data.train):
+            self._end_epoch()
+        return Batch(rows, np.full(len(rows), 1 / len(rows), np.float32)), codes
+
+    def keep_going(self) -> None:
+        """Overrule the stopping rule, since errors under two values of α do not compare."""
+        self.learner.finished_ = False
+        self.learner.last_epoch_error_ = 0.0
+
+    def _next_rows(self, data: TrainingData) -> Array:
+        learner, train = self.learner, data.train
+        if learner.epoch_position_ == 0 or len(learner.epoch_order_) != len(train):
+            learner.epoch_order_ = learner.rng_.permutation(len(train)).astype(np.int32)
+            learner.epoch_position_, learner.epoch_error_ = 0, 0.0
+        affordable = max(1, _ENTRIES_A_STEP // learner.components_.size)
+        count = _MINIBATCH * min(_MINIBATCHES_A_STEP, affordable)
+        rows = train[learner.epoch_order_[learner.epoch_position_ :][:count]]
+        learner.epoch_position_ += len(rows)
+        return data.plain_batch(len(rows), learner.rng_) if data.fresh else rows
+
+    def _descend(self, rows: Array, regularizers: Regularizers) -> tuple[Array, Array]:
+        """Learn from one minibatch after another. Return the residuals and codes on the way."""
+        features, unit = self.learner.components_, self.learner.unit_
+        penalty, prices = regularizers.penalty, total_prices(regularizers.priors, features)
+        has_other_priors = (
+            np.ndim(prices.entries) or np.ndim(prices.gradient) or prices.non_negative
+        )
+        if has_other_priors or not isinstance(penalty, L1Penalty):
+            raise InputError("The report's optimizer knows only λ, β, α and γ. Use the online one.")
+        residuals = rows / np.float32(unit)
+        codes = np.zeros((len(rows), len(features)), np.float32)
+        guessed = penalty.guesses(rows)
+        guesses = codes.copy() if guessed is None else guessed / unit
+        threshold = penalty.sparsity / unit / 2
+        lower = -np.inf if penalty.positive else -threshold
+        tolerance = 2 * TRAINING_TOLERANCE * threshold
+        rate = self.learner.rate_scale / (self.learner.n_epochs_ + 10)
+        square = unit**2  # the kernels work on the data over `unit`, and take float32 settings
+        for_codes = np.array([penalty.predictor_weight, lower, threshold, tolerance], "f4")
+        for_step = np.array([rate * square, prices.overlap / square, prices.entries / square], "f4")
+        for start in range(0, len(rows), _MINIBATCH):
+            part = slice(start, start + _MINIBATCH)
+            cyclic_descent(features, residuals[part], guesses[part], codes[part], *for_codes)
+            subgradient_step(features, residuals[part], codes[part], *for_step)
+        return residuals * unit, codes * unit
+
+    def _end_epoch(self) -> None:
+        learner = self.learner
+        change = abs(learner.epoch_error_ - learner.last_epoch_error_)
+        level = change < _LEVEL_CHANGE * learner.last_epoch_error_
+        learner.n_epochs_ += 1
+        learner.finished_ = level or learner.n_epochs_ >= _MAX_EPOCHS
+        learner.last_epoch_error_, learner.epoch_position_ = learner.epoch_error_, 0

@@ -1,4 +1,11 @@
-"""The sparse RBM of Lee et al. 2008 (Chen et al. 2010, equation 6)."""
+"""The sparse RBM of [1], which is equation 6 of [2].
+
+References
+----------
+[1] Lee, Ekanadham and Ng (2008). Sparse deep belief net model for visual area V2.
+[2] Chen, Swersky, Marlin and de Freitas (2010). Sparsity priors and boosting for learning
+    localized distributed feature representations.
+"""
 
 from dataclasses import dataclass
 
@@ -80,7 +87,8 @@ class SparseRBM(GaussianRBM):
 
     def learn_step(self, data: TrainingData) -> None:
         super().learn_step(data)
-        if self.n_steps_ % _STEPS_BETWEEN_WAKINGS == 0 and self.share_done() < _LAST_WAKING:
+        share_done = self.schedule_position_ / self.n_updates
+        if self.n_steps_ % _STEPS_BETWEEN_WAKINGS == 0 and share_done < _LAST_WAKING:
             self._wake_silent_units(data.train[:: 1 + len(data.train) // _PROBE_SAMPLES])
 
     def _wake_silent_units(self, rows: Array) -> None:
@@ -95,6 +103,6 @@ class SparseRBM(GaussianRBM):
         # Contrastive divergence gives σ² times the gradient of log P; this keeps the balance.
         return -self.activity_weight * self.sigma**2 * gradient
 
-    def _code_penalty(self, codes: Array) -> float:
+    def mean_penalty(self, codes: Array) -> float:
         activities = codes.mean(axis=0, dtype=np.float64)
         return self.activity_weight * activity_penalty(activities, self.target_activity)

@@ -43,7 +43,7 @@ def as_attributes(state: Mapping[str, Array]) -> dict[str, Any]:
     return attributes | {"rng_": rng, "applied_knobs_": json.loads(attributes["applied_knobs_"])}
 
 
-def misfits(learner: Any) -> list[str]:
+def missing_or_mistyped(learner: Any) -> list[str]:
     """Return those of its `learned` fields that are missing, or of another type."""
     return [
         field.name

@@ -1,4 +1,14 @@
-"""Topographic maps with BIP, and their pooled outputs: future work of Chen et al. 2010."""
+"""Topographic maps with BIP, and their pooled outputs: future work of [1].
+
+It is the online learner of `online.py`, with `PoolPenalty` on the codes, after [2].
+
+References
+----------
+[1] Chen, Swersky, Marlin and de Freitas (2010). Sparsity priors and boosting for learning
+    localized distributed feature representations.
+[2] Kavukcuoglu, Ranzato, Fergus and LeCun (2009). Learning invariant features through topographic
+    filter maps.
+"""
 
 import math
 import warnings
@@ -16,16 +26,18 @@ from bipviewer.core.learners.common_knobs import BATCH_SIZE, KL_SPARSITY, N_COMP
 from bipviewer.core.learners.dictionary import DictionaryLearner
 from bipviewer.core.learners.state import learned
 from bipviewer.core.method_info import MethodInfo
-from bipviewer.core.optimizers.lesson import Lesson
-from bipviewer.core.priors.codes import PoolPenalty
-from bipviewer.core.priors.features import FeaturePrior, overlap_prior
-from bipviewer.core.training import TrainingData
+from bipviewer.core.online import Regularizers
+from bipviewer.core.penalties import PoolPenalty
+from bipviewer.core.priors import FeaturePrior, overlap_prior
+from bipviewer.core.training import TrainingData, TrainingStatus
 
-# Noise first meets wider pools, a higher λ and a lower α, so that one order spans the whole map.
-_SHAPING_STEPS = 60
+# The continuation: random features first learn under wider pools, a higher λ and a lower α, so
+# that one order spans the whole map.
+_CONTINUATION_STEPS = 60
 _FIRST_SPARSITY = 2.4  # times the data's root mean square
-# So long after an edit, each batch stands alone. Its noise shakes the features into order.
-_SHAKING_STEPS = 160
+# For so long after an edit, the statistics are those of the newest batch alone. Their noise lets
+# features change places, as in annealing.
+_STEPS_WITHOUT_MEMORY = 160
 # How far the copies of a feature start from it, when the map grows.
 _COPY_NOISE = 0.3
 
@@ -124,34 +136,34 @@ class TopographicCoding(DictionaryLearner):
             raise InputError("Pooled outputs have lost the codes' signs. Set pooled=False.")
         return super().inverse_transform(X)
 
-    def encode_closely(self, X: Array) -> Array:
-        return self.code_penalty().close_codes(self._without_offset(X), self.components_)
-
     def start_learning(self, data: TrainingData) -> None:
         super().start_learning(data)
-        given = 0 if self.initial_components is None else len(np.asarray(self.initial_components))
+        given = self.n_initial_features
         is_smaller_map = 1 < given < self.n_components and math.prod(map_sides(given)) == given
         self.map_shape_ = np.array(
             map_sides(given if is_smaller_map else self.n_components), np.int64
         )
-        self._keep_rows(slice(self.map_shape_.prod()))
-        self._online.restart()
+        self._keep_features(slice(self.map_shape_.prod()))
+        self._restart_statistics()
         self._resize()
 
-    def _lesson(self, data: TrainingData) -> Lesson:
-        is_calm = self.statistics_age_ >= _SHAKING_STEPS
-        lesson = replace(super()._lesson(data), remembers_batches=is_calm)
-        if (shaped := self.n_steps_ / _SHAPING_STEPS) >= 1 or self.initial_components is not None:
-            return lesson
-        size = data.root_mean_square if self.offset_ is None else self.scale_
-        first = _FIRST_SPARSITY * size
-        has_room = 1 < self.pool_size <= self.map_shape_.min() // 2 - 2
+    def _training_regularizers(self, data: TrainingData) -> Regularizers:
+        """Return the terms of the continuation in the first steps, and then the knobs'."""
+        share = self.n_steps_ / _CONTINUATION_STEPS
+        if share >= 1 or self.initial_components is not None:
+            return super()._training_regularizers(data)
+        scale = data.root_mean_square if self.offset_ is None else self.scale_
+        first_sparsity = _FIRST_SPARSITY * scale
+        can_widen = 1 < self.pool_size <= self.map_shape_.min() // 2 - 2
         penalty = replace(
             self.code_penalty(),
-            sparsity=first + shaped * (self.sparsity - first),
-            pool_size=self.pool_size + 2 * bool(has_room),
+            sparsity=first_sparsity + share * (self.sparsity - first_sparsity),
+            pool_size=self.pool_size + 2 if can_widen else self.pool_size,
         )
-        return replace(lesson, penalty=penalty, priors=[overlap_prior(self.overlap * shaped**2)])
+        return Regularizers(penalty, [overlap_prior(self.overlap * share**2)])
+
+    def _batch_weight(self, data: TrainingData) -> float:
+        return 1 if self.statistics_age_ < _STEPS_WITHOUT_MEMORY else super()._batch_weight(data)
 
     def knobs_moved(self, names: Collection[str], data: TrainingData) -> None:
         if set(names) != {"pooled"}:
@@ -160,31 +172,36 @@ class TopographicCoding(DictionaryLearner):
 
     def _resize(self) -> None:
         """Stretch or thin the map to the size that M asks for, keeping its order."""
-        if (sides := map_sides(self.n_components)) == (old := tuple(self.map_shape_)):
+        sides, old_sides = map_sides(self.n_components), tuple(self.map_shape_)
+        if sides == old_sides:
             return
-        down, across = (np.arange(new) * was // new for new, was in zip(sides, old, strict=True))
-        self._keep_rows(nearest := (down[:, None] * old[1] + across).ravel())
+        # Each place takes the feature that was nearest to it.
+        rows = np.arange(sides[0]) * old_sides[0] // sides[0]
+        columns = np.arange(sides[1]) * old_sides[1] // sides[1]
+        nearest = (rows[:, None] * old_sides[1] + columns).ravel()
+        self._keep_features(nearest)
         copies = np.setdiff1d(np.arange(len(nearest)), np.unique_all(nearest).indices)
         noise = _COPY_NOISE * random_features(len(copies), self.n_features_in_, self.rng_)
         self.components_[copies] = unit_rows(self.components_[copies] + noise)
         self.map_shape_ = np.array(sides, np.int64)
-        self._online.restart()
+        self._restart_statistics()
 
-    def own_problems(self, data: TrainingData) -> tuple[Problem, ...]:
-        """Also say if every pool holds the whole map."""
-        finding = "Each pool covers the whole map, so no order can arise."
-        problem = Problem("one-pool", finding, "Lower the pool size, or raise M.")
-        return super().own_problems(data) + (problem,) * bool(
-            1 < self.map_shape_.max() <= self.pool_size
-        )
+    def training_status(self) -> TrainingStatus:
+        if 1 < self.map_shape_.max() <= self.pool_size:
+            finding = "Each pool covers the whole map, so no order can arise."
+            problem = Problem("one-pool", finding, "Lower the pool size, or raise M.")
+            return TrainingStatus(problems=(problem,))
+        return TrainingStatus()
 
     def warn_of_cut_features(self) -> None:
         """Also warn if `n_components` does not fill a map."""
         super().warn_of_cut_features()
-        if math.prod(map_sides(count := self.n_components)) < count:
+        count = self.n_components
+        if math.prod(map_sides(count)) < count:
             warnings.warn(f"{count} features fill no map. {_map_in_words(count)}", stacklevel=3)
 
     def state_shapes(self) -> dict[str, tuple[int, ...]]:
         sides = self.map_shape_
-        fits = sides.min(initial=1) > 0 and sides.prod() == len(self.components_)
-        return super().state_shapes() | {"map_shape_": (2,) if fits else ()}
+        if sides.shape != (2,) or sides.min() <= 0 or sides.prod() != len(self.components_):
+            raise InputError(f"The map of {self.title} does not fit its features.")
+        return super().state_shapes()

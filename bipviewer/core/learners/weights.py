@@ -23,7 +23,7 @@ from bipviewer.core.knobs import HasKnobs, Knob, knobs_of
 
 
 @dataclass(frozen=True)
-class _InForce:
+class _OptionalKnob:
     """The attribute of an optional knob. It keeps what was given, and returns what is in force."""
 
     knob: Knob
@@ -47,10 +47,11 @@ class HasWeights(HasKnobs, BaseEstimator):
     relative_weights: bool = False  # if True, a main weight that is given does not state the units
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Self:
-        # Not in `__init_subclass__`, after which `dataclass` would overwrite these attributes.
+        # Give each optional knob its attribute. `__init_subclass__` would be too early for that,
+        # since `dataclass` overwrites a class's attributes afterwards.
         for knob in knobs_of(cls).values():
-            if knob.optional and not isinstance(vars(cls).get(knob.name), _InForce):
-                setattr(cls, knob.name, _InForce(knob))
+            if knob.optional and not isinstance(vars(cls).get(knob.name), _OptionalKnob):
+                setattr(cls, knob.name, _OptionalKnob(knob))
         return super().__new__(cls)
 
     @property
@@ -58,8 +59,10 @@ class HasWeights(HasKnobs, BaseEstimator):
         """Whether the main weight is given, and states the units."""
         if self.relative_weights is True:
             return False
-        main = next((knob.name for knob in knobs_of(type(self)).values() if knob.units == 1), "")
-        return vars(self).get(main) is not None
+        for name, knob in knobs_of(type(self)).items():
+            if knob.units == 1:
+                return vars(self).get(name) is not None
+        return False
 
     @property
     def weight_scale(self) -> float:
@@ -71,9 +74,10 @@ class HasWeights(HasKnobs, BaseEstimator):
         if not knob.optional:
             return getattr(self, knob.name)
         given = vars(self).get(knob.name)
-        return self._left_out(knob) if given is None else given
+        return self._default_of(knob) if given is None else given
 
-    def _left_out(self, knob: Knob) -> Any:
+    def _default_of(self, knob: Knob) -> Any:
+        """Return the value of a knob that was left out, in the units of those that were given."""
         if knob.units and self.has_absolute_weights:
             return float(knob.default) * self.scale_**knob.units
         return knob.default

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bipviewer.core.arrays import Array
+from bipviewer.core.outliers import describe_outlier
 from bipviewer.core.progress import Progress, ignore_progress, part_of
 from bipviewer.core.restoration.canvas import Canvas
 from bipviewer.core.restoration.coder import Features
@@ -15,13 +16,7 @@ from bipviewer.core.restoration.learning import OnLearned, coder_for, learning_s
 from bipviewer.core.restoration.noise import SIGMA_SCALE, channel_noise, even_areas, white_for_sigma
 from bipviewer.core.restoration.settings import SIGMA, WHITE
 from bipviewer.core.restoration.sliding import SlidingCoder, Tiles, are_filters
-from bipviewer.core.restoration.tiling import (
-    averaged_tiles,
-    bell,
-    overlapping_stride,
-    patches_at,
-)
-from bipviewer.core.strays import stray_in
+from bipviewer.core.restoration.tiling import averaged_tiles, bell, overlapping_stride, patches_at
 
 _MOST_ACTIVE = 48
 # A residual counts as noise up to this many standard deviations above the noise's mean energy.
@@ -86,8 +81,8 @@ def denoise(
         white = white_for_sigma([pixels], sigma)
     else:
         white = white_of(pixels.dtype)
-    if stray := stray_in(pixels):
-        warnings.warn(f"Check the picture: {stray}", stacklevel=2)
+    if outlier := describe_outlier(pixels):
+        warnings.warn(f"Check the picture: {outlier}", stacklevel=2)
     if sigma is None:
         noises = channel_noise(canvas)
         if not noises.any() and np.ptp(pixels):

@@ -72,8 +72,10 @@ def learn_features(
 ) -> Array:
     """Return M×8×8×C features by sparse coding of `pixels`, whose noise has deviation `noise`.
 
-    This is online dictionary learning, started from cosines and without re-seeding, which would
-    copy noise into the features. The most used come first. Patches that hold more `avoided`
+    This is online dictionary learning as in `core/online.py`, but in float64, from cosines, and
+    without replacing unused features, which would copy noise into them.
+
+    The most used come first. Patches that hold more `avoided`
     pixels, H×W, than most are left out. Learning sees each channel times its `gains`, and `noise`
     is the deviation after that.
     """

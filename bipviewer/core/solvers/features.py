@@ -21,10 +21,7 @@ from bipviewer.core.arrays import Array
 from bipviewer.core.cores import parts, share_out
 from bipviewer.core.kernels.compiler import as_float32
 from bipviewer.core.kernels.features import sparse_product, update_block
-
-# The priors on the features are weighed against the squared error of this many patches, the
-# report's minibatch. So α means the same at any batch size or N.
-DATA_WEIGHT = 10
+from bipviewer.core.priors import DATA_WEIGHT
 
 # Between blocks the update is a matrix product; inside one it is sequential.
 _BLOCK_SIZE = 128

@@ -20,11 +20,8 @@ from bipviewer.core.cores import parts, share_out, shares
 from bipviewer.core.errors import Problem, warn_of
 from bipviewer.core.kernels.lanes import aligned_zeros, whole_lanes
 from bipviewer.core.kernels.lasso import ROWS_AT_ONCE, active_set_descent, greedy_descent
+from bipviewer.core.solvers.tolerances import EXACT_TOLERANCE, MEASURING_TOLERANCE
 
-# Tolerances are how far a code may be from its optimality condition, as a share of λ.
-TRAINING_TOLERANCE = 0.1
-MEASURING_TOLERANCE = 3e-3
-EXACT_TOLERANCE = 1e-5
 # Where float32 cannot resolve moves of this share of λ, exact codes are finished in float64.
 _COARSEST_MOVE = 1e-4
 # In smaller parts, matrix products spend their time rearranging their factors.

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from bipviewer.core.arrays import Array
-from bipviewer.core.strays import without_strays
+from bipviewer.core.outliers import without_outliers
 from bipviewer.data.faults import AmbiguityError, FileError, by
 from bipviewer.data.formats.array_files import Variable
 from bipviewer.data.paths import is_idx
@@ -40,7 +40,7 @@ class Clues:
         spread = (slice(None, None, side // _LINES_PER_AXIS | 1) for side in lines.shape[1:])
         lines = lines[start : start + _LINE_LENGTH, *spread].astype(np.float64)
         lines[~np.isfinite(lines)] = 0
-        lines = without_strays(lines)
+        lines = without_outliers(lines)
         return lines / (np.abs(lines).max() or 1)
 
 
@@ -50,7 +50,7 @@ def rows_are_squares(rows: Array) -> bool:
         np.nan_to_num(rows[:: 1 + len(rows) // 500].T.astype(np.float64)),
         math.isqrt(rows.shape[1]),
     )
-    lines = without_strays(lines)
+    lines = without_outliers(lines)
     # In a picture the likeness peaks at that distance. In a signal it falls, or has its own period.
     before, at, after = (
         _correlation(lines, width + shift) for shift in (-(width // 2), 0, width // 2)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from bipviewer.core.arrays import Array
-from bipviewer.core.strays import FAR
+from bipviewer.core.outliers import OUTLIER_GAP
 from bipviewer.data.catalogue.listing import Catalogue, Skipped
 from bipviewer.data.faults import FileError
 
@@ -32,7 +32,7 @@ def marked_pictures(
     usual = np.quantile(runners_up, 0.9)
     # One value can outweigh its picture at less than a whole picture must to outweigh the rest.
     is_lone = runners_up <= 2 * usual
-    far = np.abs(extremes) > usual * np.where(is_lone, _FAR_ALONE, FAR)
+    far = np.abs(extremes) > usual * np.where(is_lone, _FAR_ALONE, OUTLIER_GAP)
     if len(numbers) < _FEWEST_PICTURES or not (usual and far.any()):
         return numbers[:0]
     # Where many pictures have such a value, it may be what they are about, as stars are.

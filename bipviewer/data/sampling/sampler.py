@@ -12,12 +12,9 @@ import numpy as np
 
 from bipviewer.core.arrays import Array
 from bipviewer.core.errors import InputError
-from bipviewer.core.preprocessing import (
-    cut_patches,
-    looks_whitened,
-)
+from bipviewer.core.outliers import describe_outlier
+from bipviewer.core.preprocessing import cut_patches, looks_whitened
 from bipviewer.core.progress import Progress, part_of
-from bipviewer.core.strays import stray_in
 from bipviewer.data.catalogue.listing import Catalogue, Skipped, read_pictures
 from bipviewer.data.catalogue.stacks import ArrayStack, Stack
 from bipviewer.data.faults import (
@@ -291,7 +288,7 @@ class Sampler:
             self._skipped,
             progress,
             self._note_digest,
-            (lambda pixels: "") if plan.whole else stray_in,
+            (lambda pixels: "") if plan.whole else describe_outlier,
         ):
             self.usable[number] = True
             yield number, plain

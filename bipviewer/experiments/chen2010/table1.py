@@ -10,6 +10,7 @@ import numpy as np
 from bipviewer.core.learners.base import Learner
 from bipviewer.core.measures import BITS_PER_NUMBER
 from bipviewer.core.progress import Progress, part_of
+from bipviewer.core.solvers.tolerances import MEASURING_TOLERANCE
 from bipviewer.data.dataset import Dataset
 from bipviewer.data.labelled import LabelledImages, load_labelled
 from bipviewer.data.settings import DataSettings
@@ -152,7 +153,9 @@ def _encoded(pictures: LabelledImages, learner: Learner | None, progress: Progre
         images = pictures.images[start : start + _PICTURES_AT_ONCE]
         patches = self_taught.standardized_patches(images)
         rows.append(
-            (learner.encode_quickly(patches) if learner else patches).reshape(len(images), -1)
+            (learner.encode_within(patches, MEASURING_TOLERANCE) if learner else patches).reshape(
+                len(images), -1
+            )
         )
     dataset = Dataset.from_arrays(
         np.concatenate(rows), rows[0][:0], rows[0][:0], name=pictures.name

@@ -18,6 +18,7 @@ from bipviewer.core.learners.base import Learner
 from bipviewer.core.measures import measure
 from bipviewer.core.progress import Progress
 from bipviewer.core.registry import learner_class
+from bipviewer.core.solvers.tolerances import MEASURING_TOLERANCE
 from bipviewer.core.training import take_steps
 from bipviewer.data.dataset import Dataset
 from bipviewer.data.loading import load_dataset
@@ -108,7 +109,9 @@ class Trial:
 
 def sparse_feed_forward_error(learner: Any, X: Array) -> float:
     """Return the error of each row's largest feed-forward codes, as many as it has exact ones."""
-    counts = np.count_nonzero(np.abs(learner.encode_quickly(X)) > learner.code_cutoff(), axis=1)
+    counts = np.count_nonzero(
+        np.abs(learner.encode_within(X, MEASURING_TOLERANCE)) > learner.code_cutoff(), axis=1
+    )
     codes = learner.feed_forward_codes(X)
     ranks = np.argsort(np.argsort(-np.abs(codes), axis=1), axis=1)
     return relative_error(X, learner.decode(np.where(ranks < counts[:, None], codes, 0)))

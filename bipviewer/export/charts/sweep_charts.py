@@ -8,7 +8,7 @@ import numpy as np
 
 from bipviewer import core
 from bipviewer.core.knobs import Knob, knobs_of
-from bipviewer.core.priors.schedules import is_scheduled
+from bipviewer.core.priors import is_scheduled
 from bipviewer.core.quantities import QUANTITIES
 from bipviewer.data.settings import DataSettings
 from bipviewer.data.whereabouts import without_home

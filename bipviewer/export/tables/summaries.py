@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from bipviewer.core.atoms import Atoms
 from bipviewer.core.knobs import KnobValue
-from bipviewer.core.priors.schedules import is_scheduled
+from bipviewer.core.priors import is_scheduled
 from bipviewer.data.dataset import DataInfo
 from bipviewer.export.plotting.chart import Chart
 from bipviewer.export.writers.files import Row

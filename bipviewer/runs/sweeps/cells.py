@@ -96,7 +96,7 @@ class Cell:
         run = runs.Run.of(self.recipe, dataset)
         steps = self.length if isinstance(self.length, int) else None
         # A method with a plan of its own, such as boosting, is nowhere near its end halfway.
-        if self.length == "coarse" and run.learner.settles_on_plateau():
+        if self.length == "coarse" and run.learner.training_status().may_plateau:
             steps = COARSE_STEPS
         run.train(steps, progress, warn=False)
         return run

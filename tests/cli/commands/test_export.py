@@ -8,6 +8,7 @@ import scipy.sparse
 from PIL import Image
 
 from bipviewer.cli.main import main
+from bipviewer.core.solvers.tolerances import MEASURING_TOLERANCE
 from bipviewer.data import Dataset, DataSettings, load_dataset
 from bipviewer.export import grid_picture
 from bipviewer.export.kinds import POPULATION_PLOTS, RUN_PLOTS
@@ -62,7 +63,7 @@ def test_order_scale_and_columns(runs):
     assert main(["export", "run.npz", "a.png", *flags]) == 0
     assert main(["export", "run.npz", "codes.npz", "--codes"]) == 0
     with np.load("codes.npz") as arrays:
-        codes = runs[1].learner().encode_quickly(arrays["test_samples"])
+        codes = runs[1].learner().encode_within(arrays["test_samples"], MEASURING_TOLERANCE)
     order = np.lexsort((-np.linalg.norm(codes, axis=0), -np.count_nonzero(codes, axis=0)))
     expected = grid_picture(runs[1].components[order], (4, 4, 1), scale=2, columns=6)
     np.testing.assert_array_equal(pixels("a.png"), expected)

@@ -6,7 +6,7 @@ import pytest
 from bipviewer.core import BIP
 from bipviewer.core.analysis import amplitude_spectra, measure_geometry, overlap_map
 from bipviewer.core.arrays import random_features
-from bipviewer.core.priors.overlap import overlap_penalty
+from bipviewer.core.priors import overlap_penalty
 
 
 def grating(height, width, orientation, frequency):

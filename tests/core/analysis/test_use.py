@@ -10,6 +10,7 @@ from bipviewer.core.analysis import (
     find_duplicates,
     measure_usage,
 )
+from bipviewer.core.solvers.tolerances import MEASURING_TOLERANCE
 from bipviewer.runs import Run
 
 
@@ -98,7 +99,9 @@ def test_every_method_is_analysed_on_its_own_terms(method, small_patches):
     learner, X = run.train(5).learner(), run.dataset.test[:50]
     counted = measure(learner, X, coded=False).active_codes
     if learner.is_convolutional:  # a filter is in use once, however often it fires in a sample
-        counted = learner.encode_quickly(X).reshape(50, -1, 12).any(axis=1).sum() / 50
+        counted = (
+            learner.encode_within(X, MEASURING_TOLERANCE).reshape(50, -1, 12).any(axis=1).sum() / 50
+        )
     assert measure_usage(learner, X).share.sum() == pytest.approx(counted)
     whole = learner.inverse_transform(learner.transform(X[:1]))[0]
     np.testing.assert_allclose(decompose(learner, X[0]).reconstructions[-1], whole, atol=1e-4)

@@ -4,7 +4,7 @@ from sklearn.decomposition import sparse_encode
 
 from bipviewer.core import BoostedSparseCoding
 from bipviewer.core.arrays import random_features
-from bipviewer.core.priors.overlap import overlap_penalty
+from bipviewer.core.priors import overlap_penalty
 
 
 def quick(**knobs):

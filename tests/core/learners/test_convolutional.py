@@ -12,7 +12,7 @@ from sklearn.exceptions import ConvergenceWarning
 from bipviewer import ConvolutionalCoding, InputError, Run, load_dataset, load_session, save_session
 from bipviewer.core import denoise, inpaint, reconstruct
 from bipviewer.core.arrays import unit_rows
-from bipviewer.core.priors.overlap import shift_loads
+from bipviewer.core.priors import shift_loads
 from bipviewer.export import save
 from bipviewer.runs.run import replay
 from bipviewer.testing.cases import likeness_at_any_shift, planted_filters

@@ -10,7 +10,8 @@ import pytest
 from bipviewer import BIP, LEARNERS
 from bipviewer.core.arrays import unit_rows
 from bipviewer.core.knobs import knobs_of
-from bipviewer.core.priors.overlap import overlap_penalty, shift_loads
+from bipviewer.core.priors import overlap_penalty, shift_loads
+from bipviewer.core.solvers.tolerances import MEASURING_TOLERANCE
 from bipviewer.testing.cases import planted, planted_filters
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -62,7 +63,7 @@ def test_the_data_and_the_priors_balance_as_the_formula_says(method, knobs):
     samples = planted_filters()[1][:20] if method == "conv" else planted(False)[1][:500]
     learner = LEARNERS[method](**{"n_components": 12, "max_steps": 150, "random_state": 0} | knobs)
     X = samples.reshape(len(samples), -1)
-    codes = learner.fit(samples).encode_quickly(X)
+    codes = learner.fit(samples).encode_within(X, MEASURING_TOLERANCE)
     # Shrinking the entries saves on the priors. At a minimum, the data's term rises by as much.
     B, ends = learner.components_.astype(float), []
     for amount in (-1e-4, 1e-4):

@@ -7,7 +7,7 @@ from scipy.special import kl_div
 
 from bipviewer.core import InputError, KLCoding
 from bipviewer.core.arrays import random_features
-from bipviewer.core.priors.overlap import overlap_gradient, overlap_penalty
+from bipviewer.core.priors import overlap_gradient, overlap_penalty
 from bipviewer.data import load_dataset
 from bipviewer.runs.run import Run, replay
 

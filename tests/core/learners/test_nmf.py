@@ -7,7 +7,7 @@ from bipviewer.core.arrays import unit_rows
 from bipviewer.core.common_measure import relative_error
 from bipviewer.core.learners.local_nmf import LocalNMF
 from bipviewer.core.learners.nmf import NMF
-from bipviewer.core.priors.overlap import overlap_penalty
+from bipviewer.core.priors import overlap_penalty
 from bipviewer.data import load_dataset
 
 both = pytest.mark.parametrize("cls", [NMF, LocalNMF])

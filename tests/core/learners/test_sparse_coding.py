@@ -171,7 +171,7 @@ def test_the_reports_optimizer_visits_each_row_once_an_epoch():
 
 def test_the_reports_optimizer_stops_at_the_first_level_epoch(small_patches):
     learner, errors = started(SparseCoding, small_patches, optimizer="report"), []
-    assert not learner.settles_on_plateau()
+    assert not learner.training_status().may_plateau
     while not learner.finished_:
         measures = advance(learner, small_patches, 8)
         errors.append(learner.epoch_error_)
@@ -184,7 +184,7 @@ def test_the_reports_optimizer_stops_at_the_first_level_epoch(small_patches):
 
 
 def test_the_reports_optimizer_stops_after_twenty_epochs(small_patches, monkeypatch):
-    monkeypatch.setattr("bipviewer.core.optimizers.report._LEVEL_CHANGE", 0)
+    monkeypatch.setattr("bipviewer.core.learners.sparse_coding._LEVEL_CHANGE", 0)
     learner = SparseCoding(n_components=5, optimizer="report").fit(small_patches.train[:100])
     assert learner.finished_
     assert learner.n_samples_seen_ == 2000
@@ -212,13 +212,13 @@ def test_annealing_lowers_overlap_steadily_and_keeps_the_run_awake(small_patches
     assert np.mean(learner.components_ == 0) > 0.2
     advance(learner, small_patches, 60)
     assert learner.components_.all()
-    assert not learner.settles_on_plateau()
+    assert not learner.training_status().may_plateau
     advance(learner, small_patches, 400)
-    assert learner.settles_on_plateau()
+    assert learner.training_status().may_plateau
 
     advance(learner, small_patches, 8, overlap=0.5)
     assert learner.overlap_share_ == pytest.approx(0.9)
-    assert not learner.settles_on_plateau()
+    assert not learner.training_status().may_plateau
 
 
 def test_the_reports_optimizer_waits_for_the_schedule(small_patches):

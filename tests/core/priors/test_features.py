@@ -5,7 +5,8 @@ import pytest
 
 from bipviewer.core import BIP, NMF, InputError, KLCoding, Prices, SparseCoding
 from bipviewer.core.arrays import random_features, unit_rows
-from bipviewer.core.priors.overlap import overlap_penalty
+from bipviewer.core.online import sweep
+from bipviewer.core.priors import overlap_penalty
 
 
 def with_prior(cls, prior):
@@ -45,7 +46,7 @@ def test_no_sweep_raises_the_objective_and_the_end_is_stationary(non_negative):
     values = [objective(features)]
     for _ in range(300):
         prices = fixed + smoothness(30)(features)
-        prices.improve(features, A.astype("f4"), E.astype("f4"), unit=1)
+        sweep(features, A.astype("f4"), E.astype("f4"), prices, unit=1)
         values.append(objective(features))
     assert np.diff(values).max() < 1e-3 < values[0] - values[-1]
     for _ in range(200):

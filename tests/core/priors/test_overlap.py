@@ -6,7 +6,7 @@ import pytest
 from bipviewer.core.arrays import random_features, unit_rows
 from bipviewer.core.kernels.features import update_statistics
 from bipviewer.core.kernels.subgradient import subgradient_step
-from bipviewer.core.priors.overlap import overlap_penalty, overlap_prices
+from bipviewer.core.priors import overlap_penalty, overlap_prices
 from bipviewer.core.solvers.features import update_features
 
 

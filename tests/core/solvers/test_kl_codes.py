@@ -4,7 +4,7 @@ from scipy.optimize import minimize
 from scipy.special import kl_div, log_softmax, wrightomega
 
 from bipviewer.core.arrays import unit_rows
-from bipviewer.core.optimizers.backpropagation import identity, probabilities, supervised_gradients
+from bipviewer.core.learners.kl import identity, probabilities, supervised_gradients
 from bipviewer.core.solvers.kl import TRAINING_TOLERANCE, KLPrior, feature_gradient, kl_codes
 from bipviewer.core.solvers.losses import CountLoss, SquaredLoss
 

@@ -6,7 +6,8 @@ from sklearn.exceptions import ConvergenceWarning
 
 from bipviewer.core.arrays import random_features
 from bipviewer.core.kernels.subgradient import cyclic_descent
-from bipviewer.core.solvers.lasso import EXACT_TOLERANCE, MEASURING_TOLERANCE, lasso_codes
+from bipviewer.core.solvers.lasso import lasso_codes
+from bipviewer.core.solvers.tolerances import EXACT_TOLERANCE, MEASURING_TOLERANCE
 
 
 def problem(n_components, n_dimensions=40, n_samples=12):

@@ -17,7 +17,7 @@ from PySide6.QtWidgets import QLabel, QMenu, QPushButton, QToolButton, QWidget
 from bipviewer import core
 from bipviewer.core.errors import in_words
 from bipviewer.core.knobs import knobs_of
-from bipviewer.core.priors.schedules import is_scheduled
+from bipviewer.core.priors import is_scheduled
 from bipviewer.core.quantities import QUANTITIES, main_figures
 from bipviewer.export.tables.summaries import joined
 from bipviewer.export.tiles.colouring import feature_tiles

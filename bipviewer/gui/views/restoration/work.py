@@ -9,9 +9,9 @@ import numpy as np
 from bipviewer import core
 from bipviewer.core.arrays import Array
 from bipviewer.core.errors import InputError
+from bipviewer.core.outliers import describe_outlier
 from bipviewer.core.progress import Progress, part_of
 from bipviewer.core.restoration.depth import as_dtype, colours_of, likely_white, white_of
-from bipviewer.core.strays import stray_in
 from bipviewer.data.formats.pages import Page, naming_page
 from bipviewer.runs.snapshot import Snapshot, picture_features
 
@@ -39,7 +39,7 @@ class Source:
     path: Path
     pages: tuple[Page, ...]
     white: float
-    stray: str = ""  # a few words on a value that lies far from all others
+    outlier: str = ""  # a few words on a value that lies far from all others
 
     @property
     def picture(self) -> Array:
@@ -88,7 +88,7 @@ def open_source(path: Path) -> Source:
 
     pages = tuple(read_whole_pages(path))
     white = pages[0].white or likely_white(*(page.values for page in pages))
-    return Source(path, pages, white, stray_in(colours_of(pages[0].values)))
+    return Source(path, pages, white, describe_outlier(colours_of(pages[0].values)))
 
 
 def open_mask(path: Path, source: Source) -> Array:
@@ -145,9 +145,9 @@ def origin(source: Source, request: Request) -> str:
 def status(source: Source, request: Request) -> str:
     """Return the line under a finished result."""
     pages = f" This is page 1 of {len(source.pages):,}; saving restores them all."
-    stray = request.task == DENOISE and source.stray
+    outlier = request.task == DENOISE and source.outlier
     line = origin(source, request) + pages * (len(source.pages) > 1)
-    return f"{line.rstrip('.')}. Check the picture: {stray}" if stray else line
+    return f"{line.rstrip('.')}. Check the picture: {outlier}" if outlier else line
 
 
 def _restored(source: Source, request: Request, before: Side, progress: Progress) -> Side:

@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QFrame, QPushButton, QSizePolicy, QStackedLayout, 
 
 from bipviewer.core.arrays import Array
 from bipviewer.core.knobs import Knob, knobs_of
+from bipviewer.core.solvers.tolerances import CLOSE_TOLERANCE
 from bipviewer.export.plotting.chart import COLOURS, Chart, Series
 from bipviewer.export.tables.summaries import with_data
 from bipviewer.gui.model.follower import Follower, ShownRun, Work
@@ -240,7 +241,7 @@ class StabilityView(QWidget):
 def _pooled_outputs(run: Snapshot) -> Callable[[Array], Array]:
     def outputs(rows: Array) -> Array:
         learner = run.learner().set_params(pooled=True)
-        return learner.outputs(learner.encode_closely(rows))
+        return learner.outputs(learner.encode_within(rows, CLOSE_TOLERANCE))
 
     return outputs
 

@@ -1,4 +1,11 @@
-"""Penalties on the codes, each with the solver that finds the codes under it."""
+"""Penalties on the codes, each with the solver that finds the codes under it.
+
+References
+----------
+[1] Kavukcuoglu, Ranzato and LeCun (2008). Fast inference in sparse coding algorithms with
+    applications to object recognition.
+[2] Bradley and Bagnell (2008). Differentiable sparse coding.
+"""
 
 from dataclasses import dataclass
 
@@ -10,12 +17,13 @@ from bipviewer.core.errors import Problem, warn_of
 from bipviewer.core.predictor import Predictor
 from bipviewer.core.solvers import kl, lasso, pooled
 from bipviewer.core.solvers.losses import SquaredLoss
+from bipviewer.core.solvers.tolerances import CLOSE_TOLERANCE, EXACT_TOLERANCE, MEASURING_TOLERANCE
 
 
 class CodePenalty:
     """The term g(c) in ‖x − cB‖² + g(c). A new one needs only `values` and `codes`.
 
-    The other methods let a solver stop early, where less exact codes will do.
+    One whose solver can stop early also has `solve`, which training and measuring call.
     """
 
     @property
@@ -36,22 +44,31 @@ class CodePenalty:
         """Return the codes, N×M, that minimize the objective."""
         raise NotImplementedError
 
-    def quick_codes(self, X: Array, features: Array) -> Array:
-        """Return codes that are exact enough to measure."""
+    def solve(self, X: Array, features: Array, tolerance: float) -> Array:
+        """Return codes that are at least as exact as one of `solvers/tolerances.py` asks."""
         return self.codes(X, features)
 
-    def trial_codes(self, X: Array, features: Array) -> Array:
-        """Return codes that are exact enough to judge new features by."""
-        return self.quick_codes(X, features)
+    def without_predictor(self) -> "CodePenalty":
+        """Return the penalty without any term that was learned for the present features."""
+        return self
 
-    def training_codes(self, X: Array, features: Array, age: int) -> Array:
-        """Return codes to learn from, `age` steps after the start or the last edit."""
-        return self.trial_codes(X, features)
+
+class IterativePenalty(CodePenalty):
+    """A penalty that implements `solve`. Its exact codes are those at the lowest tolerance."""
+
+    def codes(self, X: Array, features: Array) -> Array:
+        return self.solve(X, features, EXACT_TOLERANCE)
+
+    def solve(self, X: Array, features: Array, tolerance: float) -> Array:
+        raise NotImplementedError
 
 
 @dataclass(frozen=True)
-class L1Penalty(CodePenalty):
-    """λ‖c‖₁ + β‖c − g ⊙ tanh(Wx)‖² (Chen et al. 2010, §2). Without a predictor, β is 0."""
+class L1Penalty(IterativePenalty):
+    """λ‖c‖₁ + β‖c − g ⊙ tanh(Wx)‖² [1]. Without a predictor, β is 0.
+
+    The codes minimize both terms. `values` leaves the second out, as the reported objective does.
+    """
 
     sparsity: float
     positive: bool = False
@@ -65,25 +82,12 @@ class L1Penalty(CodePenalty):
     def values(self, codes: Array) -> Array:
         return self.sparsity * np.abs(codes).sum(axis=1)
 
-    def codes(self, X: Array, features: Array) -> Array:
-        return self.solve(X, features, lasso.EXACT_TOLERANCE)
-
-    def quick_codes(self, X: Array, features: Array) -> Array:
-        return self.solve(X, features, lasso.MEASURING_TOLERANCE)
-
-    def trial_codes(self, X: Array, features: Array) -> Array:
-        # The predictor knows nothing of new features. They are judged by small differences of the
-        # objective, which rougher codes would drown.
-        return L1Penalty(self.sparsity, self.positive).solve(X, features, tolerance=0.05)
-
-    def training_codes(self, X: Array, features: Array, age: int) -> Array:
-        # As the statistics grow steadier, the error of rough codes would come to set the limit.
-        return self.solve(X, features, tolerance=max(0.02, min(0.15, 10 / (age + 1))))
-
     def solve(
         self, X: Array, features: Array, tolerance: float, inputs: Array | None = None
     ) -> Array:
         """Return the codes of `X`. The predictor sees `inputs`, if those are other rows."""
+        if tolerance <= CLOSE_TOLERANCE:  # for the lasso, the optimum costs little more
+            tolerance = EXACT_TOLERANCE
         guesses = self.guesses(X if inputs is None else inputs)
         return lasso.lasso_codes(
             X,
@@ -95,12 +99,15 @@ class L1Penalty(CodePenalty):
             coupling=self.predictor_weight,
         )
 
+    def without_predictor(self) -> "L1Penalty":
+        return L1Penalty(self.sparsity, self.positive)
+
     def guesses(self, X: Array) -> Array | None:
         """Return the codes towards which the predictor draws those of `X`, if it does."""
         return self.predictor.codes(X) if self.predictor and self.predictor_weight else None
 
 
-class NonNegativeCodes(CodePenalty):
+class NonNegativeCodes(IterativePenalty):
     """No price, but c ≥ 0."""
 
     @property
@@ -110,17 +117,16 @@ class NonNegativeCodes(CodePenalty):
     def values(self, codes: Array) -> Array:
         return np.zeros(len(codes))
 
-    def codes(self, X: Array, features: Array) -> Array:
-        return lasso.lasso_codes(X, features, 0, positive=True)
-
-    def quick_codes(self, X: Array, features: Array) -> Array:
-        # With no λ to stop at, a tolerance only bounds the solver's moves.
+    def solve(self, X: Array, features: Array, tolerance: float) -> Array:
+        if tolerance <= CLOSE_TOLERANCE:
+            return lasso.lasso_codes(X, features, 0, positive=True)
+        # With no λ to be a share of, a tolerance only bounds the solver's moves.
         return lasso.lasso_codes(X, features, 0, tolerance=0.05, positive=True)
 
 
 @dataclass(frozen=True)
-class KLPenalty(CodePenalty):
-    """λ·Σ [w·log(w/p) − w + p] (Bradley and Bagnell 2008), solved for the data over `unit`."""
+class KLPenalty(IterativePenalty):
+    """λ·Σ [w·log(w/p) − w + p] [2], solved for the data over `unit`."""
 
     prior: kl.KLPrior
     unit: float = 1.0
@@ -136,19 +142,16 @@ class KLPenalty(CodePenalty):
     def values(self, codes: Array) -> Array:
         return self.prior.penalties(self.prior.log_ratios(codes), codes, self.prior.slopes(codes))
 
-    def codes(self, X: Array, features: Array) -> Array:
-        return self.solve(X.astype(np.float64), features, kl.EXACT_TOLERANCE).astype(X.dtype)
-
-    def quick_codes(self, X: Array, features: Array) -> Array:
-        return self.solve(X, features, kl.MEASURING_TOLERANCE)
-
-    def trial_codes(self, X: Array, features: Array) -> Array:
-        codes = self.solve(X, features, kl.TRAINING_TOLERANCE)
-        # As under L1, a sample with no active code teaches nothing.
-        codes[np.abs(codes).max(axis=1) <= self.cutoff] = 0
-        return codes
-
     def solve(self, X: Array, features: Array, tolerance: float) -> Array:
+        if tolerance <= EXACT_TOLERANCE:
+            return self.newton(X.astype(np.float64), features, kl.EXACT_TOLERANCE).astype(X.dtype)
+        if tolerance <= CLOSE_TOLERANCE:
+            return self.newton(X.astype(np.float64), features, CLOSE_TOLERANCE)
+        if tolerance <= MEASURING_TOLERANCE:
+            return self.newton(X, features, kl.MEASURING_TOLERANCE)
+        return _zero_inactive_rows(self.newton(X, features, kl.TRAINING_TOLERANCE), self.cutoff)
+
+    def newton(self, X: Array, features: Array, tolerance: float) -> Array:
         """Return codes at which no entry of the objective's gradient exceeds `tolerance`·λ."""
         unit = self.unit
         prior = kl.KLPrior(self.prior.sparsity / unit, self.prior.mean / unit, self.signed)
@@ -156,7 +159,7 @@ class KLPenalty(CodePenalty):
 
 
 @dataclass(frozen=True)
-class PoolPenalty(CodePenalty):
+class PoolPenalty(IterativePenalty):
     """λ Σ over pools of [√(mean of c² in the pool + ε) − √ε], with ε = (λ/100)²."""
 
     sparsity: float
@@ -176,32 +179,35 @@ class PoolPenalty(CodePenalty):
         floor = pooled.SOFTNESS * self.sparsity
         return self.sparsity * (np.hypot(self.pool(codes), floor) - floor).sum(axis=1)
 
-    def codes(self, X: Array, features: Array) -> Array:
+    def solve(self, X: Array, features: Array, tolerance: float) -> Array:
+        if tolerance <= EXACT_TOLERANCE:
+            return self._exact_codes(X, features)
+        if tolerance <= CLOSE_TOLERANCE:
+            return self._admm(X, features, tolerance=1e-3, turns=400)[0]
+        if tolerance <= MEASURING_TOLERANCE:
+            return self._admm(X, features, tolerance=0.03, turns=48)[0]
+        codes = self._admm(X, features, tolerance=np.inf, turns=pooled.TURNS_BETWEEN_CHECKS)[0]
+        return _zero_inactive_rows(codes, self.cutoff)
+
+    def _exact_codes(self, X: Array, features: Array) -> Array:
         tolerance = 1e-7 if X.dtype == np.float64 else 3e-4
-        codes, slack = self._solve(X, features, tolerance, turns=3000)
-        if short := np.count_nonzero(slack > 1e-3):
-            finding = f"The codes of {short:,} of {len(X):,} rows are not optimal."
+        codes, slack = self._admm(X, features, tolerance, turns=3000)
+        unsolved = np.count_nonzero(slack > 1e-3)
+        if unsolved:
+            finding = f"The codes of {unsolved:,} of {len(X):,} rows are not optimal."
             advice = "Raise λ, or subtract any offset of the data."
             warn_of([Problem("solver-stopped-short", finding, advice)], "The pooled penalty")
-        return codes
-
-    def quick_codes(self, X: Array, features: Array) -> Array:
-        return self._solve(X, features, tolerance=0.03, turns=48)[0]
-
-    def close_codes(self, X: Array, features: Array) -> Array:
-        """Return codes that are good enough to judge `quick_codes` by."""
-        return self._solve(X, features, tolerance=1e-3, turns=400)[0]
-
-    def trial_codes(self, X: Array, features: Array) -> Array:
-        codes = self._solve(X, features, tolerance=np.inf, turns=pooled.TURNS_BETWEEN_CHECKS)[0]
-        codes[np.abs(codes).max(axis=1) <= self.cutoff] = 0  # as under L1, these teach nothing
         return codes
 
     @property
     def _means(self) -> sparse.csr_array:
         return pooled.pool_means(self.sides, self.pool_size)
 
-    def _solve(
-        self, X: Array, features: Array, tolerance: float, turns: int
-    ) -> tuple[Array, Array]:
+    def _admm(self, X: Array, features: Array, tolerance: float, turns: int) -> tuple[Array, Array]:
         return pooled.pooled_codes(X, features, self._means, self.sparsity, tolerance, turns)
+
+
+def _zero_inactive_rows(codes: Array, cutoff: float) -> Array:
+    """Clear the dense codes of samples with no active one, so that they teach nothing, as in L1."""
+    codes[np.abs(codes).max(axis=1) <= cutoff] = 0
+    return codes

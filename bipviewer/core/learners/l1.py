@@ -1,20 +1,42 @@
-"""The optional predictor of a method with L1 codes, and the choice between the encoders."""
+"""What sparse coding and boosting share: codes under λ‖c‖₁, their encoders, and the predictor.
+
+The predictor g ⊙ tanh(Wx) of [1] learns to guess the codes. With β above 0 it also draws them
+towards its guess, which is the term β·C_approx in equation 2 of [2].
+
+References
+----------
+[1] Kavukcuoglu, Ranzato and LeCun (2008). Fast inference in sparse coding algorithms with
+    applications to object recognition.
+[2] Chen, Swersky, Marlin and de Freitas (2010). Sparsity priors and boosting for learning
+    localized distributed feature representations.
+"""
 
 from collections.abc import Collection, Mapping
-from typing import TYPE_CHECKING, Any, ClassVar
+from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.utils.validation import check_is_fitted, validate_data
 
 from bipviewer.core.arrays import Array
 from bipviewer.core.errors import DivergenceError, InputError
 from bipviewer.core.knobs import KnobValue
-from bipviewer.core.optimizers.online import EVERY_FEATURE, statistics_weight
+from bipviewer.core.learners.common_knobs import (
+    ENCODER,
+    FEATURE_L1,
+    N_ACTIVE,
+    POSITIVE_CODES,
+    PREDICTOR_WEIGHT,
+    SPARSITY,
+)
+from bipviewer.core.learners.dictionary import EVERY_FEATURE, DictionaryLearner
+from bipviewer.core.learners.state import learned
+from bipviewer.core.online import batch_weight
+from bipviewer.core.penalties import L1Penalty
 from bipviewer.core.predictor import Network, Predictor, improve_predictor, thresholded_projections
-from bipviewer.core.priors.codes import L1Penalty
 from bipviewer.core.solvers.lasso import threshold_codes
 from bipviewer.core.solvers.pursuit import greedy_codes
+from bipviewer.core.solvers.tolerances import EXACT_TOLERANCE
 from bipviewer.core.training import Batch
 
 _SLOWEST_RATE = 0.1
@@ -22,8 +44,9 @@ _SLOWEST_RATE = 0.1
 _ENTRIES_A_STEP = 300_000
 
 
-class FeedForwardMixin:
-    """Adds g ⊙ tanh(Wx) to a `DictionaryLearner`, which calls it as it starts, steps and adapts.
+@dataclass(kw_only=True, eq=False, repr=False)
+class L1Learner(DictionaryLearner):
+    """A dictionary learner with an L1 penalty on its codes, and an optional predictor of them.
 
     Attributes
     ----------
@@ -33,24 +56,20 @@ class FeedForwardMixin:
 
     _feature_rows: ClassVar[tuple[str, ...]] = ("predictor_weights_", "predictor_gains_")
 
-    if TYPE_CHECKING:  # the learner's
-        title: ClassVar[str]
-        sparsity: float
-        positive_codes: bool
-        predictor_weight: float
-        encoder: str
-        n_active: int
-        components_: Array
-        statistics_age_: int
-        offset_: Any
+    sparsity: float = SPARSITY.field(2.0)
+    predictor_weight: float = PREDICTOR_WEIGHT.field(0.0)
+    encoder: str = ENCODER.field("exact")
+    n_active: int = N_ACTIVE.field(10)
+    feature_l1: float = FEATURE_L1.field(0.0)
+    positive_codes: bool = POSITIVE_CODES.field(False)
 
-        def _solve(self, X: Array, quickly: bool) -> Array: ...
-        def _without_offset(self, X: Array) -> Array: ...
+    predictor_weights_: Array = learned(np.float32, 2)
+    predictor_gains_: Array = learned(np.float32, 1)
 
     @classmethod
     def formula_for(cls, knobs: Mapping[str, KnobValue], state: Mapping[str, Array]) -> str:
         """Add the terms of β and γ, and the constraints, where they are on."""
-        formula = super().formula_for(knobs, state)  # type: ignore[misc]
+        formula = super().formula_for(knobs, state)
         if knobs.get("predictor_weight"):
             formula = formula.replace("λ‖c‖₁", "λ‖c‖₁ + β‖c − g ⊙ tanh(Wx)‖²")
         if knobs.get("feature_l1"):
@@ -69,26 +88,22 @@ class FeedForwardMixin:
 
     def exact_codes(self, X: ArrayLike) -> Array:
         """Return the codes, N×M, that minimize the objective, whatever `encoder` says."""
-        return self._solve(self._valid_rows(X), quickly=False)
+        return self._optimal_codes(self._checked_rows(X), EXACT_TOLERANCE)
 
     def feed_forward_codes(self, X: ArrayLike) -> Array:
         """Return the predictor's codes, N×M, whatever `encoder` says."""
-        return self._guess(self._valid_rows(X))
+        return self._predicted_codes(self._checked_rows(X))
 
-    def encode(self, X: Array) -> Array:
-        """Return the codes that `encoder` asks for."""
+    def encode_within(self, X: Array, tolerance: float) -> Array:
+        """Return the codes that `encoder` asks for. Only the exact ones have a tolerance."""
         if self.encoder == "exact":
-            return self._solve(X, quickly=False)
+            return self._optimal_codes(X, tolerance)
         if self.encoder == "feed-forward":
-            return self._guess(X)
+            return self._predicted_codes(X)
         rows = self._without_offset(X)
         if self.encoder == "omp":
             return greedy_codes(rows, self.components_, self.n_active, self.positive_codes)
         return threshold_codes(rows, self.components_, self.sparsity, self.positive_codes)
-
-    def encode_quickly(self, X: Array) -> Array:
-        """Like `encode`, but exact codes only come within about 10⁻⁵ of the best objective."""
-        return self._solve(X, quickly=True) if self.encoder == "exact" else self.encode(X)
 
     def feed_forward(self) -> Network | None:
         """Return the predictor or, without one, the thresholded projections."""
@@ -96,8 +111,17 @@ class FeedForwardMixin:
             return None
         if not self.has_predictor:
             return thresholded_projections(self.components_, self.sparsity, not self.positive_codes)
-        gains, least = self.predictor_gains_, 0 if self.positive_codes else -np.inf
-        return Network(self.predictor_weights_, lambda d: np.maximum(gains * np.tanh(d), least))
+        gains = self.predictor_gains_
+        lowest_code = 0 if self.positive_codes else -np.inf
+        return Network(
+            self.predictor_weights_, lambda drives: np.maximum(gains * np.tanh(drives), lowest_code)
+        )
+
+    def state_shapes(self) -> dict[str, tuple[int, ...]]:
+        return super().state_shapes() | self._predictor_shapes()
+
+    def _optimal_codes(self, X: Array, tolerance: float) -> Array:
+        return super().encode_within(X, tolerance)
 
     def _l1_penalty(self, block: slice = EVERY_FEATURE) -> L1Penalty:
         if not self.has_predictor:
@@ -106,9 +130,8 @@ class FeedForwardMixin:
         return L1Penalty(self.sparsity, self.positive_codes, predictor, self.predictor_weight)
 
     def _restart_predictor(self) -> None:
-        self.predictor_weights_, self.predictor_gains_ = (
-            np.zeros(shape, np.float32) for shape in self._predictor_shapes().values()
-        )
+        for name, shape in self._predictor_shapes().items():
+            setattr(self, name, np.zeros(shape, np.float32))
 
     def _predictor_shapes(self) -> dict[str, tuple[int, ...]]:
         count, width = self.components_.shape
@@ -118,20 +141,20 @@ class FeedForwardMixin:
         }
 
     def _adapt_predictor(self, moved: Collection[str]) -> set[str]:
-        """Add or drop the predictor. Return those `moved` knobs that call for more learning."""
+        """Add or drop the predictor. Return those `moved` knobs that affect learning."""
         # Choosing the other encoder must not disturb the features that it is judged on.
-        unsettling = set(moved) - {"encoder", "n_active", "max_steps"}
+        affecting = set(moved) - {"encoder", "n_active", "max_steps"}
         if self.has_predictor != self._wants_predictor():
             self._restart_predictor()
             if self.has_predictor:
-                unsettling.add("predictor_weight")
-        return unsettling
+                affecting.add("predictor_weight")
+        return affecting
 
     def _train_predictor(self, batch: Batch, codes: Array) -> None:
         """Fit the predictor, if there is one, to the codes of the first features."""
         if not self.has_predictor:
             return
-        rate = max(_SLOWEST_RATE, statistics_weight(self.statistics_age_))
+        rate = max(_SLOWEST_RATE, batch_weight(self.statistics_age_))
         turns = 1 + self.predictor_weights_.size // _ENTRIES_A_STEP
         rows = slice(self.statistics_age_ % turns, codes.shape[1], turns)
         weights, gains = self._predictor(rows)
@@ -145,14 +168,10 @@ class FeedForwardMixin:
     def _predictor(self, block: slice) -> Predictor:
         return Predictor(self.predictor_weights_[block], self.predictor_gains_[block])
 
-    def _guess(self, X: Array) -> Array:
+    def _predicted_codes(self, X: Array) -> Array:
         if not self.has_predictor:
             raise InputError(
                 "Feed-forward codes need a predictor: train with β (predictor_weight) above 0."
             )
         codes = self._predictor(EVERY_FEATURE).codes(self._without_offset(X))
         return np.maximum(codes, 0) if self.positive_codes else codes
-
-    def _valid_rows(self, X: ArrayLike) -> Array:
-        check_is_fitted(self, "components_")
-        return validate_data(self, X, dtype=[np.float64, np.float32], reset=False)

@@ -1,1 +1,0 @@
-"""What a dictionary learner pays for, beside its error: its codes and its features."""
