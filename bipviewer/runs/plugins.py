@@ -35,7 +35,7 @@ _TAKEN = {
     *("data", "method", "methods", "name", "steps", "seed", "seeds", "out", "json", "help", "h"),
     *("resume", "init", "run", "plot", "jobs", "scheduler", "plugin", "patches", "report_cutoffs"),
     *("split", "health", "failure", "length", "input", "fingerprint", "cutoff", "objective"),
-    "on",
+    *("on", "own_codes"),
     *knobs_of(LayerSettings),
     *QUANTITIES,
 } - {"n_components"}
