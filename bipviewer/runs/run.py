@@ -1,6 +1,7 @@
 """The reproducible run, which the window and the command line both advance."""
 
 import contextlib
+import copy
 import dataclasses
 import math
 from collections.abc import Iterator, Mapping
@@ -249,6 +250,22 @@ class Run:
             read_from=self._read_from,
         )
 
+    @property
+    def is_measured(self) -> bool:
+        """Whether its figures are those of its present features, on all test samples."""
+        return self._measures_are_fresh
+
+    def copy(self) -> "Run":
+        """Return a run in the same state, which another thread may measure while this trains on."""
+        twin = copy.copy(self)
+        twin._restore(self.snapshot(measured=False))
+        return twin
+
+    def take_measures(self, measured: Snapshot) -> None:
+        """Take over the figures of a `copy`, if this run has not moved since that was made."""
+        self._measures, self._health = measured.measures, measured.health
+        self._misclassified, self._measures_are_fresh = measured.misclassified, True
+
     def reading(self) -> Reading:
         """Return a look at held-out data now. It joins no history, and so decides nothing."""
         with sharing(self.n_jobs):
@@ -293,7 +310,7 @@ class Run:
         objective, error = self._validate()
         settles = self.status != "settled" and (self.learner.finished_ or self._is_level(objective))
         coded = settles or self.step % (_CODED_EVERY * self.learner.info.check_interval) == 0
-        self._measures = self.dataset.measure(self.learner, coded=coded, roughly=not settles)
+        self._measures = self.dataset.measure(self.learner, coded=coded, roughly=True)
         self._measures_are_fresh = coded and not self._measures.is_estimate
         if coded or self._health or self._misclassified or error > _SUSPECT_ERROR:
             self._examine()

@@ -1,4 +1,8 @@
-"""Training in the background: commands in by queue, snapshots out by one slot a run."""
+"""Training in the background: commands in by queue, snapshots out by one slot a run.
+
+Measuring a run on all test samples can take seconds. So other threads do that, on a copy, and no
+command waits for them.
+"""
 
 import contextlib
 import os
@@ -8,7 +12,7 @@ import time
 import weakref
 from collections import deque
 from collections.abc import Callable, Mapping
-from concurrent.futures import Future
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from queue import SimpleQueue
 from typing import TYPE_CHECKING
@@ -53,6 +57,7 @@ class Job:
         make_run: Callable[[], "Run"],
         paused: bool,
         ready: SimpleQueue,
+        measurers: ThreadPoolExecutor,
         prepare: Preparation | None = None,
     ) -> None:
         self._make_run, self._prepare = make_run, prepare
@@ -64,7 +69,9 @@ class Job:
         self._refusals: deque[Refusal] = deque()
         self.readings: deque[Reading] = deque(maxlen=_MOST_READINGS)  # one after each `step`
         self._promises: deque[Future[Snapshot | None]] = deque()
-        self._ready = ready
+        self._ready, self._measurers = ready, measurers
+        self._measuring: Future[Snapshot] | None = None
+        self._measured_moment = (0, 0)  # see `_moment_of`
         self._lock = threading.Lock()
         self._scheduled = False
         self._was_read = False  # its last command was a step, with a reading
@@ -99,6 +106,8 @@ class Job:
     def cancel(self) -> None:
         """Drop the run for good."""
         self._cancelled = True
+        if measuring := self._measuring:
+            measuring.cancel()
 
     def collect(self) -> Snapshot | Failure | None:
         """Return the oldest refusal or else empty the slot, which has the newest news, if any."""
@@ -109,15 +118,28 @@ class Job:
     @property
     def busy(self) -> bool:
         """Whether more news may come without a further command."""
+        with self._lock:  # or a turn could end between the two looks
+            return self.is_moving or (self._measuring is not None and not self._cancelled)
+
+    @property
+    def is_moving(self) -> bool:
+        """Whether it is `busy` with more than the figures of a run at rest."""
         return self._scheduled or bool(self._slot or self._refusals)
 
     def _keep_promise(self, run: "Run") -> None:
-        snapshot = None
+        promised = self._promises.popleft()
+
+        def keep(measuring: Future[Snapshot]) -> None:
+            promised.set_result(None if measuring.exception() else measuring.result())
+
         try:
-            snapshot = run.snapshot()
-        finally:
-            if self._promises:
-                self._promises.popleft().set_result(snapshot)
+            if run.is_measured:
+                promised.set_result(run.snapshot())
+            else:
+                self._measurers.submit(_measured, run.copy()).add_done_callback(keep)
+        except BaseException:
+            promised.set_result(None)
+            raise
 
     def _step_and_read(self, run: "Run") -> None:
         if not run.step:
@@ -152,7 +174,8 @@ class Job:
             self._slot.append(Failure(describe(error)))
             again = False
         with self._lock:
-            has_work = not self._cancelled and (again or bool(self._commands))
+            has_figures = self._measuring is not None and self._measuring.done()
+            has_work = not self._cancelled and (again or has_figures or bool(self._commands))
             self._scheduled = has_work or bool(self._promises)
             if self._scheduled:
                 self._ready.put(self)
@@ -165,6 +188,7 @@ class Job:
     def _work(self) -> bool:
         """Obey the commands, train for a turn and fill the slot. Return whether to come again."""
         run = self._run = self._run or self._build()
+        self._take_measures(run)
         for _ in range(len(self._commands)):
             self._was_read = False
             # A step that fails rolls the run back, and its snapshot says why.
@@ -179,8 +203,21 @@ class Job:
         self._slot.append(run.snapshot(measured=False))
         if self._is_training(run) or self._commands or self._cancelled:
             return True
-        self._slot.append(run.snapshot(measured=not self._was_read))  # slow motion cannot wait
+        # Slow motion has had its reading. A measurement under way ends in another turn.
+        if not (run.is_measured or self._was_read or self._measuring):
+            self._measured_moment = _moment_of(run)
+            self._measuring = self._measurers.submit(_measured, run.copy())
+            self._measuring.add_done_callback(lambda _: self._schedule())
         return False
+
+    def _take_measures(self, run: "Run") -> None:
+        """Give the run the figures that have arrived, unless it has moved on from them."""
+        measuring = self._measuring
+        if measuring is None or not measuring.done():
+            return
+        self._measuring = None
+        if self._measured_moment == _moment_of(run) and not measuring.cancelled():
+            run.take_measures(measuring.result())
 
     def _build(self) -> "Run":
         def stop_if_dropped(fraction: float, activity: str) -> None:
@@ -192,6 +229,16 @@ class Job:
 
     def _is_training(self, run: "Run") -> bool:
         return run.status == "training" and not self._paused
+
+
+def _moment_of(run: "Run") -> tuple[int, int]:
+    """Return the steps and the edits so far, which decide a run's features."""
+    return run.step, len(run.recipe.edits)
+
+
+def _measured(run: "Run") -> Snapshot:
+    with sharing(1):
+        return run.snapshot()
 
 
 def lower_priority(niceness: int) -> None:
@@ -212,6 +259,9 @@ class Trainer:
             threading.Thread(target=self._serve, name=f"trainer-{index}", daemon=True)
             for index in range(n_threads or min(8, max(2, (os.cpu_count() or 2) - 1)))
         ]
+        self._measurers = ThreadPoolExecutor(
+            len(self._threads), "measurer", initializer=lower_priority, initargs=(_NICENESS,)
+        )
         for thread in self._threads:
             thread.start()
 
@@ -225,7 +275,7 @@ class Trainer:
 
         `prepare` does slow work first, which stops when the job is cancelled.
         """
-        job = Job(make_run, paused, self._ready, prepare)
+        job = Job(make_run, paused, self._ready, self._measurers, prepare)
         self._jobs = [weakref.ref(job), *(each for each in self._jobs if each())]
         job._schedule()
         return job
@@ -240,6 +290,7 @@ class Trainer:
             self._ready.put(None)
         for thread in self._threads:
             thread.join()
+        self._measurers.shutdown()
         for job in jobs:
             job._give_up()
 

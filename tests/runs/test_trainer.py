@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from bipviewer.core import InputError
+from bipviewer.data import Dataset
 from bipviewer.runs import Run, Trainer
 from bipviewer.runs import trainer as trainer_module
 from bipviewer.runs.trainer import Failure, Job, Refusal
@@ -25,7 +26,7 @@ def at_rest(monkeypatch):
 
     def wait(job):
         with turn_ended:
-            assert turn_ended.wait_for(lambda: not job._scheduled, timeout=120)
+            assert turn_ended.wait_for(lambda: not (job._scheduled or job._measuring), timeout=120)
         return job.collect()
 
     monkeypatch.setattr(Job, "_take_turn", announced)
@@ -56,6 +57,46 @@ def test_pause_step_and_edit(small_patches, at_rest):
         assert job.collect() is None
         job.set_paused(False)
         assert at_rest(job).status == "settled"
+
+
+def test_no_edit_waits_while_a_run_at_rest_is_measured(small_patches, at_rest, monkeypatch):
+    began, may_end, edited = threading.Event(), threading.Event(), threading.Event()
+    measure, edit = Dataset.measure, Run.edit
+
+    def measure_slowly(*arguments, **options):
+        began.set()
+        assert may_end.wait(120)
+        return measure(*arguments, **options)
+
+    def edit_and_tell(run, changes):
+        edit(run, changes)
+        edited.set()
+
+    monkeypatch.setattr(Dataset, "measure", measure_slowly)
+    monkeypatch.setattr(Run, "edit", edit_and_tell)
+    with Trainer(1) as trainer:
+        job = trainer.start(lambda: Run("bip", small_patches, SMALL), paused=True)
+        assert began.wait(120)
+        promised = job.promise()
+        job.edit({"n_components": 20})
+        was_edited = edited.wait(60)
+        may_end.set()
+        assert was_edited
+        before, after = promised.result(), at_rest(job)
+    assert (len(before.components), len(after.components)) == (16, 20)
+    for snapshot in (before, after):  # neither has the other's figures
+        assert snapshot.measures == measure(small_patches, snapshot.learner())
+
+
+def test_a_run_that_cannot_be_measured_says_so(small_patches, at_rest, monkeypatch):
+    def refuse(*arguments, **options):
+        raise InputError("No measure.")
+
+    monkeypatch.setattr(Dataset, "measure", refuse)
+    with Trainer(1) as trainer:
+        job = trainer.start(lambda: Run("bip", small_patches, SMALL), paused=True)
+        assert at_rest(job) == Failure("No measure.")
+        assert job.promise().result() is None
 
 
 def test_a_failure_ends_that_run_alone(small_patches, at_rest):

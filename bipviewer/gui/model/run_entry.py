@@ -208,7 +208,7 @@ class RunDriver(QObject):
             self.updated.emit(entry)
         if isinstance(news, Refusal):  # the run trains on, so there may be no rest to wait for
             self._take_back(entry, news.knobs)
-        if job.busy:
+        if job.is_moving:
             return
         if entry.snapshot and entry.knobs != entry.snapshot.knobs:
             self._take_back(entry, entry.snapshot.knobs)

@@ -260,6 +260,7 @@ def _is_fresh(run: Snapshot) -> bool:
     return (
         run.status == "settled"
         and run.step == first_rest
+        and not (run.measures and run.measures.is_estimate)
         and not run.recipe.edits
         and run.recipe.revision == core.LEARNERS[run.method].revision
     )
