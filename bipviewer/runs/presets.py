@@ -18,6 +18,7 @@ class Preset:
     selected: int = -1  # the run whose knobs are shown first
     names: Mapping[int, str] = field(default_factory=dict)  # of runs, in place of their method's
     curves_over: str = "overlap"  # the knob of its trade-off curves
+    bits_panel: str = "coded-size"  # what its plot shows
     tint: str = "none"  # of the grids
     is_stack: bool = False  # each run lies on the one before it
 
@@ -51,7 +52,7 @@ PRESETS = {
         selected=3,
     ),
     "The report's Figure 3": Preset(
-        "Size against error as M grows. The curves fill in while the runs are at rest.",
+        "The report's count of bits as M grows. The curves fill in while the runs are at rest.",
         (
             Recipe("sc", _FIGURE_3),
             # It goes on to M, or its curve would end where validation stops it.
@@ -61,6 +62,7 @@ PRESETS = {
         linked=("n_components",),
         selected=3,
         curves_over="n_components",
+        bits_panel="feature-bits",
     ),
     "α ladder": Preset(
         "From edges to dots, as overlap gets dearer.",

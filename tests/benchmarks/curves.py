@@ -19,7 +19,7 @@ def cpu_timed(work, *arguments):
 
 
 def point(measures):
-    return measures.feature_bits / 1000, 100 * measures.relative_error
+    return measures.coded_bytes / 125, 100 * measures.matched_error
 
 
 def trained(planned, dataset):

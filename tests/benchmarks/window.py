@@ -1,5 +1,9 @@
-"""The live window: `xvfb-run -a -s "-screen 0 1920x1080x24" python -m tests.benchmarks.window`."""
+"""The live window: `xvfb-run -a -s "-screen 0 1920x1080x24" python -m tests.benchmarks.window`.
 
+Given the folder of another checkout, it only compares the frame rate and the slider with that one.
+"""
+
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -10,8 +14,23 @@ from PySide6.QtCore import QEvent, QEventLoop, QObject, Qt, QTimer
 from bipviewer import data, runs
 from bipviewer.gui.shell.application import create_application, open_window
 from bipviewer.runs.presets import OPENING, PRESETS
+from tests.benchmarks.release import CHECKOUT, python
 
 now = time.perf_counter
+
+# Each checkout runs this with its own copy of this file.
+PACE = """
+from tests.benchmarks.window import *
+
+app = create_application()
+with tempfile.TemporaryDirectory() as folder:
+    explorer = open_window(folder=Path(folder))
+    explorer.resize(1920, 1080)
+    settle(explorer.workspace)
+    slider_latency(explorer)
+    fluidity(explorer, PRESETS["α ladder"], compare=False)
+    explorer.close_without_asking()
+"""
 
 
 class Recorder(QObject):
@@ -180,8 +199,14 @@ def pausing(window):
     print(f"M = 1,024 on 32×32 colour: pause holds the picture within {1000 * max(delays):.0f} ms")
 
 
-if __name__ == "__main__":
-    app = create_application()
+def beside(other):
+    """The two take turns, so that they share the machine's noise."""
+    for tree in (other, CHECKOUT) * 3:
+        print(f"{tree}:", "; ".join(python(tree, "-c", PACE).splitlines()))
+
+
+def everything():
+    _app = create_application()
     with tempfile.TemporaryDirectory() as folder:
         explorer = open_window(folder=Path(folder))
         explorer.resize(1920, 1080)
@@ -195,3 +220,10 @@ if __name__ == "__main__":
         fluidity(explorer, PRESETS["The report's Figure 2"], compare=False)
         pausing(explorer)
         explorer.close_without_asking()
+
+
+if __name__ == "__main__":
+    if sys.argv[1:]:
+        beside(Path(sys.argv[1]).resolve())
+    else:
+        everything()

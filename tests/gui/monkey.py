@@ -20,6 +20,7 @@ from PySide6.QtWidgets import (
     QMessageBox,
     QSlider,
     QToolButton,
+    QWidgetAction,
 )
 
 from bipviewer.data import DataSettings, load_dataset
@@ -67,6 +68,7 @@ class Monkey:
             self._press_a_button: 14,
             self._click_somewhere: 12,
             self._pick_a_choice: 6,
+            self._choose_for_the_plot: 2,
             self._type: 6,
             self._open_something: 3,
             self._stack_a_layer: 1,
@@ -163,6 +165,16 @@ class Monkey:
         if (box := self._any(QComboBox, within)) and box.count():
             box.setCurrentIndex(self.random.randrange(box.count()))
             box.activated.emit(box.currentIndex())
+
+    def _choose_for_the_plot(self):
+        """The choices under the plot's ⋯ are in no menu bar, and hidden until it opens."""
+        menu = self.window.features.bits.more_button.menu()
+        action = self.random.choice([each for each in menu.actions() if each.isVisible()])
+        if isinstance(action, QWidgetAction):
+            box = self.random.choice(action.defaultWidget().findChildren(QComboBox))
+            box.setCurrentIndex(self.random.randrange(box.count()))
+        else:
+            action.trigger()
 
     def _type(self):
         if editor := self._any(QLineEdit):

@@ -1,6 +1,6 @@
 """Runs with their trade-off curves, and what those say in words."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
@@ -121,8 +121,11 @@ def run_localization_chart(
     return with_data(replace(chart, y_label=label, note=joined(note, chart.note)), data, "test")
 
 
-def framed(chart: Chart) -> Chart:
-    """Return `chart` with limits that leave out the runs that would squeeze the rest together."""
+def framed(chart: Chart, always: Collection[str] = ()) -> Chart:
+    """Return `chart` with limits that leave out the runs that would squeeze the rest together.
+
+    The runs that `always` names stay on it.
+    """
     logs = np.array([chart.log_x, chart.log_y])
     by_run: dict[str, list[Array]] = {}
     for series in (each for each in chart.series if each.kind != "trail"):
@@ -140,14 +143,15 @@ def framed(chart: Chart) -> Chart:
         with np.errstate(all="ignore"):
             return np.where(logs, np.log(high / low), (high - low) / middle) + _LEAST_SPAN
 
-    kept = runs[0]
-    for points in runs[1:]:
+    named = [point for name in always for point in by_run.get(name, ())]
+    kept = np.array(named) if named else runs[0]
+    for points in runs:
         grown = np.vstack([kept, points])
         if len(np.unique(kept, axis=0)) == 1 or (spans(grown) <= _SQUEEZE * spans(kept)).all():
             kept = grown
-    if len(kept) == len(every):
-        return chart
     low, high = kept.min(axis=0), kept.max(axis=0)
+    if ((low <= every) & (every <= high)).all():
+        return chart
     ratio, margin = np.exp(spans(kept) / 10), spans(kept) * middle / 10
     low, high = (
         np.where(logs, low / ratio, low - margin),
@@ -161,10 +165,15 @@ def traced_values(curve: TradeOff) -> list[Value]:
     return [value for value in curve.values if curve.at(value)]
 
 
+def baseline_of(run: Snapshot, others: Sequence[Snapshot]) -> Snapshot | None:
+    """Return sparse coding on the same input as `run` or, without that, the first other run."""
+    rivals = [other for other in others if other is not run and other.data.matches(run.data)]
+    return min(rivals, key=lambda other: other.method != BASELINE_METHOD, default=None)
+
+
 def sound_baseline(run: Snapshot, others: Sequence[Snapshot]) -> Snapshot | None:
     """Return the run to compare `run` with, if there is one and both are settled and healthy."""
-    rivals = [other for other in others if other is not run and other.data.matches(run.data)]
-    baseline = min(rivals, key=lambda other: other.method != BASELINE_METHOD, default=None)
+    baseline = baseline_of(run, others)
     return baseline if baseline and _is_sound(run) and _is_sound(baseline) else None
 
 

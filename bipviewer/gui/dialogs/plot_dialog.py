@@ -56,7 +56,7 @@ class PlotDialog(FigureDialog):
         self.change(trace=knob)
 
     def _drawing_of(self, options: ExportOptions) -> Callable[[Progress], Any]:
-        if not BITS_PANELS.keys() & options.panels:
+        if not {*BITS_PANELS, "localization"} & set(options.panels):
             options = self.options = dataclasses.replace(options, trace="")
         known = list(self._workspace.tracer.known.values())
         exported = dataclasses.replace(self._exported, curves=known)

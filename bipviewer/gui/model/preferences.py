@@ -10,7 +10,17 @@ from bipviewer.export.tiles.colouring import GridStyle
 from bipviewer.runs.snapshot import Snapshot
 
 TEXT_SCALES = (1.0, 1.25, 1.5, 2.0)
-GRID_ORDERS = ("index", "usage", "size", "orientation", "frequency", "position")
+MATCHED_PAIRS = "matched pairs"  # each grid follows that of the selected run
+GRID_ORDERS = ("index", "usage", "size", "orientation", "frequency", "position", MATCHED_PAIRS)
+# What the plot of the runs can show, by the names that exports have for it.
+PLOT_PANELS = {
+    "coded-size": "Dictionary size",
+    "code-bits": "Size of the codes",
+    "localization": "Localization",
+    "feature-bits": "Report's feature bits",
+    "active-codes": "Report's active codes",
+    "total-bits": "Report's total bits",
+}
 CURVE_KNOBS = {"overlap": "α", "n_components": "M", "sparsity": "λ", "": ""}
 
 
@@ -20,7 +30,7 @@ class ViewOptions:
 
     grid_style: GridStyle = field(default_factory=GridStyle)
     grid_order: str = "index"
-    bits_panel: str = "coded-size"  # a key of `BITS_PANELS`
+    bits_panel: str = "coded-size"  # a key of `PLOT_PANELS`
     own_codes: bool = False  # errors are under each method's own codes, not as many for all
     cutoff_multiple: float = 1  # one of `CUTOFF_MULTIPLES`
     report_cutoffs: bool = False  # RBMs are counted at a tenth of the cut-off

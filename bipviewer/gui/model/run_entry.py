@@ -12,6 +12,7 @@ import numpy as np
 from PySide6.QtCore import QObject, Qt, QTimer, Signal
 
 from bipviewer import core, runs
+from bipviewer.core.analysis.matching import Recovery
 from bipviewer.core.arrays import Array
 from bipviewer.core.errors import InputError
 from bipviewer.core.knobs import KnobValue, check_knobs
@@ -50,6 +51,7 @@ class RunEntry:
     timeline: Timeline = field(default_factory=Timeline)
     rewound: Snapshot | None = None
     order: Array | None = None  # feature indices in grid order; None for their own order
+    recovery: Recovery | None = None  # of the data's true features, where those are known
     # Taken after single steps, for the learning curve alone.
     readings: deque[Reading] = field(default_factory=lambda: deque(maxlen=_MOST_READINGS))
     stepped_in: int = 0  # the driver's frame of its last step in slow motion
@@ -134,7 +136,7 @@ class RunEntry:
         """Drop the job and all that it has reported."""
         if self.job:
             self.job.cancel()
-        self.job = self.snapshot = self.rewound = self.order = None
+        self.job = self.snapshot = self.rewound = self.order = self.recovery = None
         self.failure, self.refusal, self.timeline = "", "", Timeline()
         self.readings.clear()
 

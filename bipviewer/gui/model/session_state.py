@@ -13,12 +13,11 @@ from bipviewer.core.errors import InputError, describe
 from bipviewer.core.knobs import check_knobs
 from bipviewer.core.measures import CUTOFF_MULTIPLES
 from bipviewer.core.progress import Progress
-from bipviewer.core.quantities import BITS_PANELS
 from bipviewer.data.below import LayerSettings
 from bipviewer.data.dataset import Dataset
 from bipviewer.export.plotting.chart import COLOURS
 from bipviewer.export.tiles.colouring import GridStyle
-from bipviewer.gui.model.preferences import CURVE_KNOBS, GRID_ORDERS, ViewOptions
+from bipviewer.gui.model.preferences import CURVE_KNOBS, GRID_ORDERS, PLOT_PANELS, ViewOptions
 from bipviewer.gui.model.run_entry import RunEntry
 from bipviewer.gui.model.workspace import MAX_RUNS, Workspace
 from bipviewer.runs.sessions.session import Session, load_session
@@ -181,16 +180,17 @@ def _read_view(saved: Mapping[str, Any], n_runs: int) -> _View:
         msgspec.convert(saved.get("lowers"), list[int | None] | None),
         msgspec.convert(saved.get("planned", ()), tuple[_PlannedLayer, ...]),
     )
+    switches = options.own_codes, options.report_cutoffs, options.log_size, options.unwhiten
     if not (
         len(view.paused) == len(view.colours) == n_runs
         and all(place is None or 0 <= place < n_runs for place in view.lowers or ())
         and set(view.colours) <= set(COLOURS)
         and options.grid_order in GRID_ORDERS
-        and options.bits_panel in BITS_PANELS
+        and options.bits_panel in PLOT_PANELS
         and options.cutoff_multiple in CUTOFF_MULTIPLES
         and options.curves_over in CURVE_KNOBS
         and REPEATS.check(options.repeats)
-        and {type(options.report_cutoffs), type(options.log_size), type(options.unwhiten)} == {bool}
+        and all(isinstance(switch, bool) for switch in switches)
     ):
         raise ValueError("The view does not fit the runs.")
     return view

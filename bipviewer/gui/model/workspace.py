@@ -10,13 +10,14 @@ import numpy as np
 from PySide6.QtCore import QObject, Signal
 
 from bipviewer import core
+from bipviewer.core.analysis.matching import Recovery
 from bipviewer.core.arrays import Array
 from bipviewer.core.errors import InputError
 from bipviewer.core.knobs import KnobValue, check_knobs, knobs_of
 from bipviewer.core.method_info import DEFAULT_METHOD
 from bipviewer.core.progress import Progress
 from bipviewer.data.below import Below, LayerSettings
-from bipviewer.data.dataset import Dataset
+from bipviewer.data.dataset import DataInfo, Dataset
 from bipviewer.export.plotting.chart import COLOURS, free_colour
 from bipviewer.gui.model.feature_identity import GONE, follow_features, follow_order
 from bipviewer.gui.model.preferences import ViewOptions
@@ -281,6 +282,12 @@ class Workspace(QObject):
         entry.order = order
         self.order_changed.emit(entry)
 
+    def set_recovery(self, entry: RunEntry, recovery: Recovery | None) -> None:
+        """Note how many of the data's true features a run has found."""
+        if recovery != entry.recovery:
+            entry.recovery = recovery
+            self.run_updated.emit(entry)
+
     def shown_runs(self) -> list[tuple[RunEntry, Snapshot]]:
         """Return each run that has something to show, with that snapshot."""
         return [(entry, entry.shown) for entry in self.runs if entry.shown]
@@ -290,6 +297,20 @@ class Workspace(QObject):
         if not (entry.shown and self.dataset) or entry.shown.lacks_plugin:
             return None
         return self.dataset.form_matching(entry.shown.data)
+
+    def main_input(self) -> DataInfo | None:
+        """Return the input of the runs whose errors are ranked together.
+
+        That is the data in its usual form if a run learns from it, or else the first run's.
+        """
+        inputs = [run.data for _, run in self.shown_runs()]
+        usual = [each for each in inputs if self.dataset and each.matches(self.dataset.info)]
+        return next(iter(usual or inputs), None)
+
+    def has_other_input(self, entry: RunEntry) -> bool:
+        """Return whether a run learns from something else than the `main_input`."""
+        main = self.main_input()
+        return bool(entry.shown and main and not entry.shown.data.matches(main))
 
     def curves(self) -> list[TradeOff]:
         """Return the curves of the runs that compare with the selected one, as far as they are."""
@@ -320,6 +341,8 @@ class Workspace(QObject):
         return [*data, *(run.data for _, run in self.shown_runs()), *self.dictionaries]
 
     def _curves_and_data(self) -> tuple[list[TradeOff], Dataset | None]:
+        if self.view.bits_panel == "code-bits":  # that plot has no use for them
+            return self.curves(), None
         return self.curves(), self.dataset_of(self.selected) if self.selected else None
 
     def _is_busy(self) -> bool:

@@ -21,9 +21,9 @@ from bipviewer.gui.widgets.basics import (
 from bipviewer.gui.widgets.theme import icon
 
 _KEYS = (
-    " kbit: the size of the features in thousands of bits, at 64 for each entry above the cut-off"
-    "  ·  active: how many features a patch uses, on average",
-    " kbit: the features' size, in thousands of bits  ·  active: features used for each patch",
+    " error: the share of the variance that is missed  ·  codes: the features used for a sample"
+    "  ·  kbit: the dictionary's size, in thousands of bits",
+    " error: variance missed  ·  codes: features used for a sample  ·  kbit: the dictionary's size",
 )
 
 

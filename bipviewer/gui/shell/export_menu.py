@@ -44,7 +44,8 @@ class ExportMenu(QMenu):
     def __init__(self, workspace: Workspace, parent: QWidget) -> None:
         super().__init__("&Export", parent)
         self._workspace, self._owner = workspace, parent
-        self._chosen = {"plot": ExportOptions(plot="feature-bits", width="89mm")}  # last time
+        self._chosen = {"plot": ExportOptions(width="89mm")}  # last time
+        self._panel = ""  # that the window showed when a plot was last exported
         self._kinds: dict[QAction, Kind] = {}
         self.setToolTipsVisible(True)
         for kind in KINDS.values():
@@ -132,12 +133,16 @@ class ExportMenu(QMenu):
         def proceed(options: ExportOptions) -> None:
             # A figure's page is not that of a grid, so each kind remembers its own.
             self._chosen[kind.name] = options
+            if kind.name == "plot":
+                self._panel = self._workspace.view.bits_panel
             now = dataclasses.replace(exported, curves=list(self._workspace.tracer.known.values()))
             save_runs_interactively(self._workspace, kind, now, options, window)
 
         names = [name for name in kind.knobs if name not in _NOT_ASKED]
         dialog: OptionsDialog | FigureDialog
         if kind.name == "plot":
+            if self._panel != self._workspace.view.bits_panel:
+                options = dataclasses.replace(options, plot=self._workspace.view.bits_panel)
             dialog = PlotDialog(self._workspace, exported, options, window)
         elif kind.name == "sheet":
             drawer = functools.partial(_sheet_drawing, exported)

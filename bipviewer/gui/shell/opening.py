@@ -179,7 +179,8 @@ class Opener(QObject):
             workspace.add_run(recipe.method, knobs, name=name, seed=recipe.seed, lower=lower)
         if workspace.view.curves_over or preset.curves_over != OPENING.curves_over:
             workspace.set_view(curves_over=preset.curves_over)  # "No curves" is left as it is
-        workspace.set_view(grid_style=replace(workspace.view.grid_style, tint=preset.tint))
+        style = replace(workspace.view.grid_style, tint=preset.tint)
+        workspace.set_view(grid_style=style, bits_panel=preset.bits_panel)
         workspace.select(workspace.runs[preset.selected])
         self._files.set_file(None)
 

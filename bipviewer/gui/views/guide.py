@@ -1,4 +1,4 @@
-"""A short guide that leads through α, the bits plot, λ and M."""
+"""A short guide that leads through α, the plot of size, λ and M."""
 
 from bipviewer.gui.model.workspace import Workspace
 from bipviewer.gui.views.knob_panel import KnobPanel
@@ -13,13 +13,13 @@ _STEPS = (
         "overlap",
     ),
     (
-        "In Bits against error, lower left is better. BIP's curve shows what localizing costs. "
+        "In Size against error, lower left is better. BIP's curve shows what localizing costs. "
         "Rest on a point to see its features, or click it to go there.",
         "overlap",
     ),
     (
         "Sparsity λ is the price of using a feature. Raise it: fewer features are active for "
-        "each patch, and the error grows.",
+        "each patch, and the error under the slider grows.",
         "sparsity",
     ),
     (

@@ -5,10 +5,13 @@ from PySide6.QtWidgets import QComboBox, QToolButton, QWidget
 
 from bipviewer import core
 from bipviewer.core.knobs import Knob, KnobValue, knobs_of
+from bipviewer.core.quantities import main_figures
 from bipviewer.data.below import LayerSettings
+from bipviewer.gui.model.run_entry import RunEntry
 from bipviewer.gui.model.workspace import Workspace
 from bipviewer.gui.widgets.basics import (
     STRETCH,
+    LiveText,
     card,
     column,
     holder,
@@ -22,6 +25,11 @@ from bipviewer.gui.widgets.theme import dot_icon, fix_width, icon
 from bipviewer.runs.recipe import SEED
 from bipviewer.runs.snapshot import MAIN_KNOBS
 
+_OWN_CODES_HELP = (
+    "What the method's own codes come to on the test samples. With more codes the error is lower, "
+    "so this does not rank the runs."
+)
+
 
 class KnobPanel(QWidget):
     """Builds its controls from the learner's knobs, so a new method needs nothing here."""
@@ -30,6 +38,7 @@ class KnobPanel(QWidget):
         super().__init__()
         self._workspace = workspace
         self.form: KnobForm | None = None
+        self.own_figures: LiveText | None = None
         self.links: dict[str, QToolButton] = {}
         self._method = ""
         self.chooser = named(QComboBox(placeholderText="No run"), "Selected run")
@@ -59,6 +68,7 @@ class KnobPanel(QWidget):
             signal.connect(self._show_selected)
         workspace.knobs_changed.connect(self._show_values)
         workspace.run_updated.connect(self._show_formula)
+        workspace.run_updated.connect(self._show_own_figures)
         workspace.methods_changed.connect(self._take_new_knobs)
         self._show_selected()
 
@@ -89,7 +99,7 @@ class KnobPanel(QWidget):
         if self.form:
             self.form.hide()
             self.form.deleteLater()
-        self.form, self.links = None, {}
+        self.form, self.own_figures, self.links = None, None, {}
         if not self._method:
             return
         knobs = knobs_of(core.LEARNERS[self._method])
@@ -97,6 +107,8 @@ class KnobPanel(QWidget):
         self.form = KnobForm([*(knobs[name] for name in names), SEED])
         self.form.advanced_toggle.setChecked(unfolded)
         self.form.changed.connect(self._move)
+        self.own_figures = LiveText("muted", help=_OWN_CODES_HELP)
+        self.form.add_note(self.own_figures, "sparsity")
         self._form_place.addWidget(self.form)
         for name in self.form.controls.keys() - {SEED.name}:
             self.links[name] = self._link_button(knobs[name])
@@ -125,6 +137,17 @@ class KnobPanel(QWidget):
             for name, button in self.links.items():
                 with QSignalBlocker(button):
                     button.setChecked(name in self._workspace.linked)
+            self._show_own_figures(entry)
+
+    def _show_own_figures(self, entry: RunEntry) -> None:
+        if entry is not self._workspace.selected or self.own_figures is None:
+            return
+        run = entry.shown
+        if run and run.measures:
+            text = main_figures(run.measures, run.data.space, own_codes=True)[0]
+            self.own_figures.set_text(text, text.removeprefix("error "))
+        else:
+            self.own_figures.set_text("")
 
     def _move_layer(self) -> None:
         if entry := self._workspace.selected:

@@ -77,10 +77,16 @@ class LiveText(QWidget):
 
     def set_text(self, text: str, *shorter: str) -> None:
         """Show the first form that fits, or the last one with an ellipsis."""
-        if text != self.text:
+        if (text, shorter) != (self.text, self._shorter):
             self.text, self._shorter = text, shorter
             self.setAccessibleName(text)
             self.setToolTip(tooltip(f"{text}\n{self._help}".strip()) if text else "")
+            self.update()
+
+    def set_role(self, role: str) -> None:
+        """Take the theme's colour of that name or, with none, that of plain text."""
+        if role != self._role:
+            self._role = role
             self.update()
 
     def shown_text(self) -> str:

@@ -51,7 +51,7 @@ class FeatureGrid(QWidget):
         self.tiles: Array | None = None
         self.placeholder = ""
         self.marked: int | None = None
-        self._order, self._columns = np.arange(0), 0
+        self._order, self._columns, self._places = np.arange(0), 0, 0
         self._layout: _Layout | None = None
         self._laid_out_for: tuple[object, ...] = ()
         self._pointer: QPointF | None = None
@@ -60,12 +60,15 @@ class FeatureGrid(QWidget):
         self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
         self.setMinimumSize(60, 40)
 
-    def set_tiles(self, tiles: Array | None, order: Array | None = None, columns: int = 0) -> None:
+    def set_tiles(
+        self, tiles: Array | None, order: Array | None = None, columns: int = 0, places: int = 0
+    ) -> None:
         """Show M×H×W×3 `tiles` in `order`, or with None the placeholder text.
 
-        Without `columns`, the grid takes the shape that suits the widget.
+        Without `columns`, the grid takes the shape that suits the widget. It has room for at
+        least so many `places`, by which grids of fewer and of more features line up.
         """
-        self.tiles, self._columns = tiles, columns
+        self.tiles, self._columns, self._places = tiles, columns, places
         self._order = np.arange(0 if tiles is None else len(tiles)) if order is None else order
         self.update()
 
@@ -128,7 +131,7 @@ class FeatureGrid(QWidget):
     def _fitted(self) -> _Layout:
         assert self.tiles is not None
         key = (
-            self.tiles.shape,
+            (max(len(self.tiles), self._places), *self.tiles.shape[1:]),
             self.width(),
             self.height(),
             self.devicePixelRatioF(),

@@ -75,7 +75,7 @@ class KnobControl(QWidget):
         self.header = row(self.editor, spacing=4)
         if knob.kind is not bool:
             self.header.insertWidget(0, ElidedLabel(knob.title), 1)
-        layout = column(self.header, spacing=2)
+        self.rows = layout = column(self.header, spacing=2)
         self.setLayout(layout)
         if knob.kind in (int, float) and _has_slider(knob):
             self.slider = self._make_slider()
@@ -215,7 +215,7 @@ class KnobForm(QWidget):
         self.advanced_toggle = named(text_button("▸ Advanced", checkable=True), "Advanced")
         self.advanced_toggle.toggled.connect(self._unfold)
         self._advanced = holder(column(*advanced, spacing=10))
-        layout = column(*basic, self.advanced_toggle, self._advanced, spacing=10)
+        self._rows = layout = column(*basic, self.advanced_toggle, self._advanced, spacing=10)
         layout.setAlignment(self.advanced_toggle, Qt.AlignmentFlag.AlignLeft)
         self.setLayout(layout)
         self._advanced.hide()
@@ -229,6 +229,14 @@ class KnobForm(QWidget):
         """Show `values` without emitting `changed`."""
         for name in values.keys() & self.controls.keys():
             self.controls[name].set_value(values[name])
+
+    def add_note(self, note: QWidget, name: str) -> None:
+        """Put `note` under the knob `name` or, where that is not in plain sight, under the rest."""
+        control = self.controls.get(name)
+        if control and not control.knob.advanced:
+            control.rows.addWidget(note)
+        else:
+            self._rows.insertWidget(self._rows.indexOf(self.advanced_toggle), note)
 
     def _unfold(self, unfolded: bool) -> None:
         self.advanced_toggle.setText("▾ Advanced" if unfolded else "▸ Advanced")

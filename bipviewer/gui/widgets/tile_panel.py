@@ -83,6 +83,7 @@ class TilePanel(QWidget):
         super().__init__(accessibleName=name, mouseTracking=True)
         self.tiles: Sequence[Tile] = ()
         self.columns = columns
+        self.headings: Sequence[str] = ()  # of the columns, in a panel that is `filling`
         self._clickable, self._filling = clickable, filling
         vertical = QSizePolicy.Policy.Expanding if filling else QSizePolicy.Policy.Minimum
         policy = QSizePolicy(QSizePolicy.Policy.Ignored, vertical)
@@ -100,15 +101,18 @@ class TilePanel(QWidget):
 
     def tile_area(self, index: int) -> QRectF:
         """Return where a tile's picture is drawn."""
-        size = self._picture_size(self.width(), self.height() if self._filling else math.inf)
+        top = QFontMetrics(self._caption_font()).height() + 2 if self.headings else 0
+        height = self.height() - top
+        size = self._picture_size(self.width(), height if self._filling else math.inf)
         pitch = size.height() + self._caption_height() + _GAP
-        spare = self.height() + _GAP - self._rows() * pitch if self._filling else 0
+        spare = height + _GAP - self._rows() * pitch if self._filling else 0
         row, column = divmod(index, self.columns)
         middle = (column + 0.5) * (self.width() + _GAP) / self.columns - _GAP / 2
         if self.tiles[index].smooth:
             size.setWidth(min(size.height(), self._cell_width(self.width())))
             size.setHeight(size.width())
-        return QRectF(QPointF(int(middle - size.width() / 2), int(row * pitch + spare / 2)), size)
+        corner = QPointF(int(middle - size.width() / 2), int(top + row * pitch + spare / 2))
+        return QRectF(corner, size)
 
     def sizeHint(self) -> QSize:
         return QSize(0, 0)
@@ -122,6 +126,10 @@ class TilePanel(QWidget):
     def paintEvent(self, event: QPaintEvent) -> None:
         with QPainter(self) as painter:
             painter.setFont(self._caption_font())
+            for index, heading in enumerate(self.headings):
+                above = self.tile_area(index)
+                above.moveBottom(above.top() - painter.fontMetrics().height() - 4)
+                self._paint_caption(painter, heading, above)
             for index, tile in enumerate(self.tiles):
                 area = self.tile_area(index)
                 painter.setOpacity(0.3 if tile.faded else 1)
@@ -167,7 +175,7 @@ class TilePanel(QWidget):
     def _picture_size(self, width: int, height: float) -> QSizeF:
         rows, columns, _ = self.tiles[0].pixels.shape
         high = (height + _GAP) / self._rows() - _GAP - self._caption_height()
-        pixel = max(min(self._cell_width(width), high), 1) / max(rows, columns)
+        pixel = min(max(self._cell_width(width), 1) / max(rows, columns), max(high, 1) / rows)
         # Whole screen pixels look crisper, unless they would waste much of the room.
         whole = math.floor(pixel * self.devicePixelRatioF()) / self.devicePixelRatioF()
         pixel = whole if whole > 0.85 * pixel else pixel

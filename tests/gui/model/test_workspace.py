@@ -105,13 +105,15 @@ def test_the_bits_plot_follows_its_choices(trained_workspace, qtbot):
     def newest_x():
         return plot.view.chart.series[-1].x[0]
 
+    plot.panel.setCurrentText("Report's feature bits")
+    assert plot.cutoffs_action.isVisible()
     for index in (0, 4, 8):
         plot.cutoff.setCurrentIndex(index)
         cutoff = plot.cutoff.currentData() * 1.4 / 8
         assert newest_x() == 64 * np.sum(np.abs(snapshot.components) > cutoff) / 1000
-    plot.panel.setCurrentText("Coded size")
-    assert newest_x() == snapshot.measures.coded_bytes / 1000
-    assert not plot.cutoff.isEnabled()
+    plot.panel.setCurrentText("Dictionary size")
+    assert newest_x() == snapshot.measures.coded_bytes / 125
+    assert not plot.cutoffs_action.isVisible()
 
 
 def test_boosting_shows_where_it_stopped(workspace, qtbot, at_rest):
@@ -132,7 +134,7 @@ def test_the_table_sorts_by_number(trained_workspace, qtbot):
         (Qt.SortOrder.AscendingOrder, "BIP"),
         (Qt.SortOrder.DescendingOrder, "Plain"),
     ):
-        table.sortByColumn(6, order)
+        table.sortByColumn(2, order)  # the dictionary's size
         assert table.model().index(0, 0).data() == first
     assert table.selectionModel().selectedRows()[0].data() == "BIP"
     qtbot.keyClick(table, Qt.Key.Key_Up)

@@ -116,15 +116,15 @@ def test_a_folder_of_features(user, tmp_path):
 
 
 def test_a_plot_from_the_menu_follows_the_cutoff(user, workspace, tmp_path):
-    workspace.set_view(cutoff_multiple=0, curves_over="")
+    workspace.set_view(bits_panel="feature-bits", cutoff_multiple=0, curves_over="")
     user.entry("Plots").trigger()
     user.dialog(FigureDialog).export_button.click()
     user.name_file(tmp_path / "a.csv")
     user.outcome()
     every_entry = 12 * 64 * 64 / 1000
-    assert f",PCA,current,Feature bits (kbit),{every_entry}," in (tmp_path / "a.csv").read_text(
-        "utf-8"
-    )
+    assert f",PCA,current,The report's feature bits (kbit),{every_entry}," in (
+        tmp_path / "a.csv"
+    ).read_text("utf-8")
 
 
 def test_the_table_beside_a_plot_replaces_only_its_like(user, workspace, tmp_path):

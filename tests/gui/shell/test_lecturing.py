@@ -84,7 +84,7 @@ def test_figure_3_has_curves_over_m_and_methods_keep_their_colours(paused):
     assert before.items() <= after.items()
 
 
-def test_cards_and_table_lead_with_the_knobs_that_differ(paused, wait, at_rest):
+def test_cards_and_table_show_the_knobs_that_differ(paused, wait, at_rest):
     window, (sc, bip) = paused, paused.workspace.runs
     cards = window.features.board.cards
     window.features.figures.turn_to("Table")
@@ -98,13 +98,13 @@ def test_cards_and_table_lead_with_the_knobs_that_differ(paused, wait, at_rest):
             for place in range(model.columnCount())
         }
 
-    assert "–" not in columns()["Test objective"]
+    assert "–" not in columns()["Test\nobjective"]
     window.workspace.steering.set_knob(bip, "sparsity", 4.0)
     at_rest(window.workspace)
     assert (cards[sc].knobs.text, cards[bip].knobs.text) == ("λ = 2", "α = 0.01, λ = 4")
     cells = columns()
-    assert (list(cells)[:3], cells["λ"]) == (["Run", "α", "λ"], ["2", "4"])
-    assert cells["Test objective"] == ["–", f"{bip.snapshot.measures.objective:.2f}"]
+    assert (list(cells)[4:6], cells["λ"]) == (["α", "λ"], ["2", "4"])
+    assert cells["Test\nobjective"] == ["–", f"{bip.snapshot.measures.objective:.2f}"]
     wait(lambda: table.horizontalScrollBar().maximum() == 0)
 
 

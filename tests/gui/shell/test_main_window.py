@@ -12,7 +12,6 @@ from PySide6.QtWidgets import QApplication
 from bipviewer import data
 from bipviewer.cli.main import main
 from bipviewer.core import LEARNERS, Knob, Learner
-from bipviewer.core.measures import CUTOFF_MULTIPLES
 from bipviewer.gui.shell.main_window import MainWindow
 from bipviewer.runs import load_session, replay
 from bipviewer.runs.presets import PRESETS
@@ -121,14 +120,21 @@ def test_a_taken_name_gets_one_number_and_escape_keeps_the_old(window, qtbot):
         assert card.entry.name == "BIP 2"
 
 
-def test_a_narrow_card_shortens_its_figures_at_the_chosen_cutoff(window, wait):
+def test_a_narrow_card_shortens_its_figures(window, wait, at_rest):
     card = card_of(window, 1)
     wait(lambda: card.entry.snapshot.measures)
     window.menus.pause_action.trigger()
-    window.workspace.set_view(cutoff_multiple=CUTOFF_MULTIPLES[0])
-    bits = card.entry.snapshot.measures.feature_bits_at(CUTOFF_MULTIPLES[0])
-    card.figures.resize(150, 20)
-    assert card.figures.shown_text().endswith(f"% · {bits / 1000:.0f} kbit")
+    at_rest(window.workspace)
+    measures = card.entry.snapshot.measures
+    expected = f"{measures.matched_error:.1%} · {measures.coded_bytes / 125:.0f} kbit"
+    card.figures.resize(card.figures.fontMetrics().horizontalAdvance(expected) + 5, 20)
+    assert card.figures.shown_text() == expected
+
+
+def test_a_preset_chooses_what_is_plotted(window):
+    for name, panel in (("The report's Figure 3", "feature-bits"), ("α ladder", "coded-size")):
+        window.opener.apply_preset(PRESETS[name])
+        assert window.features.bits.panel.currentData() == panel
 
 
 def test_closing_the_inspector_unmarks_the_feature(window):
@@ -215,7 +221,7 @@ def test_the_guide_leads_through_the_knobs(window):
     while not window.guide.isHidden():
         said.append(window.guide.text.text())
         next(iter(window.guide.buttons.values())).click()
-    topics = "α", "Bits", "λ", "M", "Rewind"
+    topics = "α", "Size against error", "λ", "M", "Rewind"
     assert all(topic in step for topic, step in zip(topics, said, strict=True))
 
 

@@ -54,7 +54,7 @@ class SweepDialog(QDialog):
         self.figure_button = QPushButton("Export figure…", autoDefault=False)
         self.figure_button.setEnabled(False)
         self.table_button = QPushButton("Plot a saved table…", autoDefault=False)
-        self._figure_options = ExportOptions(plot="feature-bits", width="89mm")
+        self._figure_options = ExportOptions(width="89mm")
         self.job = JobBar(
             workspace.tasks, self, self.table_button, self.figure_button, self.save_button
         )
@@ -111,8 +111,12 @@ class SweepDialog(QDialog):
         self._export([found[cell] for cell in self.record.cells if cell in shown])
 
     def _export(self, results: Sequence[Result[Cell]]) -> None:
-        as_report = self.plot.report_cutoffs.isChecked()
-        options = dataclasses.replace(self._figure_options, report_cutoffs=as_report)
+        options = dataclasses.replace(
+            self._figure_options,
+            plot=",".join(self.plot.panels),
+            own_codes=self._workspace.view.own_codes,
+            report_cutoffs=self.plot.report_cutoffs.isChecked(),
+        )
         dialog = SweepFigureDialog(self._workspace, results, options, self)
         dialog.chosen.connect(lambda chosen: setattr(self, "_figure_options", chosen))
         dialog.open()

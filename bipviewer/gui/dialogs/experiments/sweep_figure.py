@@ -35,7 +35,7 @@ class SweepFigureDialog(FigureDialog):
         self._workspace, self._parent = workspace, parent
         self._results = self._kept = results
         self.where = named(QLineEdit(placeholderText="Only: method=bip M=100,200"), "Cells to plot")
-        panels = {name: RUN_PLOTS[name] for name in BITS_PANELS}
+        panels = {name: RUN_PLOTS[name] for name in (*BITS_PANELS, "localization")}
         names = list(knobs_of(PrintStyle))
         super().__init__(workspace.tasks, self._drawing_of, options, panels, names, parent)
         self.add_control(self.where)

@@ -1,4 +1,4 @@
-"""A sweep's four panels of bits against error, under one legend."""
+"""A sweep's size against error, its localization or the report's counts, under one legend."""
 
 import functools
 from collections.abc import Sequence
@@ -9,7 +9,6 @@ from PySide6.QtWidgets import (
     QCheckBox,
     QComboBox,
     QFrame,
-    QGridLayout,
     QListWidget,
     QListWidgetItem,
     QMenu,
@@ -17,16 +16,32 @@ from PySide6.QtWidgets import (
 )
 
 from bipviewer.core.knobs import knobs_of
-from bipviewer.core.quantities import BITS_PANELS
-from bipviewer.export.charts.sweep_charts import Line, sweep_chart
+from bipviewer.export.charts.sweep_charts import Line, localization_chart, sweep_chart
 from bipviewer.export.kinds import ExportOptions
+from bipviewer.export.tables.summaries import joined
 from bipviewer.gui.model.workspace import Workspace
 from bipviewer.gui.views.chart_view import ChartView
-from bipviewer.gui.widgets.basics import ElidedLabel, column, label, menu_text, row, tooltip
+from bipviewer.gui.views.codes_switch import CodesSwitch
+from bipviewer.gui.widgets.basics import (
+    STRETCH,
+    ElidedLabel,
+    column,
+    label,
+    menu_text,
+    named,
+    row,
+    tooltip,
+)
 
 # More lines than this could not be told apart, and would be slow to draw.
 _LINES_A_PAGE = 24
 _LEGEND_ROWS = 3
+_REPORTS = "The report's counts"
+_CHOICES = {
+    "Dictionary size": ("coded-size",),
+    "Localization": ("localization",),
+    _REPORTS: ("feature-bits", "active-codes", "total-bits"),
+}
 
 
 class SweepPlot(QFrame):
@@ -39,11 +54,17 @@ class SweepPlot(QFrame):
         self.setProperty("role", "card")
         self.shown: Sequence[Line] = ()
         self._pages: dict[str, list[Line]] = {}
-        self.views = {panel: ChartView(workspace) for panel in BITS_PANELS}
-        grid = QGridLayout()
-        for index, view in enumerate(self.views.values()):
-            view.point_clicked.connect(self._choose_point)
-            grid.addWidget(view, *divmod(index, 2))
+        self._workspace = workspace
+        self.views = {name: ChartView(workspace) for names in _CHOICES.values() for name in names}
+        grid = row(*self.views.values())
+        for panel, view in self.views.items():
+            if panel != "localization":  # its series are not the lines
+                view.point_clicked.connect(self._choose_point)
+        self.choice = named(QComboBox(), "What to plot")
+        self.choice.addItems(list(_CHOICES))
+        self.choice.currentIndexChanged.connect(self._draw)
+        self.codes = CodesSwitch(workspace)
+        workspace.view_changed.connect(self._draw)
         self.caption = ElidedLabel(role="muted")
         self.note = label(role="muted", wrap=True)
         self.legend = _legend()
@@ -62,16 +83,19 @@ class SweepPlot(QFrame):
         self._open_button.setAccessibleName("Open as a run")
         self._open_button.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)
         self._open_button.setMenu(self.open_menu)
-        title = label(sweep_chart([]).title, "title")
-        header = row(title, self.caption, self._open_button, spacing=10)
-        header.setStretchFactor(self.caption, 1)
-        footer = row(self.note, self.report_cutoffs, self.page)
+        header = row(self.choice, self.codes, self.report_cutoffs, STRETCH, self._open_button)
+        footer = row(self.note, self.page)
         footer.setStretchFactor(self.note, 1)
-        layout = column(header, self.legend, grid, footer, spacing=4)
+        layout = column(header, self.legend, grid, self.caption, footer, spacing=4)
         layout.setStretchFactor(grid, 1)
         self.setLayout(layout)
         self.setContentsMargins(10, 6, 6, 6)
         self.show_lines([])
+
+    @property
+    def panels(self) -> tuple[str, ...]:
+        """The names of the plots on show."""
+        return _CHOICES[self.choice.currentText()]
 
     def show_lines(self, lines: Sequence[Line]) -> None:
         """Show the lines that have points, staying on the same page if it is still there."""
@@ -87,12 +111,23 @@ class SweepPlot(QFrame):
 
     def _draw(self) -> None:
         self.shown = self._pages.get(self.page.currentText(), [])
-        as_report = self.report_cutoffs.isChecked()
+        counting = {
+            "report_cutoffs": self.report_cutoffs.isChecked(),
+            "own_codes": self._workspace.view.own_codes,
+        }
         for panel, view in self.views.items():
-            view.set_chart(sweep_chart(self.shown, panel, report_cutoffs=as_report))
+            view.setHidden(panel not in self.panels)
+        for panel in self.panels:
+            if panel == "localization":
+                self.views[panel].set_chart(localization_chart(self.shown))
+            else:
+                self.views[panel].set_chart(sweep_chart(self.shown, panel, **counting))
+        self.codes.setHidden("coded-size" not in self.panels)
+        self.report_cutoffs.setHidden(self.choice.currentText() != _REPORTS)
         self._open_button.setEnabled(bool(self.shown))
-        self.caption.setText(self.views["feature-bits"].chart.footer if self.shown else "")
-        self.note.setText(self.views["coded-size"].chart.note or self._note())
+        chart = self.views[self.panels[0]].chart
+        self.caption.setText(chart.footer if self.shown else "")
+        self.note.setText(joined(chart.note, self._note()))
         self._fill_legend()
 
     def _note(self) -> str:
@@ -100,6 +135,8 @@ class SweepPlot(QFrame):
             return "Points appear here as their cells finish."
         if len({_input_of(lines[0]) for lines in self._pages.values()}) > 1:
             return "Methods on other input are left out, as their errors do not compare."
+        if "localization" in self.panels:
+            return ""
         return "Click a point to open its first seed as a run."
 
     def _fill_legend(self) -> None:

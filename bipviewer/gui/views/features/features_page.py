@@ -8,6 +8,8 @@ from PySide6.QtWidgets import QSizePolicy, QSplitter, QWidget
 
 from bipviewer.gui.model.run_entry import RunEntry
 from bipviewer.gui.model.workspace import Workspace
+from bipviewer.gui.views.codes_switch import CodesSwitch
+from bipviewer.gui.views.features.feature_strip import FeatureStrip
 from bipviewer.gui.views.features.run_card import RunCard
 from bipviewer.gui.views.features.run_plots import BitsPlot, LearningPlot
 from bipviewer.gui.views.features.run_table import RunTable
@@ -44,11 +46,11 @@ class CardBoard(QWidget):
         workspace.runs_changed.connect(self._match_runs)
         workspace.tasks.progressed.connect(self._explain_emptiness)
         workspace.run_updated.connect(self._refresh_one)
-        workspace.order_changed.connect(self._refresh_one)
         workspace.rename_requested.connect(self._start_renaming)
         for signal in (
             workspace.selection_changed,
             workspace.feature_picked,
+            workspace.order_changed,  # matched grids share their layout
             workspace.view_changed,
             workspace.knobs_changed,
         ):
@@ -184,17 +186,20 @@ class FeaturesPage(QSplitter):
 
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(Qt.Orientation.Vertical, handleWidth=4)
+        self._workspace = workspace
         self.board = CardBoard(workspace)
         self.timeline = TimelineBar(workspace)
         self.bits, self.learning = BitsPlot(workspace), LearningPlot(workspace)
-        plots = row(self.bits, self.learning, spacing=8)
-        for plot, share in ((self.bits, 5), (self.learning, 3)):
+        self.strip = FeatureStrip(workspace)
+        plots = row(self.bits, self.learning, self.strip, spacing=8)
+        for plot, share in ((self.bits, 5), (self.learning, 3), (self.strip, 3)):
             plots.setStretchFactor(plot, share)
             plot.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Expanding)
         self.figures = Segments(
             {"Plots": lambda: holder(plots), "Table": lambda: RunTable(workspace)}
         )
-        bar = row(self.timeline, self.figures)
+        self.codes = CodesSwitch(workspace)
+        bar = row(self.timeline, self.codes, self.figures)
         bar.setStretchFactor(self.timeline, 1)
         self.addWidget(self.board)
         below = holder(column(bar, self.figures.stack, spacing=4))
@@ -204,3 +209,10 @@ class FeaturesPage(QSplitter):
         self.figures_action.toggled.connect(below.setVisible)
         self.setChildrenCollapsible(False)
         self.setSizes([5400, 4600])
+        workspace.view_changed.connect(self._choose_side_panel)
+        self._choose_side_panel()
+
+    def _choose_side_panel(self) -> None:
+        shows_extent = self._workspace.view.bits_panel == "localization"
+        self.learning.setHidden(shows_extent)
+        self.strip.setHidden(not shows_extent)

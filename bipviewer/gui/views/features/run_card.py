@@ -18,12 +18,13 @@ from bipviewer import core
 from bipviewer.core.errors import in_words
 from bipviewer.core.knobs import knobs_of
 from bipviewer.core.priors import is_scheduled
-from bipviewer.core.quantities import QUANTITIES, main_figures
+from bipviewer.core.quantities import QUANTITIES
 from bipviewer.export.tables.summaries import joined
 from bipviewer.export.tiles.colouring import feature_tiles
-from bipviewer.gui.model.preferences import ViewOptions, shown_features
+from bipviewer.gui.model.preferences import MATCHED_PAIRS, shown_features
 from bipviewer.gui.model.run_entry import RunEntry
 from bipviewer.gui.model.workspace import Workspace
+from bipviewer.gui.views.features.card_figures import card_figures
 from bipviewer.gui.views.run_actions import add_run_actions
 from bipviewer.gui.widgets.basics import (
     ElidedLabel,
@@ -42,10 +43,12 @@ from bipviewer.gui.widgets.spotlight import KEEPS_DOUBLE_CLICKS, enlarge_button
 from bipviewer.gui.widgets.theme import current_theme, dot_icon, fix_width, icon, usual_width
 from bipviewer.runs.snapshot import Snapshot, caption
 
-_FIGURES_HELP = " ".join(
+_FIGURES_HELP = "\n".join(
     f"{QUANTITIES[name].label}: {QUANTITIES[name].meaning}"
-    for name in ("matched_error", "coded_bytes", "extent", "unused_features")
+    for name in ("matched_error", "relative_error", "coded_bytes", "extent", "unused_features")
 )
+_STATES_AT_REST = ("Settled", "Paused")
+_FOOTER_GAP = 6
 _NAME_AND_BUTTONS = 170  # pixels of a card's header
 _WRAPPED, _ELIDE_END = Qt.TextFlag.TextWordWrap, Qt.TextElideMode.ElideRight
 
@@ -56,6 +59,7 @@ class RunCard(QWidget):
     def __init__(self, workspace: Workspace, entry: RunEntry) -> None:
         super().__init__(focusPolicy=Qt.FocusPolicy.ClickFocus)  # which ends any typing first
         self._workspace, self.entry = workspace, entry
+        self._has_other_input = False
         self.grid = FeatureGrid()
         self.grid.picked.connect(self._pick)
         self.title, self.caption = ElidedLabel(role="title"), LiveText("muted")
@@ -82,7 +86,7 @@ class RunCard(QWidget):
         buttons = self.pause_button, enlarge_button(self), self._menu_button()
         header.addLayout(row(*buttons, spacing=0))
         self.title.setProperty(KEEPS_DOUBLE_CLICKS, True)
-        footer = row(self.figures, self.state)
+        footer = row(self.figures, self.state, spacing=_FOOTER_GAP)
         self.setLayout(
             column(
                 header, self.grid, self.problem, self.health, self._behind_row, footer, spacing=3
@@ -106,7 +110,7 @@ class RunCard(QWidget):
             self.pause_button.setToolTip("Resume this run" if entry.paused else "Pause this run")
             self.pause_button.setAccessibleName(self.pause_button.toolTip())
         self._show_knobs(snapshot)
-        self.figures.set_text(*_figures(snapshot, self._workspace.view))
+        self._show_figures()
         selected = self._workspace.selected is entry
         self.setProperty("selected", selected)
         self.grid.marked = self._workspace.picked_feature if selected else None
@@ -115,7 +119,8 @@ class RunCard(QWidget):
             atoms = replace(atoms, rows=shown_features(atoms.rows, snapshot, view))
         tiles = feature_tiles(atoms, view.grid_style) if atoms and atoms.allows("tiles") else None
         self.grid.placeholder = atoms.space.obstacle("tiles") if atoms else _preparing(entry)
-        self.grid.set_tiles(tiles, entry.shown_order, atoms.layout.columns if atoms else 0)
+        columns = atoms.layout.columns if atoms else 0
+        self.grid.set_tiles(tiles, entry.shown_order, *self._shared_layout() or (columns, 0))
 
     def show_lower(self) -> None:
         """Say if the run that this one lies on has moved on."""
@@ -123,6 +128,29 @@ class RunCard(QWidget):
         self._behind_row.setVisible(is_behind)
         if lower and is_behind:
             self.behind.set_text(f"{lower.name} has moved on.", "The lower run has moved on.")
+
+    def _shared_layout(self) -> tuple[int, int] | None:
+        """Return the columns and the places of all grids that are laid out as matched pairs."""
+        workspace = self._workspace
+        if workspace.view.grid_order != MATCHED_PAIRS or self.entry.order is None:
+            return None
+        paired = [run for entry, run in workspace.shown_runs() if entry.order is not None]
+        columns = max((run.atoms.layout.columns for run in paired), default=0)
+        return columns, max((len(run.components) for run in paired), default=0)
+
+    def _show_figures(self) -> None:
+        """At rest, the state gives way to figures that would not fit beside it."""
+        entry, workspace = self.entry, self._workspace
+        other_input = workspace.has_other_input(entry)
+        if other_input != self._has_other_input:
+            self._has_other_input = other_input
+            self.figures.set_role("warning" if other_input else "")
+            self.update()
+        forms = card_figures(entry.shown, workspace.view.own_codes, other_input, entry.recovery)
+        self.figures.set_text(*forms.whole, *forms.partial)
+        needed = self.figures.fontMetrics().horizontalAdvance(forms.whole[-1])
+        room = self.contentsRect().width() - self.state.maximumWidth() - _FOOTER_GAP
+        self.state.setHidden(needed >= room and entry.state in _STATES_AT_REST)
 
     def _show_health(self) -> None:
         """Show as much as a third of the card holds. The tooltip has all of it."""
@@ -142,6 +170,7 @@ class RunCard(QWidget):
     def resizeEvent(self, event: QResizeEvent) -> None:
         self._show_health()
         self._show_knobs(self.entry.shown)
+        self._show_figures()
 
     def paintEvent(self, event: QPaintEvent) -> None:
         theme, selected = current_theme(), self._workspace.selected is self.entry
@@ -152,7 +181,10 @@ class RunCard(QWidget):
             width = 2 if selected else 1
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
             painter.setBrush(QColor(theme.card))
-            painter.setPen(QPen(QColor(self.entry.colour if selected else theme.border), width))
+            pen = QPen(QColor(self.entry.colour if selected else theme.border), width)
+            if self._has_other_input:
+                pen = QPen(QColor(self.entry.colour), width, Qt.PenStyle.DashLine)
+            painter.setPen(pen)
             inset = width / 2
             painter.drawRoundedRect(
                 QRectF(self.rect()).adjusted(inset, inset, -inset, -inset), 8, 8
@@ -239,15 +271,3 @@ def _progress_note(snapshot: Snapshot) -> str:
         shares = (f"{split} {share:.1%}" for split, share in sorted(snapshot.misclassified.items()))
         return f"misclassified: {', '.join(shares)}"
     return snapshot.curve.note if snapshot.curve else ""
-
-
-def _figures(snapshot: Snapshot | None, view: ViewOptions) -> list[str]:
-    """Return the figures in ever shorter forms, for ever narrower cards."""
-    if not (snapshot and (measures := snapshot.measures)):
-        return [""]
-    parts = main_figures(measures, snapshot.data.space, view.own_codes)
-    if snapshot.misclassified:  # beside a classifier's mistakes, "error" would be taken for those
-        parts[0] = f"reconstruction {parts[0]}"
-    if measures.unused_features:
-        parts.append(f"{measures.unused_features} unused")
-    return [joined(*parts[:count]) for count in range(len(parts), 0, -1)]

@@ -12,22 +12,25 @@ from PySide6.QtWidgets import QComboBox, QFrame, QMenu, QToolButton, QWidgetActi
 from bipviewer.core.arrays import Array
 from bipviewer.core.atoms import Atoms
 from bipviewer.core.measures import CUTOFF_MULTIPLES, default_cutoff
-from bipviewer.core.quantities import BITS_PANELS, CUTOFF_PANELS, QUANTITIES
+from bipviewer.core.quantities import BITS_PANELS, CUTOFF_PANELS
 from bipviewer.export.charts.curve_charts import (
+    baseline_of,
     comparison,
     drift,
     framed,
+    run_localization_chart,
     traced_values,
     trade_off_chart,
 )
-from bipviewer.export.charts.run_charts import bits_chart, learning_chart, method_chart
-from bipviewer.export.plotting.chart import Chart
+from bipviewer.export.charts.run_charts import bits_chart, comparable, learning_chart, method_chart
+from bipviewer.export.plotting.chart import Chart, Series
 from bipviewer.export.tables.summaries import joined
 from bipviewer.export.tiles.colouring import mosaic
-from bipviewer.gui.model.preferences import CURVE_KNOBS, shown_features
+from bipviewer.gui.model.preferences import CURVE_KNOBS, PLOT_PANELS, shown_features
 from bipviewer.gui.model.run_entry import RunEntry
 from bipviewer.gui.model.workspace import Workspace
 from bipviewer.gui.views.chart_view import ChartView
+from bipviewer.gui.views.features.code_costs import CodeCosts
 from bipviewer.gui.widgets.basics import (
     ElidedLabel,
     Throttle,
@@ -37,6 +40,7 @@ from bipviewer.gui.widgets.basics import (
     label,
     named,
     row,
+    say,
     text_button,
     tooltip,
 )
@@ -48,10 +52,16 @@ from bipviewer.runs.sweeps.curves import REPEATS, TradeOff, Value, curve_of
 _RBM_CUTOFFS = {False: "One cut-off for all", True: "A tenth for RBMs, as in the report"}
 _MOST_LABELLED_CURVES = 2
 _PREVIEW_SIDE = 42
+_PANELS_HELP = (
+    "Dictionary size: the entropy of the rounded features, against their error.\n"
+    "Size of the codes: the bits that a sample takes, against its error.\n"
+    "Localization: how wide the features are along the curves.\n"
+    "The report's counts: 64 bits for each number, against the error with each method's own codes."
+)
 
 
 def current_bits_chart(workspace: Workspace) -> Chart:
-    """Return bits against error as the window shows it."""
+    """Return one of `BITS_PANELS` as the window shows it."""
     options = _compared(workspace) | _counting(workspace)
     if workspace.view.curves_over:
         chart = trade_off_chart(curves=workspace.curves(), live=True, **options)
@@ -61,7 +71,36 @@ def current_bits_chart(workspace: Workspace) -> Chart:
     if len(labelled) > _MOST_LABELLED_CURVES and (selected := workspace.selected):
         labelled = [each for each in labelled if each.label == selected.name]
     series = [each if each in labelled else replace(each, point_labels=()) for each in chart.series]
-    return framed(replace(chart, series=series, log_x=workspace.view.log_size))
+    chart = replace(chart, series=series, log_x=workspace.view.log_size)
+    if workspace.view.bits_panel == "coded-size":
+        return chart  # only by the report's counts do some methods lie far from the rest
+    return framed(chart, _compared_names(workspace))
+
+
+def _compared_names(workspace: Workspace) -> list[str]:
+    """Return the names of the selected run and of its baseline."""
+    if not (workspace.selected and (run := workspace.selected.shown)):
+        return []
+    baseline = baseline_of(run, [each for _, each in workspace.shown_runs()])
+    return [run.name, baseline.name] if baseline else [run.name]
+
+
+def current_localization_chart(workspace: Workspace) -> Chart:
+    """Return the extent along the curves, with a dot for each run that has their knob."""
+    compared = _compared(workspace)
+    chart = run_localization_chart(curves=workspace.curves(), **compared)
+    knob, dots = workspace.view.curves_over or "overlap", []
+    for run, colour in comparable(**compared)[0]:
+        value = run.overlap_in_force if knob == "overlap" else run.knobs.get(knob)
+        if value and run.measures and run.measures.extent is not None:
+            dots.append(Series(run.name, colour, [float(value)], [run.measures.extent], "current"))
+    levels: dict[float, Series] = {}  # BIP at α = 0 lies on sparse coding
+    for level in (each for each in chart.series if each.kind == "trail"):
+        levels.setdefault(round(level.y[0], 2), replace(level, kind="line"))
+    if levels:
+        levels[max(levels)] = replace(levels[max(levels)], point_labels=[chart.key["trail"], ""])
+    curves = [each for each in chart.series if each.kind != "trail"]
+    return replace(chart, series=[*levels.values(), *curves, *dots])
 
 
 def _counting(workspace: Workspace) -> dict[str, Any]:
@@ -99,8 +138,8 @@ class _RunPlot(QFrame):
         self.setProperty("role", "card")
         self._workspace = workspace
         self.view = ChartView(workspace, legend=legend, zoomable=True)
-        self.note = ElidedLabel(role="muted")
-        heading = ElidedLabel(title, "title", whole_words=True)
+        self.note = label(role="muted", wrap=True)  # whole, as it may have the numbers of codes
+        self.heading = heading = ElidedLabel(title, "title", whole_words=True)
         self.zoom_button = text_button("")
         self.zoom_button.setProperty("role", "link")
         self.zoom_button.clicked.connect(self._toggle_zoom)
@@ -135,11 +174,9 @@ class _RunPlot(QFrame):
         )
         return box
 
-    def _show(self, chart: Chart, note: str = "") -> None:
+    def _show(self, chart: Chart, note: str) -> None:
         self.view.set_chart(chart)
-        self.note.setText(note or chart.note)
-        self.note.setToolTip(tooltip(note or chart.note))
-        self.note.setVisible(bool(note or chart.note))
+        say(self.note, note)
         self._offer_zoom()
 
     def _offer_zoom(self) -> None:
@@ -155,10 +192,10 @@ class _RunPlot(QFrame):
 
 
 class BitsPlot(_RunPlot):
-    """Size against error: each run's dot beside its curve or, without curves, on its trail."""
+    """One of `PLOT_PANELS`. Most have each run's dot beside its curve, or else on its trail."""
 
     def __init__(self, workspace: Workspace) -> None:
-        super().__init__(workspace, "Bits against error", 230, legend=True)
+        super().__init__(workspace, "Size against error", 230, legend=True)
         self._curves: list[TradeOff] = []
         self.curves_over = self._choice(
             "curves_over",
@@ -166,17 +203,12 @@ class BitsPlot(_RunPlot):
             "Each point is a fresh run, trained while the others rest. Hollow ones are still "
             "moving. Click a point to go there, or rest on it to see its features.",
         )
-        self.panel = self._choice(
-            "bits_panel",
-            "Measure of size",
-            "The report's three counts, or the coded size: the bytes of the quantized features, "
-            "against the error with those features.",
-        )
-        self.log_button = named(text_button("log", checkable=True), "Logarithmic size")
-        self.log_button.setToolTip("A logarithmic axis of size")
-        self.log_button.clicked.connect(lambda on: workspace.set_view(log_size=on))
-        for control in (self.curves_over, self.panel, self.log_button, self._more_button()):
+        self.panel = self._choice("bits_panel", "What to plot", _PANELS_HELP)
+        self.more_button = self._more_button()
+        for control in (self.panel, self.curves_over, self.more_button):
             self._choices.addWidget(control)
+        self.code_costs = CodeCosts(workspace, self)
+        self.code_costs.changed.connect(self.redraw)
         self.finding = label(wrap=True)
         self.restart_button = text_button("Restart it")
         self.restart_button.setProperty("role", "link")
@@ -190,27 +222,39 @@ class BitsPlot(_RunPlot):
 
     def redraw(self) -> None:
         self._offer_choices()
-        workspace = self._workspace
-        self._curves = workspace.curves()
-        chart = current_bits_chart(workspace)
-        remark = finding = ""
-        if run := workspace.selected.shown if workspace.selected else None:
-            others = [each for _, each in workspace.shown_runs()]
-            remark = drift(run, self._curves)
-            finding = remark or comparison(run, others, self._curves)
+        view = self._workspace.view
+        self._curves = self._workspace.curves()
+        remark = ""
+        if view.bits_panel == "code-bits":
+            chart = replace(self.code_costs.chart(), log_x=view.log_size, log_y=True)
+            finding = self.code_costs.finding()
+        else:
+            is_size = view.bits_panel in BITS_PANELS
+            chart = (current_bits_chart if is_size else current_localization_chart)(self._workspace)
+            remark, headline = self._findings()
+            finding = remark or headline or self._state_of_curves()
+        is_extent = view.bits_panel == "localization"
+        self.heading.setText("Extent of the features" if is_extent else "Size against error")
         # Its line stays, so that the plot does not jump whenever a run wakes.
-        self.finding.setText(finding or self._state_of_curves() or " ")
+        self.finding.setText(finding or " ")
         self.restart_button.setVisible(bool(remark))
-        view = workspace.view
         is_recounted = view.cutoff_multiple != 1 or view.report_cutoffs
-        cutoff = self.cutoff.currentText() * (is_recounted and view.bits_panel in CUTOFF_PANELS)
-        self._show(chart, joined(cutoff, chart.note))
+        names_cutoff = is_recounted and view.bits_panel in CUTOFF_PANELS
+        self._show(chart, joined(self.cutoff.currentText() if names_cutoff else "", chart.note))
 
     def showEvent(self, event: QShowEvent) -> None:
         self._workspace.tracer.set_watched(True)
 
     def hideEvent(self, event: QHideEvent) -> None:
         self._workspace.tracer.set_watched(False)
+
+    def _findings(self) -> tuple[str, str]:
+        """Return the selected run's `drift` and its `comparison`, once no figure is an estimate."""
+        entry, runs = self._workspace.selected, [run for _, run in self._workspace.shown_runs()]
+        estimates = [run for run in runs if run.measures and run.measures.is_estimate]
+        if not (entry and entry.shown) or any(run.status == "settled" for run in estimates):
+            return "", ""
+        return drift(entry.shown, self._curves), comparison(entry.shown, runs, self._curves)
 
     def _more_button(self) -> QToolButton:
         self.repeats = self._choice("repeats", "Seeds", REPEATS.help)
@@ -223,12 +267,16 @@ class BitsPlot(_RunPlot):
             "The report counts RBMs at a tenth of the cut-off. Their bits then do not compare "
             "with those of other methods.",
         )
-        button = icon_button(icon("more"), "Seeds and cut-off")
-        menu, choices = QMenu(button), QWidgetAction(button)
-        choices.setDefaultWidget(
-            holder(column(self.repeats, self.cutoff, self.report_cutoffs, margin=6))
-        )
-        menu.addAction(choices)
+        button = icon_button(icon("more"), "More for this plot")
+        menu = QMenu(button)
+        self.log_action = menu.addAction("Logarithmic size")
+        self.log_action.setCheckable(True)
+        self.log_action.triggered.connect(lambda on: self._workspace.set_view(log_size=on))
+        self._seeds_action, self.cutoffs_action = QWidgetAction(button), QWidgetAction(button)
+        self._seeds_action.setDefaultWidget(holder(column(self.repeats, margin=6)))
+        cutoffs = holder(column(self.cutoff, self.report_cutoffs, margin=6))
+        self.cutoffs_action.setDefaultWidget(cutoffs)
+        menu.addActions([self._seeds_action, self.cutoffs_action])
         button.setMenu(menu)
         button.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)
         return button
@@ -237,19 +285,21 @@ class BitsPlot(_RunPlot):
         view = self._workspace.view
         knobs = {name: f"Curves over {symbol}" for name, symbol in CURVE_KNOBS.items()}
         _offer(self.curves_over, knobs | {"": "No curves"}, view.curves_over)
-        sizes = {panel: QUANTITIES[size].label for panel, size in BITS_PANELS.items()}
-        _offer(self.panel, sizes, view.bits_panel)
+        _offer(self.panel, PLOT_PANELS, view.bits_panel)
         seeds = {n: f"{n} seeds, with error bars" for n in sorted({1, 3, 5, view.repeats})}
         _offer(self.repeats, seeds | {1: "One seed a point"}, view.repeats)
-        self.log_button.setChecked(view.log_size)
+        self.log_action.setChecked(view.log_size)
         compared = _compared(self._workspace)
         runs, reference = compared["snapshots"], compared["reference"]
         cutoff = default_cutoff(math.prod(runs[reference].data.space.shape)) if runs else 0.1
         cutoffs = {multiple: f"Cut-off {multiple * cutoff:.2g}" for multiple in CUTOFF_MULTIPLES}
         _offer(self.cutoff, cutoffs, view.cutoff_multiple)
         _offer(self.report_cutoffs, _RBM_CUTOFFS, view.report_cutoffs)
-        for box in (self.cutoff, self.report_cutoffs):
-            box.setEnabled(view.bits_panel in CUTOFF_PANELS)
+        has_curves = view.bits_panel != "code-bits"
+        self.curves_over.setHidden(not has_curves)
+        self._seeds_action.setVisible(has_curves)
+        self.log_action.setVisible(view.bits_panel != "localization")
+        self.cutoffs_action.setVisible(view.bits_panel in CUTOFF_PANELS)
 
     def _state_of_curves(self) -> str:
         if not (lacking := sum(len(curve.lacking()) for curve in self._curves)):
@@ -264,7 +314,13 @@ class BitsPlot(_RunPlot):
         entry = next((each for each in self._workspace.runs if each.name == drawn.label), None)
         run = entry.shown if entry and drawn.kind == "joined" else None
         curve = curve_of(run, self._curves) if run else None
-        return (entry, curve, traced_values(curve)[index]) if curve else (entry, None, None)
+        panel = self._workspace.view.bits_panel
+        if curve is None or panel == "code-bits":
+            return entry, None, None
+        values = traced_values(curve)
+        if panel == "localization":  # its logarithmic axis leaves a zero out
+            values = [value for value in values if value and _has_extent(curve, value)]
+        return entry, curve, values[index]
 
     def _go_to(self, series: int, index: int) -> None:
         entry, curve, value = self._point(series, index)
@@ -306,7 +362,13 @@ class LearningPlot(_RunPlot):
             split = " (training)" if entry.shown.curve.split == "training" else ""
             choices["method"] = entry.shown.curve.title + split
         _offer(self.curve, choices, self._workspace.view.learning_curve)
-        self._show(current_learning_chart(self._workspace))
+        chart = current_learning_chart(self._workspace)
+        _, left_out = comparable(**_compared(self._workspace))  # the plot beside it names those
+        self._show(chart, chart.note.removeprefix(left_out).removeprefix(" · "))
+
+
+def _has_extent(curve: TradeOff, value: Value) -> bool:
+    return all(each.measures and each.measures.extent is not None for each in curve.at(value))
 
 
 def _offer(box: QComboBox, choices: Mapping[Any, str], current: object) -> None:

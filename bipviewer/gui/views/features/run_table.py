@@ -1,26 +1,42 @@
 """The figures of all runs, in a table that sorts."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from PySide6.QtCore import QSortFilterProxyModel, Qt
-from PySide6.QtGui import QStandardItemModel
+from PySide6.QtCore import QModelIndex, QPersistentModelIndex, QSize, QSortFilterProxyModel, Qt
+from PySide6.QtGui import QColor, QStandardItemModel
 from PySide6.QtWidgets import QHeaderView, QTableView
 
 from bipviewer import core
 from bipviewer.core.knobs import knobs_of
-from bipviewer.core.quantities import QUANTITIES
-from bipviewer.export.charts.counting import Counting
+from bipviewer.core.quantities import QUANTITIES, codes_in_words
 from bipviewer.gui.model.run_entry import RunEntry
 from bipviewer.gui.model.workspace import Workspace
 from bipviewer.gui.widgets.basics import Throttle, tooltip
-from bipviewer.gui.widgets.theme import dot_icon
+from bipviewer.gui.widgets.theme import current_theme, dot_icon
 
 _Role = Qt.ItemDataRole
 _SORT_KEY = _Role.UserRole
+_IS_APART = _Role.UserRole + 1  # the run learns from other input
 _LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
-_FIGURES = [name for name in QUANTITIES if name != "coded_error"]
+_COMMON, _OWN = ("matched_error", "matched_codes"), ("relative_error", "active_codes")
+_FURTHER = (
+    *("kurtosis", "unused_features", "objective", "steps"),
+    *("feature_bits", "total_bits", "cutoff"),
+)
+# Two short lines keep the table narrow.
+_HEADINGS = {
+    "coded_bytes": "Dictionary\n(kbit)",
+    "relative_error": "Own\nerror (%)",
+    "active_codes": "Own\ncodes",
+    "objective": "Test\nobjective",
+    "feature_bits": "Report's\nfeature kbit",
+    "total_bits": "Report's\ntotal kbit",
+}
+_HEADING_MARGINS = QSize(20, 10)
+_UNKNOWN = "–", math.inf
 _UNLIKE = " It is given for the runs that have the selected run's penalty and input."
 
 
@@ -32,6 +48,18 @@ class _Column:
     is_text: bool = False
 
 
+class _ApartLast(QSortFilterProxyModel):
+    """Sorts, and in either direction keeps the runs on other input below the rest."""
+
+    def lessThan(
+        self, left: QModelIndex | QPersistentModelIndex, right: QModelIndex | QPersistentModelIndex
+    ) -> bool:
+        if left.data(_IS_APART) == right.data(_IS_APART):
+            return super().lessThan(left, right)
+        is_rising = self.sortOrder() == Qt.SortOrder.AscendingOrder
+        return bool((right if is_rising else left).data(_IS_APART))
+
+
 class RunTable(QTableView):
     """One row a run, measured on test patches. The selected row is the selected run."""
 
@@ -39,8 +67,9 @@ class RunTable(QTableView):
         super().__init__(showGrid=False, wordWrap=False)
         self.setAccessibleName("Figures of all runs")
         self._workspace = workspace
+        self._entries: list[RunEntry] = []  # one for each row
         self._rows = QStandardItemModel(0, 0, self)
-        self._sorted = QSortFilterProxyModel(self)
+        self._sorted = _ApartLast(self)
         self._sorted.setSourceModel(self._rows)
         self._sorted.setSortRole(_SORT_KEY)
         self.setModel(self._sorted)
@@ -72,17 +101,18 @@ class RunTable(QTableView):
     def redraw(self) -> None:
         """Bring every cell up to date."""
         self._is_redrawing = True  # rows that go or move take the selection with them
-        self._rows.setRowCount(len(self._workspace.runs))
+        self._entries = sorted(self._workspace.runs, key=self._workspace.has_other_input)
+        self._rows.setRowCount(len(self._entries))
         columns = list(self._columns())
         self._rows.setColumnCount(len(columns))
         for place, each in enumerate(columns):
             self._fill(place, each)
-        for index, entry in enumerate(self._workspace.runs):
+        for index, entry in enumerate(self._entries):
             self._rows.setData(
                 self._rows.index(index, 0), dot_icon(entry.colour), _Role.DecorationRole
             )
-        if (selected := self._workspace.selected) in self._workspace.runs:
-            first_cell = self._rows.index(self._workspace.runs.index(selected), 0)
+        if (selected := self._workspace.selected) in self._entries:
+            first_cell = self._rows.index(self._entries.index(selected), 0)
             row = self._sorted.mapFromSource(first_cell).row()
             if not self.selectionModel().isRowSelected(row):
                 self.selectRow(row)
@@ -91,7 +121,10 @@ class RunTable(QTableView):
     def _fill(self, place: int, column: _Column) -> None:
         """Set it in place, since PySide never frees an item that another has replaced."""
         alignment = _LEFT if column.is_text else Qt.AlignmentFlag.AlignCenter
+        # Qt would widen a heading by its height, for the arrow of sorting.
+        lines = self.fontMetrics().size(0, column.heading)
         for role, value in (
+            (_Role.SizeHintRole, lines + _HEADING_MARGINS),
             (_Role.DisplayRole, column.heading),
             (_Role.ToolTipRole, tooltip(column.meaning)),
             (_Role.TextAlignmentRole, alignment),
@@ -99,14 +132,37 @@ class RunTable(QTableView):
             self._rows.setHeaderData(place, Qt.Orientation.Horizontal, value, role)
         for index, (text, sort_key) in enumerate(column.cells):
             cell = self._rows.index(index, place)
+            is_apart = self._workspace.has_other_input(self._entries[index])
+            colour = QColor(current_theme().warning) if is_apart else None
+            self._rows.setData(cell, is_apart, _IS_APART)
+            self._rows.setData(cell, colour, _Role.ForegroundRole)
             self._rows.setData(cell, text)
             self._rows.setData(cell, sort_key, _SORT_KEY)
             self._rows.setData(cell, alignment, _Role.TextAlignmentRole)
 
     def _columns(self) -> Iterator[_Column]:
-        """Yield the names, the knobs that differ, the figures, and the input if that differs."""
-        entries = self._workspace.runs
-        yield _Column("Run", "Its name.", [(e.name, e.name.casefold()) for e in entries], True)
+        """Yield the names, the cards' figures, the knobs that differ, and then all the rest."""
+        workspace, entries = self._workspace, self._entries
+        names = [
+            f"{entry.name} (other input)" if workspace.has_other_input(entry) else entry.name
+            for entry in entries
+        ]
+        yield _Column("Run", "Its name.", [(name, name.casefold()) for name in names], True)
+        rows = [self._figures(entry) for entry in entries]
+        chosen, other = (_OWN, _COMMON) if workspace.view.own_codes else (_COMMON, _OWN)
+        yield from self._figure_columns([*chosen, "coded_bytes", "extent"], rows)
+        recoveries = [entry.recovery for entry in entries]
+        if any(recoveries):
+            cells = [(f"{r.found} of {r.known}", r.score) if r else _UNKNOWN for r in recoveries]
+            yield _Column("Found", "How many of the data's true features it has found.", cells)
+        yield from self._knob_columns()
+        yield from self._figure_columns(["n_components", *other, *_FURTHER], rows)
+        inputs = [f"{row['preprocessing']} ({row['data']})" if row else "" for row in rows]
+        if len(set(inputs) - {""}) > 1 or workspace.dataset is None:
+            yield _Column("Input", "What it learns from.", [(each, each) for each in inputs], True)
+
+    def _knob_columns(self) -> Iterator[_Column]:
+        entries = self._entries
         declared = {n: k for e in entries for n, k in knobs_of(core.LEARNERS[e.method]).items()}
         differing = dict.fromkeys(["overlap", *self._workspace.differing_knobs()])
         # M is among the figures, as the number of features that there are.
@@ -115,37 +171,52 @@ class RunTable(QTableView):
             blank = "" if knob.kind is str else -1
             cells = [("", blank) if v is None else (knob.format(v), v) for v in values]
             yield _Column(knob.symbol or knob.label, knob.help, cells)
-        rows = [self._figures(entry) for entry in entries]
-        view = self._workspace.view
-        has_usual_cutoff = view.cutoff_multiple == 1 and not view.report_cutoffs
-        for name in _FIGURES:
-            quantity, values = QUANTITIES[name], [row.get(name) for row in rows]
-            if {"cutoff": has_usual_cutoff, "unused_features": not any(values)}.get(name):
-                continue
-            cells = [
-                ("–", 0.0) if v is None else (quantity.number(float(v)), float(v)) for v in values
-            ]
-            meaning = quantity.meaning + _UNLIKE * (name == "objective")
-            yield _Column(quantity.heading, meaning, cells)
-        inputs = [f"{row['preprocessing']} ({row['data']})" if row else "" for row in rows]
-        if len(set(inputs) - {""}) > 1 or self._workspace.dataset is None:
-            yield _Column("Input", "What it learns from.", [(each, each) for each in inputs], True)
+
+    def _figure_columns(
+        self, names: Sequence[str], rows: Sequence[dict[str, Any]]
+    ) -> Iterator[_Column]:
+        view, headings = self._workspace.view, dict(_HEADINGS)
+        counts = {round(row["matched_codes"]) for row in rows if row.get("matched_codes")}
+        if len(counts) == 1:
+            headings["matched_error"] = f"Error (%),\n{codes_in_words(counts)}"
+        units = {entry.shown.data.space.extent_unit for entry in self._entries if entry.shown}
+        if len(units) == 1:
+            headings["extent"] = f"Extent\n({units.pop()})"
+        is_needed = {
+            "matched_codes": len(counts) > 1,
+            "extent": any(row.get("extent") is not None for row in rows),
+            "unused_features": any(row.get("unused_features") for row in rows),
+            "cutoff": view.cutoff_multiple != 1 or view.report_cutoffs,
+        }
+        for name in names:
+            if is_needed.get(name, True):
+                quantity = QUANTITIES[name]
+                meaning = quantity.meaning + (_UNLIKE if name == "objective" else "")
+                cells = [_cell(name, row) for row in rows]
+                yield _Column(headings.get(name, quantity.heading), meaning, cells)
 
     def _figures(self, entry: RunEntry) -> dict[str, Any]:
         if (run := entry.shown) is None:
             return {}
         figures, view, selected = run.figures(), self._workspace.view, self._workspace.selected
         if run.measures:
-            figures |= Counting(
-                "feature-bits",
-                view.cutoff_multiple,
-                view.report_cutoffs,
-                error_basis=run.measures.error_basis,
-            ).figures(run.measures)
+            bits = run.measures.bits(view.cutoff_multiple, view.report_cutoffs)
+            figures.update(feature_bits=bits.features, total_bits=bits.total, cutoff=bits.cutoff)
         if not (selected and selected.shown and run.shares_objective_with(selected.shown)):
             figures["objective"] = None
         return figures
 
     def _select(self) -> None:
         if not self._is_redrawing and (rows := self.selectionModel().selectedRows()):
-            self._workspace.select(self._workspace.runs[self._sorted.mapToSource(rows[0]).row()])
+            self._workspace.select(self._entries[self._sorted.mapToSource(rows[0]).row()])
+
+
+def _cell(name: str, figures: dict[str, Any]) -> tuple[str, float]:
+    """Return the text and the sort key of one of a run's figures."""
+    if figures.get(name) is None:
+        return _UNKNOWN
+    value = float(figures[name])
+    text = QUANTITIES[name].number(value)
+    if name == "relative_error" and figures.get("error_basis") == "energy":
+        return f"{text} of energy", value
+    return text, value

@@ -94,8 +94,18 @@ def test_the_panels_and_the_table_hold_what_the_runs_give(swept, small_patches, 
         "feature-bits": [each["feature_bits"] / 1000 for each in figures],
         "active-codes": [each["active_codes"] for each in figures],
         "total-bits": [each["total_bits"] / 1000 for each in figures],
-        "coded-size": [each["coded_bytes"] / 1000 for each in figures],
+        "coded-size": [each["coded_bytes"] / 125 for each in figures],
     }
+    assert dialog.plot.panels == ("coded-size",)
+    for choice, error in enumerate(("matched_error", "coded_error")):
+        dialog.plot.codes.setCurrentIndex(choice)
+        (series,) = dialog.plot.views["coded-size"].chart.series
+        assert series.y[1] == pytest.approx(100 * statistics.mean(each[error] for each in figures))
+    assert dialog.plot.note.text().startswith("Own codes a sample")
+    dialog.plot.choice.setCurrentText("Localization")
+    (series,) = dialog.plot.views["localization"].chart.series
+    assert series.y[1] == pytest.approx(statistics.mean(each["extent"] for each in figures))
+    dialog.plot.choice.setCurrentText("The report's counts")
     for panel, values in sizes.items():
         (series,) = dialog.plot.views[panel].chart.series
         assert series.x[1] == pytest.approx(statistics.mean(values))
@@ -177,7 +187,7 @@ def test_unlike_inputs_never_share_a_plot_and_many_lines_are_paged(swept, monkey
     pages = []
     for index in range(plot.page.count()):
         plot.page.setCurrentIndex(index)
-        pages.append([series.label for series in plot.views["total-bits"].chart.series])
+        pages.append([series.label for series in plot.views["coded-size"].chart.series])
     assert pages == [["Sparse coding", "BIP"], ["PCA"], ["NMF"]]
     assert plot.legend.item(0).text() == "NMF"
     assert "whitened" not in plot.caption.text()
@@ -186,7 +196,7 @@ def test_unlike_inputs_never_share_a_plot_and_many_lines_are_paged(swept, monkey
 
 def test_a_click_opens_the_very_run_once(swept, workspace, small_patches, qtbot, finish):
     dialog = swept()
-    view = dialog.plot.views["feature-bits"]
+    view = dialog.plot.views["coded-size"]
     view.grab()  # settles the axes
     (series,) = view.chart.series
     place = view.mapFromScene(view.plotItem.vb.mapViewToScene(QPointF(series.x[1], series.y[1])))

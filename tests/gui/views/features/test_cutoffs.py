@@ -8,12 +8,13 @@ from bipviewer.runs import Run
 
 
 @pytest.mark.parametrize(("choice", "cutoff"), [(0, 1.4 / 8), (1, 0.14 / 8)])
-def test_plot_card_and_table_count_an_rbm_as_the_menu_says(workspace, qtbot, choice, cutoff):
+def test_plot_and_table_count_an_rbm_as_the_menu_says(workspace, qtbot, choice, cutoff):
     rbm = Run("rbm", workspace.dataset, {"n_components": 12}).train(3)
     entry = workspace.add_snapshot(rbm, paused=True)
     workspace.add_snapshot(Run("nmf", workspace.dataset).snapshot(), paused=True)  # other input
     workspace.select(entry)
     plot = BitsPlot(workspace)
+    plot.panel.setCurrentText("Report's feature bits")
     plot.report_cutoffs.setCurrentIndex(choice)
     card, table = RunCard(workspace, entry), RunTable(workspace)
     for widget in (plot, card, table):
@@ -22,10 +23,11 @@ def test_plot_card_and_table_count_an_rbm_as_the_menu_says(workspace, qtbot, cho
 
     unit = rbm.components / np.linalg.norm(rbm.components, axis=1, keepdims=True)
     kbit = 0.064 * np.count_nonzero(np.abs(unit) > cutoff)
-    assert plot.report_cutoffs.isEnabled()
+    assert plot.cutoffs_action.isVisible()
     assert plot.view.chart.series[-1].x == pytest.approx([kbit])
-    assert card.figures.text.startswith("test error")
-    assert f"· {kbit:.0f} kbit {'at cut-off' if choice else '·'}" in card.figures.text
+    # No cut-off acts on the card.
+    assert card.figures.text.startswith(f"error {rbm.measures.matched_error:.1%} with 6 codes")
+    assert f"· {rbm.measures.coded_bytes / 125:.1f} kbit ·" in card.figures.text
     model = table.model()
     cells = {
         model.headerData(place, table.horizontalHeader().orientation()): model.index(
@@ -33,5 +35,8 @@ def test_plot_card_and_table_count_an_rbm_as_the_menu_says(workspace, qtbot, cho
         ).data()
         for place in range(model.columnCount())
     }
-    assert (cells["Feature kbit"], cells["Input"]) == (f"{kbit:.0f}", "whitened (Photographs)")
+    assert (cells["Report's\nfeature kbit"], cells["Input"]) == (
+        f"{kbit:.0f}",
+        "whitened (Photographs)",
+    )
     assert float(cells.get("Cut-off", 1.4 / 8)) == pytest.approx(cutoff, rel=0.05)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from bipviewer.core.analysis import feature_order
-from bipviewer.gui.model.preferences import GRID_ORDERS
+from bipviewer.gui.model.preferences import GRID_ORDERS, MATCHED_PAIRS
 from bipviewer.gui.views.features.grid_sorter import GridSorter
 
 
@@ -27,7 +27,7 @@ def bars(lengths):
 
 def test_each_run_is_sorted_on_its_own_data(sort_by, add_paused, workspace):
     entries = add_paused("sc", steps=10), add_paused("nmf", steps=10)
-    for by in GRID_ORDERS[1:]:
+    for by in (each for each in GRID_ORDERS if each not in ("index", MATCHED_PAIRS)):
         sort_by(by)
         for entry in entries:
             X = workspace.dataset_of(entry).test
@@ -59,6 +59,24 @@ def test_the_order_fits_as_soon_as_m_changes(count, order, sort_by, add_paused, 
     workspace.steering.set_knob(entry, "n_components", count)
     wait(lambda: len(entry.shown.components) == count)
     assert entry.shown_order.tolist() == order
+
+
+@pytest.mark.parametrize("kept", [8, 5])
+def test_matched_pairs_share_their_places_whichever_is_selected(
+    kept, sort_by, add_paused, workspace
+):
+    rng = np.random.default_rng(0)
+    features = rng.normal(size=(8, 64)).astype(np.float32)
+    shuffle = rng.permutation(8)[:kept]
+    other = add_paused("sc", features=-features[shuffle])
+    leader = add_paused("bip", features=features)
+    sort_by(MATCHED_PAIRS)
+    orders = leader.order.tolist(), other.order.tolist()
+    assert shuffle[other.order].tolist() == orders[0][:kept]
+    assert sorted(orders[0]) == list(range(8))
+    workspace.select(other)  # as a click on one of its features does
+    sort_by(MATCHED_PAIRS)
+    assert (leader.order.tolist(), other.order.tolist()) == orders
 
 
 def test_words_have_no_size(sort_by, add_paused, workspace, word_counts, qtbot):

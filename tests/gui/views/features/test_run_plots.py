@@ -11,6 +11,7 @@ from PySide6.QtWidgets import QApplication
 
 from bipviewer.data import DataSettings, load_dataset
 from bipviewer.gui.model import session_state
+from bipviewer.gui.views.features.feature_strip import FeatureStrip
 from bipviewer.gui.views.features.run_plots import BitsPlot
 from bipviewer.runs import Run, load_session, save_session
 from bipviewer.runs.sweeps.cells import Cell
@@ -54,7 +55,7 @@ def place_of(view, x, y):
 
 
 def test_the_curve_appears_unasked_is_kept_and_leads_the_knob(
-    workspace, plot, traced, trained, qtbot, tmp_path
+    workspace, plot, traced, trained, qtbot, tmp_path, wait
 ):
     curve, bip = traced(), workspace.selected
     assert [cell.length for cell in trained] == ["coarse"] * 6 + ["settled"] * 6
@@ -62,10 +63,23 @@ def test_the_curve_appears_unasked_is_kept_and_leads_the_knob(
     assert not any(curve.moving)
     assert {"BIP", "Sparse coding", "α = 1"} <= {each.text for each in plot.view.captions()}
     plain = Run("bip", workspace.dataset, SMALL | {"overlap": 0.3}).train().measures
-    assert (curve.x[5], curve.y[5]) == (plain.feature_bits / 1000, 100 * plain.relative_error)
+    assert (curve.x[5], curve.y[5]) == (plain.coded_bytes / 125, 100 * plain.matched_error)
     untouched = Run("bip", workspace.dataset, SMALL).train()
     assert np.array_equal(bip.snapshot.components, untouched.components)
     assert "<img src=" in plot.view.tooltip_of(plot.view.chart.series.index(curve), 6)
+
+    workspace.set_view(bits_panel="localization")  # which has no place for α = 0
+    extents = next(each for each in plot.view.chart.series if each.kind == "joined")
+    assert (extents.x[4], extents.y[4]) == (0.3, plain.extent)
+    assert plot._point(plot.view.chart.series.index(extents), 4)[2] == 0.3
+    strip = FeatureStrip(workspace)
+    qtbot.addWidget(strip)
+    strip.resize(400, 400)
+    strip.show()
+    wait(lambda: strip.tiles.tiles)
+    assert strip.tiles.headings == ["0", "0.003", "0.01", "0.03", "0.1", "0.3", "1"]
+    assert len(strip.tiles.tiles) == 5 * 7
+    workspace.set_view(bits_panel="coded-size")
 
     where = place_of(plot.view, curve.x[6], curve.y[6])
     qtbot.mouseClick(plot.view.viewport(), Qt.MouseButton.LeftButton, pos=where)
@@ -89,14 +103,14 @@ def test_a_run_off_its_curve_offers_a_restart(workspace, plot, traced):
     assert plot.restart_button.isHidden()
     workspace.steering.set_knob(bip, "overlap", 1.0)
     traced()
-    measures = dataclasses.replace(bip.snapshot.measures, relative_error=0.99)
+    measures = dataclasses.replace(bip.snapshot.measures, matched_error=0.99)
     bip.snapshot = dataclasses.replace(bip.snapshot, measures=measures)
     plot.redraw()
     assert "remembers its earlier knobs" in plot.finding.text()
     plot.restart_button.click()
     curve = traced()
     assert plot.restart_button.isHidden()
-    assert 100 * bip.snapshot.measures.relative_error == curve.y[-1]
+    assert 100 * bip.snapshot.measures.matched_error == curve.y[-1]
 
 
 def test_nothing_is_traced_while_hidden_or_while_other_work_goes_on(
@@ -131,5 +145,5 @@ def test_the_wheel_zooms_about_the_pointer_and_a_button_resets(workspace, plot, 
     assert after.mean(axis=1) == pytest.approx(before.mean(axis=1), rel=0.01)
     plot.zoom_button.click()
     assert np.array_equal(view.plotItem.viewRange(), before)
-    plot.log_button.click()
+    plot.log_action.trigger()
     assert view.chart.log_x

@@ -1,0 +1,131 @@
+"""A strip that follows a few features along the selected run's curve, to see them shrink."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QResizeEvent
+from PySide6.QtWidgets import QFrame
+
+from bipviewer import core
+from bipviewer.core.analysis.matching import match_features
+from bipviewer.core.arrays import Array
+from bipviewer.core.knobs import knobs_of
+from bipviewer.export.charts.curve_charts import traced_values
+from bipviewer.gui.model.follower import Follower, ShownRun, Work
+from bipviewer.gui.model.preferences import shown_features
+from bipviewer.gui.model.workspace import Workspace
+from bipviewer.gui.widgets.basics import ElidedLabel, column, label, row, say, tooltip
+from bipviewer.gui.widgets.spotlight import enlarge_button
+from bipviewer.gui.widgets.tile_panel import Tile, TilePanel, own_scale_tiles
+from bipviewer.runs.snapshot import Snapshot
+from bipviewer.runs.sweeps.curves import TradeOff, curve_of
+
+_MOST_ROWS = 5
+_LEAST_PITCH = 20  # pixels from one row to the next
+_HELP = (
+    "Each column is a fresh run on the curve. Its features are paired one to one with those of the "
+    "next column, and each row is one of the chains that are most alike. Click to go there."
+)
+
+
+def follow_across(dictionaries: Sequence[Array], count: int) -> Array:
+    """Return up to `count` chains of paired features, as chains × dictionaries × values.
+
+    Those come first whose weakest link is the strongest. Signs are those of the first dictionary.
+    """
+    chains = dictionaries[0][:, None]
+    weakest = np.ones(len(chains))
+    for features in dictionaries[1:]:
+        pairs = match_features(chains[:, -1], features)
+        partners = pairs.signs[:, None] * features[pairs.second]
+        chains = np.concatenate([chains[pairs.first], partners[:, None]], axis=1)
+        weakest = np.minimum(weakest[pairs.first], pairs.similarities)
+    return chains[np.argsort(-weakest, kind="stable")[:count]].astype(np.float32)
+
+
+class FeatureStrip(QFrame):
+    """A row for each feature, and a column for each point that has been traced."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__()
+        self.setProperty("role", "card")
+        self._workspace = workspace
+        self._followed: tuple[Snapshot, TradeOff, Array] | None = None
+        self.heading = ElidedLabel("The same features", "title")
+        self.heading.setToolTip(tooltip(_HELP))
+        self.tiles = TilePanel("Features along the curve", 1, clickable=True, filling=True)
+        self.tiles.clicked.connect(self._go_to)
+        self.message = label(role="muted", wrap=True)
+        self.message.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        header = row(self.heading, enlarge_button(self))
+        header.setStretchFactor(self.heading, 1)
+        self._layout = layout = column(header, self.tiles, self.message, spacing=2)
+        layout.setStretchFactor(self.tiles, 1)
+        layout.setStretchFactor(self.message, 1)
+        self.setLayout(layout)
+        self.setContentsMargins(10, 6, 6, 4)
+        self.follower = Follower(
+            workspace, self, plan=self._plan, show=self._show, failed=self._explain, pause=500
+        )
+        workspace.tracer.changed.connect(self.follower.catch_up)
+        workspace.selection_changed.connect(self.follower.refresh)
+        workspace.view_changed.connect(self.follower.refresh)
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._draw()
+
+    def _plan(self, runs: list[ShownRun]) -> Work | None:
+        entry = self._workspace.selected
+        run = entry.shown if entry else None
+        curve = curve_of(run, self._workspace.curves()) if run else None
+        if not (run and curve and curve.key.knob):
+            self._explain("Select a run that has a curve, to follow its features along that.")
+            return None
+        if obstacle := run.atoms.space.obstacle("tiles"):
+            self._explain(obstacle)
+            return None
+        traced = (curve.at(value)[0].features for value in traced_values(curve))
+        dictionaries = [features for features in traced if features is not None]
+        if len(dictionaries) < 2:
+            self._explain("The features appear here as the curve is traced.")
+            return None
+        return lambda _: (run, curve, follow_across(dictionaries, _MOST_ROWS))
+
+    def _explain(self, message: str) -> None:
+        self._followed = None
+        self.heading.setText("The same features")
+        self.tiles.hide()
+        say(self.message, message)
+
+    def _show(self, followed: tuple[Snapshot, TradeOff, Array]) -> None:
+        self._followed = followed
+        self.message.hide()
+        self.tiles.show()
+        self._layout.activate()  # the tiles' size decides how many there are
+        self._draw()
+
+    def _draw(self) -> None:
+        if self._followed is None:
+            return
+        (run, curve, chains), view = self._followed, self._workspace.view
+        knob, values = knobs_of(core.LEARNERS[run.method])[curve.key.knob], traced_values(curve)
+        self.heading.setText(f"The same features as {knob.symbol} rises")
+        features = shown_features(chains.reshape(-1, chains.shape[-1]), run, view)
+        pictures = own_scale_tiles(replace(run.atoms, rows=features), view.grid_style)
+        count, (height, width, _) = len(values), pictures.shape[1:]
+        headings = [knob.format(value) for value in values if value is not None]
+        # As many rows as fit at the size that the width allows.
+        pitch = self.tiles.width() / count * min(1, height / width)
+        room = self.tiles.height() - self.fontMetrics().height()
+        n_rows = max(1, round(room / max(pitch, _LEAST_PITCH)))
+        self.tiles.columns, self.tiles.headings = count, headings
+        self.tiles.set_tiles([Tile(picture, hint=_HELP) for picture in pictures[: n_rows * count]])
+
+    def _go_to(self, index: int) -> None:
+        if self._followed and (entry := self._workspace.selected):
+            _, curve, _ = self._followed
+            value = traced_values(curve)[index % self.tiles.columns]
+            if value is not None:
+                self._workspace.steering.set_knob(entry, curve.key.knob, value)

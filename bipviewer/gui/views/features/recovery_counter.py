@@ -1,0 +1,35 @@
+"""Counts the true features that each run has found, for data that was made from known ones."""
+
+from PySide6.QtCore import QObject
+
+from bipviewer.core.analysis.matching import Recovery, recovery
+from bipviewer.gui.model.follower import Follower, ShownRun, Work
+from bipviewer.gui.model.workspace import Workspace
+
+
+class RecoveryCounter(QObject):
+    """Keeps the `recovery` of the workspace's runs up to date."""
+
+    def __init__(self, workspace: Workspace, parent: QObject | None = None) -> None:
+        super().__init__(parent)
+        self._workspace = workspace
+        self.follower = Follower(
+            workspace, self, plan=self._plan, show=self._show, failed=workspace.complain, pause=400
+        )
+        self.follower.refresh()
+
+    def _plan(self, runs: list[ShownRun]) -> Work | None:
+        known = [
+            (run, run.dataset.info.truth)
+            for run in runs
+            if run.dataset
+            and run.dataset.info.truth is not None
+            and not run.snapshot.is_convolutional
+        ]
+        if not known:
+            return None
+        return lambda _: [(run, recovery(run.snapshot.components, truth)) for run, truth in known]
+
+    def _show(self, counted: list[tuple[ShownRun, Recovery]]) -> None:
+        for run, found in counted:
+            self._workspace.set_recovery(run.entry, found)
