@@ -1,6 +1,7 @@
 """A live drawing of a `Chart`."""
 
 import html
+import re
 import textwrap
 from collections.abc import Callable
 
@@ -266,7 +267,12 @@ class ChartView(pg.PlotWidget):
         share = (self.height() - _X_AXIS_HEIGHT * text_scale()) / max(
             self.fontMetrics().horizontalAdvance(text), 1
         )
-        lines = textwrap.wrap(text, max(12, int(share * len(text))), break_long_words=False)
+        room = max(12, int(share * len(text)))
+        lines = textwrap.wrap(text, room, break_long_words=False)
+        if len(lines) > 2:  # a third would cover the ticks, so "Error with … (%)" is "Error (%)"
+            lines = textwrap.wrap(
+                re.sub(r" with .*(?= \()", "", text), room, break_long_words=False
+            )
         for side, texts in (("bottom", [self.chart.x_label]), ("left", lines)):
             markup = "<br>".join(map(html.escape, texts))
             self.plotItem.setLabel(side, markup, color=current_theme().muted)
