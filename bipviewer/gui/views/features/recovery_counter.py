@@ -19,12 +19,12 @@ class RecoveryCounter(QObject):
         self.follower.refresh()
 
     def _plan(self, runs: list[ShownRun]) -> Work | None:
+        truths = ((run, run.dataset.info.truth) for run in runs if run.dataset)
         known = [
-            (run, run.dataset.info.truth)
-            for run in runs
-            if run.dataset
-            and run.dataset.info.truth is not None
-            and not run.snapshot.is_convolutional
+            (run, truth)
+            for run, truth in truths
+            # Filters that slide are smaller than the true features.
+            if truth is not None and truth.shape[1] == run.snapshot.components.shape[1]
         ]
         if not known:
             return None
