@@ -12,6 +12,9 @@ SECTIONS = dict(re.findall(r"^#+ (.*)\n((?:(?!#).*\n)*)", CLAIMS, re.MULTILINE))
 
 # The files behind each section's tables. A column or a row may name its own data instead of *.
 SOURCES = {
+    "The main claim, with controls": [
+        f"*/controls-{n}" for n in ("same-error", "same-size", "lead")
+    ],
     "Size against error: claims (i) to (iv)": ["*/figure3-verdicts"],
     "More data: claim (v) and the remarks of §4.2": ["photographs/figure4-verdicts"],
     "Endless data": ["vanhateren/figure4-endless-summary"],
@@ -28,6 +31,13 @@ NOT_MEASURED = {"Claim", "Measure", "Rule", "Data", "Draws", "Features", "Labels
 # Words of a claim in the manual, and of that claim in the files.
 VERDICTS = {
     **{f"({numeral}) ": f"({numeral}) " for numeral in ("i", "ii", "iii", "iv", "v")},
+    "BIP gives a smaller": "BIP gives a smaller",
+    "more localized": "more localized",
+    "beats pruning": "beats pruning",
+    "mild α": "mild α",
+    "strong α": "strong α",
+    "overfitting": "overfitting",
+    "Control: more data": "alone gives a smaller",
     "With much data": "With much data",
     "ten million": "fresh patches",
     "RBMs train": "RBMs train",
@@ -107,4 +117,7 @@ def test_the_headline_figures_are_those_computed():
     *_, tuned = records("digits/digits-errors")
     assert f"**{stack['Mean per class (%)']}%**" in SECTIONS["Stacked layers"]
     assert f"classify {stack['Mean per class (%)'].split()[0]}% of Caltech101" in readme
-    assert f"misclassify {tuned['Test error (%)']}% of MNIST" in readme
+    assert f"misclassify {tuned['Test error (%)'].split()[0]}% of MNIST" in readme
+    rows = [row for row in records("*/controls-same-error") if row["Method"] == "BIP"]
+    saved = [100 - 100 * float(row["Size over sparse coding's"].split()[0]) for row in rows]
+    assert f"{min(saved):.0f}–{max(saved):.0f}% smaller" in readme

@@ -121,7 +121,7 @@ def columns_of(point: Point, *names: str, prefix: str = "") -> dict[str, str]:
 
 
 def range_of(values: Sequence[float], digits: int = 2) -> str:
-    """Return the mean with the least and the greatest, as in "1.25 (1.21 to 1.29)"."""
+    """Return the mean with the least and the greatest, as in "2.50 (2.00 to 3.00)"."""
     if any(math.isnan(value) for value in values):
         return "not measured"
     mean, least, most = (f"{each:.{digits}f}" for each in (fmean(values), min(values), max(values)))
