@@ -18,14 +18,15 @@ def follow_features(numbers: Array, before: Snapshot, after: Snapshot) -> Array:
     earlier, later = sorted((before, after), key=lambda run: len(run.recipe.edits))
     shared = len(earlier.recipe.edits)
     changes = [edit.changes for edit in later.recipe.edits[shared:]]
-    knobs = knobs_of(cls := core.LEARNERS[after.method])
+    method = core.LEARNERS[after.method]
+    knobs = knobs_of(method)
     if not all(knobs[name].live for change in changes for name in change):
         return np.full(len(numbers), GONE)  # training started again in between
     sizes = [int(c["n_components"]) for c in (earlier.knobs, *changes) if "n_components" in c]
     is_one_history = later.recipe.edits[:shared] == earlier.recipe.edits
     # Lowering M closes the gaps that it leaves.
     keeps_numbers = before.layout == after.layout and sizes == sorted(sizes)
-    if is_one_history and keeps_numbers and not cls.info.replaces_features:
+    if is_one_history and keeps_numbers and not method.info.replaces_features:
         return np.where(numbers < len(after.components), numbers, GONE)
     found, cosines = closest_matches(before.components[numbers], after.components)
     # The twin of a dropped feature is nearer still to its own earlier self.

@@ -6,6 +6,7 @@ from pathlib import Path
 from PySide6.QtCore import QSettings
 
 from bipviewer.core.arrays import Array
+from bipviewer.core.atoms import Atoms
 from bipviewer.export.tiles.colouring import GridStyle
 from bipviewer.runs.snapshot import Snapshot
 
@@ -41,10 +42,12 @@ class ViewOptions:
     unwhiten: bool = False  # grids show features with the whitening undone
 
 
-def shown_features(features: Array, run: Snapshot, view: ViewOptions) -> Array:
+def shown_features(features: Array, run: Snapshot, view: ViewOptions) -> Atoms:
     """Return features of `run` as grids draw them. Undoing the whitening needs its record."""
-    fitted = run.data.can_unwhiten and run.data.fitted
-    return fitted.unwhitened(features, run.feature_shape) if view.unwhiten and fitted else features
+    space, fitted = run.atoms.space, run.data.fitted
+    if view.unwhiten and run.data.can_unwhiten and fitted:
+        features = fitted.unwhitened(features, space.shape)
+    return Atoms(features, space)
 
 
 _RECENT_FILES = 8

@@ -497,7 +497,7 @@ class Layers:
     ) -> RunEntry | None:
         """Add a run on top of the features shown or, if there are none yet, of the settled ones."""
         below = None
-        if lower.shown and (below := self._frozen(lower, LayerSettings())) is None:
+        if lower.shown and (below := self._frozen(lower.shown, LayerSettings())) is None:
             return None
         declared = knobs_of(cls := core.LEARNERS[method])
         suited = layer_knobs(math.prod(below.space.shape)) if below else layer_knobs()
@@ -510,7 +510,7 @@ class Layers:
     def follow(self, entry: RunEntry) -> None:
         """Start an upper layer again, on its lower run as that is now."""
         if entry.lower and entry.lower.shown:
-            self._restart(entry, self._frozen(entry.lower, entry.layer_settings))
+            self._restart(entry, self._frozen(entry.lower.shown, entry.layer_settings))
 
     def set_settings(self, entry: RunEntry, settings: LayerSettings) -> None:
         """Start an upper layer again, on the same frozen run in another way."""
@@ -525,17 +525,14 @@ class Layers:
         workspace = self._workspace
         if below and workspace.steering.has_data():
             workspace.discarding.emit()
-            entry.below, entry.layer_settings, entry.initial_components = (
-                below,
-                below.settings,
-                None,
-            )
+            entry.below, entry.layer_settings = below, below.settings
+            entry.initial_components = None
             workspace.steering.start_afresh(entry)
             workspace.runs_changed.emit()
 
-    def _frozen(self, lower: RunEntry | Snapshot, settings: LayerSettings) -> Below | None:
+    def _frozen(self, lower: Snapshot, settings: LayerSettings) -> Below | None:
         try:
-            return Below.of(lower.shown if isinstance(lower, RunEntry) else lower, settings)
+            return Below.of(lower, settings)
         except InputError as error:
             self._workspace.complain(str(error))
             return None

@@ -1,7 +1,6 @@
 """A strip that follows a few features along the selected run's curve, to see them shrink."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 from PySide6.QtCore import Qt
@@ -113,7 +112,7 @@ class FeatureStrip(QFrame):
         knob, values = knobs_of(core.LEARNERS[run.method])[curve.key.knob], traced_values(curve)
         self.heading.setText(f"The same features as {knob.symbol} rises")
         features = shown_features(chains.reshape(-1, chains.shape[-1]), run, view)
-        pictures = own_scale_tiles(replace(run.atoms, rows=features), view.grid_style)
+        pictures = own_scale_tiles(features, view.grid_style)
         count, (height, width, _) = len(values), pictures.shape[1:]
         headings = [knob.format(value) for value in values if value is not None]
         # As many rows as fit at the size that the width allows.

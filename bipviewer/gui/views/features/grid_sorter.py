@@ -102,13 +102,13 @@ def _paired_orders(
             continue
         if run.snapshot.atoms.space.shape != shape:
             orders.append((run, f"Its features differ in shape from {leader.snapshot.name}'s."))
-        elif run.snapshot.atoms.layout.columns:
-            orders.append((run, "That is the layout of its map."))
+        elif obstacle := run.snapshot.layout.order_obstacle:
+            orders.append((run, obstacle))
         else:
             followers.append(run)
 
     leading = np.arange(len(features))
-    if followers and not leader.snapshot.atoms.layout.columns:
+    if followers and not leader.snapshot.layout.order_obstacle:
         leading = leading if present is None else present
         fewest = min((run.snapshot.components for run in followers), key=len)
         has_partner = np.isin(leading, match_features(features, fewest).first)

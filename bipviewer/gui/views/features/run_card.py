@@ -1,7 +1,5 @@
 """One run on the board: its name, state, features and figures."""
 
-from dataclasses import replace
-
 from PySide6.QtCore import QRect, QRectF, Qt
 from PySide6.QtGui import (
     QColor,
@@ -114,12 +112,11 @@ class RunCard(QWidget):
         selected = self._workspace.selected is entry
         self.setProperty("selected", selected)
         self.grid.marked = self._workspace.picked_feature if selected else None
-        atoms, view = snapshot.atoms if snapshot else None, self._workspace.view
-        if snapshot and atoms:
-            atoms = replace(atoms, rows=shown_features(atoms.rows, snapshot, view))
-        tiles = feature_tiles(atoms, view.grid_style) if atoms and atoms.allows("tiles") else None
-        self.grid.placeholder = atoms.space.obstacle("tiles") if atoms else _preparing(entry)
-        columns = atoms.layout.columns if atoms else 0
+        view, tiles, columns = self._workspace.view, None, 0
+        self.grid.placeholder = snapshot.atoms.obstacle("tiles") if snapshot else _preparing(entry)
+        if snapshot and snapshot.atoms.allows("tiles"):
+            atoms = shown_features(snapshot.components, snapshot, view)
+            tiles, columns = feature_tiles(atoms, view.grid_style), snapshot.layout.columns
         self.grid.set_tiles(tiles, entry.shown_order, *self._shared_layout() or (columns, 0))
 
     def show_lower(self) -> None:
@@ -135,7 +132,7 @@ class RunCard(QWidget):
         if workspace.view.grid_order != MATCHED_PAIRS or self.entry.order is None:
             return None
         paired = [run for entry, run in workspace.shown_runs() if entry.order is not None]
-        columns = max((run.atoms.layout.columns for run in paired), default=0)
+        columns = max((run.layout.columns for run in paired), default=0)
         return columns, max((len(run.components) for run in paired), default=0)
 
     def _show_figures(self) -> None:

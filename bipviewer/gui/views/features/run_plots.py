@@ -10,7 +10,6 @@ from PySide6.QtGui import QHideEvent, QShowEvent
 from PySide6.QtWidgets import QComboBox, QFrame, QMenu, QToolButton, QWidgetAction
 
 from bipviewer.core.arrays import Array
-from bipviewer.core.atoms import Atoms
 from bipviewer.core.measures import CUTOFF_MULTIPLES, default_cutoff
 from bipviewer.core.quantities import BITS_PANELS, CUTOFF_PANELS
 from bipviewer.export.charts.curve_charts import (
@@ -336,9 +335,9 @@ class BitsPlot(_RunPlot):
         features = curve.at(value)[0].features if curve else run.components[:SHOWN_FEATURES]
         if features is None or features.shape[1] != run.components.shape[1]:
             return None  # on a curve over the filters' size
-        view, space = self._workspace.view, run.atoms.space
-        scale = max(1, _PREVIEW_SIDE // max(space.tile_sides))
-        return mosaic(Atoms(shown_features(features, run, view), space), view.grid_style, scale, 8)
+        view = self._workspace.view
+        scale = max(1, _PREVIEW_SIDE // max(run.atoms.space.tile_sides))
+        return mosaic(shown_features(features, run, view), view.grid_style, scale, 8)
 
     def _restart(self) -> None:
         if entry := self._workspace.selected:
