@@ -39,6 +39,10 @@ class Layout:
         """How many codes each feature has in one sample."""
         return 1
 
+    def feature_shape(self, sample_shape: Shape) -> Shape:
+        """Return a feature's height, width and channels, given those of a sample."""
+        return sample_shape
+
     def feature_space(self, samples: Space) -> Space:
         """Return the space of the features, given that of the samples."""
         return samples
@@ -100,6 +104,9 @@ class FilterLayout(Layout):
     @property
     def codes_a_feature(self) -> int:
         return math.prod(self.sample_shape[:2])
+
+    def feature_shape(self, sample_shape: Shape) -> Shape:
+        return self.shape
 
     def feature_space(self, samples: Space) -> Space:
         return samples.of_filters(self.shape)

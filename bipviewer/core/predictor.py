@@ -55,9 +55,9 @@ def predictor_gradients(
 ) -> tuple[Array, Array]:
     """Return the gradients, on W and on g, of the batch's mean of ‖c − g ⊙ tanh(Wx)‖²."""
     activity = np.tanh(batch.rows @ weights.T)
-    misses = 2 * batch.weights[:, None] * (gains * activity - codes)
-    on_weights = (misses * gains * (1 - activity**2)).T @ batch.rows
-    return on_weights, np.einsum("ij,ij->j", misses, activity)
+    errors = 2 * batch.weights[:, None] * (gains * activity - codes)
+    on_weights = (errors * gains * (1 - activity**2)).T @ batch.rows
+    return on_weights, np.einsum("ij,ij->j", errors, activity)
 
 
 def improve_predictor(
@@ -81,7 +81,7 @@ def improve_predictor(
 def _descend(batch: Batch, codes: Array, weights: Array, gains: Array, rate: float) -> None:
     on_weights, on_gains = predictor_gradients(batch, codes, weights, gains)
 
-    # Squaring the gradient itself would overflow on data of a large scale.
+    # A line search along each row's gradient, which is rescaled so that its square cannot overflow.
     peaks = np.abs(on_weights).max(axis=1)
     directions = on_weights / np.where(peaks > 0, peaks, 1)[:, None]
     curvatures = 2 * batch.weights @ (gains * (batch.rows @ directions.T)) ** 2

@@ -130,12 +130,14 @@ class SparseCoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
 
     def _checked(self, X: ArrayLike, reset: bool = False) -> Array:
         for name, knob in _CHECKS.items():
-            if (value := getattr(self, name)) is not None or name == "algorithm":
+            value = getattr(self, name)
+            if value is not None or name == "algorithm":  # the others may be left out
                 replace(knob, name=name).check(value)
         if self.n_active and self.tolerance is not None:
             raise InputError("Give n_active or tolerance, not both.")
         rows = validate_data(self, X, dtype=_FLOATS, reset=reset)
-        if rows.shape[1] != (width := self.components_.shape[1]):
+        width = self.components_.shape[1]
+        if rows.shape[1] != width:
             raise InputError(
                 f"The rows have {rows.shape[1]} values, and the dictionary's atoms {width}. "
                 "It must have an atom in each row."

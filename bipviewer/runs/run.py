@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 _FIRST_READING = 10
 # The error with rounded features takes a second encoding, so only some readings have it.
 _CODED_EVERY = 4
-# So do only some look at the run's health, unless it was poor or the error is above this.
+# The same readings check the run's health. All do if it was poor, or the error is above this.
 _SUSPECT_ERROR = 0.8
 # A run settles when the validation objective's mean over this many readings is within this
 # share of its mean over as many before them, or after the most readings without an edit.
@@ -105,7 +105,7 @@ class Run:
         # A copy, since the recipe must still hold once the caller has changed the array.
         first = None if initial_components is None else np.array(initial_components, np.float32)
         values = _first_knobs(cls, given, first, dataset)
-        # All knobs at once, as a snapshot has them, hold the default without anyone asking for it.
+        # Whoever passes every knob, as from a snapshot, has not chosen `max_steps` by that.
         self._wants_limit = "max_steps" in given and len(given) < len(values)
         self.name = name or cls.title
         self.recipe = Recipe(method, values, int(SEED.check(seed)), (), first, cls.revision)

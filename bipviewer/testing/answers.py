@@ -36,7 +36,8 @@ def optimal_codes(method: LearnerClass, data: str, size: int, scale: float) -> N
     # Along single features and, hardest for coordinate descent, where the reconstruction stays.
     flat, count = np.zeros_like(codes), codes.shape[1]
     for row, active in zip(flat, map(np.flatnonzero, codes), strict=True):
-        if len(active := active[: 2 * X.shape[1]]):
+        active = active[: 2 * X.shape[1]]
+        if len(active):
             alone = (active[:, None] == np.arange(count)).astype(float)
             features = learner.decode(alone) - learner.decode(np.zeros((1, count)))
             row[active] = np.linalg.svd(features)[0][:, -1]

@@ -151,7 +151,7 @@ def assert_sound(learner: Learner, data: TrainingData, when: str = "") -> None:
     learner.check_state()
     X = data.train[-10:]
     codes = learner.encode_within(X, MEASURING_TOLERANCE)
-    places = X.shape[1] if learner.is_convolutional else 1
+    places = learner.feature_layout().codes_a_feature
     assert_equal(codes.shape, (len(X), places * len(learner.components_)), f"codes {when}")
     assert_equal(learner.decode(codes).shape, X.shape, f"decode {when}")
     figures = [each for each in measure(learner, X).figures().values() if each is not None]
@@ -164,7 +164,10 @@ def _ends(method: LearnerClass) -> list[tuple[Knob, KnobValue]]:
     def ends(knob: Knob) -> list[Any]:
         if knob.kind in (bool, str):
             return list(knob.choices) if knob.kind is str else [False, True]
-        return [knob.kind(end) for end in (*(knob.slider or knob.valid), *[0] * knob.zero)]
+        values = list(knob.slider or knob.valid)
+        if knob.zero:
+            values.append(0)
+        return [knob.kind(value) for value in values]
 
     # The report's optimizer knows only the report's priors, and says so.
     refused = () if is_built_in(method) else ("optimizer",)

@@ -116,7 +116,8 @@ def learned_offset(method: LearnerClass, data: str, offset: float) -> None:
     baseline, errors = offset * (1 + slope), []
     for rows in (X, (X + baseline).astype(np.float32)):
         learner = default_learner(method)
-        learner.start(signals := TrainingData(rows, rows[::5], has_offset=True))
+        signals = TrainingData(rows, rows[::5], has_offset=True)
+        learner.start(signals)
         learner.train(signals, 100)
         errors.append(unexplained(learner, rows))
     assert_below(errors[1], 1.1 * errors[0] + 0.01, "The error on a baseline")

@@ -262,7 +262,7 @@ class Learner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Method):
 
     @property
     def _n_features_out(self) -> int:
-        return len(self.components_)
+        return len(self.components_) * self.feature_layout().codes_a_feature
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -37,24 +37,6 @@ OVERLAP = Knob(
     zero=True,
     flag="--alpha",
 )
-PREDICTOR_WEIGHT = Knob(
-    "Predictor",
-    "Above 0, a one-layer network learns to guess the codes, and the codes are drawn towards "
-    "its guess. Higher values make them easier to guess, and less sparse.",
-    symbol="β",
-    valid=(0, 100),
-    slider=(0.01, 1),
-    log=True,
-    zero=True,
-    flag="--beta",
-)
-ENCODER = Knob(
-    "Codes",
-    "Solve for the best codes, or take the predictor's guess, which is far quicker and is "
-    "not sparse. At β = 0 the predictor learns without acting on the features. OMP picks a few "
-    "features greedily, and threshold shrinks the projections. Learning always solves.",
-    choices=("exact", "feed-forward", "omp", "threshold"),
-)
 N_ACTIVE = Knob(
     "OMP's features",
     "How many features describe each sample, where the codes are OMP's.",
@@ -62,23 +44,6 @@ N_ACTIVE = Knob(
     slider=(1, 64),
     log=True,
     advanced=True,
-)
-FEATURE_L1 = Knob(
-    "Feature L1",
-    "A plain price on the size of every feature entry. Unlike α, it ignores what the other "
-    "features cover.",
-    symbol="γ",
-    units=2,
-    slider=(0.01, 30),
-    log=True,
-    zero=True,
-    advanced=True,
-)
-POSITIVE_CODES = Knob(
-    "Positive codes", "Features may only be added, never subtracted.", advanced=True
-)
-POSITIVE_FEATURES = Knob(
-    "Positive features", "No entry of a feature may be negative.", advanced=True
 )
 BATCH_SIZE = Knob(
     "Batch size",
@@ -107,26 +72,3 @@ MAX_STEPS = Knob(
 
 # Without the prior the codes are not unique, so λ cannot be zero.
 KL_SPARSITY = replace(SPARSITY, valid=(1e-30, 1e30), slider=(0.02, 20))
-PRIOR_MEAN = Knob(
-    "Prior mean",
-    "The size that a code has when the input says nothing about it. Lower values give sparser "
-    "codes, like L1's; higher values give smoother, denser ones.",
-    symbol="p",
-    valid=(1e-30, 1e30),
-    units=1,
-    slider=(1e-4, 1),
-    log=True,
-)
-SIGNED = Knob(
-    "Signed codes",
-    "Let each feature be added or subtracted. Otherwise codes are positive.",
-    advanced=True,
-)
-TUNING_RATE = Knob(
-    "Tuning rate",
-    "How far a step of fine-tuning may move a feature, as a share of its length.",
-    valid=(0, 1),
-    slider=(1e-3, 0.3),
-    log=True,
-    advanced=True,
-)

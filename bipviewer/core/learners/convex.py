@@ -111,7 +111,7 @@ class ConvexCoding(OffsetLearner):
         self.strengths_ = data.unit * strengths_of(self.components_ @ rows.T)
         self.worths_ = np.zeros(0)
         self.knobs_moved((), data)
-        self._score(data.train[:_QUICK_ROWS], data.unit)
+        self._measure_objective(data.train[:_QUICK_ROWS], data.unit)
 
     def knobs_moved(self, names: Collection[str], data: TrainingData) -> None:
         self._keep(most_used(self.strengths_, self.n_components))
@@ -163,10 +163,11 @@ class ConvexCoding(OffsetLearner):
         return bool(len(recent) > _PATIENCE and recent[0] - least <= _LEAST_GAIN * least)
 
     def _conclude(self, data: TrainingData) -> None:
+        """Order the features by strength, and take the objective on all rows."""
         self._keep(np.argsort(-self.strengths_, kind="stable"))
-        self._score(data.train, data.unit)
+        self._measure_objective(data.train, data.unit)
 
-    def _score(self, rows: Array, unit: float) -> None:
+    def _measure_objective(self, rows: Array, unit: float) -> None:
         factors = self._factors(rows, unit, MEASURING_TOLERANCE)
         self.objective_ = unit**2 * factors.objective(factors.residuals())
 

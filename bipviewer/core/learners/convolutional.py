@@ -145,13 +145,8 @@ class ConvolutionalCoding(OffsetLearner):
         """The filters as M×h×w×C."""
         return self.components_.reshape(-1, *self.filter_shape_)
 
-    @property
-    def feature_shape(self) -> Shape:
-        """A filter's height, width and channels."""
-        return tuple(self.filter_shape_.tolist())
-
     def feature_layout(self) -> FilterLayout:
-        return FilterLayout(self.feature_shape, tuple(self.row_shape_.tolist()))
+        return FilterLayout(tuple(self.filter_shape_.tolist()), tuple(self.row_shape_.tolist()))
 
     def start_learning(self, data: TrainingData) -> None:
         shape = self._shape_of(data)
@@ -431,10 +426,6 @@ class ConvolutionalCoding(OffsetLearner):
 
     def _tapered(self, noise: Array) -> Array:
         return unit_rows(noise * _taper(self.feature_shape))
-
-    @property
-    def _n_features_out(self) -> int:
-        return int(self.row_shape_[:2].prod()) * len(self.components_)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -22,13 +22,7 @@ from sklearn.utils import check_consistent_length, column_or_1d
 from bipviewer.core.arrays import Array, sample_rows, unit_rows
 from bipviewer.core.errors import InputError
 from bipviewer.core.knobs import Knob, KnobValue
-from bipviewer.core.learners.common_knobs import (
-    KL_SPARSITY,
-    OVERLAP,
-    PRIOR_MEAN,
-    SIGNED,
-    TUNING_RATE,
-)
+from bipviewer.core.learners.common_knobs import KL_SPARSITY, OVERLAP
 from bipviewer.core.learners.dictionary import DictionaryLearner
 from bipviewer.core.learners.state import learned
 from bipviewer.core.method_info import Colour, MethodInfo
@@ -38,6 +32,30 @@ from bipviewer.core.solvers.kl import TRAINING_TOLERANCE, KLPrior, feature_gradi
 from bipviewer.core.solvers.losses import Loss, SquaredLoss
 from bipviewer.core.solvers.tolerances import MEASURING_TOLERANCE
 from bipviewer.core.training import Curve, TrainingData, TrainingStatus
+
+PRIOR_MEAN = Knob(
+    "Prior mean",
+    "The size that a code has when the input says nothing about it. Lower values give sparser "
+    "codes, like L1's; higher values give smoother, denser ones.",
+    symbol="p",
+    valid=(1e-30, 1e30),
+    units=1,
+    slider=(1e-4, 1),
+    log=True,
+)
+SIGNED = Knob(
+    "Signed codes",
+    "Let each feature be added or subtracted. Otherwise codes are positive.",
+    advanced=True,
+)
+TUNING_RATE = Knob(
+    "Tuning rate",
+    "How far a step of fine-tuning may move a feature, as a share of its length.",
+    valid=(0, 1),
+    slider=(1e-3, 0.3),
+    log=True,
+    advanced=True,
+)
 
 # The head is first fitted on this many training rows, and watched on this many validation rows.
 _HEAD_ROWS = 2000

@@ -27,15 +27,11 @@ from sklearn.utils.validation import check_is_fitted, check_non_negative, valida
 from bipviewer.core.arrays import Array, sample_rows, scale_of
 from bipviewer.core.errors import InputError
 from bipviewer.core.knobs import Knob, check_knobs
-from bipviewer.core.learners.common_knobs import (
-    BATCH_SIZE,
-    KL_SPARSITY,
-    N_COMPONENTS,
+from bipviewer.core.learners.common_knobs import BATCH_SIZE, KL_SPARSITY, N_COMPONENTS
+from bipviewer.core.learners.kl import (
     PRIOR_MEAN,
     SIGNED,
     TUNING_RATE,
-)
-from bipviewer.core.learners.kl import (
     KLCoding,
     adam_direction,
     distinct_classes,

@@ -20,15 +20,8 @@ from numpy.typing import ArrayLike
 
 from bipviewer.core.arrays import Array
 from bipviewer.core.errors import DivergenceError, InputError
-from bipviewer.core.knobs import KnobValue
-from bipviewer.core.learners.common_knobs import (
-    ENCODER,
-    FEATURE_L1,
-    N_ACTIVE,
-    POSITIVE_CODES,
-    PREDICTOR_WEIGHT,
-    SPARSITY,
-)
+from bipviewer.core.knobs import Knob, KnobValue
+from bipviewer.core.learners.common_knobs import N_ACTIVE, SPARSITY
 from bipviewer.core.learners.dictionary import EVERY_FEATURE, DictionaryLearner
 from bipviewer.core.learners.state import learned
 from bipviewer.core.online import batch_weight
@@ -57,11 +50,39 @@ class L1Learner(DictionaryLearner):
     _feature_rows: ClassVar[tuple[str, ...]] = ("predictor_weights_", "predictor_gains_")
 
     sparsity: float = SPARSITY.field(2.0)
-    predictor_weight: float = PREDICTOR_WEIGHT.field(0.0)
-    encoder: str = ENCODER.field("exact")
+    predictor_weight: float = Knob(
+        "Predictor",
+        "Above 0, a one-layer network learns to guess the codes, and the codes are drawn towards "
+        "its guess. Higher values make them easier to guess, and less sparse.",
+        symbol="β",
+        valid=(0, 100),
+        slider=(0.01, 1),
+        log=True,
+        zero=True,
+        flag="--beta",
+    ).field(0.0)
+    encoder: str = Knob(
+        "Codes",
+        "Solve for the best codes, or take the predictor's guess, which is far quicker and is "
+        "not sparse. At β = 0 the predictor learns without acting on the features. OMP picks a few "
+        "features greedily, and threshold shrinks the projections. Learning always solves.",
+        choices=("exact", "feed-forward", "omp", "threshold"),
+    ).field("exact")
     n_active: int = N_ACTIVE.field(10)
-    feature_l1: float = FEATURE_L1.field(0.0)
-    positive_codes: bool = POSITIVE_CODES.field(False)
+    feature_l1: float = Knob(
+        "Feature L1",
+        "A plain price on the size of every feature entry. Unlike α, it ignores what the other "
+        "features cover.",
+        symbol="γ",
+        units=2,
+        slider=(0.01, 30),
+        log=True,
+        zero=True,
+        advanced=True,
+    ).field(0.0)
+    positive_codes: bool = Knob(
+        "Positive codes", "Features may only be added, never subtracted.", advanced=True
+    ).field(False)
 
     predictor_weights_: Array = learned(np.float32, 2)
     predictor_gains_: Array = learned(np.float32, 1)

@@ -32,6 +32,7 @@ from bipviewer.core.learners.state import learned
 from bipviewer.core.learners.weights import HasWeights
 from bipviewer.core.method_info import MethodInfo
 from bipviewer.core.predictor import Network, thresholded_projections
+from bipviewer.core.spaces import Shape
 from bipviewer.core.training import Curve, TrainingData, TrainingStatus
 
 _ROWS_FOR_HEALTH = 2000
@@ -157,11 +158,6 @@ class Method(HasWeights):
 
     # What differs only where a feature is smaller than a sample, as a filter is
 
-    @property
-    def feature_shape(self) -> tuple[int, ...]:
-        """A feature's height, width and channels."""
-        return self.sample_shape
-
     def measure_scale(self, data: TrainingData) -> float:
         """Return the standard deviation of the centred training rows."""
         return scale_of(data.train)
@@ -174,9 +170,14 @@ class Method(HasWeights):
     # What a method can use
 
     @property
-    def sample_shape(self) -> tuple[int, ...]:
+    def sample_shape(self) -> Shape:
         """A row's height, width and channels. A run knows them; `fit` has to guess."""
         return getattr(self, "_sample_shape", None) or likely_shape(self.n_features_in_)
+
+    @property
+    def feature_shape(self) -> Shape:
+        """A feature's height, width and channels."""
+        return self.feature_layout().feature_shape(self.sample_shape)
 
     @property
     def n_initial_features(self) -> int:
@@ -244,9 +245,10 @@ class Method(HasWeights):
 
     def apply_knobs(self, data: TrainingData) -> None:
         """Act on the knobs that `set_params` has moved. Every step begins with this."""
-        if self.weight_scale == 1 and self.knob_values() == self.applied_knobs_:
+        knobs = knobs_of(type(self))
+        if {name: getattr(self, name) for name in knobs} == self.applied_knobs_:
             return
-        knobs, values = knobs_of(type(self)), self._knobs_in_force()
+        values = self._knobs_in_force()
         # A learner that an earlier release pickled lacks the newer knobs, and had their defaults.
         applied = {name: knob.default for name, knob in knobs.items()} | self.applied_knobs_
         moved = {name for name in values if values[name] != applied[name]}

@@ -181,7 +181,7 @@ class GaussianRBM(Learner):
         self.visible_biases_ = np.zeros(len(self.mean_), np.float32)
         self.hidden_biases_ = self._first_biases(self.n_components)
         self.schedule_position_ = 0
-        self._lose_momentum()
+        self._reset_momentum()
 
     @property
     def _spread(self) -> float:
@@ -193,7 +193,7 @@ class GaussianRBM(Learner):
         log_odds = np.log(_FIRST_ACTIVITY / (1 - _FIRST_ACTIVITY))
         return np.full(count, self.sigma**2 * log_odds, np.float32)
 
-    def _lose_momentum(self) -> None:
+    def _reset_momentum(self) -> None:
         self.weight_velocity_ = np.zeros_like(self.components_)
         self.visible_velocity_ = np.zeros_like(self.visible_biases_)
         self.hidden_velocity_ = np.zeros_like(self.hidden_biases_)
@@ -217,7 +217,7 @@ class GaussianRBM(Learner):
             self.hidden_biases_ = self._biases_for(kept_activities, rows)
         # At the end of its schedule the rate is too low to follow an edit.
         self.schedule_position_ = 0
-        self._lose_momentum()
+        self._reset_momentum()
 
     def _activities(self, rows: Array, sigma: float) -> Array:
         """Return the share of `rows` for which each unit is on, were σ `sigma`."""

@@ -30,7 +30,6 @@ from bipviewer.core.arrays import Array, minus, squared_lengths, unit_rows
 from bipviewer.core.errors import InputError
 from bipviewer.core.kernels.subgradient import cyclic_descent, subgradient_step
 from bipviewer.core.knobs import Knob
-from bipviewer.core.learners.common_knobs import POSITIVE_FEATURES
 from bipviewer.core.learners.l1 import L1Learner
 from bipviewer.core.learners.state import learned
 from bipviewer.core.method_info import Colour, MethodInfo
@@ -92,7 +91,9 @@ class SparseCoding(L1Learner):
     )
 
     # λ, β, γ and the other knobs of the codes are those of `L1Learner`.
-    positive_features: bool = POSITIVE_FEATURES.field(False)
+    positive_features: bool = Knob(
+        "Positive features", "No entry of a feature may be negative.", advanced=True
+    ).field(False)
     optimizer: str = Knob(
         "Optimizer",
         "Exact updates from running statistics, or the report's slower way: a gradient step for "

@@ -34,8 +34,8 @@ TARGET_ACTIVITY = Knob(
     log=True,
 )
 
-_STEPS_BETWEEN_WAKINGS = 10
-_LAST_WAKING = 0.75  # of the updates, which leaves a unit time to learn
+_STEPS_BETWEEN_RESETS = 10
+_LAST_RESET = 0.75  # of the updates, which leaves a unit time to learn
 _SILENT_SHARE = 0.05  # of the target activity
 _PROBE_SAMPLES = 2000
 
@@ -88,10 +88,10 @@ class SparseRBM(GaussianRBM):
     def learn_step(self, data: TrainingData) -> None:
         super().learn_step(data)
         share_done = self.schedule_position_ / self.n_updates
-        if self.n_steps_ % _STEPS_BETWEEN_WAKINGS == 0 and share_done < _LAST_WAKING:
-            self._wake_silent_units(data.train[:: 1 + len(data.train) // _PROBE_SAMPLES])
+        if self.n_steps_ % _STEPS_BETWEEN_RESETS == 0 and share_done < _LAST_RESET:
+            self._reset_silent_units(data.train[:: 1 + len(data.train) // _PROBE_SAMPLES])
 
-    def _wake_silent_units(self, rows: Array) -> None:
+    def _reset_silent_units(self, rows: Array) -> None:
         """Return them to their target: the penalty cannot, as its gradient vanishes with them."""
         silent = self._activities(rows, self.sigma) < _SILENT_SHARE * self.target_activity
         if silent.any() and self.activity_weight:

@@ -35,8 +35,9 @@ class _OptionalKnob:
         if estimator is None:
             return self
         value = estimator.stated_value(self.knob)
-        if self.knob.units and estimator.weight_scale != 1 and isinstance(value, Real):
-            return float(value) * estimator.weight_scale**self.knob.units
+        scale = estimator.weight_scale if self.knob.units else 1
+        if scale != 1 and isinstance(value, Real):
+            return float(value) * scale**self.knob.units
         return value
 
 
