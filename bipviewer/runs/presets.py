@@ -94,7 +94,7 @@ PRESETS = {
     ),
     "Two layers": Preset(
         "The second layer starts once the first has settled. Click a feature to see its parts.",
-        (Recipe("bip", {"n_components": 64, "overlap": 0.03}), Recipe("bip")),
+        (Recipe("bip", {"n_components": 64, "overlap": 0.03}), Recipe("bip", layer_knobs())),
         names={0: "Edges", 1: "Parts"},
         curves_over="",
         is_stack=True,

@@ -68,13 +68,13 @@ class Job:
         self._slot: deque[Snapshot | Failure] = deque(maxlen=1)
         self._refusals: deque[Refusal] = deque()
         self.readings: deque[Reading] = deque(maxlen=_MOST_READINGS)  # one after each `step`
-        self._promises: deque[Future[Snapshot | None]] = deque()
+        self._requests: deque[Future[Snapshot | None]] = deque()
         self._ready, self._measurers = ready, measurers
         self._measuring: Future[Snapshot] | None = None
-        self._measured_moment = (0, 0)  # see `_moment_of`
+        self._measured_version = (0, 0)  # see `_version_of`
         self._lock = threading.Lock()
         self._scheduled = False
-        self._was_read = False  # its last command was a step, with a reading
+        self._took_single_step = False  # as its last command, which gave a reading
 
     def edit(self, changes: Mapping[str, KnobValue]) -> None:
         """Move knobs before the next step.
@@ -94,51 +94,53 @@ class Job:
         self.set_paused(True)
         self._send(self._step_and_read)
 
-    def promise(self) -> "Future[Snapshot | None]":
+    def request_snapshot(self) -> "Future[Snapshot | None]":
         """Return the run as it will be after the commands so far, even if it is cancelled since.
 
         The result is None if the run cannot start or be measured, or the trainer closes first.
         """
-        self._promises.append(promised := Future[Snapshot | None]())
-        self._send(self._keep_promise)
-        return promised
+        request = Future[Snapshot | None]()
+        self._requests.append(request)
+        self._send(self._answer_request)
+        return request
 
     def cancel(self) -> None:
         """Drop the run for good."""
         self._cancelled = True
-        if measuring := self._measuring:
+        measuring = self._measuring  # read once, as a trainer's thread may reset it
+        if measuring:
             measuring.cancel()
 
     def collect(self) -> Snapshot | Failure | None:
-        """Return the oldest refusal or else empty the slot, which has the newest news, if any."""
+        """Return the oldest refusal or else empty the slot, which has the newest report."""
         if self._refusals:
             return self._refusals.popleft()
         return self._slot.pop() if self._slot else None
 
     @property
     def busy(self) -> bool:
-        """Whether more news may come without a further command."""
-        with self._lock:  # or a turn could end between the two looks
+        """Whether more reports may come without a further command."""
+        with self._lock:  # or a turn could end between the two checks
             return self.is_moving or (self._measuring is not None and not self._cancelled)
 
     @property
     def is_moving(self) -> bool:
-        """Whether it is `busy` with more than the figures of a run at rest."""
+        """Whether it is `busy` with anything but measuring a run at rest."""
         return self._scheduled or bool(self._slot or self._refusals)
 
-    def _keep_promise(self, run: "Run") -> None:
-        promised = self._promises.popleft()
+    def _answer_request(self, run: "Run") -> None:
+        request = self._requests.popleft()
 
-        def keep(measuring: Future[Snapshot]) -> None:
-            promised.set_result(None if measuring.exception() else measuring.result())
+        def answer(measuring: Future[Snapshot]) -> None:
+            request.set_result(None if measuring.exception() else measuring.result())
 
         try:
             if run.is_measured:
-                promised.set_result(run.snapshot())
+                request.set_result(run.snapshot())
             else:
-                self._measurers.submit(_measured, run.copy()).add_done_callback(keep)
+                self._measurers.submit(_measured, run.copy()).add_done_callback(answer)
         except BaseException:
-            promised.set_result(None)
+            request.set_result(None)
             raise
 
     def _step_and_read(self, run: "Run") -> None:
@@ -146,7 +148,7 @@ class Job:
             self.readings.append(run.reading())
         run.advance()
         self.readings.append(run.reading())
-        self._was_read = True
+        self._took_single_step = True
 
     def _try_edit(self, run: "Run", changes: Mapping[str, KnobValue]) -> None:
         try:
@@ -167,30 +169,30 @@ class Job:
 
     def _take_turn(self) -> None:
         try:
-            again = (not self._cancelled or bool(self._promises)) and self._work()
+            again = (not self._cancelled or bool(self._requests)) and self._work()
         except BaseException as error:  # not even a plugin's sys.exit() may end the thread
             if self._run is None:
                 self._give_up()
             self._slot.append(Failure(describe(error)))
             again = False
         with self._lock:
-            has_figures = self._measuring is not None and self._measuring.done()
-            has_work = not self._cancelled and (again or has_figures or bool(self._commands))
-            self._scheduled = has_work or bool(self._promises)
+            has_measures = self._measuring is not None and self._measuring.done()
+            has_work = not self._cancelled and (again or has_measures or bool(self._commands))
+            self._scheduled = has_work or bool(self._requests)
             if self._scheduled:
                 self._ready.put(self)
 
     def _give_up(self) -> None:
         self._commands.clear()
-        while self._promises:
-            self._promises.popleft().set_result(None)
+        while self._requests:
+            self._requests.popleft().set_result(None)
 
     def _work(self) -> bool:
-        """Obey the commands, train for a turn and fill the slot. Return whether to come again."""
+        """Carry out the commands, train for a turn and fill the slot. Return if work remains."""
         run = self._run = self._run or self._build()
         self._take_measures(run)
         for _ in range(len(self._commands)):
-            self._was_read = False
+            self._took_single_step = False
             # A step that fails rolls the run back, and its snapshot says why.
             with contextlib.suppress(Exception):
                 self._commands.popleft()(run)
@@ -203,35 +205,36 @@ class Job:
         self._slot.append(run.snapshot(measured=False))
         if self._is_training(run) or self._commands or self._cancelled:
             return True
-        # Slow motion has had its reading. A measurement under way ends in another turn.
-        if not (run.is_measured or self._was_read or self._measuring):
-            self._measured_moment = _moment_of(run)
+        # The run is at rest, so measure it. A single step has its reading, and needs no more.
+        if not (run.is_measured or self._took_single_step or self._measuring):
+            self._measured_version = _version_of(run)
             self._measuring = self._measurers.submit(_measured, run.copy())
             self._measuring.add_done_callback(lambda _: self._schedule())
         return False
 
     def _take_measures(self, run: "Run") -> None:
-        """Give the run the figures that have arrived, unless it has moved on from them."""
+        """Give the run the measures that have arrived, unless it has changed since."""
         measuring = self._measuring
         if measuring is None or not measuring.done():
             return
         self._measuring = None
-        if self._measured_moment == _moment_of(run) and not measuring.cancelled():
+        if self._measured_version == _version_of(run) and not measuring.cancelled():
             run.take_measures(measuring.result())
 
     def _build(self) -> "Run":
-        def stop_if_dropped(fraction: float, activity: str) -> None:
-            if self._cancelled and not self._promises:
+        def stop_if_cancelled(fraction: float, activity: str) -> None:
+            if self._cancelled and not self._requests:
                 raise Cancelled
 
-        _prepared = self._prepare and self._prepare(stop_if_dropped)  # kept until the run has it
+        # The variable keeps what was prepared alive, so that `make_run` finds it in a weak cache.
+        _prepared = self._prepare(stop_if_cancelled) if self._prepare else None
         return self._make_run()
 
     def _is_training(self, run: "Run") -> bool:
         return run.status == "training" and not self._paused
 
 
-def _moment_of(run: "Run") -> tuple[int, int]:
+def _version_of(run: "Run") -> tuple[int, int]:
     """Return the steps and the edits so far, which decide a run's features."""
     return run.step, len(run.recipe.edits)
 
@@ -254,7 +257,7 @@ class Trainer:
         self._ready: SimpleQueue[Job | None] = SimpleQueue()
         self._closing, self._n_threads = False, n_threads
         self._jobs: list[weakref.ref[Job]] = []
-        self.favourite: Job | None = None  # it gets the cores that the runs leave idle
+        self.foreground: Job | None = None  # it gets the cores that the runs leave idle
         self._threads = [
             threading.Thread(target=self._serve, name=f"trainer-{index}", daemon=True)
             for index in range(n_threads or min(8, max(2, (os.cpu_count() or 2) - 1)))
@@ -302,10 +305,10 @@ class Trainer:
 
     def _cores_for(self, job: Job) -> int:
         n_runs = sum(other._scheduled for each in self._jobs if (other := each())) or 1
-        favourite = self.favourite
+        foreground = self.foreground
         cores = self._n_threads or core_count()
-        if favourite and favourite._scheduled:
-            return max(1, cores - n_runs + 1) if job is favourite else 1
+        if foreground and foreground._scheduled:
+            return max(1, cores - n_runs + 1) if job is foreground else 1
         return max(1, cores // n_runs)
 
     def _serve(self) -> None:

@@ -78,7 +78,7 @@ def window():
     explorer = open_window(["run.npz"], folder=Path("settings").absolute())
     workspace = explorer.workspace
     wait(lambda: workspace.runs and workspace.runs[0].snapshot.step > 10)
-    workspace.steering.set_knob(workspace.selected, "overlap", 0.2)
+    workspace.training.set_knob(workspace.selected, "overlap", 0.2)
     explorer.files.save_to("saved.npz")
     wait(lambda: explorer.files.path.name == "saved.npz")
     before = workspace.selected

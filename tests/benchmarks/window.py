@@ -14,6 +14,7 @@ from PySide6.QtCore import QEvent, QEventLoop, QObject, Qt, QTimer
 from bipviewer import data, runs
 from bipviewer.gui.shell.application import create_application, open_window
 from bipviewer.runs.presets import OPENING, PRESETS
+from bipviewer.runs.recipe import Recipe
 from tests.benchmarks.release import CHECKOUT, python
 
 now = time.perf_counter
@@ -137,7 +138,7 @@ def time_to_clean_features(window):
         for _ in range(7):
             workspace.clear()
             run_for(0.3)
-            start, entry = now(), workspace.add_run(method)
+            start, entry = now(), workspace.add_run(Recipe(method))
             run_until(lambda e=entry, steps=steps: e.snapshot and e.snapshot.step >= steps, 1)
             seconds[method].append(now() - start)
         print(f"{method}: clean after {steps} steps, {np.median(seconds[method]):.2f} s")
@@ -148,9 +149,9 @@ def slider_latency(window):
     entry = window.workspace.selected
     paints = Recorder(window.features.board.cards[entry].grid, QEvent.Type.Paint)
     slider, delays = window.knobs.form.controls["overlap"].slider, []
-    window.workspace.steering.set_linked("sparsity", True)
+    window.workspace.training.set_linked("sparsity", True)
     for move in range(30):
-        window.workspace.steering.set_knob(
+        window.workspace.training.set_knob(
             entry, "sparsity", 2 + move % 2 / 10
         )  # keeps both runs busy
         run_for(0.1)
@@ -183,7 +184,7 @@ def pausing(window):
     workspace = window.workspace
     workspace.clear()
     workspace.set_dataset(data.load_dataset((), data.DataSettings(patch_size=32, colour=True)))
-    entry, delays = workspace.add_run("bip", {"n_components": 1024}), []
+    entry, delays = workspace.add_run(Recipe("bip", {"n_components": 1024})), []
     run_until(lambda: entry.snapshot)
     card = window.features.board.cards[entry]
     for _ in range(5):

@@ -10,6 +10,7 @@ from bipviewer import data
 from bipviewer.gui.model.workspace import Workspace
 from bipviewer.gui.shell.main_window import MainWindow
 from bipviewer.gui.widgets.theme import apply_theme
+from bipviewer.runs.recipe import Recipe
 
 # Generous, because a test waits only as long as it must, and kernels may have to compile.
 PATIENCE = 120_000
@@ -46,8 +47,8 @@ def workspace(small_patches):
 @pytest.fixture
 def trained_workspace(workspace, wait):
     """Sparse coding and BIP with 24 features each, both settled, and BIP selected."""
-    workspace.add_run("sc", {"n_components": 24})
-    workspace.add_run("bip", {"n_components": 24, "overlap": 0.1})
+    workspace.add_run(Recipe("sc", {"n_components": 24}))
+    workspace.add_run(Recipe("bip", {"n_components": 24, "overlap": 0.1}))
     wait(lambda: all(entry.state == "Settled" and not entry.job.busy for entry in workspace.runs))
     return workspace
 

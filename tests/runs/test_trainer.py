@@ -77,12 +77,12 @@ def test_no_edit_waits_while_a_run_at_rest_is_measured(small_patches, at_rest, m
     with Trainer(1) as trainer:
         job = trainer.start(lambda: Run("bip", small_patches, SMALL), paused=True)
         assert began.wait(120)
-        promised = job.promise()
+        requested = job.request_snapshot()
         job.edit({"n_components": 20})
         was_edited = edited.wait(60)
         may_end.set()
         assert was_edited
-        before, after = promised.result(), at_rest(job)
+        before, after = requested.result(), at_rest(job)
     assert (len(before.components), len(after.components)) == (16, 20)
     for snapshot in (before, after):  # neither has the other's figures
         assert snapshot.measures == measure(small_patches, snapshot.learner())
@@ -96,7 +96,7 @@ def test_a_run_that_cannot_be_measured_says_so(small_patches, at_rest, monkeypat
     with Trainer(1) as trainer:
         job = trainer.start(lambda: Run("bip", small_patches, SMALL), paused=True)
         assert at_rest(job) == Failure("No measure.")
-        assert job.promise().result() is None
+        assert job.request_snapshot().result() is None
 
 
 def test_a_failure_ends_that_run_alone(small_patches, at_rest):
@@ -141,7 +141,7 @@ def test_a_refused_edit_is_reported_and_the_run_goes_on(small_patches, at_rest):
     assert (snapshot.status, snapshot.recipe.edits) == ("settled", ())
 
 
-def test_idle_cores_go_to_the_favourite_run(small_patches, at_rest, monkeypatch):
+def test_idle_cores_go_to_the_foreground_run(small_patches, at_rest, monkeypatch):
     cores, both_exist = {}, threading.Barrier(3, timeout=60)
     sharing = trainer_module.sharing
 
@@ -163,7 +163,7 @@ def test_idle_cores_go_to_the_favourite_run(small_patches, at_rest, monkeypatch)
     monkeypatch.setattr(Run, "advance", advance)
     with Trainer(6) as trainer:
         jobs = [trainer.start(lambda name=name: make(name)) for name in ("chosen", "other")]
-        trainer.favourite = jobs[0]
+        trainer.foreground = jobs[0]
         both_exist.wait()
         for job in jobs:
             at_rest(job)

@@ -1,48 +1,64 @@
-"""What the window knows of each run, and the driver that fetches it from the trainer's threads."""
+"""What the window knows of each run."""
 
 import contextlib
 import dataclasses
 from collections import deque
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
-from PySide6.QtCore import QObject, Qt, QTimer, Signal
 
-from bipviewer import core, runs
+from bipviewer import core
 from bipviewer.core.analysis.matching import Recovery
 from bipviewer.core.arrays import Array
 from bipviewer.core.errors import InputError
 from bipviewer.core.knobs import KnobValue, check_knobs
-from bipviewer.core.progress import Progress, ignore_progress
 from bipviewer.data.below import Below, LayerSettings
-from bipviewer.data.dataset import Dataset
+from bipviewer.runs.recipe import Recipe
 from bipviewer.runs.snapshot import Reading, Snapshot
 from bipviewer.runs.timeline import Timeline
-from bipviewer.runs.trainer import Failure, Job, Refusal, Trainer
+from bipviewer.runs.trainer import Failure, Job, Refusal
 
-if TYPE_CHECKING:
-    from bipviewer.runs.run import Run
-
-SLOW_PACES = (1, 2, 5, 10, 20)  # steps a second
 _MOST_READINGS = 2000
+
+
+@dataclass(frozen=True)
+class Layer:
+    """The place of an upper layer: a run that learns from the codes of a lower run."""
+
+    lower: "RunEntry | None"  # None once that has been removed
+    settings: LayerSettings = field(default_factory=LayerSettings)
+    frozen: Below | None = None  # the lower run as it was when this layer started, if it has
+
+    @property
+    def is_outdated(self) -> bool:
+        """Whether the lower run has changed since it was frozen."""
+        if not (self.frozen and self.lower and self.lower.snapshot):
+            return False
+        then, now = self.frozen.run, self.lower.snapshot
+        return then.knobs != now.knobs or not np.array_equal(then.components, now.components)
+
+    @property
+    def caption(self) -> str:
+        """A few words on what it learns from, once it has started."""
+        return f"on {self.frozen.run.name} at step {self.frozen.run.step:,}" if self.frozen else ""
+
+    @property
+    def delay(self) -> str:
+        """A sentence that says why it has no features yet."""
+        if self.frozen:
+            return f"Encoding the pictures with {self.frozen.run.name}…"
+        return f"It starts once {self.lower.name} has settled, or is paused." if self.lower else ""
 
 
 @dataclass(eq=False, kw_only=True)
 class RunEntry:
-    """Views read this. Once it is set up, only the `Workspace` and its driver change it."""
+    """One run in the window. Views read it, and only the workspace changes it."""
 
     name: str
     colour: str
-    method: str
-    knobs: dict[str, KnobValue]  # as the user has set them, which the run follows shortly
-    seed: int = 0
-    initial_components: Array | None = None
-    below: Below | None = None  # in an upper layer: the frozen run that it learns from
-    lower: "RunEntry | None" = None  # which that was, while it is on the board
-    layer_settings: LayerSettings = field(default_factory=LayerSettings)
+    recipe: Recipe  # what a reset would start: it has the knobs as they are set now, and no edits
+    layer: Layer | None = None
     paused: bool = False
     job: Job | None = None  # None while the data is missing
     snapshot: Snapshot | None = None  # the newest
@@ -54,8 +70,18 @@ class RunEntry:
     recovery: Recovery | None = None  # of the data's true features, where those are known
     # Taken after single steps, for the learning curve alone.
     readings: deque[Reading] = field(default_factory=lambda: deque(maxlen=_MOST_READINGS))
-    stepped_in: int = 0  # the driver's frame of its last step in slow motion
-    numbered_by: Snapshot | None = None  # whose numbers `order` and the picked feature go by
+    last_slow_frame: int = 0  # the timer's frame in which it last stepped in slow motion
+    numbered_by: Snapshot | None = None  # whose feature indices `order` and the picked feature use
+
+    @property
+    def method(self) -> str:
+        """The method's key in `LEARNERS`."""
+        return self.recipe.method
+
+    @property
+    def knobs(self) -> Mapping[str, KnobValue]:
+        """The knobs as the user has set them. The run catches up before its next step."""
+        return self.recipe.knobs
 
     @property
     def shown(self) -> Snapshot | None:
@@ -65,10 +91,9 @@ class RunEntry:
     @property
     def shown_order(self) -> Array | None:
         """`order`, if it fits the features that are shown."""
-        fits = (
-            self.order is not None and self.shown and len(self.order) == len(self.shown.components)
-        )
-        return self.order if fits else None
+        if self.order is not None and self.shown and len(self.order) == len(self.shown.components):
+            return self.order
+        return None
 
     @property
     def state(self) -> str:
@@ -88,17 +113,19 @@ class RunEntry:
         return "Settled" if self.snapshot.status == "settled" else "Training"
 
     @property
-    def is_waiting(self) -> bool:
-        """Whether it is an upper layer that starts once its lower run has come to rest."""
-        return self.lower is not None and self.below is None
+    def lower(self) -> "RunEntry | None":
+        """The run in the window that this one lies on, if there is one."""
+        return self.layer.lower if self.layer else None
 
     @property
-    def is_behind(self) -> bool:
-        """Whether its lower run has moved on from the snapshot that it learns from."""
-        if not (self.below and self.lower and (now := self.lower.snapshot)):
-            return False
-        then = self.below.run
-        return then.knobs != now.knobs or not np.array_equal(then.components, now.components)
+    def is_waiting(self) -> bool:
+        """Whether it is an upper layer that starts once its lower run has come to rest."""
+        return self.layer is not None and self.layer.frozen is None
+
+    def lay_on(self, lower: "RunEntry | None") -> None:
+        """Say which run in the window an upper layer lies on."""
+        if self.layer:
+            self.layer = dataclasses.replace(self.layer, lower=lower)
 
     def with_every_reading(self, snapshot: Snapshot) -> Snapshot:
         """Return `snapshot`, for a plot, with the readings of single steps in its history."""
@@ -108,29 +135,18 @@ class RunEntry:
         history = tuple(every[step] for step in sorted(every) if step <= snapshot.step)
         return dataclasses.replace(snapshot, history=history)
 
-    def acceptable(self, changes: Mapping[str, KnobValue]) -> dict[str, KnobValue]:
-        """Return those of `changes` that the run's method has, and whose value it takes."""
-        accepted: dict[str, KnobValue] = {}
-        for name, value in changes.items():
-            with contextlib.suppress(InputError):
-                accepted |= check_knobs(core.LEARNERS[self.method], {name: value})
-        return accepted
-
-    def receive(self, news: Snapshot | Failure) -> None:
+    def receive(self, report: Snapshot | Failure) -> None:
         """Take in what the run's job has reported."""
-        if isinstance(news, Refusal):
-            self.refusal = news.message
-            return
-        if isinstance(news, Failure):
-            self.failure = news.message
-            return
-        if self.snapshot and len(news.recipe.edits) > len(self.snapshot.recipe.edits):
-            self.refusal = ""
-        self.snapshot = (
-            news if news.name == self.name else dataclasses.replace(news, name=self.name)
-        )
-        self.failure = news.failure
-        self.timeline.add(self.snapshot)
+        if isinstance(report, Refusal):
+            self.refusal = report.message
+        elif isinstance(report, Failure):
+            self.failure = report.message
+        else:
+            if self.snapshot and len(report.recipe.edits) > len(self.snapshot.recipe.edits):
+                self.refusal = ""
+            self.snapshot = renamed(report, self.name)
+            self.failure = report.failure
+            self.timeline.add(self.snapshot)
 
     def forget(self) -> None:
         """Drop the job and all that it has reported."""
@@ -141,110 +157,15 @@ class RunEntry:
         self.readings.clear()
 
 
-_FRAME_MILLISECONDS = 25
+def renamed(snapshot: Snapshot, name: str) -> Snapshot:
+    """Return `snapshot` under `name`: the same object, if it has that name already."""
+    return snapshot if snapshot.name == name else dataclasses.replace(snapshot, name=name)
 
 
-class RunDriver(QObject):
-    """Starts the entries' jobs, and empties their slots on a timer that stops when they rest."""
-
-    updated = Signal(object)  # the `RunEntry` has had news
-    edit_refused = Signal()  # an entry's knobs have gone back to those of its run
-
-    def __init__(self, entries: Sequence[RunEntry], parent: QObject) -> None:
-        super().__init__(parent)
-        self.slow_motion = False
-        self.slow_pace = 10
-        self.favourite: RunEntry | None = None  # it gets the cores that are idle
-        self._entries = entries
-        self._trainer = Trainer()
-        self._frame = 0
-        self._timer = QTimer(
-            self, interval=_FRAME_MILLISECONDS, timerType=Qt.TimerType.PreciseTimer
-        )
-        self._timer.timeout.connect(self._collect)
-
-    def launch(self, entry: RunEntry, dataset: Dataset | None) -> None:
-        """Give `entry` a new job, which carries on from its snapshot if it has one."""
-        if entry.job:
-            entry.job.cancel()
-        if dataset is not None and not entry.is_waiting:
-            paused = entry.paused or self.slow_motion
-            prepare = partial(_samples_on, entry.below, dataset)
-            entry.job = self._trainer.start(_run_maker(entry, dataset), paused, prepare)
-            self.wake()
-
-    def apply_pause(self, entry: RunEntry) -> None:
-        """Hold or release the entry's job. In slow motion the timer asks for each step."""
-        if entry.job:
-            entry.job.set_paused(entry.paused or self.slow_motion)
-            self.wake()
-
-    def wake(self) -> None:
-        """Look out for news. Call it after any command to a job."""
-        if not self._timer.isActive():
-            self._timer.start()
-
-    def close(self) -> None:
-        """Stop every job, and wait for the threads."""
-        self._timer.stop()
-        self._trainer.close()
-
-    def _collect(self) -> None:
-        self._frame += 1
-        for entry in list(self._entries):
-            self._collect_from(entry)
-        job = self.favourite.job if self.favourite else None
-        self._trainer.favourite = job if job and job.busy else None
-        if not any(
-            entry.job and (entry.job.busy or self._crawls(entry)) for entry in self._entries
-        ):
-            self._timer.stop()
-
-    def _collect_from(self, entry: RunEntry) -> None:
-        if (job := entry.job) is None:
-            return
-        while job.readings:
-            entry.readings.append(job.readings.popleft())
-        if news := job.collect():
-            entry.receive(news)
-            self.updated.emit(entry)
-        if isinstance(news, Refusal):  # the run trains on, so there may be no rest to wait for
-            self._take_back(entry, news.knobs)
-        if job.is_moving:
-            return
-        if entry.snapshot and entry.knobs != entry.snapshot.knobs:
-            self._take_back(entry, entry.snapshot.knobs)
-        waited = (self._frame - entry.stepped_in) * _FRAME_MILLISECONDS
-        if self._crawls(entry) and waited * self.slow_pace >= 1000:
-            entry.stepped_in = self._frame
-            job.step()
-
-    def _take_back(self, entry: RunEntry, knobs: Mapping[str, KnobValue]) -> None:
-        entry.knobs = {**entry.knobs, **knobs}
-        self.edit_refused.emit()
-
-    def _crawls(self, entry: RunEntry) -> bool:
-        return self.slow_motion and entry.state == "Training"
-
-
-def _run_maker(entry: RunEntry, dataset: Dataset) -> Callable[[], "Run"]:
-    """Return what builds the entry's run on a trainer thread, from the entry as it is now."""
-    if snapshot := entry.snapshot:
-        return lambda: runs.Run.resume(snapshot, dataset)
-    now = dataclasses.replace(entry, knobs=dict(entry.knobs))
-    return lambda: runs.Run(
-        now.method,
-        _samples_on(now.below, dataset),
-        now.knobs,
-        seed=now.seed,
-        name=now.name,
-        initial_components=now.initial_components,
-    )
-
-
-def _samples_on(
-    below: Below | None, dataset: Dataset, progress: Progress = ignore_progress
-) -> Dataset:
-    if below is None:
-        return dataset
-    return below.run.layer_data(dataset, progress, **below.settings.knob_values())
+def valid_knobs(method: str, knobs: Mapping[str, KnobValue]) -> dict[str, KnobValue]:
+    """Return those of `knobs` that `method` has, and whose value it takes."""
+    valid: dict[str, KnobValue] = {}
+    for name, value in knobs.items():
+        with contextlib.suppress(InputError):
+            valid |= check_knobs(core.LEARNERS[method], {name: value})
+    return valid

@@ -1,7 +1,7 @@
 """Between the workspace and a saved `Session`."""
 
 import dataclasses
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import Any
@@ -18,12 +18,12 @@ from bipviewer.data.dataset import Dataset
 from bipviewer.export.plotting.chart import COLOURS
 from bipviewer.export.tiles.colouring import GridStyle
 from bipviewer.gui.model.preferences import CURVE_KNOBS, GRID_ORDERS, PLOT_PANELS, ViewOptions
-from bipviewer.gui.model.run_entry import RunEntry
+from bipviewer.gui.model.run_entry import Layer, RunEntry, renamed
 from bipviewer.gui.model.workspace import MAX_RUNS, Workspace
+from bipviewer.runs.recipe import Recipe
 from bipviewer.runs.sessions.session import Session, load_session
 from bipviewer.runs.snapshot import Snapshot
 from bipviewer.runs.sweeps.curves import REPEATS, CurveKey
-from bipviewer.runs.timeline import Timeline
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class OpenedSession:
 
 @dataclass(frozen=True)
 class _PlannedLayer:
-    """An upper layer that has no features yet."""
+    """How a session's `view` stores an upper layer that has no features yet."""
 
     method: str
     name: str
@@ -60,74 +60,87 @@ class _View:
     planned: tuple[_PlannedLayer, ...] = ()
 
 
-def promise(workspace: Workspace) -> Callable[[], tuple[Session, dict[RunEntry, int]]]:
-    """Return what waits, on another thread, until the runs hold all that the user has done so far.
+@dataclass(frozen=True)
+class _CapturedRun:
+    """What a session needs of a `RunEntry`. Undo keeps it long, so it has no job or timeline."""
 
-    It gives their session, and the step of each.
-    """
-    assemble, entries = _assembler(workspace), list(workspace.runs)
-    waited = [(_promise_of(entry), entry.snapshot, entry.name) for entry in entries]
+    name: str
+    colour: str
+    paused: bool
+    recipe: Recipe
+    layer: Layer | None
+    newest: Snapshot | None
+    requested: Future[Snapshot | None] | None  # it also has the edits that `newest` still lacks
 
-    def fulfil() -> tuple[Session, dict[RunEntry, int]]:
-        snapshots = []
-        for promised, shown, name in waited:
-            run = (promised and promised.result()) or shown
-            is_renamed = run and run.name != name
-            snapshots.append(dataclasses.replace(run, name=name) if run and is_renamed else run)
-        steps = {entry: run.step for entry, run in zip(entries, snapshots, strict=True) if run}
-        return assemble(snapshots), steps
+    @classmethod
+    def of(cls, entry: RunEntry) -> "_CapturedRun":
+        # A layer's samples can take minutes to make. Until then, it is saved as a planned one.
+        is_planned = entry.lower is not None and entry.snapshot is None
+        job = entry.job
+        requested = job.request_snapshot() if job and job.busy and not is_planned else None
+        return cls(
+            entry.name,
+            entry.colour,
+            entry.paused,
+            entry.recipe,
+            entry.layer,
+            entry.snapshot,
+            requested,
+        )
 
-    return fulfil
+    def snapshot(self) -> Snapshot | None:
+        snapshot = (self.requested and self.requested.result()) or self.newest
+        return renamed(snapshot, self.name) if snapshot else None
 
 
-def _promise_of(entry: RunEntry) -> Future[Snapshot | None] | None:
-    # A layer's samples can take minutes to make. Until then, it is saved as a planned one.
-    is_planned = entry.lower is not None and entry.snapshot is None
-    return entry.job.promise() if entry.job and entry.job.busy and not is_planned else None
+class PendingSession:
+    """The workspace as it is now. Its methods wait for edits on their way, on any thread."""
 
+    def __init__(self, workspace: Workspace) -> None:
+        self._runs = {entry: _CapturedRun.of(entry) for entry in workspace.runs}
+        self._selected = workspace.selected
+        self._linked, self._options = tuple(sorted(workspace.linked)), workspace.view
+        self._curves = dict(workspace.tracer.known)
 
-def _assembler(workspace: Workspace) -> Callable[[Sequence[Snapshot | None]], Session]:
-    """Note how the runs are shown now. Return what makes a session of a snapshot of each."""
-    looks = [(entry.paused, entry.colour, entry is workspace.selected) for entry in workspace.runs]
-    linked, options = tuple(sorted(workspace.linked)), workspace.view
-    known = dict(workspace.tracer.known)
-    entries = {
-        # Undo keeps these for long, so they must not hold a job or its frames.
-        entry: dataclasses.replace(entry, knobs=dict(entry.knobs), job=None, timeline=Timeline())
-        for entry in workspace.runs
-    }
+    def snapshots(self) -> dict[RunEntry, Snapshot]:
+        """Return the snapshot of each run that has one."""
+        snapshots = {entry: run.snapshot() for entry, run in self._runs.items()}
+        return {entry: snapshot for entry, snapshot in snapshots.items() if snapshot}
 
-    def assemble(snapshots: Sequence[Snapshot | None]) -> Session:
-        runs = tuple(run for run in snapshots if run)
-        kept = [look for look, run in zip(looks, snapshots, strict=True) if run]
-        saved = [entry for entry, run in zip(entries, snapshots, strict=True) if run]
-        places: dict[RunEntry | None, int] = {entry: place for place, entry in enumerate(saved)}
-        planned = []
-        for entry, then in entries.items():
-            if entry not in places and then.lower in places:
-                places[entry], settings = len(places), then.layer_settings.knob_values()
+    def session(self) -> Session:
+        """Return the runs, with how they are shown and their curves."""
+        snapshots = self.snapshots()
+        saved = [self._runs[entry] for entry in snapshots]
+        places: dict[RunEntry | None, int] = {entry: at for at, entry in enumerate(snapshots)}
+        view = _View(
+            paused=[run.paused for run in saved],
+            colours=[run.colour for run in saved],
+            selected=places.get(self._selected, 0),
+            linked=self._linked,
+            options=self._options,
+            lowers=[places.get(run.layer.lower) if run.layer else None for run in saved],
+            planned=self._planned_layers(list(snapshots)),
+        )
+        keys = {CurveKey.of(run, knob) for run in snapshots.values() for knob in CURVE_KNOBS}
+        curves = tuple(curve for key, curve in self._curves.items() if key in keys)
+        return Session(tuple(snapshots.values()), dataclasses.asdict(view), curves)
+
+    def _planned_layers(self, saved: Sequence[RunEntry]) -> tuple[_PlannedLayer, ...]:
+        placed, planned = list(saved), []
+        for entry, run in self._runs.items():
+            if entry not in placed and run.layer and run.layer.lower in placed:
+                placed.append(entry)
                 planned.append(
                     _PlannedLayer(
-                        then.method, then.name, then.knobs, then.seed, settings, places[then.lower]
+                        method=run.recipe.method,
+                        name=run.name,
+                        knobs=dict(run.recipe.knobs),
+                        seed=run.recipe.seed,
+                        settings=run.layer.settings.knob_values(),
+                        lower=placed.index(run.layer.lower),
                     )
                 )
-        view = _View(
-            lowers=[
-                saved.index(lower) if (lower := entries[entry].lower) in saved else None
-                for entry in saved
-            ],
-            planned=tuple(planned),
-            paused=[paused for paused, _, _ in kept],
-            colours=[colour for _, colour, _ in kept],
-            selected=next((index for index, (*_, selected) in enumerate(kept) if selected), 0),
-            linked=linked,
-            options=options,
-        )
-        keys = {CurveKey.of(run, knob) for run in runs for knob in CURVE_KNOBS}
-        curves = tuple(curve for key, curve in known.items() if key in keys)
-        return Session(runs, dataclasses.asdict(view), curves)
-
-    return assemble
+        return tuple(planned)
 
 
 def read(path: str, progress: Progress) -> OpenedSession:
@@ -154,14 +167,16 @@ def restore(workspace: Workspace, opened: OpenedSession) -> None:
     workspace.set_dataset(opened.dataset)
     for snapshot, paused, colour in zip(snapshots, view.paused, view.colours, strict=True):
         workspace.add_snapshot(snapshot, paused, colour)
-    for layer in (each for each in view.planned if each.method in core.LEARNERS):
-        lower = workspace.runs[min(layer.lower, len(workspace.runs) - 1)]
-        if added := workspace.add_run(
-            layer.method, layer.knobs, name=layer.name, seed=layer.seed, lower=lower
-        ):
-            added.layer_settings = LayerSettings(**layer.settings)
+    for planned in view.planned:
+        if planned.method in core.LEARNERS:
+            lower = workspace.runs[min(planned.lower, len(workspace.runs) - 1)]
+            workspace.add_run(
+                Recipe(planned.method, planned.knobs, planned.seed),
+                name=planned.name,
+                layer=Layer(lower, LayerSettings(**planned.settings)),
+            )
     for entry, place in zip(workspace.runs, view.lowers or (), strict=False):
-        entry.lower = None if place is None else workspace.runs[place]
+        entry.lay_on(None if place is None else workspace.runs[place])
     workspace.linked.update(view.linked)
     workspace.select(workspace.runs[view.selected])
     workspace.knobs_changed.emit()

@@ -4,37 +4,44 @@ import dataclasses
 import math
 from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from PySide6.QtCore import QObject, Signal
+from PySide6.QtCore import QObject, Qt, QTimer, Signal
 
-from bipviewer import core
+from bipviewer import core, runs
 from bipviewer.core.analysis.matching import Recovery
 from bipviewer.core.arrays import Array
 from bipviewer.core.errors import InputError
 from bipviewer.core.knobs import KnobValue, check_knobs, knobs_of
 from bipviewer.core.method_info import DEFAULT_METHOD
-from bipviewer.core.progress import Progress
+from bipviewer.core.progress import Progress, ignore_progress
 from bipviewer.data.below import Below, LayerSettings
 from bipviewer.data.dataset import DataInfo, Dataset
 from bipviewer.export.plotting.chart import COLOURS, free_colour
 from bipviewer.gui.model.feature_identity import GONE, follow_features, follow_order
 from bipviewer.gui.model.preferences import ViewOptions
-from bipviewer.gui.model.run_entry import RunDriver, RunEntry
+from bipviewer.gui.model.run_entry import Layer, RunEntry, valid_knobs
 from bipviewer.gui.model.tasks import Task, Tasks
 from bipviewer.gui.model.tracer import Tracer
 from bipviewer.runs.presets import layer_knobs
+from bipviewer.runs.recipe import Recipe
 from bipviewer.runs.replacing import Input
 from bipviewer.runs.snapshot import Snapshot, differing_knobs
 from bipviewer.runs.sweeps.curves import TradeOff, plan_curves
 from bipviewer.runs.timeline import Timeline
+from bipviewer.runs.trainer import Refusal, Trainer
+
+if TYPE_CHECKING:
+    from bipviewer.runs.run import Run
 
 MAX_RUNS = len(COLOURS)
+SLOW_PACES = (1, 2, 5, 10, 20)  # steps a second
+_FRAME_MILLISECONDS = 25
 
 
 class Workspace(QObject):
-    """Holds what is open and selected, and tells the views of changes. `steering` trains it."""
+    """Holds what is open and selected, and tells the views of changes. `training` trains it."""
 
     dataset_changed = Signal()
     runs_changed = Signal()  # added, removed, renamed or started afresh
@@ -63,13 +70,10 @@ class Workspace(QObject):
         self.tasks = Tasks(self, self._inputs)
         self.tasks.failed.connect(self.complained)
         self._loading: Task | None = None
-        self._driver = RunDriver(self.runs, self)
-        self._driver.updated.connect(self.run_updated)
-        self._driver.edit_refused.connect(self.knobs_changed)
-        self.steering = Steering(self, self._driver)
+        self.training = Training(self)
         self.layers = Layers(self)
         self.runs_changed.connect(self.modified)
-        # Before any view connects, so that none sees new features under old numbers.
+        # Before any view connects, so that none sees new features under old indices.
         for signal in (self.run_updated, self.runs_changed, self.knobs_changed):
             signal.connect(self._renumber)
         self.tracer = Tracer(self._curves_and_data, self._is_busy, self)
@@ -120,14 +124,17 @@ class Workspace(QObject):
         self.discarding.emit()
         self._stop_loading()
         self.dataset, self.picked_feature = dataset, None
-        while orphan := next((each for each in self.runs if each.below and not each.lower), None):
-            self.remove(orphan)  # what it lies on cannot learn the new data
+        # A layer whose lower run has been removed has nothing that could learn the new data.
+        while orphans := [each for each in self.runs if each.layer and not each.lower]:
+            self.remove(orphans[0])
         for entry in self.runs:
-            entry.below, given = None, entry.initial_components
-            entry.knobs["data_scale"] = 0.0  # any other was that of the old data
-            if dataset and given is not None and given.shape[1] != dataset.train.shape[1]:
-                entry.initial_components = None
-            self.steering.start_afresh(entry)
+            if entry.layer:
+                entry.layer = dataclasses.replace(entry.layer, frozen=None)
+            entry.recipe = entry.recipe.having(data_scale=0.0)  # any other was that of the old data
+            first = entry.recipe.initial_components
+            if dataset and first is not None and first.shape[1] != dataset.train.shape[1]:
+                entry.recipe = dataclasses.replace(entry.recipe, initial_components=None)
+            self.training.start_afresh(entry)
         self.dataset_changed.emit()
         self.runs_changed.emit()
 
@@ -136,99 +143,69 @@ class Workspace(QObject):
         self._stop_loading()
         self.dataset = dataset
         for entry in self.runs:
-            self._driver.launch(entry, dataset)
+            self.training.start(entry)
         self.dataset_changed.emit()
         self.runs_changed.emit()  # saving again would record where the data now is
 
+    def new_recipe(self, method: str, knobs: Mapping[str, KnobValue] | None = None) -> Recipe:
+        """Return a recipe with the selected run's seed, so that the two runs can be compared."""
+        return Recipe(method, knobs or {}, self.selected.recipe.seed if self.selected else 0)
+
     def add_run(
-        self,
-        method: str,
-        knobs: Mapping[str, KnobValue] | None = None,
-        *,
-        name: str = "",
-        seed: int | None = None,
-        initial_components: Array | None = None,
-        paused: bool = False,
-        snapshot: Snapshot | None = None,
-        colour: str = "",
-        below: Below | None = None,
-        lower: RunEntry | None = None,
+        self, recipe: Recipe, *, name: str = "", paused: bool = False, layer: Layer | None = None
     ) -> RunEntry | None:
-        """Add and select a run, new or carried on from `snapshot`. If full, complain instead."""
-        if len(self.runs) == MAX_RUNS:
-            self.complain(f"There is room for {MAX_RUNS} runs. Remove one to add another.")
-            return None
-        cls = core.LEARNERS[method]
-        entry = RunEntry(
-            name=self._free_name(name or cls.title),
-            colour=colour or free_colour(method, [entry.colour for entry in self.runs]),
-            method=method,
-            knobs={name: knob.default for name, knob in knobs_of(cls).items()},
-            seed=(self.selected.seed if self.selected else 0) if seed is None else seed,
-            initial_components=initial_components,
-            paused=paused,
-            below=below,
-            lower=lower,
-        )
-        if below:
-            entry.layer_settings = below.settings
-        for other in self.runs:
-            linked = self.linked & other.knobs.keys()
-            entry.knobs |= entry.acceptable({name: other.knobs[name] for name in linked})
-        entry.knobs |= check_knobs(cls, knobs or {})
-        if snapshot:
-            entry.receive(snapshot)
-        self.runs.append(entry)
-        self._driver.launch(entry, self.dataset)
-        self.runs_changed.emit()
-        self.select(entry)
+        """Add and select a new run. If there is no room, complain instead."""
+        entry = self._new_entry(recipe, name, paused, layer)
+        if entry:
+            self._insert(entry)
         return entry
 
     def add_snapshot(
         self, snapshot: Snapshot, paused: bool = False, colour: str = ""
     ) -> RunEntry | None:
         """Add a run that carries on from `snapshot`, which must be of the present data."""
-        return self.add_run(
-            snapshot.method,
-            snapshot.knobs,
-            name=snapshot.name,
-            seed=snapshot.recipe.seed,
-            initial_components=snapshot.recipe.initial_components,
-            paused=paused,
-            snapshot=snapshot,
-            colour=colour,
-            below=(below := snapshot.data.below),
-            lower=below and next((each for each in self.runs if each.name == below.run.name), None),
-        )
+        frozen, layer = snapshot.data.below, None
+        if frozen:
+            lower = next((each for each in self.runs if each.name == frozen.run.name), None)
+            layer = Layer(lower, frozen.settings, frozen)
+        recipe = dataclasses.replace(snapshot.recipe, knobs=snapshot.knobs)
+        entry = self._new_entry(recipe, snapshot.name, paused, layer)
+        if entry:
+            entry.colour = colour or entry.colour
+            entry.receive(snapshot)
+            self._insert(entry)
+        return entry
 
-    def take_up_methods(self, methods: Collection[str]) -> bool:
-        """Hand the runs of newly loaded methods to their code. Return whether there are any."""
+    def duplicate(self, entry: RunEntry) -> None:
+        """Add a run that carries on from the features shown, which may be rewound ones."""
+        if entry.shown is None:
+            self.add_run(entry.recipe, name=entry.name, layer=entry.layer)
+        elif copy := self.add_snapshot(entry.shown, entry.paused):
+            copy.lay_on(entry.lower)
+
+    def resume_methods(self, methods: Collection[str]) -> bool:
+        """Resume the runs of methods whose plugin has just loaded. Return whether there are any."""
         entries = [entry for entry in self.runs if entry.method in methods]
         for entry in entries:
-            declared = knobs_of(core.LEARNERS[entry.method])
-            knobs = {name: knob.default for name, knob in declared.items()}
-            entry.knobs, entry.failure = knobs | entry.acceptable(entry.knobs), ""
+            entry.recipe, entry.failure = _with_declared_knobs(entry.recipe), ""
             if entry.snapshot:
-                recipe = dataclasses.replace(
-                    entry.snapshot.recipe,
-                    knobs=knobs | entry.acceptable(entry.snapshot.recipe.knobs),
-                )
+                recipe = _with_declared_knobs(entry.snapshot.recipe)
                 entry.timeline, entry.rewound = Timeline(), None
                 entry.receive(
                     dataclasses.replace(entry.snapshot, knobs=dict(entry.knobs), recipe=recipe)
                 )
-            self._driver.launch(entry, self.dataset)
+            self.training.start(entry)
         self.methods_changed.emit()
         return bool(entries)
 
     def remove(self, entry: RunEntry) -> None:
-        """Drop a run."""
+        """Drop a run, and the layers that still wait for it."""
         self.discarding.emit()
         index = self.runs.index(entry)
         self.runs.pop(index).forget()
         for upper in [each for each in self.runs if each.lower is entry]:
-            upper.lower = None
-            if upper.below is None:
+            upper.lay_on(None)
+            if upper.is_waiting:
                 self.remove(upper)
         if self.selected is entry:
             self.select(self.runs[min(index, len(self.runs) - 1)] if self.runs else None)
@@ -245,7 +222,8 @@ class Workspace(QObject):
 
     def rename(self, entry: RunEntry, name: str) -> None:
         """Give a run another name, with a number after it if it is taken."""
-        if (name := " ".join(name.split())) and name != entry.name:
+        name = " ".join(name.split())
+        if name and name != entry.name:
             entry.name = self._free_name(name, entry)
             entry.rewound = None
             if entry.snapshot:
@@ -256,7 +234,6 @@ class Workspace(QObject):
         """Make `entry` the run whose knobs and details are shown."""
         if entry is not self.selected:
             self.selected, self.picked_feature = entry, None
-            self._driver.favourite = entry
             self.selection_changed.emit()
 
     def pick_feature(self, entry: RunEntry, index: int, seen_in: Snapshot | None = None) -> None:
@@ -333,8 +310,35 @@ class Workspace(QObject):
         for task in self.tasks.active:
             task.cancel()
         self.tracer.close()
-        self.tasks.close()  # before the driver, since a save waits for its runs
-        self._driver.close()
+        self.tasks.close()  # first, since a save waits for its runs
+        self.training.close()
+
+    def _new_entry(
+        self, recipe: Recipe, name: str, paused: bool, layer: Layer | None
+    ) -> RunEntry | None:
+        """A knob that `recipe` leaves out has the other runs' value, if linked, or its default."""
+        if len(self.runs) == MAX_RUNS:
+            self.complain(f"There is room for {MAX_RUNS} runs. Remove one to add another.")
+            return None
+        method, cls = recipe.method, core.LEARNERS[recipe.method]
+        knobs = _default_knobs(method)
+        for other in self.runs:
+            linked = {knob: value for knob, value in other.knobs.items() if knob in self.linked}
+            knobs |= valid_knobs(method, linked)
+        knobs |= check_knobs(cls, recipe.knobs)
+        return RunEntry(
+            name=self._free_name(name or cls.title),
+            colour=free_colour(method, [entry.colour for entry in self.runs]),
+            recipe=dataclasses.replace(recipe, knobs=knobs, edits=()),
+            layer=layer,
+            paused=paused,
+        )
+
+    def _insert(self, entry: RunEntry) -> None:
+        self.runs.append(entry)
+        self.training.start(entry)
+        self.runs_changed.emit()
+        self.select(entry)
 
     def _inputs(self) -> list[Input]:
         data = [self.dataset.info] if self.dataset else []
@@ -362,14 +366,15 @@ class Workspace(QObject):
                 self._follow_picked(before, after)
 
     def _follow_picked(self, before: Snapshot, after: Snapshot | None) -> None:
-        if (picked := self.picked_feature) is None:
+        picked = self.picked_feature
+        if picked is None:
             return
         found = GONE
         if after and picked < len(before.components):
             found = int(follow_features(np.array([picked]), before, after)[0])
         if found != GONE:
             self.picked_feature = found
-        # A number that no feature has can stay, for the inspector to say that it is gone.
+        # An index past the last feature stays, so that the inspector can say that it is gone.
         elif after is None or picked < len(after.components):
             self.picked_feature = None
 
@@ -384,11 +389,64 @@ class Workspace(QObject):
         self._loading = None  # or its callbacks would keep old data alive
 
 
-class Steering:
-    """Reached as `workspace.steering`. Views hear of its changes through the workspace."""
+class Training(QObject):
+    """Reached as `workspace.training`: sends commands to the runs' jobs, and fetches snapshots.
 
-    def __init__(self, workspace: Workspace, driver: RunDriver) -> None:
-        self._workspace, self._driver = workspace, driver
+    It fetches on a timer, so no signal crosses threads, and no backlog forms. Views hear of the
+    changes through the workspace.
+    """
+
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__(workspace)
+        self.slow_pace = 10  # one of `SLOW_PACES`
+        self._workspace = workspace
+        self._trainer = Trainer()
+        self._slow_motion = False
+        self._frame = 0
+        # It stops while the runs rest, so every command to a job must call `_start_timer`.
+        self._timer = QTimer(
+            self, interval=_FRAME_MILLISECONDS, timerType=Qt.TimerType.PreciseTimer
+        )
+        self._timer.timeout.connect(self._collect)
+
+    def start(self, entry: RunEntry) -> None:
+        """Give `entry` a new job, which carries on from its snapshot if it has one."""
+        if entry.job:
+            entry.job.cancel()
+        dataset = self._workspace.dataset
+        if dataset is None or entry.is_waiting:
+            return
+        # The trainer's thread must not read the entry, which may change meanwhile.
+        recipe, name, snapshot = entry.recipe, entry.name, entry.snapshot
+        frozen = entry.layer.frozen if entry.layer else None
+
+        def samples(progress: Progress = ignore_progress) -> Dataset:
+            if frozen is None:
+                return dataset
+            return frozen.run.layer_data(dataset, progress, **frozen.settings.knob_values())
+
+        def make_run() -> "Run":
+            if snapshot:
+                return runs.Run.resume(snapshot, dataset)
+            return runs.Run.of(recipe, samples(), name)
+
+        paused = entry.paused or self._slow_motion
+        entry.job = self._trainer.start(make_run, paused, prepare=samples)
+        self._start_timer()
+
+    def start_afresh(self, entry: RunEntry) -> None:
+        """Drop all that a run has learned and start it again, without telling the views."""
+        entry.forget()
+        self.start(entry)
+
+    def reset(self, entry: RunEntry, seed: int | None = None) -> None:
+        """Start a run again with its present knobs, in a way that can be undone."""
+        if self.has_data():
+            self._workspace.discarding.emit()
+            if seed is not None:
+                entry.recipe = dataclasses.replace(entry.recipe, seed=seed)
+            self.start_afresh(entry)
+            self._workspace.runs_changed.emit()
 
     def set_knob(self, entry: RunEntry, name: str, value: KnobValue) -> None:
         """Move a knob of `entry` and, if it is linked, of every run that has it."""
@@ -397,36 +455,39 @@ class Steering:
             workspace.knobs_changed.emit()
             return
         for each in workspace.runs if name in workspace.linked else [entry]:
-            changes = each.acceptable({name: value})
+            changes = valid_knobs(each.method, {name: value})
             if each.is_waiting:
-                each.knobs |= changes
+                each.recipe = each.recipe.having(**changes)
             elif changes and each.job and each.knobs[name] != value:
-                each.knobs |= changes
+                each.recipe = each.recipe.having(**changes)
                 each.rewound = None
                 each.job.edit(changes)
                 if each.snapshot is None and each.failure:
                     self.start_afresh(each)
-        self._driver.wake()
+        self._start_timer()
         workspace.knobs_changed.emit()
         workspace.modified.emit()
 
     def set_linked(self, name: str, linked: bool) -> None:
         """Link a knob across runs, at the selected run's value, or unlink it."""
-        names = self._workspace.linked
-        (names.add if linked else names.discard)(name)
+        if linked:
+            self._workspace.linked.add(name)
+        else:
+            self._workspace.linked.discard(name)
         if entry := self._workspace.selected:
             self.set_knob(entry, name, entry.knobs[name])
 
     def set_paused(self, entry: RunEntry, paused: bool) -> None:
         """Pause a run, or let it go on."""
-        stopping, entry.paused = paused and not entry.paused, paused
+        is_stopping = paused and not entry.paused
+        entry.paused = paused
         if not paused:
             entry.rewound = None
-        if stopping and entry.snapshot and entry.job and entry.job.busy:
+        if is_stopping and entry.snapshot and entry.job and entry.job.busy:
             # Going back to the snapshot on screen stops it at once, however long a step takes.
-            self._driver.launch(entry, self._workspace.dataset)
-            entry.job.edit(dict(entry.knobs))
-        self._driver.apply_pause(entry)
+            self.start(entry)
+            entry.job.edit(entry.knobs)
+        self._apply_pause(entry)
         self._workspace.run_updated.emit(entry)
 
     def toggle_pause(self, entry: RunEntry) -> None:
@@ -441,14 +502,10 @@ class Steering:
             entry.job.step()
 
     def set_slow_motion(self, slow: bool) -> None:
-        """Take a few steps a second, so that an audience can follow, or run at full speed."""
-        self._driver.slow_motion = slow
+        """Take `slow_pace` steps a second, so that an audience can follow, or run at full speed."""
+        self._slow_motion = slow
         for entry in self._workspace.runs:
-            self._driver.apply_pause(entry)
-
-    def set_slow_pace(self, steps_a_second: int) -> None:
-        """Choose the speed of slow motion, one of `SLOW_PACES`."""
-        self._driver.slow_pace = steps_a_second
+            self._apply_pause(entry)
 
     def rewind(self, entry: RunEntry, step: int | None) -> None:
         """Show a run as it was near `step`, or with None as it is now."""
@@ -459,19 +516,6 @@ class Steering:
             entry.rewound = dataclasses.replace(frame, name=entry.name)
         self._workspace.run_updated.emit(entry)
 
-    def reset(self, entry: RunEntry, seed: int | None = None) -> None:
-        """Start a run again with its present knobs, in a way that can be undone."""
-        if self.has_data():
-            self._workspace.discarding.emit()
-            entry.seed = entry.seed if seed is None else seed
-            self.start_afresh(entry)
-            self._workspace.runs_changed.emit()
-
-    def start_afresh(self, entry: RunEntry) -> None:
-        """Drop all that a run has learned and start it again, without telling the views."""
-        entry.forget()
-        self._driver.launch(entry, self._workspace.dataset)
-
     def has_data(self) -> bool:
         """Return whether the runs can train, and complain if not."""
         workspace = self._workspace
@@ -481,13 +525,66 @@ class Steering:
             )
         return workspace.dataset is not None
 
+    def close(self) -> None:
+        """Stop every job, and wait for the threads."""
+        self._timer.stop()
+        self._trainer.close()
+
+    def _apply_pause(self, entry: RunEntry) -> None:
+        """In slow motion the job is paused too, and the timer asks it for each step."""
+        if entry.job:
+            entry.job.set_paused(entry.paused or self._slow_motion)
+            self._start_timer()
+
+    def _start_timer(self) -> None:
+        if not self._timer.isActive():
+            self._timer.start()
+
+    def _collect(self) -> None:
+        self._frame += 1
+        entries = self._workspace.runs
+        for entry in list(entries):
+            self._collect_from(entry)
+        job = self._workspace.selected.job if self._workspace.selected else None
+        self._trainer.foreground = job if job and job.busy else None
+        if not any(each.job and (each.job.busy or self._is_slowed(each)) for each in entries):
+            self._timer.stop()
+
+    def _collect_from(self, entry: RunEntry) -> None:
+        job = entry.job
+        if job is None:
+            return
+        while job.readings:
+            entry.readings.append(job.readings.popleft())
+        report = job.collect()
+        if report:
+            entry.receive(report)
+            self._workspace.run_updated.emit(entry)
+        if isinstance(report, Refusal):  # at once, as the run trains on and may never rest
+            self._revert_knobs(entry, report.knobs)
+        if job.is_moving:
+            return
+        if entry.snapshot and entry.knobs != entry.snapshot.knobs:
+            self._revert_knobs(entry, entry.snapshot.knobs)
+        waited = (self._frame - entry.last_slow_frame) * _FRAME_MILLISECONDS
+        if self._is_slowed(entry) and waited * self.slow_pace >= 1000:
+            entry.last_slow_frame = self._frame
+            job.step()
+
+    def _revert_knobs(self, entry: RunEntry, knobs: Mapping[str, KnobValue]) -> None:
+        entry.recipe = entry.recipe.having(**knobs)
+        self._workspace.knobs_changed.emit()
+
+    def _is_slowed(self, entry: RunEntry) -> bool:
+        return self._slow_motion and entry.state == "Training"
+
 
 class Layers:
-    """Reached as `workspace.layers`: runs that learn from the codes of other runs."""
+    """Reached as `workspace.layers`: starts runs that learn from the codes of other runs."""
 
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
-        workspace.run_updated.connect(self._wake_those_above)
+        workspace.run_updated.connect(self._start_waiting_on)
 
     def add_on(
         self,
@@ -496,55 +593,68 @@ class Layers:
         knobs: Mapping[str, KnobValue] | None = None,
     ) -> RunEntry | None:
         """Add a run on top of the features shown or, if there are none yet, of the settled ones."""
-        below = None
-        if lower.shown and (below := self._frozen(lower.shown, LayerSettings())) is None:
-            return None
-        declared = knobs_of(cls := core.LEARNERS[method])
-        suited = layer_knobs(math.prod(below.space.shape)) if below else layer_knobs()
-        usual = {name: value for name, value in suited.items() if name in declared}
-        name = f"{cls.title} on {lower.name}"
-        return self._workspace.add_run(
-            method, usual | dict(knobs or {}), name=name, below=below, lower=lower
-        )
+        layer, suited = Layer(lower), layer_knobs()
+        if lower.shown:
+            frozen = self._freeze(lower.shown, layer.settings)
+            if frozen is None:
+                return None
+            layer = dataclasses.replace(layer, frozen=frozen)
+            suited = layer_knobs(math.prod(frozen.space.shape))
+        cls = core.LEARNERS[method]
+        usual = {name: value for name, value in suited.items() if name in knobs_of(cls)}
+        recipe = self._workspace.new_recipe(method, {**usual, **(knobs or {})})
+        return self._workspace.add_run(recipe, name=f"{cls.title} on {lower.name}", layer=layer)
 
     def follow(self, entry: RunEntry) -> None:
         """Start an upper layer again, on its lower run as that is now."""
-        if entry.lower and entry.lower.shown:
-            self._restart(entry, self._frozen(entry.lower.shown, entry.layer_settings))
+        if entry.layer and entry.lower and entry.lower.shown:
+            self._restart(entry, entry.lower.shown, entry.layer.settings)
 
     def set_settings(self, entry: RunEntry, settings: LayerSettings) -> None:
-        """Start an upper layer again, on the same frozen run in another way."""
-        if entry.below:
-            self._restart(entry, self._frozen(entry.below.run, settings))
-        else:
-            entry.layer_settings, entry.failure = settings, ""
-            self._wake_those_above(entry.lower)
+        """Start an upper layer again, on the same frozen run with other settings."""
+        if entry.layer and entry.layer.frozen:
+            self._restart(entry, entry.layer.frozen.run, settings)
+        elif entry.lower:
+            entry.layer, entry.failure = Layer(entry.lower, settings), ""
+            self._start_waiting_on(entry.lower)
         self._workspace.knobs_changed.emit()
 
-    def _restart(self, entry: RunEntry, below: Below | None) -> None:
+    def _restart(self, entry: RunEntry, lower: Snapshot, settings: LayerSettings) -> None:
         workspace = self._workspace
-        if below and workspace.steering.has_data():
+        frozen = self._freeze(lower, settings)
+        if frozen and workspace.training.has_data():
             workspace.discarding.emit()
-            entry.below, entry.layer_settings = below, below.settings
-            entry.initial_components = None
-            workspace.steering.start_afresh(entry)
+            entry.layer = Layer(entry.lower, settings, frozen)
+            entry.recipe = dataclasses.replace(entry.recipe, initial_components=None)
+            workspace.training.start_afresh(entry)
             workspace.runs_changed.emit()
 
-    def _frozen(self, lower: Snapshot, settings: LayerSettings) -> Below | None:
+    def _freeze(self, lower: Snapshot, settings: LayerSettings) -> Below | None:
         try:
             return Below.of(lower, settings)
         except InputError as error:
             self._workspace.complain(str(error))
             return None
 
-    def _wake_those_above(self, lower: RunEntry | None) -> None:
-        if lower is None or lower.state not in ("Settled", "Paused"):
+    def _start_waiting_on(self, lower: RunEntry) -> None:
+        if lower.state not in ("Settled", "Paused"):
             return
         for entry in self._workspace.runs:
-            if entry.lower is lower and entry.is_waiting and not entry.failure:
+            if entry.layer and entry.lower is lower and entry.is_waiting and not entry.failure:
+                settings = entry.layer.settings
                 try:
-                    entry.below = Below.of(lower.shown, entry.layer_settings)
-                    self._workspace.steering.start_afresh(entry)
+                    entry.layer = Layer(lower, settings, Below.of(lower.shown, settings))
+                    self._workspace.training.start_afresh(entry)
                 except InputError as error:
                     entry.failure = str(error)
                 self._workspace.run_updated.emit(entry)
+
+
+def _default_knobs(method: str) -> dict[str, KnobValue]:
+    return {name: knob.default for name, knob in knobs_of(core.LEARNERS[method]).items()}
+
+
+def _with_declared_knobs(recipe: Recipe) -> Recipe:
+    """Return `recipe` with just the knobs that its method declares now, each at a valid value."""
+    knobs = _default_knobs(recipe.method) | valid_knobs(recipe.method, recipe.knobs)
+    return dataclasses.replace(recipe, knobs=knobs)

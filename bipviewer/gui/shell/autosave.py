@@ -9,13 +9,13 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 from PySide6.QtCore import QObject, QTimer
 
-from bipviewer.gui.model import session_state
+from bipviewer.gui.model.session_state import PendingSession
 from bipviewer.gui.model.workspace import Workspace
 from bipviewer.gui.shell.session_files import SessionFiles
 from bipviewer.gui.shell.undo import Kept, Undo
 from bipviewer.gui.widgets.banner import Banner
 from bipviewer.runs.replacing import Revision
-from bipviewer.runs.sessions.session import Session, save_session
+from bipviewer.runs.sessions.session import save_session
 
 _INTERVAL_MILLISECONDS = 20_000
 
@@ -34,9 +34,9 @@ class _Copy:
             self.path.parent.mkdir(parents=True, exist_ok=True)
             self.lock.acquire()
 
-    def write(self, session: Callable[[], Session]) -> None:
+    def write(self, pending: PendingSession) -> None:
         def save() -> None:
-            save_session(replace(session(), read_from=Revision.of(self.path)), self.path)
+            save_session(replace(pending.session(), read_from=Revision.of(self.path)), self.path)
 
         self.hold()
         self._queue(save)
@@ -72,8 +72,7 @@ class Autosave(QObject):
     def write(self) -> None:
         """Save now, in the background, if there is unsaved work. If there is none, tidy up."""
         if self._files.unsaved:
-            promised = session_state.promise(self._workspace)
-            self._present.write(lambda: promised()[0])
+            self._present.write(PendingSession(self._workspace))
         else:
             self._present.remove()
 
@@ -125,7 +124,7 @@ class Autosave(QObject):
         for kept in displaced:
             if kept not in self._displaced:
                 self._displaced[kept] = _Copy(self._workspace, self._folder)
-                self._displaced[kept].write(kept.session)
+                self._displaced[kept].write(kept.pending)
         for kept in self._displaced.keys() - displaced:
             self.write()  # they may be the present runs again
             self._dropped.append(self._displaced.pop(kept))

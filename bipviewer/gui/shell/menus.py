@@ -15,8 +15,7 @@ from bipviewer.experiments.registry import EXPERIMENTS
 from bipviewer.export.tiles.colouring import GridStyle
 from bipviewer.gui.dialogs.about import show_about
 from bipviewer.gui.model.preferences import GRID_ORDERS, TEXT_SCALES, Preferences
-from bipviewer.gui.model.run_entry import SLOW_PACES
-from bipviewer.gui.model.workspace import Workspace
+from bipviewer.gui.model.workspace import SLOW_PACES, Workspace
 from bipviewer.gui.shell.export_menu import ExportMenu
 from bipviewer.gui.shell.opening import Opener
 from bipviewer.gui.shell.session_files import SessionFiles
@@ -138,15 +137,15 @@ class Menus(QObject):
         workspace = self._workspace
         self.pause_action = _add(menu, "Pause all", self._toggle_pause, "Space")
         self.step_action = _add(
-            menu, "Step all", lambda: self._each(workspace.steering.step), "Ctrl+Right"
+            menu, "Step all", lambda: self._each(workspace.training.step), "Ctrl+Right"
         )
         self.reset_action = _add(
-            menu, "Reset all", lambda: self._each(workspace.steering.reset), "Ctrl+R"
+            menu, "Reset all", lambda: self._each(workspace.training.reset), "Ctrl+R"
         )
         self.slow_action = _add(
             menu,
             "Slow motion",
-            lambda: workspace.steering.set_slow_motion(self.slow_action.isChecked()),
+            lambda: workspace.training.set_slow_motion(self.slow_action.isChecked()),
             "Ctrl+T",
         )
         self.slow_action.setCheckable(True)
@@ -169,7 +168,7 @@ class Menus(QObject):
 
     def _choose_pace(self, pace: str) -> None:
         self._pace = pace
-        self._workspace.steering.set_slow_pace(_PACES[pace])
+        self._workspace.training.slow_pace = _PACES[pace]
         if not self.slow_action.isChecked():
             self.slow_action.trigger()
 
@@ -232,7 +231,12 @@ class Menus(QObject):
         return menu
 
     def _fill_methods(self, menu: QMenu) -> None:
-        list_methods(menu, self._workspace.add_run, self._workspace.dataset is not None)
+        workspace = self._workspace
+        list_methods(
+            menu,
+            lambda method: workspace.add_run(workspace.new_recipe(method)),
+            enabled=workspace.dataset is not None,
+        )
 
     def _fill_recent(self, menu: QMenu) -> None:
         for path in self._targets.preferences.recent_files():
@@ -248,7 +252,7 @@ class Menus(QObject):
         return bool(self._workspace.runs) and all(entry.paused for entry in self._workspace.runs)
 
     def _toggle_pause(self) -> None:
-        self._each(self._workspace.steering.set_paused, not self._all_paused())
+        self._each(self._workspace.training.set_paused, not self._all_paused())
 
     def _select_next(self) -> None:
         runs, selected = self._workspace.runs, self._workspace.selected

@@ -15,12 +15,13 @@ from bipviewer.gui.dialogs.data.open_dictionary import open_dictionary
 from bipviewer.gui.model import session_state
 from bipviewer.gui.model.background_loading import load_data, warm_up, warm_up_with_photographs
 from bipviewer.gui.model.preferences import Preferences
+from bipviewer.gui.model.run_entry import Layer
 from bipviewer.gui.model.session_state import OpenedSession
 from bipviewer.gui.model.workspace import Workspace
 from bipviewer.gui.shell.session_files import SESSION_FILTER, SessionFiles
 from bipviewer.gui.views.guide import Guide
 from bipviewer.gui.widgets.prompts import choose_files, choose_folder
-from bipviewer.runs.presets import OPENING, Preset, layer_knobs
+from bipviewer.runs.presets import OPENING, Preset
 from bipviewer.runs.recipe import Recipe
 from bipviewer.runs.replacing import is_session
 
@@ -77,10 +78,7 @@ class Opener(QObject):
         else:
             workspace.set_dataset(opened.dataset)
         for recipe in recipes:
-            first = recipe.initial_components
-            workspace.add_run(
-                recipe.method, recipe.knobs, seed=recipe.seed, initial_components=first
-            )
+            workspace.add_run(recipe)
         self._files.set_file(None)
         if opened.problem:
             self._files.ask_for_data(opened.problem)
@@ -134,8 +132,8 @@ class Opener(QObject):
 
         def use(methods: list[str]) -> None:
             workspace.notify(f"Added {', '.join(core.LEARNERS[each].title for each in methods)}.")
-            if not workspace.take_up_methods(methods) and workspace.dataset:
-                workspace.add_run(methods[0])
+            if not workspace.resume_methods(methods) and workspace.dataset:
+                workspace.add_run(workspace.new_recipe(methods[0]))
 
         workspace.tasks.start(
             lambda _: [method for path in paths for method in runs.load_plugin(path)],
@@ -173,10 +171,8 @@ class Opener(QObject):
             workspace.set_dataset(dataset)
         workspace.linked.update(preset.linked)
         for index, recipe in enumerate(preset.runs):
-            name = preset.names.get(index, "")
-            lower = workspace.runs[-1] if preset.is_stack and index else None
-            knobs = {**layer_knobs(), **recipe.knobs} if lower else recipe.knobs
-            workspace.add_run(recipe.method, knobs, name=name, seed=recipe.seed, lower=lower)
+            layer = Layer(workspace.runs[-1]) if preset.is_stack and index > 0 else None
+            workspace.add_run(recipe, name=preset.names.get(index, ""), layer=layer)
         if workspace.view.curves_over or preset.curves_over != OPENING.curves_over:
             workspace.set_view(curves_over=preset.curves_over)  # "No curves" is left as it is
         style = replace(workspace.view.grid_style, tint=preset.tint)

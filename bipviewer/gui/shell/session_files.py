@@ -105,13 +105,14 @@ class SessionFiles(QObject):
 
     def save_to(self, path: str, then: Callable[[], object] | None = None) -> None:
         """Write in the background, after earlier saves. `then` follows only one that succeeded."""
-        promised, changes = session_state.promise(self._workspace), self._changes
+        pending, changes = session_state.PendingSession(self._workspace), self._changes
         replacements, self.saves = self._replacements, self.saves + 1
 
         own_files = self._own_files
 
         def write(_: Progress) -> _Saved:
-            session, steps = promised()
+            session = pending.session()
+            steps = {entry: snapshot.step for entry, snapshot in pending.snapshots().items()}
             revision = self._revisions[real_path(path)] if real_path(path) in own_files else None
             save_session(replace(session, read_from=revision), path)
             written = destination(path)

@@ -1,7 +1,6 @@
 """A way back from whatever drops features: a preset, other data, a reset or a removal."""
 
 from collections import deque
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,11 +9,10 @@ from PySide6.QtGui import QAction, QKeySequence
 
 from bipviewer.data.dataset import Dataset
 from bipviewer.gui.model import session_state
-from bipviewer.gui.model.session_state import OpenedSession
+from bipviewer.gui.model.session_state import OpenedSession, PendingSession
 from bipviewer.gui.model.workspace import Workspace
 from bipviewer.gui.shell.session_files import SessionFiles
 from bipviewer.gui.widgets.basics import tooltip
-from bipviewer.runs.sessions.session import Session
 
 _MOST_KEPT = 8
 _MOST_DATA_BYTES = 2**29
@@ -22,9 +20,9 @@ _MOST_DATA_BYTES = 2**29
 
 @dataclass(eq=False)
 class Kept:
-    """Runs as they were. `session` may wait a moment, for edits that were still on their way."""
+    """The runs as they were, with their data and their file."""
 
-    session: Callable[[], Session]
+    pending: PendingSession
     dataset: Dataset | None
     path: Path | None
     unsaved: bool
@@ -72,9 +70,8 @@ class Undo(QObject):
         workspace, files = self._workspace, self._files
         if not workspace.runs:
             return None
-        promised = session_state.promise(workspace)
         return Kept(
-            lambda: promised()[0], workspace.dataset, files.path, files.unsaved, files.saves
+            PendingSession(workspace), workspace.dataset, files.path, files.unsaved, files.saves
         )
 
     def _keep(self) -> None:
@@ -101,8 +98,10 @@ class Undo(QObject):
 
     def _bring_back(self, kept: Kept) -> None:
         self._kept.remove(kept)
-        if (session := kept.session()).snapshots:
-            if (present := self._present()) and present.unsaved:
+        session = kept.pending.session()
+        if session.snapshots:
+            present = self._present()
+            if present and present.unsaved:
                 present.is_displaced = kept.is_displaced or self._has_worked_since
                 self._kept.appendleft(present)
             self._begin_command()

@@ -31,7 +31,7 @@ def visit(opened: OpenedSession, recipes: Sequence[Recipe]) -> list[Snapshot]:
         window, loop = MainWindow(settings_folder()), QEventLoop()
         window.hand_runs_back()
         window.closing.connect(
-            lambda: kept.extend(session_state.promise(window.workspace)()[0].snapshots)
+            lambda: kept.extend(session_state.PendingSession(window.workspace).session().snapshots)
         )
         window.closing.connect(loop.quit)
         # It also lets Python notice a signal, such as a notebook's stop button sends.

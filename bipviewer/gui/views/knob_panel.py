@@ -84,7 +84,7 @@ class KnobPanel(QWidget):
         self.chooser.setCurrentText(entry.name if entry else "")
         self._summary.setText(cls.summary if cls else "The selected run's knobs appear here.")
         self._formula_heading.setVisible(bool(cls))
-        self._layer_section.setVisible(bool(entry and (entry.below or entry.lower)))
+        self._layer_section.setVisible(bool(entry and entry.layer))
         self._show_values()
 
     def _take_new_knobs(self) -> None:
@@ -118,7 +118,7 @@ class KnobPanel(QWidget):
         button = icon_button(icon("link"), f"Link {knob.title} across runs")
         button.setCheckable(True)
         button.toggled.connect(
-            lambda linked: self._workspace.steering.set_linked(knob.name, linked)
+            lambda linked: self._workspace.training.set_linked(knob.name, linked)
         )
         return button
 
@@ -132,8 +132,9 @@ class KnobPanel(QWidget):
     def _show_values(self) -> None:
         self._show_formula()
         if self.form and (entry := self._workspace.selected):
-            self.form.set_values(entry.knobs | {SEED.name: entry.seed})
-            self.layer_form.set_values(entry.layer_settings.knob_values())
+            self.form.set_values({**entry.knobs, SEED.name: entry.recipe.seed})
+            if entry.layer:
+                self.layer_form.set_values(entry.layer.settings.knob_values())
             for name, button in self.links.items():
                 with QSignalBlocker(button):
                     button.setChecked(name in self._workspace.linked)
@@ -158,6 +159,6 @@ class KnobPanel(QWidget):
         if entry is None or entry.method != self._method:
             return
         if name == SEED.name:
-            self._workspace.steering.reset(entry, int(value))
+            self._workspace.training.reset(entry, int(value))
         else:
-            self._workspace.steering.set_knob(entry, name, value)
+            self._workspace.training.set_knob(entry, name, value)

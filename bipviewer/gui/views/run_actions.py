@@ -1,5 +1,6 @@
 """What can be done to one run, for its card's menu and for the Run menu."""
 
+import dataclasses
 import functools
 from collections.abc import Callable
 
@@ -27,10 +28,10 @@ def add_run_actions(
         if shortcuts:
             action.setShortcut(QKeySequence(keys))
 
-    add("Pause or resume this run", "Shift+Space", workspace.steering.toggle_pause)
-    add("Step this run", "Shift+Ctrl+Right", workspace.steering.step)
-    add("Reset this run", "Shift+Ctrl+R", workspace.steering.reset)
-    add("Duplicate", "Ctrl+D", lambda entry: duplicate(workspace, entry))
+    add("Pause or resume this run", "Shift+Space", workspace.training.toggle_pause)
+    add("Step this run", "Shift+Ctrl+Right", workspace.training.step)
+    add("Reset this run", "Shift+Ctrl+R", workspace.training.reset)
+    add("Duplicate", "Ctrl+D", workspace.duplicate)
     add("Rename", "F2", workspace.rename_requested.emit)
     add("Fine-tune on the labels", "", lambda entry: fine_tune(workspace, entry))
     add("Add a layer on top", "", workspace.layers.add_on)
@@ -61,36 +62,17 @@ def list_methods(menu: QMenu, choose: Callable[[str], object], enabled: bool = T
             action.setEnabled(enabled)
 
 
-def duplicate(workspace: Workspace, entry: RunEntry) -> None:
-    """Add a run that carries on from the features shown, which may be rewound ones."""
-    if entry.shown:
-        if copy := workspace.add_snapshot(entry.shown, entry.paused):
-            copy.lower = entry.lower
-    elif copy := workspace.add_run(
-        entry.method,
-        entry.knobs,
-        name=entry.name,
-        seed=entry.seed,
-        initial_components=entry.initial_components,
-        below=entry.below,
-        lower=entry.lower,
-    ):
-        copy.layer_settings = entry.layer_settings
-
-
 def fine_tune(workspace: Workspace, entry: RunEntry) -> None:
     """Add a KL run that starts from the features shown, and learns to tell the classes apart."""
     if workspace.dataset is None or workspace.dataset.labels is None:
         workspace.complain("Fine-tuning needs labels. Under Data, choose Digits or a labelled set.")
-    elif entry.below:
+    elif entry.layer and not entry.is_waiting:
         workspace.complain("An upper layer's samples have no labels. Fine-tune the lowest run.")
     elif entry.shown:
         knobs = entry.knobs if entry.method == FINE_TUNING_METHOD else {}
         features = entry.shown.components
-        workspace.add_run(
-            FINE_TUNING_METHOD,
-            knobs | {"n_components": len(features), "fine_tune": True},
-            name=f"{entry.name}, fine-tuned",
-            initial_components=features,
-        )
+        changes = {"n_components": len(features), "fine_tune": True}
+        recipe = workspace.new_recipe(FINE_TUNING_METHOD, {**knobs, **changes})
+        recipe = dataclasses.replace(recipe, initial_components=features)
+        workspace.add_run(recipe, name=f"{entry.name}, fine-tuned")
         workspace.set_view(learning_curve="method")

@@ -5,7 +5,8 @@ from bipviewer.gui.views.features.features_page import TimelineBar
 from bipviewer.gui.views.features.run_card import RunCard
 from bipviewer.gui.views.features.run_plots import BitsPlot, LearningPlot, current_bits_chart
 from bipviewer.gui.views.features.run_table import RunTable
-from bipviewer.gui.views.run_actions import duplicate, fine_tune
+from bipviewer.gui.views.run_actions import fine_tune
+from bipviewer.runs.recipe import Recipe
 
 SMALL = {"n_components": 12}
 
@@ -13,30 +14,30 @@ SMALL = {"n_components": 12}
 def test_linked_knobs_move_together(trained_workspace, at_rest):
     workspace = trained_workspace
     plain, bip = workspace.runs
-    workspace.steering.set_knob(bip, "sparsity", 3.0)
+    workspace.training.set_knob(bip, "sparsity", 3.0)
     assert plain.knobs["sparsity"] == 2
-    workspace.steering.set_linked("sparsity", True)
+    workspace.training.set_linked("sparsity", True)
     assert plain.knobs["sparsity"] == 3
-    workspace.steering.set_knob(plain, "sparsity", 4.0)
-    workspace.add_run("sc", SMALL)
+    workspace.training.set_knob(plain, "sparsity", 4.0)
+    workspace.add_run(Recipe("sc", SMALL))
     at_rest(workspace)
     assert [entry.snapshot.knobs["sparsity"] for entry in workspace.runs] == [4, 4, 4]
 
 
 def test_eight_runs_with_a_colour_and_name_each(workspace, qtbot):
     for _ in range(8):
-        workspace.add_run("sc", SMALL, paused=True)
+        workspace.add_run(Recipe("sc", SMALL), paused=True)
     with qtbot.waitSignal(workspace.complained):
-        assert workspace.add_run("sc") is None
+        assert workspace.add_run(Recipe("sc")) is None
     colours = [entry.colour for entry in workspace.runs]
     workspace.remove(workspace.runs[2])
-    assert workspace.add_run("sc", SMALL, paused=True).colour == colours[2]
+    assert workspace.add_run(Recipe("sc", SMALL), paused=True).colour == colours[2]
     assert len(set(colours)) == len({entry.name for entry in workspace.runs}) == 8
 
 
 def test_a_diverging_run_stops_alone_and_says_why(workspace, at_rest):
-    wild = workspace.add_run("rbm", SMALL | {"learning_rate": 1.0, "sigma": 0.01})
-    sound = workspace.add_run("bip", SMALL)
+    wild = workspace.add_run(Recipe("rbm", SMALL | {"learning_rate": 1.0, "sigma": 0.01}))
+    sound = workspace.add_run(Recipe("bip", SMALL))
     at_rest(workspace)
     assert (wild.state, sound.state) == ("Stopped", "Settled")
     assert "rate" in wild.failure
@@ -44,38 +45,38 @@ def test_a_diverging_run_stops_alone_and_says_why(workspace, at_rest):
 
 
 def test_pausing_stops_on_the_features_shown(workspace, wait, at_rest):
-    entry = workspace.add_run("bip")
+    entry = workspace.add_run(Recipe("bip"))
     wait(lambda: entry.snapshot)
     shown = entry.snapshot
-    workspace.steering.set_knob(entry, "overlap", 0.3)
-    workspace.steering.set_paused(entry, True)
+    workspace.training.set_knob(entry, "overlap", 0.3)
+    workspace.training.set_paused(entry, True)
     at_rest(workspace)
     np.testing.assert_array_equal(entry.snapshot.components, shown.components)
     assert entry.snapshot.knobs["overlap"] == 0.3
 
 
 def test_rewind_and_branch(workspace, qtbot, at_rest):
-    entry = workspace.add_run("bip", SMALL, paused=True)
+    entry = workspace.add_run(Recipe("bip", SMALL), paused=True)
     bar = TimelineBar(workspace)
     qtbot.addWidget(bar)
     at_rest(workspace)
     first = entry.snapshot.components
-    workspace.steering.step(entry)
+    workspace.training.step(entry)
     at_rest(workspace)
     bar.slider.setValue(0)
     assert entry.state == "Rewound"
     np.testing.assert_array_equal(entry.shown.components, first)
-    duplicate(workspace, entry)
-    workspace.steering.step(workspace.selected)
+    workspace.duplicate(entry)
+    workspace.training.step(workspace.selected)
     at_rest(workspace)
     np.testing.assert_array_equal(workspace.selected.snapshot.components, entry.snapshot.components)
 
 
 def test_slow_motion_shows_every_step(workspace, wait):
     steps = set()
-    workspace.steering.set_slow_motion(True)
+    workspace.training.set_slow_motion(True)
     workspace.run_updated.connect(lambda entry: entry.snapshot and steps.add(entry.snapshot.step))
-    workspace.add_run("bip", SMALL)
+    workspace.add_run(Recipe("bip", SMALL))
     wait(lambda: 3 in steps)
     assert {1, 2, 3} <= steps
 
@@ -88,7 +89,7 @@ def test_fine_tuning_needs_labels(trained_workspace, qtbot):
 
 def test_unlike_inputs_are_not_plotted_together(trained_workspace, wait):
     workspace = trained_workspace
-    parts = workspace.add_run("nmf", SMALL)
+    parts = workspace.add_run(Recipe("nmf", SMALL))
     wait(lambda: parts.snapshot and parts.snapshot.measures)
     assert {series.label for series in current_bits_chart(workspace).series} == {parts.name}
     workspace.select(workspace.runs[0])
@@ -117,7 +118,7 @@ def test_the_bits_plot_follows_its_choices(trained_workspace, qtbot):
 
 
 def test_boosting_shows_where_it_stopped(workspace, qtbot, at_rest):
-    entry = workspace.add_run("boosted", {"n_components": 30})
+    entry = workspace.add_run(Recipe("boosted", {"n_components": 30}))
     plot = LearningPlot(workspace)
     qtbot.addWidget(plot)
     at_rest(workspace)
@@ -142,35 +143,35 @@ def test_the_table_sorts_by_number(trained_workspace, qtbot):
 
 
 def test_a_refused_edit_is_explained_and_the_run_goes_on(workspace, qtbot, at_rest):
-    entry = workspace.add_run("kl", {"n_components": 4, "batch_size": 32})
+    entry = workspace.add_run(Recipe("kl", {"n_components": 4, "batch_size": 32}))
     card = RunCard(workspace, entry)
     qtbot.addWidget(card)
-    workspace.steering.set_knob(entry, "fine_tune", True)
+    workspace.training.set_knob(entry, "fine_tune", True)
     at_rest(workspace)
     card.refresh()
     assert (entry.state, entry.knobs["fine_tune"]) == ("Settled", False)
     assert "labelled data" in card.problem.text()
-    workspace.steering.set_knob(entry, "sparsity", 1.0)
+    workspace.training.set_knob(entry, "sparsity", 1.0)
     at_rest(workspace)
     card.refresh()
     assert card.problem.text() == ""
 
 
 def test_a_card_shows_poor_health_for_as_long_as_it_lasts(workspace, qtbot, at_rest):
-    entry = workspace.add_run("bip", SMALL | {"sparsity": 100.0})
+    entry = workspace.add_run(Recipe("bip", SMALL | {"sparsity": 100.0}))
     card = RunCard(workspace, entry)
     qtbot.addWidget(card)
     at_rest(workspace)
     card.refresh()
     assert "λ = 100 is high for this data: try λ = 2" in card.health.text()
-    workspace.steering.set_knob(entry, "sparsity", 2.0)
+    workspace.training.set_knob(entry, "sparsity", 2.0)
     at_rest(workspace)
     card.refresh()
     assert card.health.isHidden()
 
 
 def test_a_small_card_keeps_room_for_its_features(workspace, qtbot, at_rest):
-    entry = workspace.add_run("bip", SMALL | {"sparsity": 100.0})
+    entry = workspace.add_run(Recipe("bip", SMALL | {"sparsity": 100.0}))
     card = RunCard(workspace, entry)
     qtbot.addWidget(card)
     at_rest(workspace)

@@ -7,6 +7,7 @@ from bipviewer.gui.views.features.run_plots import current_learning_chart
 from bipviewer.gui.widgets.theme import text_scale
 from bipviewer.runs import Run
 from bipviewer.runs.presets import PRESETS
+from bipviewer.runs.recipe import Recipe
 
 
 @pytest.fixture
@@ -62,11 +63,11 @@ def test_larger_text_gets_wider_panels_and_is_remembered(paused, wait):
 
 
 def test_the_learning_curve_has_every_slow_step_and_the_run_is_unchanged(workspace, wait, at_rest):
-    workspace.steering.set_slow_pace(20)
-    workspace.steering.set_slow_motion(True)
-    entry = workspace.add_run("bip", {"n_components": 6})
+    workspace.training.slow_pace = 20
+    workspace.training.set_slow_motion(True)
+    entry = workspace.add_run(Recipe("bip", {"n_components": 6}))
     wait(lambda: entry.snapshot and entry.snapshot.step >= 4)
-    workspace.steering.set_paused(entry, True)
+    workspace.training.set_paused(entry, True)
     at_rest(workspace)
     line, step = current_learning_chart(workspace).series[0], entry.snapshot.step
     assert line.x == list(range(step + 1))
@@ -99,7 +100,7 @@ def test_cards_and_table_show_the_knobs_that_differ(paused, wait, at_rest):
         }
 
     assert "–" not in columns()["Test\nobjective"]
-    window.workspace.steering.set_knob(bip, "sparsity", 4.0)
+    window.workspace.training.set_knob(bip, "sparsity", 4.0)
     at_rest(window.workspace)
     assert (cards[sc].knobs.text, cards[bip].knobs.text) == ("λ = 2", "α = 0.01, λ = 4")
     cells = columns()

@@ -41,7 +41,10 @@ def type_into(qtbot, control, text):
 
 def test_first_launch_asks_nothing(window):
     workspace = window.workspace
-    assert [(entry.method, entry.seed) for entry in workspace.runs] == [("sc", 0), ("bip", 0)]
+    assert [(entry.method, entry.recipe.seed) for entry in workspace.runs] == [
+        ("sc", 0),
+        ("bip", 0),
+    ]
     assert workspace.selected.method == "bip"
     assert "Drag Overlap α" in window.guide.text.text()
     assert not window.files.unsaved

@@ -9,10 +9,11 @@ from PySide6.QtWidgets import QMessageBox
 
 from bipviewer.data import Dataset, load_dataset, whereabouts
 from bipviewer.gui.model.preferences import ViewOptions
-from bipviewer.gui.model.session_state import OpenedSession, promise, restore
+from bipviewer.gui.model.session_state import OpenedSession, PendingSession, restore
 from bipviewer.gui.shell import session_files
 from bipviewer.runs import Run
 from bipviewer.runs.presets import PRESETS
+from bipviewer.runs.recipe import Recipe
 from bipviewer.runs.sessions.session import Session, load_session, save_session
 
 
@@ -21,8 +22,8 @@ def edited(window, at_rest):
     """The window with unsaved work, paused."""
     workspace = window.workspace
     window.menus.pause_action.trigger()
-    workspace.steering.set_knob(workspace.selected, "overlap", 0.2)
-    workspace.steering.set_linked("sparsity", True)
+    workspace.training.set_knob(workspace.selected, "overlap", 0.2)
+    workspace.training.set_linked("sparsity", True)
     workspace.set_view(bits_panel="total-bits")
     at_rest(workspace)
     return window
@@ -85,7 +86,7 @@ def test_runs_that_come_during_a_save_do_not_take_its_file(edited, tmp_path, wai
 
 
 def test_a_view_that_does_not_fit_gives_way_to_the_usual_one(edited):
-    whole, workspace = promise(edited.workspace)()[0], edited.workspace
+    whole, workspace = PendingSession(edited.workspace).session(), edited.workspace
     for damage in (
         {"paused": [True]},
         {"selected": 7},
@@ -101,7 +102,7 @@ def test_a_view_that_does_not_fit_gives_way_to_the_usual_one(edited):
 
 def test_opening_the_missing_data_keeps_the_features(edited, at_rest):
     workspace, dataset = edited.workspace, edited.workspace.dataset
-    session = promise(workspace)()[0]
+    session = PendingSession(workspace).session()
     restore(workspace, OpenedSession(session, None))
     edited.opener.open_paths(["photographs"])
     at_rest(workspace)
@@ -171,7 +172,7 @@ def test_features_open_without_their_data(open_window, tmp_path, at_rest):
     window.files.locate([str(tmp_path / "there.png")])
     at_rest(window.workspace)
     assert window.problems.isHidden()
-    window.workspace.steering.step(entry)
+    window.workspace.training.step(entry)
     at_rest(window.workspace)
     assert entry.snapshot.step == saved.step + 1
     assert entry.snapshot.data.sources == (str(tmp_path / "there.png"),)
@@ -230,10 +231,10 @@ def test_runs_that_a_preset_replaced_are_kept_and_asked_about(edited, at_rest):
 
 def test_a_save_holds_all_that_was_done_before_it(edited, tmp_path, wait):
     workspace = edited.workspace
-    workspace.steering.set_knob(workspace.selected, "overlap", 0.5)
-    workspace.add_run("pca", name="Late")
+    workspace.training.set_knob(workspace.selected, "overlap", 0.5)
+    workspace.add_run(Recipe("pca"), name="Late")
     edited.files.save_to(str(tmp_path / "all.npz"))
-    workspace.steering.set_knob(workspace.runs[1], "overlap", 0.7)
+    workspace.training.set_knob(workspace.runs[1], "overlap", 0.7)
     workspace.remove(workspace.runs[2])
     wait(edited.preferences.recent_files)
     _, bip, late = load_session(tmp_path / "all.npz").snapshots
@@ -281,7 +282,7 @@ def test_quitting_during_an_export_asks_and_can_wait(window, wait, fails):
 
 def test_what_is_kept_at_a_signal_includes_the_last_edit(edited):
     edited.autosave.write()
-    edited.workspace.steering.set_knob(edited.workspace.selected, "overlap", 0.4)
+    edited.workspace.training.set_knob(edited.workspace.selected, "overlap", 0.4)
     edited.autosave.keep()
     edited.close_without_asking()
     assert load_session(edited.autosave.path).snapshots[1].knobs["overlap"] == 0.4
@@ -295,7 +296,7 @@ def test_work_that_undo_sets_aside_is_asked_about(edited, tmp_path, at_rest):
     at_rest(workspace)
     edited.files.save()
     at_rest(workspace)
-    workspace.add_run("pca", name="Since")
+    workspace.add_run(Recipe("pca"), name="Since")
     edited.undo.action.trigger()
     assert edited.files.unsaved  # the file now lacks the run that came back
     assert not edited.close()

@@ -31,7 +31,7 @@ def add_paused(workspace, wait):
         knobs = {"n_components": 12 if features is None else len(features)} | knobs
         run = Run(method, workspace.dataset, knobs, name=name, initial_components=features)
         entry = workspace.add_snapshot(run.train(steps), paused=True)
-        wait(lambda: not entry.job.busy and not workspace._driver._timer.isActive())
+        wait(lambda: not entry.job.busy and not workspace.training._timer.isActive())
         return entry
 
     return add_paused

@@ -4,8 +4,10 @@ from concurrent.futures import ThreadPoolExecutor
 from numpy.testing import assert_array_equal
 
 from bipviewer.gui.model import session_state
+from bipviewer.gui.model.run_entry import Layer
 from bipviewer.gui.views.features.features_page import CardBoard
 from bipviewer.gui.views.inspectors.feature_inspector import FeatureInspector
+from bipviewer.runs.recipe import Recipe
 
 FEW = {"n_components": 8}
 
@@ -15,14 +17,14 @@ def test_a_layer_is_added_inspected_left_behind_and_follows(workspace, wait, qtb
     for widget in (board, inspector):
         qtbot.addWidget(widget)
         widget.show()
-    lower = workspace.add_run("bip", FEW)
+    lower = workspace.add_run(Recipe("bip", FEW))
     wait(lambda: lower.state == "Settled")
     (add,) = (a for a in board.cards[lower].menu.actions() if a.text() == "Add a layer on top")
     add.trigger()
     upper = workspace.selected
     card = board.cards[upper]
     wait(lambda: upper.snapshot and upper.snapshot.step > 10)
-    workspace.steering.set_paused(upper, True)
+    workspace.training.set_paused(upper, True)
     assert card.grid.tiles.shape == (100, 24, 24, 3)
     assert not card.follow_button.isVisible()
 
@@ -32,7 +34,7 @@ def test_a_layer_is_added_inspected_left_behind_and_follows(workspace, wait, qtb
     heaviest = abs(upper.snapshot.components[3]).argmax() % 8
     assert (workspace.selected, workspace.picked_feature) == (lower, heaviest)
 
-    workspace.steering.set_knob(lower, "n_components", 6)
+    workspace.training.set_knob(lower, "n_components", 6)
     wait(lambda: len(lower.snapshot.components) == 6 and lower.state == "Settled")
     assert "has moved on" in card.behind.text
     card.follow_button.click()
@@ -41,20 +43,23 @@ def test_a_layer_is_added_inspected_left_behind_and_follows(workspace, wait, qtb
     assert not card.follow_button.isVisible()
 
     workspace.rename(lower, "Mine")
-    workspace.add_run("pca", FEW, name="Third", lower=upper).failure = "It never started."
-    opened = session_state.OpenedSession(session_state.promise(workspace)()[0], workspace.dataset)
+    third = workspace.add_run(Recipe("pca", FEW), name="Third", layer=Layer(upper))
+    third.failure = "It never started."
+    opened = session_state.OpenedSession(
+        session_state.PendingSession(workspace).session(), workspace.dataset
+    )
     session_state.restore(workspace, opened)
     lower, upper, third = workspace.runs
     assert (upper.lower, third.lower, third.name) == (lower, upper, "Third")
-    assert not upper.is_behind
+    assert not upper.layer.is_outdated
 
 
 def test_a_layer_waits_for_its_lower_run_and_goes_with_it(workspace, wait):
-    lower = workspace.add_run("bip", FEW)
+    lower = workspace.add_run(Recipe("bip", FEW))
     upper = workspace.layers.add_on(lower, "pca", FEW)
     assert upper.state == "Waiting"
     wait(lambda: upper.snapshot)
-    assert_array_equal(upper.below.run.components, lower.snapshot.components)
+    assert_array_equal(upper.layer.frozen.run.components, lower.snapshot.components)
     workspace.set_dataset(workspace.dataset)
     assert upper.state == "Waiting"
     workspace.remove(lower)
@@ -73,15 +78,17 @@ def test_neither_a_save_nor_a_removal_waits_for_a_layers_samples(workspace, wait
             ended.set()
 
     monkeypatch.setattr("bipviewer.data.layer_loading._codes", endless)
-    lower = workspace.add_run("bip", FEW, seed=71)  # whose codes no other test has left behind
+    lower = workspace.add_run(
+        Recipe("bip", FEW, seed=71)
+    )  # whose codes no other test has left behind
     wait(lambda: lower.state == "Settled")
     upper = workspace.layers.add_on(lower)
     pool = ThreadPoolExecutor(1)
     try:
         wait(begun.is_set)
-        saving = pool.submit(session_state.promise(workspace))
+        saving = pool.submit(session_state.PendingSession(workspace).session)
         wait(saving.done)
-        assert [layer["name"] for layer in saving.result()[0].view["planned"]] == [upper.name]
+        assert [layer["name"] for layer in saving.result().view["planned"]] == [upper.name]
         workspace.remove(upper)
         wait(ended.is_set)
     finally:
@@ -90,10 +97,10 @@ def test_neither_a_save_nor_a_removal_waits_for_a_layers_samples(workspace, wait
 
 
 def test_layers_without_their_lowest_run_all_go_with_the_data(workspace, wait):
-    lowest = workspace.add_run("bip", FEW)
+    lowest = workspace.add_run(Recipe("bip", FEW))
     middle = workspace.layers.add_on(lowest, "pca", FEW)
     top = workspace.layers.add_on(middle, "pca", FEW)
-    wait(lambda: top.below)
+    wait(lambda: top.layer.frozen)
     workspace.remove(lowest)
     workspace.set_dataset(workspace.dataset)
     assert not workspace.runs

@@ -67,13 +67,9 @@ def open_dictionary(
 
 def _add_run(workspace: Workspace, path: Path, dictionary: "Dictionary") -> None:
     count = len(dictionary.components)
-    if workspace.add_run(
-        DEFAULT_METHOD,
-        {"n_components": count},
-        name=path.stem,
-        initial_components=dictionary.components,
-        paused=True,
-    ):
+    recipe = workspace.new_recipe(DEFAULT_METHOD, {"n_components": count})
+    recipe = dataclasses.replace(recipe, initial_components=dictionary.components)
+    if workspace.add_run(recipe, name=path.stem, paused=True):
         workspace.dictionaries.add(path)
         workspace.notify(f"Opened {count:,} features, paused. Resume the run to train them on.")
 

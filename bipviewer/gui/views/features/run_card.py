@@ -121,9 +121,10 @@ class RunCard(QWidget):
 
     def show_lower(self) -> None:
         """Say if the run that this one lies on has moved on."""
-        lower, is_behind = self.entry.lower, self.entry.is_behind
-        self._behind_row.setVisible(is_behind)
-        if lower and is_behind:
+        lower, layer = self.entry.lower, self.entry.layer
+        is_outdated = bool(layer and layer.is_outdated)
+        self._behind_row.setVisible(is_outdated)
+        if lower and is_outdated:
             self.behind.set_text(f"{lower.name} has moved on.", "The lower run has moved on.")
 
     def _shared_layout(self) -> tuple[int, int] | None:
@@ -215,8 +216,10 @@ class RunCard(QWidget):
         words = [declared[name].describe(knobs[name]) for name in names]
         if is_scheduled(knobs):  # the note gives the α in force
             words[0] = f"α from {knobs['overlap']:g}"
-        seeds_differ = len({each.seed for each in self._workspace.runs}) > 1
-        text = ", ".join([*words, *[f"seed {entry.seed}"] * bool(seeds_differ or entry.seed)])
+        seeds_differ = len({each.recipe.seed for each in self._workspace.runs}) > 1
+        text = ", ".join(
+            [*words, *[f"seed {entry.recipe.seed}"] * bool(seeds_differ or entry.recipe.seed)]
+        )
         self.knobs.set_text(text)
         width = min(self.knobs.fontMetrics().horizontalAdvance(text) + 2, self.width() // 2)
         width = max(0, min(width, self.width() - _NAME_AND_BUTTONS))
@@ -231,8 +234,8 @@ class RunCard(QWidget):
         if snapshot:
             parts.insert(0, self._workspace.view.grid_style.key_for(snapshot.atoms.space))
         dataset = self._workspace.dataset
-        if below := self.entry.below:
-            parts.insert(0, f"on {below.run.name} at step {below.run.step:,}")
+        if self.entry.layer and self.entry.layer.caption:
+            parts.insert(0, self.entry.layer.caption)
         elif snapshot and self._workspace.dataset_of(self.entry) is None:
             parts.insert(0, f"data: {snapshot.data.title}")  # the toolbar does not name it
         elif snapshot and dataset and not snapshot.data.matches(dataset.info):
@@ -246,18 +249,14 @@ class RunCard(QWidget):
         self._workspace.layers.follow(self.entry)
 
     def _toggle_pause(self) -> None:
-        self._workspace.steering.toggle_pause(self.entry)
+        self._workspace.training.toggle_pause(self.entry)
 
     def _pick(self, index: int) -> None:
         self._workspace.pick_feature(self.entry, index)
 
 
 def _preparing(entry: RunEntry) -> str:
-    if entry.failure:
-        return ""
-    if entry.below:
-        return f"Encoding the pictures with {entry.below.run.name}…"
-    return f"It starts once {entry.lower.name} has settled, or is paused." if entry.lower else ""
+    return entry.layer.delay if entry.layer and not entry.failure else ""
 
 
 def _progress_note(snapshot: Snapshot) -> str:

@@ -326,7 +326,7 @@ class BitsPlot(_RunPlot):
         if entry:
             self._workspace.select(entry)
             if curve and value is not None:
-                self._workspace.steering.set_knob(entry, curve.key.knob, value)
+                self._workspace.training.set_knob(entry, curve.key.knob, value)
 
     def _features_at(self, series: int, index: int) -> Array | None:
         entry, curve, value = self._point(series, index)
@@ -341,7 +341,7 @@ class BitsPlot(_RunPlot):
 
     def _restart(self) -> None:
         if entry := self._workspace.selected:
-            self._workspace.steering.reset(entry)
+            self._workspace.training.reset(entry)
 
 
 class LearningPlot(_RunPlot):

@@ -242,7 +242,9 @@ class PatchInspector(QWidget):
         say(self.message, message)
 
     def _show(self, reports: list[PatchReport]) -> None:
-        has_layers = bool(reports) and any(entry.below for entry in self._workspace.runs)
+        has_layers = bool(reports) and any(
+            entry.layer and not entry.is_waiting for entry in self._workspace.runs
+        )
         say(self.message, "Upper layers are left out: they see no single patch." * has_layers)
         while len(self.cards) > len(reports):
             spare = self.cards.pop()

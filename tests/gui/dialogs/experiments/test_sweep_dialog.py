@@ -16,6 +16,7 @@ from bipviewer.gui.dialogs.experiments import sweep_plot, sweep_record
 from bipviewer.gui.dialogs.experiments.sweep_figure import SweepFigureDialog
 from bipviewer.gui.model.workspace import MAX_RUNS
 from bipviewer.runs import Cell, Run, Sweep
+from bipviewer.runs.recipe import Recipe
 from bipviewer.runs.sweeps.pools import Workers
 
 SMALL = {"overlap": "0.1", "n_components": "6, 10", "seeds": "0-1", "steps": "2"}
@@ -212,11 +213,11 @@ def test_a_click_opens_the_very_run_once(swept, workspace, small_patches, qtbot,
     first = dialog.plot.open_menu.actions()[0]  # held, or PySide6 6.9 deletes its menu
     first.menu().actions()[1].trigger()
     finish()
-    assert (workspace.selected.knobs["n_components"], workspace.selected.seed) == (6, 1)
+    assert (workspace.selected.knobs["n_components"], workspace.selected.recipe.seed) == (6, 1)
 
 
 def test_a_cell_of_another_n_asks_before_it_switches_the_data(swept, workspace, digits, finish):
-    workspace.add_run("pca", paused=True)
+    workspace.add_run(Recipe("pca"), paused=True)
     dialog = swept(n_patches="300", n_components="6", seeds="0")
     for answer, n_train, n_runs in (("Cancel", len(digits.train), 1), ("Switch and open", 300, 2)):
         dialog.plot.views["coded-size"].point_clicked.emit(0, 0)
@@ -233,7 +234,7 @@ def test_a_cell_of_another_n_asks_before_it_switches_the_data(swept, workspace, 
 def test_a_full_window_keeps_its_data(swept, workspace, digits, finish):
     dialog = swept(n_patches="300", n_components="6", seeds="0")
     for _ in range(MAX_RUNS):
-        workspace.add_run("sc", {"n_components": 2}, paused=True)
+        workspace.add_run(Recipe("sc", {"n_components": 2}), paused=True)
     dialog.plot.views["coded-size"].point_clicked.emit(0, 0)
     finish()
     assert "Remove one" in dialog.job.problem.text.text()

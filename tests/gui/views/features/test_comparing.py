@@ -67,7 +67,7 @@ def test_one_switch_sets_the_codes_everywhere_and_is_saved(page, add_paused, wor
     assert "30 (PCA)" in page.bits.note.text()
     assert list(columns_of(page))[1:3] == ["Own\nerror (%)", "Own\ncodes"]
 
-    save_session(session_state.promise(workspace)()[0], tmp_path / "s.npz")
+    save_session(session_state.PendingSession(workspace).session(), tmp_path / "s.npz")
     page.codes.setCurrentIndex(0)
     opened = session_state.OpenedSession(load_session(tmp_path / "s.npz"), workspace.dataset)
     session_state.restore(workspace, opened)
@@ -146,7 +146,7 @@ def test_the_codes_are_counted_aside_and_only_on_show(page, trained_workspace, w
     assert threading.main_thread() not in threads
     expected = code_curve(bip.snapshot, workspace.dataset)
     assert page.bits.view.chart.series[1].x == [point.bits for point in expected.points]
-    workspace.steering.rewind(bip, 0)  # other features, which that curve is not of
+    workspace.training.rewind(bip, 0)  # other features, which that curve is not of
     page.bits.redraw()
     assert [series.label for series in page.bits.view.chart.series] == ["Sparse coding"]
 
@@ -170,7 +170,7 @@ def test_an_old_session_shows_only_what_was_measured(status, page, workspace, at
     session = dataclasses.replace(session, snapshots=runs)
     session_state.restore(workspace, session_state.OpenedSession(session, None))
     for entry in workspace.runs:
-        workspace.steering.set_paused(entry, status == "training")
+        workspace.training.set_paused(entry, status == "training")
     page.bits.redraw()
     assert page.bits.view.chart.y_label.startswith("Error with own codes")
     assert all("own codes" in card.figures.text for card in page.board.cards.values())

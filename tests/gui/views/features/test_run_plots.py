@@ -14,6 +14,7 @@ from bipviewer.gui.model import session_state
 from bipviewer.gui.views.features.feature_strip import FeatureStrip
 from bipviewer.gui.views.features.run_plots import BitsPlot
 from bipviewer.runs import Run, load_session, save_session
+from bipviewer.runs.recipe import Recipe
 from bipviewer.runs.sweeps.cells import Cell
 
 SMALL = {"n_components": 6}
@@ -22,8 +23,8 @@ SMALL = {"n_components": 6}
 @pytest.fixture
 def plot(workspace, qtbot):
     workspace.set_dataset(load_dataset(settings=DataSettings(patch_size=5, n_patches=300)))
-    workspace.add_run("sc", SMALL)
-    workspace.add_run("bip", SMALL)
+    workspace.add_run(Recipe("sc", SMALL))
+    workspace.add_run(Recipe("bip", SMALL))
     plot = BitsPlot(workspace)
     qtbot.addWidget(plot)
     plot.resize(700, 400)
@@ -85,14 +86,14 @@ def test_the_curve_appears_unasked_is_kept_and_leads_the_knob(
     qtbot.mouseClick(plot.view.viewport(), Qt.MouseButton.LeftButton, pos=where)
     assert bip.knobs["overlap"] == 1
     traced()
-    save_session(session_state.promise(workspace)()[0], tmp_path / "s.npz")
+    save_session(session_state.PendingSession(workspace).session(), tmp_path / "s.npz")
     workspace.tracer.known.clear()
     opened = session_state.OpenedSession(load_session(tmp_path / "s.npz"), workspace.dataset)
     session_state.restore(workspace, opened)
     assert traced().x == curve.x
     assert len(trained) == 12
 
-    workspace.steering.set_knob(workspace.selected, "sparsity", 1.0)
+    workspace.training.set_knob(workspace.selected, "sparsity", 1.0)
     assert traced().y != curve.y
     assert {cell.knobs["sparsity"] for cell in trained[12:]} == {1}
 
@@ -101,7 +102,7 @@ def test_a_run_off_its_curve_offers_a_restart(workspace, plot, traced):
     traced()
     bip = workspace.selected
     assert plot.restart_button.isHidden()
-    workspace.steering.set_knob(bip, "overlap", 1.0)
+    workspace.training.set_knob(bip, "overlap", 1.0)
     traced()
     measures = dataclasses.replace(bip.snapshot.measures, matched_error=0.99)
     bip.snapshot = dataclasses.replace(bip.snapshot, measures=measures)

@@ -4,6 +4,7 @@ from PIL import Image
 
 from bipviewer.data import DataSettings, load_dataset
 from bipviewer.gui.views.inspectors.feature_inspector import FeatureInspector
+from bipviewer.runs.recipe import Recipe
 
 
 @pytest.fixture
@@ -50,9 +51,9 @@ def test_a_picture_that_cannot_be_used_is_named(section, wait, tmp_path):
 
 
 def test_filters_rebuild_a_whole_picture(workspace, open_view, wait):
-    entry = workspace.add_run("conv", {"n_components": 8, "batch_pixels": 2048})
+    entry = workspace.add_run(Recipe("conv", {"n_components": 8, "batch_pixels": 2048}))
     wait(lambda: entry.snapshot and entry.snapshot.step > 30)
-    workspace.steering.set_paused(entry, True)
+    workspace.training.set_paused(entry, True)
     workspace.pick_feature(entry, 0)
     section = open_view(FeatureInspector).map
     wait(lambda: section.coded is not None)

@@ -16,6 +16,7 @@ from bipviewer.gui.views.restoration.restoration_view import RestorationView
 from bipviewer.gui.views.restoration.stage import Comparison
 from bipviewer.gui.views.restoration.work import TASKS
 from bipviewer.runs import Run
+from bipviewer.runs.recipe import Recipe
 
 CLEAN = data.camera()[80:144, 200:264] * np.uint16(257)
 LEFT = Qt.MouseButton.LeftButton
@@ -97,7 +98,7 @@ def test_a_stroke_is_inpainted_where_it_was_painted_and_can_be_undone(view, wait
 
 def test_a_run_is_followed_until_it_settles_and_dropped_when_removed(view, workspace, wait):
     choose(view, "Reconstruct")
-    entry = workspace.add_run("sc", {"n_components": 24})
+    entry = workspace.add_run(Recipe("sc", {"n_components": 24}))
     view.controls.features.setCurrentIndex(1)
     wait(lambda: entry.state == "Settled")
     wait(lambda: view.stage.status.text().endswith(f"at step {entry.snapshot.step:,}"))

@@ -3,6 +3,7 @@ import pytest
 
 from bipviewer.core.solvers.lasso import lasso_codes
 from bipviewer.gui.views.stability.stability_view import StabilityView
+from bipviewer.runs.recipe import Recipe
 
 
 @pytest.fixture
@@ -54,9 +55,9 @@ def test_without_a_run_it_says_what_to_do(view, wait):
 
 
 def test_a_maps_pooled_outputs_move_least_under_a_turn(workspace, open_view, wait):
-    entry = workspace.add_run("topographic", {"n_components": 36})
+    entry = workspace.add_run(Recipe("topographic", {"n_components": 36}))
     wait(lambda: entry.snapshot and entry.snapshot.step > 60)
-    workspace.steering.set_paused(entry, True)
+    workspace.training.set_paused(entry, True)
     view = open_view(StabilityView)
     view.form.controls["change"].editor.setCurrentText("turn")
     wait(lambda: view.journey and view.follower.is_idle)
