@@ -13,7 +13,7 @@ from bipviewer.core.errors import InputError
 from bipviewer.core.knobs import knobs_of
 from bipviewer.core.progress import Progress
 from bipviewer.export.kinds import ExportOptions
-from bipviewer.gui.model.tasks import LatestTask, Tasks
+from bipviewer.gui.model.tasks import Tasks
 from bipviewer.gui.widgets.basics import STRETCH, card, column, holder, label, row, say, scrolling
 from bipviewer.gui.widgets.feature_grid import rgb_image
 from bipviewer.gui.widgets.knob_controls import KnobForm
@@ -65,7 +65,7 @@ class FigureDialog(QDialog):
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self.setWindowTitle("Export a figure")
         self._drawer, self._base, self.options = drawer, options, options
-        self._drawing = LatestTask(tasks, self, self._refuse)
+        self._tasks = tasks
         self.panels = {name: QCheckBox(title) for name, title in panels.items()}
         for name, box in self.panels.items():
             box.setChecked(name in options.panels)
@@ -82,7 +82,7 @@ class FigureDialog(QDialog):
         self.export_button = QPushButton("Export…", autoDefault=False)
         self.export_button.clicked.connect(self.accept)
         self.accepted.connect(lambda: self.chosen.emit(self.options))
-        self.finished.connect(self._drawing.cancel)
+        self.finished.connect(self._stop_drawing)
         self._lay_out()
         self.refresh()
 
@@ -97,11 +97,17 @@ class FigureDialog(QDialog):
             self.options = dataclasses.replace(self._base, **changes)
             draw = self._drawer(self.options)
         except InputError as error:
-            self._drawing.cancel()
+            self._stop_drawing()
             self._refuse(str(error))
             return
         self.status.setText("Drawing…")
-        self._drawing.submit(lambda progress: _pixels(draw(progress)), self._show)
+        self._tasks.start(
+            lambda progress: _pixels(draw(progress)),
+            self._show,
+            owner=self,
+            failed=self._refuse,
+            only_latest=True,
+        )
 
     def change(self, **changes: Any) -> None:
         """Set options that have no control here."""
@@ -140,6 +146,9 @@ class FigureDialog(QDialog):
         self.status.setText(f"{width * _MM_AN_INCH:.0f} × {height * _MM_AN_INCH:.0f} mm")
         self.problem.hide()
         self.export_button.setEnabled(True)
+
+    def _stop_drawing(self) -> None:
+        self._tasks.cancel(self)
 
     def _refuse(self, message: str) -> None:
         say(self.problem, message)

@@ -1,4 +1,8 @@
-"""Work off the window's thread. Results are fetched on a timer, so no signal crosses threads."""
+"""All work in the background, but for training.
+
+Results are fetched on a timer, so no signal crosses threads. Each task has an owner, usually the
+view that started it, by which it is found and cancelled.
+"""
 
 import threading
 from collections.abc import Callable, Hashable, Iterable
@@ -13,6 +17,7 @@ from bipviewer.runs.atomic import working_on
 from bipviewer.runs.replacing import Input
 
 _Result = TypeVar("_Result")
+Work = Callable[[Progress], Any]
 
 
 class Task:
@@ -20,38 +25,34 @@ class Task:
 
     def __init__(
         self,
-        work: Callable[[Progress], Any],
+        work: Work,
         done: Callable[[Any], object],
         failed: Callable[[str], object],
         owner: QObject,
         title: str,
         queue: Hashable,
-        after: "Task | None",
     ) -> None:
-        self.title, self.queue, self._after = title, queue, after
+        self.owner, self.title, self.queue = owner, title, queue
         self.fraction = 0.0
         self.activity = title
         self.cancelled = False
-        self.running = True
-        self._work, self._done, self._failed, self._owner = work, done, failed, owner
+        self._work, self._done, self._failed = work, done, failed
         self._result: Any = None
         self._failure = ""
-        self._thread = threading.Thread(target=self._run, name=f"task {title}", daemon=True)
-        self._thread.start()
 
     def cancel(self) -> None:
         """Return at once. The work stops at its next report, and no callback is called."""
         self.cancelled = True
 
-    def _report(self, fraction: float, activity: str) -> None:
-        if self.cancelled:
-            raise Cancelled
-        self.fraction, self.activity = fraction, activity
+    def _begin(self, after: list[threading.Thread]) -> None:
+        self._thread = threading.Thread(
+            target=self._run, args=(after,), name=f"task {self.title}", daemon=True
+        )
+        self._thread.start()
 
-    def _run(self) -> None:
-        if self._after:
-            self._after._thread.join()
-            self._after = None
+    def _run(self, after: list[threading.Thread]) -> None:
+        for thread in after:
+            thread.join()
         try:
             self._result = self._work(self._report)
         except Cancelled:
@@ -59,9 +60,14 @@ class Task:
         except Exception as error:
             self._failure = describe(error)
 
+    def _report(self, fraction: float, activity: str) -> None:
+        if self.cancelled:
+            raise Cancelled
+        self.fraction, self.activity = fraction, activity
+
     def _deliver(self) -> None:
-        result, self._result, self.running = self._result, None, False
-        if self.cancelled or not isValid(self._owner):
+        result, self._result = self._result, None
+        if self.cancelled or not isValid(self.owner):
             return
         if self._failure:
             self._failed(self._failure)
@@ -77,8 +83,9 @@ class Tasks(QObject):
 
     def __init__(self, parent: QObject, inputs: Callable[[], Iterable[Input]] = tuple) -> None:
         super().__init__(parent)
-        self._inputs = inputs  # which no task may replace
-        self.active: list[Task] = []
+        self._inputs = inputs  # the files that no task may replace
+        self.active: list[Task] = []  # also those that are cancelled, until their threads end
+        self._waiting: dict[QObject, Task] = {}  # by owner; see `only_latest`
         self._closed = False
         self._timer = QTimer(self, interval=15)
         self._timer.timeout.connect(self._poll)
@@ -92,23 +99,34 @@ class Tasks(QObject):
         title: str = "",
         failed: Callable[[str], object] | None = None,
         queue: Hashable = None,
+        only_latest: bool = False,
     ) -> Task:
         """Run `work(progress)`, then `done(result)` or `failed(message)` if `owner` still exists.
 
         A task with a `title` shows in the status bar, with its progress and a cancel button.
         One that writes files has a `queue`, such as its path, whose tasks run in order.
+        With `only_latest`, it waits for the owner's present task, and is dropped if a newer one
+        comes meanwhile. So a view that recomputes on every change builds up no backlog.
         """
         if queue:
             work = working_on(*self._inputs())(work)
-        earlier = (each for each in reversed(self.active) if queue and each.queue == queue)
-        after = next(earlier, None)
-        task = Task(work, done, failed or self.failed.emit, owner or self, title, queue, after)
-        self.active.append(task)
-        if self._closed:
-            self.close()
-        elif not self._timer.isActive():
-            self._timer.start()
+        task = Task(work, done, failed or self.failed.emit, owner or self, title, queue)
+        if only_latest and any(each.owner is task.owner for each in self.active):
+            self._waiting[task.owner] = task
+        else:
+            self._begin(task)
         return task
+
+    def of(self, owner: QObject) -> Task | None:
+        """Return the task that `owner` has under way, unless it is cancelled."""
+        return next((t for t in self.active if t.owner is owner and not t.cancelled), None)
+
+    def cancel(self, owner: QObject) -> None:
+        """Cancel the tasks of `owner`, whether they are under way or waiting."""
+        self._waiting.pop(owner, None)
+        for task in self.active:
+            if task.owner is owner:
+                task.cancel()
 
     def writing(self) -> list[Task]:
         """Return the tasks that the user started, and whose files closing would lose."""
@@ -116,58 +134,39 @@ class Tasks(QObject):
 
     def wait_for(self, queue: Hashable) -> None:
         """Block until the tasks of `queue` have done their work."""
-        for task in self.active:
-            if task.queue == queue:
-                task._thread.join()
+        for thread in self._threads_in(queue):
+            thread.join()
 
     def close(self) -> None:
         """Cancel every task and wait for the threads."""
         self._closed = True
         self._timer.stop()
+        self._waiting.clear()
         for task in self.active:
             task.cancel()
         for task in self.active:
             task._thread.join()
         self.active.clear()
 
+    def _threads_in(self, queue: Hashable) -> list[threading.Thread]:
+        return [task._thread for task in self.active if queue and task.queue == queue]
+
+    def _begin(self, task: Task) -> None:
+        task._begin(after=self._threads_in(task.queue))
+        self.active.append(task)
+        if self._closed:
+            self.close()
+        elif not self._timer.isActive():
+            self._timer.start()
+
     def _poll(self) -> None:
         # One at a time: a callback may open a dialog, whose event loop polls again.
         while ended := next((task for task in self.active if not task._thread.is_alive()), None):
             self.active.remove(ended)
+            waiting = self._waiting.pop(ended.owner, None)
+            if waiting and isValid(waiting.owner):
+                self._begin(waiting)
             ended._deliver()
         if not self.active:
             self._timer.stop()
         self.progressed.emit()
-
-
-class LatestTask(QObject):
-    """For a view that recomputes as things change: one task at a time, and no backlog."""
-
-    def __init__(
-        self, tasks: Tasks, parent: QObject, failed: Callable[[str], object] | None = None
-    ) -> None:
-        super().__init__(parent)
-        self._tasks, self._failed = tasks, failed
-        self._task: Task | None = None
-        self._waiting: tuple[Callable[[Progress], Any], Callable[[Any], object]] | None = None
-        tasks.progressed.connect(self._start_waiting)
-
-    def submit(
-        self, work: Callable[[Progress], _Result], done: Callable[[_Result], object]
-    ) -> None:
-        """Run `work` once the present task has ended, unless newer work is submitted first."""
-        self._waiting = work, done
-        self._start_waiting()
-
-    def cancel(self) -> None:
-        """Drop the present task's result, and what waits. Call it when they have gone stale."""
-        self._waiting = None
-        if self._task:
-            self._task.cancel()
-
-    def _start_waiting(self) -> None:
-        if self._task and not self._task.running:
-            self._task = None
-        if self._waiting and not self._task:
-            (work, done), self._waiting = self._waiting, None
-            self._task = self._tasks.start(work, done, owner=self, failed=self._failed)

@@ -8,7 +8,7 @@ from PySide6.QtCore import QObject, QTimer, Signal
 
 from bipviewer.core.progress import Progress
 from bipviewer.data.dataset import Dataset
-from bipviewer.gui.model.tasks import Task, Tasks
+from bipviewer.gui.model.tasks import Tasks
 from bipviewer.runs.sweeps.cells import Outcome
 from bipviewer.runs.sweeps.curves import CurveKey, PlannedPoint, TradeOff, lacking_points
 from bipviewer.runs.trainer import lower_priority
@@ -20,7 +20,10 @@ _NICENESS = 15
 
 
 class Tracer(QObject):
-    """`plan` gives the wanted curves and their data. `is_busy` is also called on another thread."""
+    """Starts a task for each point that a curve lacks.
+
+    `plan` gives the wanted curves and their data. `is_busy` is also called on the task's thread.
+    """
 
     changed = Signal()  # a curve has a new point
 
@@ -31,13 +34,13 @@ class Tracer(QObject):
         parent: QObject,
     ) -> None:
         super().__init__(parent)
-        self.known: dict[CurveKey, TradeOff] = {}  # those wanted longest ago come first
+        self.known: dict[CurveKey, TradeOff] = {}  # the least recently used come first
         self._plan, self._is_busy = plan, is_busy
         self._is_watched = False
-        self._tasks = Tasks(self)  # its own, so that no view waits for a curve
-        self._under_way: tuple[PlannedPoint, Task] | None = None
+        self._tasks = Tasks(self)  # apart from the window's tasks, to which it gives way
+        self._under_way: PlannedPoint | None = None
         self._timer = QTimer(self, singleShot=True, interval=_PLANNING_MILLISECONDS)
-        self._timer.timeout.connect(self._carry_on)
+        self._timer.timeout.connect(self._start_next_point)
 
     @property
     def idle(self) -> bool:
@@ -68,18 +71,18 @@ class Tracer(QObject):
         self._timer.stop()
         self._tasks.close()
 
-    def _carry_on(self) -> None:
+    def _start_next_point(self) -> None:
         curves, dataset = self._plan()
         self.remember(map(_with_wanted_points_only, curves))
         wanted = []
         if curves and dataset and self._is_watched:
             wanted = lacking_points(curves, coarse_first=True)
         if self._under_way:
-            point, task = self._under_way
             # A long run gives way to the short ones of a new curve.
-            if point in ([each for each in wanted if each.length == "coarse"] or wanted):
+            coarse = [each for each in wanted if each.length == "coarse"]
+            if self._under_way in (coarse or wanted):
                 return
-            task.cancel()
+            self._tasks.cancel(self)
             self._under_way = None
         if wanted and dataset and self._is_busy():
             self.reconsider()
@@ -90,27 +93,28 @@ class Tracer(QObject):
         planned = next(curve for curve in curves if curve.key == point.key)
 
         def work(progress: Progress) -> Outcome:
-            def giving_way(fraction: float, activity: str) -> None:
+            def wait_while_busy(fraction: float, activity: str) -> None:
                 progress(fraction, activity)
                 while self._is_busy():
                     time.sleep(_WAITING_SECONDS)
                     progress(fraction, activity)
 
             lower_priority(_NICENESS)
-            run = point.cell(dataset.info.settings).train(dataset, giving_way)
+            run = point.cell(dataset.info.settings).train(dataset, wait_while_busy)
             return Outcome.of(run.snapshot())
 
         def take(outcome: Outcome) -> None:
             curve = self.known.get(point.key, planned)
             self.remember([curve.having(point.value, point.repeat, outcome)])
             self._under_way = None
-            self._carry_on()
+            self._start_next_point()
             self.changed.emit()
 
         def fail(message: str) -> None:
             take(Outcome.failed(message))
 
-        self._under_way = point, self._tasks.start(work, take, failed=fail)
+        self._under_way = point
+        self._tasks.start(work, take, owner=self, failed=fail)
 
 
 def _with_wanted_points_only(curve: TradeOff) -> TradeOff:

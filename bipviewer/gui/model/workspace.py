@@ -2,14 +2,14 @@
 
 import dataclasses
 import math
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from PySide6.QtCore import QObject, Qt, QTimer, Signal
 
-from bipviewer import core, runs
+from bipviewer import core, data, runs
 from bipviewer.core.analysis.matching import Recovery
 from bipviewer.core.arrays import Array
 from bipviewer.core.errors import InputError
@@ -18,11 +18,12 @@ from bipviewer.core.method_info import DEFAULT_METHOD
 from bipviewer.core.progress import Progress, ignore_progress
 from bipviewer.data.below import Below, LayerSettings
 from bipviewer.data.dataset import DataInfo, Dataset
+from bipviewer.data.settings import DataSettings
 from bipviewer.export.plotting.chart import COLOURS, free_colour
 from bipviewer.gui.model.feature_identity import GONE, follow_features, follow_order
 from bipviewer.gui.model.preferences import ViewOptions
 from bipviewer.gui.model.run_entry import Layer, RunEntry, valid_knobs
-from bipviewer.gui.model.tasks import Task, Tasks
+from bipviewer.gui.model.tasks import Task, Tasks, Work
 from bipviewer.gui.model.tracer import Tracer
 from bipviewer.runs.presets import layer_knobs
 from bipviewer.runs.recipe import Recipe
@@ -69,7 +70,6 @@ class Workspace(QObject):
         self.view = ViewOptions()
         self.tasks = Tasks(self, self._inputs)
         self.tasks.failed.connect(self.complained)
-        self._loading: Task | None = None
         self.training = Training(self)
         self.layers = Layers(self)
         self.runs_changed.connect(self.modified)
@@ -88,8 +88,7 @@ class Workspace(QObject):
     @property
     def loading(self) -> Task | None:
         """The task from `start_loading`, while it is under way."""
-        task = self._loading
-        return task if task and task.running and not task.cancelled else None
+        return self.tasks.of(self)
 
     def notify(self, message: str) -> None:
         """Confirm something in the status bar."""
@@ -101,14 +100,29 @@ class Workspace(QObject):
 
     def start_loading(
         self,
-        work: Callable[[Progress], Any],
+        work: Work,
         done: Callable[[Any], object],
         title: str,
         failed: Callable[[str], object] | None = None,
     ) -> None:
         """Start a task that ends in other data or runs. Any later change of data cancels it."""
-        self._stop_loading()
-        self._loading = self.tasks.start(work, done, title=title, failed=failed)
+        self.tasks.cancel(self)
+        self.tasks.start(work, done, owner=self, title=title, failed=failed)
+
+    def load_data(
+        self,
+        sources: Sequence[str],
+        settings: DataSettings,
+        done: Callable[[Dataset], object],
+        failed: Callable[[str], object] | None = None,
+    ) -> None:
+        """Load `sources` in the background, and give the data set to `done`."""
+        self.start_loading(
+            lambda progress: data.load_dataset(sources, settings, progress),
+            done,
+            "Loading data",
+            failed,
+        )
 
     def set_dataset(self, dataset: Dataset | None) -> None:
         """Switch to `dataset`. Runs start afresh, unless it is the data that they were missing."""
@@ -122,7 +136,7 @@ class Workspace(QObject):
             self.resume_on(dataset)
             return
         self.discarding.emit()
-        self._stop_loading()
+        self.tasks.cancel(self)
         self.dataset, self.picked_feature = dataset, None
         # A layer whose lower run has been removed has nothing that could learn the new data.
         while orphans := [each for each in self.runs if each.layer and not each.lower]:
@@ -140,7 +154,7 @@ class Workspace(QObject):
 
     def resume_on(self, dataset: Dataset) -> None:
         """Give runs that were opened without their data that data, and keep their features."""
-        self._stop_loading()
+        self.tasks.cancel(self)
         self.dataset = dataset
         for entry in self.runs:
             self.training.start(entry)
@@ -214,7 +228,7 @@ class Workspace(QObject):
     def clear(self) -> None:
         """Drop every run and link."""
         self.discarding.emit()
-        self._stop_loading()
+        self.tasks.cancel(self)
         self.linked.clear()
         self.dictionaries.clear()
         while self.runs:
@@ -341,8 +355,8 @@ class Workspace(QObject):
         self.select(entry)
 
     def _inputs(self) -> list[Input]:
-        data = [self.dataset.info] if self.dataset else []
-        return [*data, *(run.data for _, run in self.shown_runs()), *self.dictionaries]
+        present = [self.dataset.info] if self.dataset else []
+        return [*present, *(run.data for _, run in self.shown_runs()), *self.dictionaries]
 
     def _curves_and_data(self) -> tuple[list[TradeOff], Dataset | None]:
         if self.view.bits_panel == "code-bits":  # that plot has no use for them
@@ -382,11 +396,6 @@ class Workspace(QObject):
         taken = {entry.name for entry in self.runs if entry is not renamed}
         numbered = (f"{wanted} {number}" for number in range(2, MAX_RUNS + 2))
         return next(name for name in (wanted, *numbered) if name not in taken)
-
-    def _stop_loading(self) -> None:
-        if self._loading:
-            self._loading.cancel()
-        self._loading = None  # or its callbacks would keep old data alive
 
 
 class Training(QObject):

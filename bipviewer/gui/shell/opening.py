@@ -1,19 +1,22 @@
 """Opening whatever the user points at: by path, by dialog, by a drop or as a preset."""
 
+import importlib
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
 from PySide6.QtCore import QObject, Signal
 from PySide6.QtWidgets import QWidget
 
-from bipviewer import core, runs
+from bipviewer import core, data, runs
+from bipviewer.core.progress import Progress
 from bipviewer.data.dataset import Dataset
 from bipviewer.data.settings import DataSettings
 from bipviewer.gui.dialogs.data.data_dialog import DataDialog
 from bipviewer.gui.dialogs.data.open_dictionary import open_dictionary
 from bipviewer.gui.model import session_state
-from bipviewer.gui.model.background_loading import load_data, warm_up, warm_up_with_photographs
+from bipviewer.gui.model.precompiling import compile_kernels
 from bipviewer.gui.model.preferences import Preferences
 from bipviewer.gui.model.run_entry import Layer
 from bipviewer.gui.model.session_state import OpenedSession
@@ -52,7 +55,7 @@ class Opener(QObject):
 
         def fall_back(problem: str) -> None:
             self._workspace.complain(problem)
-            load_data(self._workspace, (), DataSettings(), self._begin_on)
+            self._workspace.load_data((), DataSettings(), self._begin_on)
 
         def load(photographs: Dataset | None) -> None:
             if photographs:
@@ -60,13 +63,15 @@ class Opener(QObject):
             elif len(paths) == 1 and is_session(paths[0]):
                 self._files.open(paths[0], fall_back)
             else:
-                load_data(self._workspace, paths, settings, self._begin_on, fall_back)
+                self._workspace.load_data(paths, settings, self._begin_on, fall_back)
             self._name_failed_plugins()
             self.ready.emit()
 
         # Other data may take long, and so needs a task of its own, which can be cancelled.
-        plain = not paths and settings == DataSettings()
-        self._workspace.start_loading(warm_up_with_photographs if plain else warm_up, load, "")
+        is_default = not paths and settings == DataSettings()
+        self._workspace.start_loading(
+            _warm_up_with_photographs if is_default else _warm_up, load, ""
+        )
 
     def start_with(self, opened: OpenedSession, recipes: Sequence[Recipe]) -> None:
         """Show what a script has at hand: saved runs, and new ones. By default, the opening's."""
@@ -160,7 +165,7 @@ class Opener(QObject):
             workspace.notify(preset.summary)
 
         if preset.source or users_data is None:
-            load_data(workspace, [preset.source or "photographs"], DataSettings(), arrange)
+            workspace.load_data([preset.source or "photographs"], DataSettings(), arrange)
         else:
             arrange(users_data)
 
@@ -196,3 +201,22 @@ class Opener(QObject):
             self._workspace.complain(" ".join(dataset.skipped))
         if len(dataset.info.sources) == 1 and Path(dataset.info.sources[0]).is_absolute():
             self._preferences.remember_file(dataset.info.sources[0])
+
+
+def _warm_up(progress: Progress) -> None:
+    """Import the learners and compile their kernels, which the window's thread must never do."""
+    progress(0.1, "Loading the learners…")
+    importlib.import_module("bipviewer.runs.run")
+    from bipviewer.runs.plugins import load_installed
+
+    load_installed()
+    progress(0.6, "Preparing the solvers. The first launch compiles them…")
+    compile_kernels(backwards=True)
+
+
+def _warm_up_with_photographs(progress: Progress) -> Dataset:
+    """Like `_warm_up`, while another core cuts the default patches, which it returns."""
+    with ThreadPoolExecutor(1) as pool:
+        photographs = pool.submit(data.load_dataset)
+        _warm_up(progress)
+        return photographs.result()

@@ -27,8 +27,9 @@ from bipviewer.export.exported_runs import ExportedRuns
 from bipviewer.export.kinds import KINDS, ExportOptions
 from bipviewer.export.plotting.chart import Chart, Series
 from bipviewer.export.tables.population import Population, measure_population
-from bipviewer.gui.model.follower import Follower, ShownRun, Work
+from bipviewer.gui.model.live_analysis import LiveAnalysis, ShownRun
 from bipviewer.gui.model.run_entry import RunEntry
+from bipviewer.gui.model.tasks import Work
 from bipviewer.gui.model.workspace import MAX_RUNS, Workspace
 from bipviewer.gui.views.chart_view import ChartView
 from bipviewer.gui.views.export_actions import save_runs_interactively
@@ -103,7 +104,7 @@ class PopulationView(QWidget):
         header.setStretch(0, 1)
         self._grid = self._build_panels()
         self.setLayout(column(header, self.message, self._grid, spacing=8))
-        self.follower = Follower(
+        self.analysis = LiveAnalysis(
             workspace, self, plan=self._plan, show=self._show, failed=self._fail, pause=700
         )
         workspace.dataset_changed.connect(self._clear)

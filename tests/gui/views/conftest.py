@@ -17,7 +17,7 @@ def open_view(qtbot, workspace, wait):
         qtbot.addWidget(view)
         view.resize(width, 1400 if width == 300 else 600)
         view.show()
-        wait(lambda: view.follower.is_idle)
+        wait(lambda: view.analysis.is_idle)
         return view
 
     return open_view

@@ -8,7 +8,7 @@ from bipviewer.gui.views.population_view import PopulationView
 
 
 def drawn(view, wait):
-    wait(lambda: view.follower.is_idle and not view._drawing.isActive())
+    wait(lambda: view.analysis.is_idle and not view._drawing.isActive())
     view.grab()
     return {name: plot.chart for name, plot in view.plots.items()}
 

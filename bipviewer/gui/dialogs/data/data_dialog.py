@@ -25,7 +25,6 @@ from bipviewer.data.paths import ARRAY_SUFFIXES, BUILT_IN, PICTURE_SUFFIXES, Sou
 from bipviewer.data.settings import DataSettings
 from bipviewer.gui.dialogs.data.preview import Preview
 from bipviewer.gui.dialogs.data.question import Question
-from bipviewer.gui.model.tasks import Task
 from bipviewer.gui.model.workspace import Workspace
 from bipviewer.gui.widgets.basics import (
     ElidedLabel,
@@ -107,7 +106,6 @@ class DataDialog(QDialog):
         )
         self.sources = present.info.sources if present else ("photographs",)
         self.dataset: Dataset | None = None  # what the present sources and settings gave
-        self._task: Task | None = None
         self._apply_when_loaded = False
         self._pause = QTimer(self, singleShot=True, interval=_PAUSE_MILLISECONDS)
         # Runs that were opened without their data still know its settings.
@@ -135,7 +133,7 @@ class DataDialog(QDialog):
                 self._workspace.set_dataset(self.dataset)
             self.accept()
             return
-        if not self._task:
+        if not self._workspace.tasks.of(self):
             self._load()
         self._apply_when_loaded = True
 
@@ -211,16 +209,15 @@ class DataDialog(QDialog):
 
     def _start(self) -> None:
         work = functools.partial(_load_or_ask, self.sources, self.form.values())
-        self._task = self._workspace.tasks.start(work, self._receive, owner=self, failed=self._fail)
+        self._workspace.tasks.start(work, self._receive, owner=self, failed=self._fail)
         for widget in (self._problem_card, self.question, self.skipped):
             widget.hide()
         self._show_progress()
 
     def _stop(self) -> None:
         self._pause.stop()
-        if self._task:
-            self._task.cancel()
-        self._task, self._apply_when_loaded = None, False
+        self._workspace.tasks.cancel(self)
+        self._apply_when_loaded = False
         self._show_progress()
 
     def _give_up(self) -> None:
@@ -228,11 +225,12 @@ class DataDialog(QDialog):
         self.status.setText("Loading was stopped.")
 
     def _show_progress(self) -> None:
-        self.progress.setVisible(bool(self._task))
-        self.stop_button.setVisible(bool(self._task))
-        if self._task:
-            self.progress.set_fraction(self._task.fraction)
-            self.status.setText(self._task.activity or "Loading")
+        task = self._workspace.tasks.of(self)
+        self.progress.setVisible(bool(task))
+        self.stop_button.setVisible(bool(task))
+        if task:
+            self.progress.set_fraction(task.fraction)
+            self.status.setText(task.activity or "Loading")
 
     def _receive(self, result: Dataset | AmbiguityError) -> None:
         if isinstance(result, AmbiguityError):

@@ -17,7 +17,6 @@ from bipviewer.data.dataset import Dataset
 from bipviewer.data.faults import AmbiguityError
 from bipviewer.data.settings import DataSettings, DictionarySettings
 from bipviewer.gui.dialogs.data.question import Question
-from bipviewer.gui.model.background_loading import load_data
 from bipviewer.gui.model.workspace import Workspace
 from bipviewer.gui.widgets.basics import STRETCH, column, row
 from bipviewer.gui.widgets.prompts import ask
@@ -109,7 +108,7 @@ def _offer_other_patches(
     ask(
         parent,
         f"{found}.\n\nCut {wanted} patches from the same pictures?{restart}",
-        {"Cut new patches": lambda: load_data(workspace, dataset.info.sources, settings, switch)},
+        {"Cut new patches": lambda: workspace.load_data(dataset.info.sources, settings, switch)},
     )
 
 

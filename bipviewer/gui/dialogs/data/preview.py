@@ -13,7 +13,7 @@ from bipviewer.core.arrays import Array
 from bipviewer.core.atoms import Atoms
 from bipviewer.data.dataset import Dataset
 from bipviewer.export.tiles.colouring import feature_tiles
-from bipviewer.gui.model.tasks import LatestTask, Tasks
+from bipviewer.gui.model.tasks import Tasks
 from bipviewer.gui.widgets.basics import ElidedLabel, holder, label, row
 from bipviewer.gui.widgets.feature_grid import rgb_image
 
@@ -79,7 +79,7 @@ class Preview(QWidget):
         super().__init__()
         self._dataset: Dataset | None = None
         self.picture_name = ElidedLabel(role="muted")
-        self._reader = LatestTask(tasks, self, failed=self.picture_name.setText)
+        self._tasks = tasks
         self.number = QSpinBox(prefix="Picture ", minimum=1)
         self.number.setWrapping(True)
         self.number.setAccessibleName("Picture")
@@ -121,7 +121,8 @@ class Preview(QWidget):
             widget.setVisible(cut)
         self._give_picture(66 if cut else 0)
         self.number.blockSignals(True)
-        self.number.setMaximum(count := len(dataset.origin.numbers))
+        count = len(dataset.origin.numbers)
+        self.number.setMaximum(count)
         self.number.setSuffix(f" of {count:,}")
         if not same_sources:
             self.number.setValue(1)
@@ -132,13 +133,19 @@ class Preview(QWidget):
 
     def stop(self) -> None:
         """Drop the picture that is being read."""
-        self._reader.cancel()
+        self._tasks.cancel(self)
 
     def _read_picture(self) -> None:
         if dataset := self._dataset:
             index = self.number.value() - 1
-            self._reader.cancel()
-            self._reader.submit(lambda _: _read_pair(dataset, index), self._show_picture)
+            self.stop()
+            self._tasks.start(
+                lambda _: _read_pair(dataset, index),
+                self._show_picture,
+                owner=self,
+                failed=self.picture_name.setText,
+                only_latest=True,
+            )
 
     def _show_picture(self, pair: _Pair | None) -> None:
         self.picture_name.setText(pair.name if pair else "")

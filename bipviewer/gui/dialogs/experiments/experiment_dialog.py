@@ -26,7 +26,7 @@ from bipviewer.core.progress import Progress
 from bipviewer.data.paths import BUILT_IN
 from bipviewer.data.settings import DataSettings
 from bipviewer.experiments.registry import EXPERIMENTS
-from bipviewer.gui.dialogs.experiments.job_bar import SCHEDULER_HELP, JobBar
+from bipviewer.gui.dialogs.experiments.task_controls import SCHEDULER_HELP, TaskControls
 from bipviewer.gui.model.preferences import Preferences
 from bipviewer.gui.model.workspace import Workspace
 from bipviewer.gui.widgets.basics import STRETCH, ElidedLabel, card, column, label, row, tooltip
@@ -193,23 +193,25 @@ class ExperimentDialog(QDialog):
         self.verdicts = VerdictList()
         self.page_button = QPushButton("Open the page", autoDefault=False)
         self.page_button.setEnabled(False)
-        self.job = JobBar(workspace.tasks, self, self.page_button)
+        self.task_controls = TaskControls(workspace.tasks, self, self.page_button)
         about = column(label(title, "title"), label(summary, "muted", wrap=True), spacing=2)
         top = card(column(about, self.form, margin=12, spacing=12))
         results = card(column(self.verdicts, margin=6))
-        layout = column(top, results, self.job.problem, self.job, margin=10, spacing=8)
+        layout = column(
+            top, results, self.task_controls.problem, self.task_controls, margin=10, spacing=8
+        )
         layout.setStretchFactor(results, 1)
         self.setLayout(layout)
         self.resize(QSize(900, 680).boundedTo(self.screen().availableSize()))
-        self.job.start_button.clicked.connect(self._start)
-        self.job.running_changed.connect(self.form.setDisabled)
+        self.task_controls.start_button.clicked.connect(self._start)
+        self.task_controls.running_changed.connect(self.form.setDisabled)
         self.page_button.clicked.connect(self._open_page)
 
     def _start(self) -> None:
         try:
             name, arguments = self._name, self.form.arguments()
         except InputError as error:
-            self.job.problem.say(str(error))
+            self.task_controls.problem.say(str(error))
             return
 
         def work(progress: Progress) -> "Reproduction":
@@ -219,7 +221,9 @@ class ExperimentDialog(QDialog):
 
         self.verdicts.clear()
         self.page_button.setEnabled(False)
-        self.job.start(work, lambda done: self._show(done, arguments["quick"]), self.windowTitle())
+        self.task_controls.start(
+            work, lambda done: self._show(done, arguments["quick"]), self.windowTitle()
+        )
 
     def _show(self, done: "Reproduction", quick: bool) -> None:
         remarks = list(done.skipped)
@@ -231,11 +235,11 @@ class ExperimentDialog(QDialog):
         self.verdicts.add_figures(done.pictures)
         self._page = done.page
         self.page_button.setEnabled(True)
-        self.job.status.set_text(f"Wrote {done.page}")
+        self.task_controls.status.set_text(f"Wrote {done.page}")
 
     def _open_page(self) -> None:
         if not QDesktopServices.openUrl(QUrl.fromLocalFile(str(self._page))):
-            self.job.problem.say(f"No browser would open {self._page}. Open it by hand.")
+            self.task_controls.problem.say(f"No browser would open {self._page}. Open it by hand.")
 
 
 def _described(name: str) -> tuple[str, str, str]:

@@ -14,13 +14,12 @@ from bipviewer.export.charts.sweep_charts import Line, sweep_rows
 from bipviewer.export.kinds import ExportOptions
 from bipviewer.export.tables.sweep_table import read_sweep
 from bipviewer.export.writers.files import checked_suffix, write_csv
-from bipviewer.gui.dialogs.experiments.job_bar import JobBar
 from bipviewer.gui.dialogs.experiments.sweep_figure import SweepFigureDialog
 from bipviewer.gui.dialogs.experiments.sweep_form import SweepForm
 from bipviewer.gui.dialogs.experiments.sweep_plot import SweepPlot
 from bipviewer.gui.dialogs.experiments.sweep_record import CellOpener, SweepRecord
+from bipviewer.gui.dialogs.experiments.task_controls import TaskControls
 from bipviewer.gui.model.preferences import Preferences
-from bipviewer.gui.model.tasks import LatestTask
 from bipviewer.gui.model.workspace import Workspace
 from bipviewer.gui.widgets.banner import Banner
 from bipviewer.gui.widgets.basics import Throttle, card, column, row
@@ -55,15 +54,14 @@ class SweepDialog(QDialog):
         self.figure_button.setEnabled(False)
         self.table_button = QPushButton("Plot a saved table…", autoDefault=False)
         self._figure_options = ExportOptions(width="89mm")
-        self.job = JobBar(
+        self.task_controls = TaskControls(
             workspace.tasks, self, self.table_button, self.figure_button, self.save_button
         )
-        self._opener = CellOpener(workspace, self, self.news, self.job.problem)
-        self._grouping = LatestTask(workspace.tasks, self, self.job.problem.say)
+        self._opener = CellOpener(workspace, self, self.news, self.task_controls.problem)
         self._throttle = Throttle(self, self._regroup, _REDRAW_MILLISECONDS)
         self._lay_out()
-        self.job.start_button.clicked.connect(self._start)
-        self.job.running_changed.connect(self._show_running)
+        self.task_controls.start_button.clicked.connect(self._start)
+        self.task_controls.running_changed.connect(self._show_running)
         self.form.changed.connect(self._name_start_button)
         self.plot.cell_chosen.connect(self._open)
         self.save_button.clicked.connect(self._ask_for_table)
@@ -87,7 +85,7 @@ class SweepDialog(QDialog):
             lambda _: self.news.say(message),
             owner=self,
             title=f"Saving {Path(path).name}",
-            failed=self.job.problem.say,
+            failed=self.task_controls.problem.say,
             queue=Path(path),
         )
 
@@ -98,7 +96,7 @@ class SweepDialog(QDialog):
             self._export,
             owner=self,
             title="Reading",
-            failed=self.job.problem.say,
+            failed=self.task_controls.problem.say,
         )
 
     def _ask_for_saved_table(self) -> None:
@@ -125,28 +123,30 @@ class SweepDialog(QDialog):
         # News goes beside the plot, so that a point stays under the cursor that has clicked it.
         side = card(column(self.form, self.news, margin=12))
         side.setFixedWidth(max(300, side.minimumSizeHint().width()))
-        results = column(self.plot, self.remarks, self.job.problem, spacing=8)
+        results = column(self.plot, self.remarks, self.task_controls.problem, spacing=8)
         results.setStretchFactor(self.plot, 1)
-        self.setLayout(column(row(side, results, spacing=8), self.job, margin=10, spacing=10))
+        self.setLayout(
+            column(row(side, results, spacing=8), self.task_controls, margin=10, spacing=10)
+        )
         self.resize(QSize(1080, 640).boundedTo(self.screen().availableSize()))
 
     def _start(self) -> None:
         try:
             sweep = self.form.sweep()
         except InputError as error:
-            self.job.problem.say(str(error))
+            self.task_controls.problem.say(str(error))
             return
         assert self._workspace.dataset
         self.form.remember()
         record = self.record = SweepRecord(sweep, self._workspace.dataset)
         store, scheduler = self._store, self.form.fields["scheduler"].text().strip()
-        self._grouping.cancel()
+        self._workspace.tasks.cancel(self.plot)
         self._results_drawn = 0
         self._show_findings(([], []))
         self.news.hide()
-        self.job.start(
+        self.task_controls.start(
             lambda progress: record.run(store, scheduler, progress),
-            lambda _: self.job.status.set_text(f"Finished: {record.tally()}"),
+            lambda _: self.task_controls.status.set_text(f"Finished: {record.tally()}"),
             "Sweep",
         )
 
@@ -157,19 +157,30 @@ class SweepDialog(QDialog):
 
     def _name_start_button(self) -> None:
         record, resumes = self.record, False
-        if record and not self.job.running and 0 < len(record.results) < len(record.cells):
+        if (
+            record
+            and not self.task_controls.running
+            and 0 < len(record.results) < len(record.cells)
+        ):
             with contextlib.suppress(InputError):
                 resumes = self.form.sweep() == record.sweep
-        self.job.start_button.setText("Resume" if resumes else "Start")
+        self.task_controls.start_button.setText("Resume" if resumes else "Start")
 
     def _look_for_results(self) -> None:
         if self.record and len(self.record.results) != self._results_drawn:
             self._throttle.request()
 
     def _regroup(self) -> None:
-        if (record := self.record) and len(record.results) != self._results_drawn:
+        record = self.record
+        if record and len(record.results) != self._results_drawn:
             self._results_drawn = len(record.results)
-            self._grouping.submit(lambda _: record.findings(), self._show_findings)
+            self._workspace.tasks.start(
+                lambda _: record.findings(),
+                self._show_findings,
+                owner=self.plot,
+                failed=self.task_controls.problem.say,
+                only_latest=True,
+            )
 
     def _show_findings(self, findings: tuple[list[Line], list[str]]) -> None:
         lines, remarks = findings

@@ -11,9 +11,8 @@ from bipviewer.core.knobs import Knob, knobs_of
 from bipviewer.core.learners.common_knobs import N_COMPONENTS, OVERLAP, SPARSITY
 from bipviewer.data.dataset import DataInfo
 from bipviewer.data.settings import DataSettings
-from bipviewer.gui.dialogs.experiments.job_bar import SCHEDULER_HELP
+from bipviewer.gui.dialogs.experiments.task_controls import SCHEDULER_HELP
 from bipviewer.gui.model.preferences import Preferences
-from bipviewer.gui.model.tasks import LatestTask
 from bipviewer.gui.model.workspace import Workspace
 from bipviewer.gui.widgets.basics import STRETCH, column, label, tooltip
 from bipviewer.runs.recipe import SEED
@@ -45,7 +44,6 @@ class SweepForm(QWidget):
         self.count.setToolTip(tooltip("A cell is one run. No later sweep trains it again."))
         self.problem = label(role="error", wrap=True)
         self.problem.setMinimumWidth(1)
-        self._counting = LatestTask(workspace.tasks, self, self._show_problem)
         self._rows = QFormLayout()
         for name, knob in zip(_LEARNER_LISTS, (OVERLAP, SPARSITY, N_COMPONENTS), strict=True):
             self._add_field(name, knob.title, knob.help, "each method's default")
@@ -130,13 +128,19 @@ class SweepForm(QWidget):
         for name in _LEARNER_LISTS:
             self.fields[name].setEnabled(name in declared)
         self._show_data()
-        self._counting.cancel()
+        self._workspace.tasks.cancel(self)
         try:
             sweep = self.sweep()
         except InputError as error:
             self._show_problem(str(error))
         else:
-            self._counting.submit(lambda _: len(sweep.cells()), self._show_count)
+            self._workspace.tasks.start(
+                lambda _: len(sweep.cells()),
+                self._show_count,
+                owner=self,
+                failed=self._show_problem,
+                only_latest=True,
+            )
         self.changed.emit()
 
     def _show_data(self) -> None:
@@ -147,7 +151,7 @@ class SweepForm(QWidget):
         self.fields["n_patches"].setPlaceholderText(f"{len(dataset.train):,}, as in the window")
 
     def _show_count(self, count: int) -> None:
-        self.count.setText(f"{count:,} cell{'s' * (count != 1)}")
+        self.count.setText("1 cell" if count == 1 else f"{count:,} cells")
         self.count.show()
         self.problem.hide()
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
+from PySide6.QtCore import QObject
 from PySide6.QtWidgets import QWidget
 
 from bipviewer.core.errors import InputError
@@ -12,7 +13,6 @@ from bipviewer.data.dataset import Dataset
 from bipviewer.data.settings import DataSettings
 from bipviewer.export.charts.sweep_charts import Line, cell_name, sweep_lines, sweep_remarks
 from bipviewer.gui.dialogs.experiments.sweep_form import data_caption
-from bipviewer.gui.model.tasks import Task
 from bipviewer.gui.model.workspace import MAX_RUNS, Workspace
 from bipviewer.gui.widgets.banner import Banner
 from bipviewer.gui.widgets.prompts import ask
@@ -76,32 +76,31 @@ class SweepRecord:
         return dataset
 
 
-class CellOpener:
+class CellOpener(QObject):
     """Trains a cell again and adds it. It asks before other data restarts the present runs."""
 
     def __init__(
         self, workspace: Workspace, dialog: QWidget, news: Banner, problem: Banner
     ) -> None:
+        super().__init__(dialog)
         self._workspace, self._dialog, self._news, self._problem = workspace, dialog, news, problem
-        self._task: Task | None = None
 
     def open(self, record: SweepRecord, cell: Cell) -> None:
         """Begin to open `cell`, in place of any that is still on its way."""
         self.cancel()
         self._problem.hide()
         self._news.say("Training it again…", {"Cancel": self.cancel})
-        self._task = self._workspace.tasks.start(
+        self._workspace.tasks.start(
             lambda progress: record.train_again(cell, progress),
             lambda trained: self._offer(*trained),
-            owner=self._dialog,
+            owner=self,
             failed=self._fail,
         )
 
     def cancel(self) -> None:
         """Give up the cell that is on its way."""
         self._news.hide()
-        if self._task:
-            self._task.cancel()
+        self._workspace.tasks.cancel(self)
 
     def _fail(self, message: str) -> None:
         self._news.hide()

@@ -10,8 +10,9 @@ from PySide6.QtWidgets import QWidget
 
 from bipviewer.core.progress import Progress
 from bipviewer.export.plotting.chart import Chart
-from bipviewer.gui.model.follower import Follower, ShownRun, Work
+from bipviewer.gui.model.live_analysis import LiveAnalysis, ShownRun
 from bipviewer.gui.model.run_entry import RunEntry
+from bipviewer.gui.model.tasks import Work
 from bipviewer.gui.model.workspace import Workspace
 from bipviewer.runs.snapshot import Snapshot
 from bipviewer.runs.trainer import lower_priority
@@ -33,12 +34,12 @@ class CodeCosts(QObject):
         self._workspace = workspace
         self._known: dict[RunEntry, tuple[Snapshot, RateCurve | None]] = {}
         self._failure = ""
-        self.follower = Follower(
+        self.analysis = LiveAnalysis(
             workspace, plot, plan=self._plan, show=self._take, failed=self._fail, pause=300
         )
-        workspace.view_changed.connect(self.follower.refresh)
-        workspace.knobs_changed.connect(self.follower.refresh)  # or it would vie with that run
-        workspace.selection_changed.connect(self.follower.catch_up)
+        workspace.view_changed.connect(self.analysis.refresh)
+        workspace.knobs_changed.connect(self.analysis.refresh)  # or it would vie with that run
+        workspace.selection_changed.connect(self.analysis.catch_up)
 
     def chart(self) -> Chart:
         """Return the curves that are known of the runs as they are shown."""
@@ -113,7 +114,7 @@ class CodeCosts(QObject):
     def _take(self, counted: tuple[ShownRun, RateCurve | None]) -> None:
         run, curve = counted
         self._known[run.entry], self._failure = (run.snapshot, curve), ""
-        self.follower.catch_up()
+        self.analysis.catch_up()
         self.changed.emit()
 
     def _fail(self, message: str) -> None:

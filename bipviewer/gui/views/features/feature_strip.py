@@ -12,8 +12,9 @@ from bipviewer.core.analysis.matching import match_features
 from bipviewer.core.arrays import Array
 from bipviewer.core.knobs import knobs_of
 from bipviewer.export.charts.curve_charts import traced_values
-from bipviewer.gui.model.follower import Follower, ShownRun, Work
+from bipviewer.gui.model.live_analysis import LiveAnalysis, ShownRun
 from bipviewer.gui.model.preferences import shown_features
+from bipviewer.gui.model.tasks import Work
 from bipviewer.gui.model.workspace import Workspace
 from bipviewer.gui.widgets.basics import ElidedLabel, column, label, row, say, tooltip
 from bipviewer.gui.widgets.spotlight import enlarge_button
@@ -65,12 +66,12 @@ class FeatureStrip(QFrame):
         layout.setStretchFactor(self.message, 1)
         self.setLayout(layout)
         self.setContentsMargins(10, 6, 6, 4)
-        self.follower = Follower(
+        self.analysis = LiveAnalysis(
             workspace, self, plan=self._plan, show=self._show, failed=self._explain, pause=500
         )
-        workspace.tracer.changed.connect(self.follower.catch_up)
-        workspace.selection_changed.connect(self.follower.refresh)
-        workspace.view_changed.connect(self.follower.refresh)
+        workspace.tracer.changed.connect(self.analysis.catch_up)
+        workspace.selection_changed.connect(self.analysis.refresh)
+        workspace.view_changed.connect(self.analysis.refresh)
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         self._draw()

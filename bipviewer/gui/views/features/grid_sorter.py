@@ -9,8 +9,9 @@ from bipviewer.core.arrays import Array
 from bipviewer.core.errors import InputError
 from bipviewer.core.progress import Progress
 from bipviewer.gui.model.feature_identity import follow_order
-from bipviewer.gui.model.follower import Follower, ShownRun, Work
+from bipviewer.gui.model.live_analysis import LiveAnalysis, ShownRun
 from bipviewer.gui.model.preferences import MATCHED_PAIRS
+from bipviewer.gui.model.tasks import Work
 from bipviewer.gui.model.workspace import Workspace
 
 # A training run is sorted again once its features are, on average, this share of the grid
@@ -26,12 +27,12 @@ class GridSorter(QObject):
         self._workspace = workspace
         self._by = workspace.view.grid_order
         self._sorted: list[ShownRun] = []
-        self.follower = Follower(
+        self.analysis = LiveAnalysis(
             workspace, self, plan=self._plan, show=self._show, failed=workspace.complain, pause=1500
         )
         workspace.view_changed.connect(self._follow_choice)
         workspace.selection_changed.connect(self._follow_selection)
-        self.follower.refresh()
+        self.analysis.refresh()
 
     def _follow_choice(self) -> None:
         if self._by != self._workspace.view.grid_order:
@@ -39,11 +40,11 @@ class GridSorter(QObject):
             if self._by == "index":
                 for entry in self._workspace.runs:
                     self._workspace.set_order(entry, None)
-            self.follower.refresh()
+            self.analysis.refresh()
 
     def _follow_selection(self) -> None:
         if self._by == MATCHED_PAIRS:
-            self.follower.refresh()
+            self.analysis.refresh()
 
     def _plan(self, runs: list[ShownRun]) -> Work | None:
         by = self._by

@@ -3,7 +3,8 @@
 from PySide6.QtCore import QObject
 
 from bipviewer.core.analysis.matching import Recovery, recovery
-from bipviewer.gui.model.follower import Follower, ShownRun, Work
+from bipviewer.gui.model.live_analysis import LiveAnalysis, ShownRun
+from bipviewer.gui.model.tasks import Work
 from bipviewer.gui.model.workspace import Workspace
 
 
@@ -13,10 +14,10 @@ class RecoveryCounter(QObject):
     def __init__(self, workspace: Workspace, parent: QObject | None = None) -> None:
         super().__init__(parent)
         self._workspace = workspace
-        self.follower = Follower(
+        self.analysis = LiveAnalysis(
             workspace, self, plan=self._plan, show=self._show, failed=workspace.complain, pause=400
         )
-        self.follower.refresh()
+        self.analysis.refresh()
 
     def _plan(self, runs: list[ShownRun]) -> Work | None:
         truths = ((run, run.dataset.info.truth) for run in runs if run.dataset)

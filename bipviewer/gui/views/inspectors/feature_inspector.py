@@ -6,7 +6,8 @@ from PySide6.QtWidgets import QLabel, QWidget
 from bipviewer.core.analysis.usage import Usage
 from bipviewer.export.plotting.chart import Chart, Series
 from bipviewer.export.tables.summaries import with_data
-from bipviewer.gui.model.follower import Follower, ShownRun, Work
+from bipviewer.gui.model.live_analysis import LiveAnalysis, ShownRun
+from bipviewer.gui.model.tasks import Work
 from bipviewer.gui.model.workspace import Workspace
 from bipviewer.gui.views.chart_view import ChartView
 from bipviewer.gui.views.inspectors.feature_report import (
@@ -54,12 +55,12 @@ class FeatureInspector(QWidget):
         self._body = scrolling(holder(sections))
         self.setLayout(column(self.message, self._body))
         self._invite()
-        self.follower = Follower(
+        self.analysis = LiveAnalysis(
             workspace, self, plan=self._plan, show=self._show, failed=self._say, pause=400
         )
-        workspace.feature_picked.connect(self.follower.refresh)
-        workspace.selection_changed.connect(self.follower.refresh)
-        workspace.view_changed.connect(self.follower.refresh)
+        workspace.feature_picked.connect(self.analysis.refresh)
+        workspace.selection_changed.connect(self.analysis.refresh)
+        workspace.view_changed.connect(self.analysis.refresh)
         workspace.dataset_changed.connect(self._invite)
 
     def _build_form(self) -> QWidget:

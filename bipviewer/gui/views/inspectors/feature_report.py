@@ -17,7 +17,7 @@ from bipviewer.core.atoms import Atoms
 from bipviewer.core.spaces import Space
 from bipviewer.export.plotting.chart import Chart, Series
 from bipviewer.export.tiles.colouring import GridStyle
-from bipviewer.gui.model.follower import ShownRun
+from bipviewer.gui.model.live_analysis import ShownRun
 from bipviewer.gui.model.workspace import Workspace
 from bipviewer.gui.views.chart_view import ChartView
 from bipviewer.gui.widgets.basics import STRETCH, ElidedLabel, column, label, row, tooltip

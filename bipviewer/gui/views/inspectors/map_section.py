@@ -16,7 +16,8 @@ from bipviewer.core.progress import Progress
 from bipviewer.data.dataset import Dataset
 from bipviewer.data.faults import naming
 from bipviewer.data.plan import Preprocessing
-from bipviewer.gui.model.follower import Follower, ShownRun, Work
+from bipviewer.gui.model.live_analysis import LiveAnalysis, ShownRun
+from bipviewer.gui.model.tasks import Work
 from bipviewer.gui.model.workspace import Workspace
 from bipviewer.gui.views.inspectors.rebuild_section import Rebuilding, RebuildSection
 from bipviewer.gui.widgets.basics import STRETCH, column, label, row, say
@@ -87,7 +88,7 @@ class MapSection(QWidget):
         header = row(label("In a picture", "title"), STRETCH, self.number, self.open_button)
         self.rebuild = RebuildSection(workspace)
         self.setLayout(column(header, self.picture, self.note, self.rebuild, margin=10))
-        self.follower = Follower(
+        self.analysis = LiveAnalysis(
             workspace, self, plan=self._plan, show=self._show, failed=self._say, pause=1500
         )
         self.number.valueChanged.connect(lambda: self.open(""))
@@ -107,7 +108,7 @@ class MapSection(QWidget):
     def _start_again(self) -> None:
         self._read = _remembering_reader()
         self._say("")
-        self.follower.refresh()
+        self.analysis.refresh()
 
     def _plan(self, runs: list[ShownRun]) -> Work | None:
         run = next((run for run in runs if run.entry is self._workspace.selected), None)

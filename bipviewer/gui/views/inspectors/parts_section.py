@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from PySide6.QtWidgets import QWidget
 
-from bipviewer.gui.model.follower import ShownRun
+from bipviewer.gui.model.live_analysis import ShownRun
 from bipviewer.gui.model.workspace import Workspace
 from bipviewer.gui.widgets.basics import column, label
 from bipviewer.gui.widgets.tile_panel import Tile, TilePanel, own_scale_tiles, signed

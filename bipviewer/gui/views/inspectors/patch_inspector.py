@@ -9,7 +9,8 @@ from PySide6.QtWidgets import QLabel, QWidget
 from bipviewer.core.analysis.usage import Decomposition, decompose
 from bipviewer.core.arrays import Array
 from bipviewer.export.plotting.chart import Chart, Series
-from bipviewer.gui.model.follower import Follower, ShownRun, Work
+from bipviewer.gui.model.live_analysis import LiveAnalysis, ShownRun
+from bipviewer.gui.model.tasks import Work
 from bipviewer.gui.model.workspace import Workspace
 from bipviewer.gui.views.chart_view import ChartView
 from bipviewer.gui.views.inspectors.patch_source import PatchSource
@@ -206,10 +207,10 @@ class PatchInspector(QWidget):
         self._cards_column = column(spacing=0)
         body = column(self.source, self.message, self._cards_column, STRETCH, spacing=0)
         self.setLayout(column(scrolling(holder(body)), self._footer, spacing=0))
-        self.follower = Follower(
+        self.analysis = LiveAnalysis(
             workspace, self, plan=self._plan, show=self._show, failed=self._say, pause=250
         )
-        self.source.changed.connect(self.follower.catch_up)
+        self.source.changed.connect(self.analysis.catch_up)
         workspace.dataset_changed.connect(self._clear)
         workspace.view_changed.connect(self._draw)
 

@@ -14,7 +14,6 @@ from PySide6.QtWidgets import QComboBox, QPushButton, QSpinBox, QWidget
 from bipviewer.core.arrays import Array, squared_lengths
 from bipviewer.core.progress import Progress
 from bipviewer.data.dataset import Dataset
-from bipviewer.gui.model.tasks import LatestTask
 from bipviewer.gui.model.workspace import Workspace
 from bipviewer.gui.widgets.basics import column, label, row, say
 from bipviewer.gui.widgets.feature_grid import rgb_image
@@ -122,7 +121,6 @@ class PatchSource(QWidget):
         controls = row(self.kind, self.number, self.random)
         controls.setStretch(0, 1)
         self.setLayout(column(controls, self.picker, self.note, margin=10))
-        self._task = LatestTask(workspace.tasks, self, self._fail)
         self.kind.currentIndexChanged.connect(self._change_kind)
         self.number.valueChanged.connect(self._choose)
         self.random.clicked.connect(self._pick_at_random)
@@ -163,12 +161,18 @@ class PatchSource(QWidget):
             self.kind.currentIndex(),
             self.number.value(),
         )
-        self._task.cancel()
+        self._workspace.tasks.cancel(self)
         self._picture_in = None
         self.picker.setVisible(kind == _PICTURE and self.picker.isVisibleTo(self))
         say(self.note, "Reading the picture…" if kind == _PICTURE else "")
         if dataset and kind == _PICTURE:
-            self._task.submit(functools.partial(_read, dataset, number - 1), self._show_picture)
+            self._workspace.tasks.start(
+                functools.partial(_read, dataset, number - 1),
+                self._show_picture,
+                owner=self,
+                failed=self._fail,
+                only_latest=True,
+            )
         else:
             self._offer((lambda form: form.test[number]) if kind == _TEST_PATCH else None)
 

@@ -9,7 +9,6 @@ from PySide6.QtCore import QObject, Signal
 
 from bipviewer.core.arrays import Array
 from bipviewer.core.progress import Progress
-from bipviewer.gui.model.tasks import Task
 from bipviewer.gui.model.workspace import Workspace
 from bipviewer.gui.views.restoration import work
 from bipviewer.gui.views.restoration.controls import Controls
@@ -31,7 +30,6 @@ class Inputs(QObject):
         self.loaded_mask: Array | None = None
         self.mask_file: Path | None = None  # the last one that was opened
         self._photographs: list[Path] = []
-        self._reading: Task | None = None
         controls.pictures.activated.connect(self._open_chosen)
         controls.open_button.clicked.connect(lambda: self._ask("Open a picture", self.open_picture))
         controls.mask_button.clicked.connect(lambda: self._ask("Open a mask", self.open_mask))
@@ -49,7 +47,7 @@ class Inputs(QObject):
             self._photographs = photograph_paths()
             for path in self._photographs:
                 self._controls.pictures.addItem(path.stem.capitalize(), str(path))
-            if not self._reading:
+            if not (self.source or self._workspace.tasks.of(self)):
                 self.open_picture(self._photographs[0])
 
     def open_picture(self, path: Path) -> None:
@@ -106,9 +104,8 @@ class Inputs(QObject):
     def _read(
         self, job: Callable[[Progress], Any], done: Callable[[Any], None], path: Path
     ) -> None:
-        if self._reading:
-            self._reading.cancel()
-        self._reading = self._workspace.tasks.start(
+        self._workspace.tasks.cancel(self)
+        self._workspace.tasks.start(
             job, done, owner=self, title=f"Reading {path.name}", failed=self._refuse_file
         )
 

@@ -13,7 +13,6 @@ from PySide6.QtWidgets import QPushButton, QWidget
 from bipviewer.core.arrays import Array
 from bipviewer.core.progress import Progress
 from bipviewer.gui.model.run_entry import RunEntry
-from bipviewer.gui.model.tasks import Task
 from bipviewer.gui.model.workspace import Workspace
 from bipviewer.gui.views.restoration import work
 from bipviewer.gui.views.restoration.controls import Controls
@@ -40,7 +39,6 @@ class RestorationView(QWidget):
         self._made_from: tuple[work.Source, work.Request] | None = None
         self._used: dict[RunEntry | None, Snapshot | None] = {}  # by the result
         self._rebuilt: tuple[work.Side, Array | None] | None = None  # with the features learned
-        self._task: Task | None = None
         self._stale = False
         self._timer = QTimer(self, singleShot=True, interval=_SETTLE_MILLISECONDS)
         self.controls, self.stage = Controls(), Stage()
@@ -174,13 +172,11 @@ class RestorationView(QWidget):
         self, job: Callable[[Progress], work.Side], done: Callable[[work.Side], None]
     ) -> None:
         self._stop()
-        self._task = self._workspace.tasks.start(job, done, owner=self, failed=self._fail)
+        self._workspace.tasks.start(job, done, owner=self, failed=self._fail)
 
     def _stop(self) -> None:
         self._timer.stop()
-        if self._task:
-            self._task.cancel()
-        self._task = None
+        self._workspace.tasks.cancel(self)
 
     def _cancel(self) -> None:
         self._stop()
@@ -190,8 +186,8 @@ class RestorationView(QWidget):
         self.stage.show_idle(problem=message)
 
     def _show_progress(self) -> None:
-        if self._task and self._task.running:
-            self.stage.show_progress(self._task.fraction, self._task.activity)
+        if task := self._workspace.tasks.of(self):
+            self.stage.show_progress(task.fraction, task.activity)
 
     def _ask_target(self) -> None:
         if source := self.inputs.source:

@@ -12,7 +12,8 @@ from bipviewer.core.knobs import Knob, knobs_of
 from bipviewer.core.solvers.tolerances import CLOSE_TOLERANCE
 from bipviewer.export.plotting.chart import COLOURS, Chart, Series
 from bipviewer.export.tables.summaries import with_data
-from bipviewer.gui.model.follower import Follower, ShownRun, Work
+from bipviewer.gui.model.live_analysis import LiveAnalysis, ShownRun
+from bipviewer.gui.model.tasks import Work
 from bipviewer.gui.model.workspace import Workspace
 from bipviewer.gui.views.chart_view import ChartView
 from bipviewer.gui.views.stability.journey import STOPS, Journey, JourneySettings, travel
@@ -148,13 +149,13 @@ class StabilityView(QWidget):
         self._lay_out()
 
         self._redraw = Throttle(self, self._draw, 30)
-        self.follower = Follower(
+        self.analysis = LiveAnalysis(
             workspace, self, plan=self._plan, show=self._arrive, failed=self._say, pause=600
         )
-        self.form.changed.connect(self.follower.catch_up)
+        self.form.changed.connect(self.analysis.catch_up)
         self.amount.changed.connect(self._redraw.request)
         self.another.clicked.connect(self._pick_another)
-        workspace.selection_changed.connect(self.follower.refresh)
+        workspace.selection_changed.connect(self.analysis.refresh)
         workspace.view_changed.connect(self._redraw.request)
         self._say("Encoding…")
 
@@ -183,7 +184,7 @@ class StabilityView(QWidget):
 
     def _pick_another(self) -> None:
         self._seed += 1
-        self.follower.refresh()
+        self.analysis.refresh()
 
     def _plan(self, runs: list[ShownRun]) -> Work | None:
         run = next((run for run in runs if run.entry is self._workspace.selected), None)

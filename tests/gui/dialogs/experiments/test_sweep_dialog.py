@@ -50,7 +50,7 @@ def swept(launch, trained, finish):
     def sweep(*methods, **texts):
         dialog = launch("sweep")
         fill(dialog, methods or ("bip",), **texts)
-        dialog.job.start_button.click()
+        dialog.task_controls.start_button.click()
         finish()
         return dialog
 
@@ -67,9 +67,9 @@ def test_cells_are_counted_and_bad_lists_are_named_while_typing(launch, workspac
     form.fields["overlap"].setText("0.1, <b>")
     assert "Overlap α" in form.problem.text()
     assert form.count.isHidden()
-    dialog.job.start_button.click()
-    assert "'<b>'" in dialog.job.problem.text.text()
-    assert not dialog.job.running
+    dialog.task_controls.start_button.click()
+    assert "'<b>'" in dialog.task_controls.problem.text.text()
+    assert not dialog.task_controls.running
     form.methods["bip"].setChecked(False)
     finish()
     assert not form.fields["overlap"].isEnabled()
@@ -111,7 +111,7 @@ def test_the_panels_and_the_table_hold_what_the_runs_give(swept, small_patches, 
         (series,) = dialog.plot.views[panel].chart.series
         assert series.x[1] == pytest.approx(statistics.mean(values))
         assert series.x_spread[1] == pytest.approx(statistics.stdev(values))
-    assert dialog.job.status.text == "Finished: 4 trained, 0 resumed, 0 failed."
+    assert dialog.task_controls.status.text == "Finished: 4 trained, 0 resumed, 0 failed."
     dialog.save_button.click()
     chooser = dialog.findChild(QFileDialog)
     chooser.fileSelected.emit(str(tmp_path / "table.csv"))
@@ -123,7 +123,7 @@ def test_the_panels_and_the_table_hold_what_the_runs_give(swept, small_patches, 
     assert float(rows["10", "1"]["relative_error"]) == pytest.approx(figures[1]["relative_error"])
     dialog.save_table(str(tmp_path / "missing" / "table.csv"))
     finish()
-    assert "Could not write" in dialog.job.problem.text.text()
+    assert "Could not write" in dialog.task_controls.problem.text.text()
 
 
 def test_results_stream_and_a_later_launch_resumes(launch, trained, monkeypatch, wait, finish):
@@ -137,26 +137,26 @@ def test_results_stream_and_a_later_launch_resumes(launch, trained, monkeypatch,
     monkeypatch.setattr(Cell, "perform", hold_the_third)
     first = launch("sweep")
     fill(first)
-    first.job.start_button.click()
+    first.task_controls.start_button.click()
     try:
         wait(lambda: first.plot.shown and len(first.plot.shown[0].points) == 2)
-        assert first.job.running
-        assert first.job.progress.value() > 0
+        assert first.task_controls.running
+        assert first.task_controls.progress.value() > 0
         second = launch("sweep")
-        first.job.cancel_button.click()
+        first.task_controls.cancel_button.click()
     finally:
         gate.set()
     finish()
-    assert first.job.start_button.text() == "Resume"
+    assert first.task_controls.start_button.text() == "Resume"
     first.form.fields["seeds"].setText("7")
-    assert first.job.start_button.text() == "Start"
+    assert first.task_controls.start_button.text() == "Start"
     trained[:] = ["earlier"] * 3
-    second.job.start_button.click()
+    second.task_controls.start_button.click()
     finish()
     assert [cell.seed for cell in trained[3:]] == [1]  # the cell that ended at the stop was kept
-    assert second.job.status.text == "Finished: 1 trained, 3 resumed, 0 failed."
+    assert second.task_controls.status.text == "Finished: 1 trained, 3 resumed, 0 failed."
     second.form.fields["n_components"].setText("10, 12")
-    second.job.start_button.click()
+    second.task_controls.start_button.click()
     finish()
     assert [cell.knobs["n_components"] for cell in trained[4:]] == [12, 12]
 
@@ -237,7 +237,7 @@ def test_a_full_window_keeps_its_data(swept, workspace, digits, finish):
         workspace.add_run(Recipe("sc", {"n_components": 2}), paused=True)
     dialog.plot.views["coded-size"].point_clicked.emit(0, 0)
     finish()
-    assert "Remove one" in dialog.job.problem.text.text()
+    assert "Remove one" in dialog.task_controls.problem.text.text()
     assert workspace.dataset is digits
 
 
@@ -249,7 +249,7 @@ def test_a_point_whose_pictures_have_changed_is_not_opened(swept, workspace, tmp
     Image.fromarray(rng.integers(256, size=(128, 128), dtype=np.uint8)).save(path)
     dialog.plot.views["coded-size"].point_clicked.emit(0, 0)
     finish()
-    assert "has changed" in dialog.job.problem.text.text()
+    assert "has changed" in dialog.task_controls.problem.text.text()
     assert not workspace.runs
 
 
@@ -260,9 +260,9 @@ def test_the_scheduler_reaches_the_workers_and_a_refusal_shows(launch, monkeypat
     monkeypatch.setattr(sweep_record, "Workers", refuse)
     dialog = launch("sweep")
     fill(dialog, scheduler=" somewhere ")
-    dialog.job.start_button.click()
+    dialog.task_controls.start_button.click()
     finish()
-    assert dialog.job.problem.text.text() == "Nothing at somewhere."
+    assert dialog.task_controls.problem.text.text() == "Nothing at somewhere."
     assert dialog.form.isEnabled()
 
 
@@ -277,7 +277,7 @@ def test_closing_mid_sweep_leaves_nothing(closed, launch, workspace, monkeypatch
     monkeypatch.setattr(BaseProcess, "start", record)
     dialog = launch("sweep")
     fill(dialog, steps="1000000", n_components="6", seeds="0")
-    dialog.job.start_button.click()
+    dialog.task_controls.start_button.click()
     wait(lambda: processes)
     (dialog if closed == "dialog" else workspace).close()
     finish()

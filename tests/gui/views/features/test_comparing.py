@@ -124,7 +124,7 @@ def test_the_card_counts_the_true_features_found(page, add_paused, workspace, wa
     counter, truth = RecoveryCounter(workspace, workspace), workspace.dataset.info.truth
     noise = np.random.default_rng(0).normal(size=(2, truth.shape[1]))
     entry = add_paused("sc", features=np.vstack([-truth[:5], truth[:1], noise]))
-    wait(lambda: entry.recovery and counter.follower.is_idle)
+    wait(lambda: entry.recovery and counter.analysis.is_idle)
     assert f"found 5 of {len(truth)}" in page.board.cards[entry].figures.text
     assert columns_of(page)["Found"] == [f"5 of {len(truth)}"]
 
@@ -138,10 +138,10 @@ def test_the_codes_are_counted_aside_and_only_on_show(page, trained_workspace, w
 
     monkeypatch.setattr(code_charts, "code_curve", noting)
     costs, bip = page.bits.code_costs, workspace.selected
-    wait(lambda: costs.follower.is_idle)
+    wait(lambda: costs.analysis.is_idle)
     assert not threads
     page.bits.panel.setCurrentText("Size of the codes")
-    wait(lambda: "codes cost" in page.bits.finding.text() and costs.follower.is_idle)
+    wait(lambda: "codes cost" in page.bits.finding.text() and costs.analysis.is_idle)
     assert len(threads) == 2
     assert threading.main_thread() not in threads
     expected = code_curve(bip.snapshot, workspace.dataset)

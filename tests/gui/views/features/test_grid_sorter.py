@@ -14,8 +14,8 @@ def sort_by(workspace, wait):
 
     def sort_by(order):
         workspace.set_view(grid_order=order)
-        sorter.follower.refresh()
-        wait(lambda: sorter.follower.is_idle)
+        sorter.analysis.refresh()
+        wait(lambda: sorter.analysis.is_idle)
 
     return sort_by
 

@@ -13,7 +13,7 @@ FLAT, DOT = np.ones(64), np.eye(64)[9]
 
 def inspect(view, entry, feature, workspace, wait):
     workspace.pick_feature(entry, feature)
-    wait(lambda: view.follower.is_idle)
+    wait(lambda: view.analysis.is_idle)
     assert view.report, view.message.text()
     view.grab()
 

@@ -50,7 +50,7 @@ def test_the_slider_adds_features_one_at_a_time(open_view, add_paused, workspace
     assert workspace.picked_feature == np.argsort(-np.abs(codes))[13]
 
     view.show_test_patch(5)
-    wait(lambda: view.follower.is_idle)
+    wait(lambda: view.analysis.is_idle)
     np.testing.assert_array_equal(card.report.exact.sample, workspace.dataset.test[5])
     assert card.summary.text() == "14 of 30 active"
 
@@ -75,7 +75,7 @@ def test_a_click_in_a_picture_gives_each_run_its_own_form(
     view = open_view(PatchInspector)
     picker = view.source.picker
     view.source.kind.setCurrentText("Picture")
-    wait(lambda: picker.isVisible() and view.follower.is_idle)
+    wait(lambda: picker.isVisible() and view.analysis.is_idle)
     area = picker.picture_area()
     place = area.topLeft() + QPointF(area.width() * 3 / 4, area.height() / 4)
     qtbot.mouseClick(picker, Qt.MouseButton.LeftButton, pos=place.toPoint())
@@ -83,7 +83,7 @@ def test_a_click_in_a_picture_gives_each_run_its_own_form(
     assert (clicked.center().x(), clicked.center().y()) == pytest.approx((150, 30), abs=1)
     qtbot.keyClick(picker, Qt.Key.Key_Left)
     assert picker.mark == clicked.translated(-1, 0)
-    wait(lambda: view.follower.is_idle)
+    wait(lambda: view.analysis.is_idle)
     with Image.open(picture_file) as image:
         left, top = int(picker.mark.left()), int(picker.mark.top())
         pixels = np.asarray(image)[top : top + 8, left : left + 8].ravel()
@@ -98,7 +98,7 @@ def test_a_picture_that_has_gone_is_reported(open_view, add_paused, picture_file
     view = open_view(PatchInspector)
     picture_file.unlink()
     view.source.kind.setCurrentText("Picture")
-    wait(lambda: "noise.png" in view.source.note.text() and view.follower.is_idle)
+    wait(lambda: "noise.png" in view.source.note.text() and view.analysis.is_idle)
     assert not view.cards
     view.source.kind.setCurrentText("Test patch")
     wait(lambda: view.cards)
@@ -109,7 +109,7 @@ def test_every_method_has_a_card(open_view, add_paused, workspace, wait):
     for method in LEARNERS:
         workspace.clear()
         entry = add_paused(method, steps=2)
-        wait(lambda: view.follower.is_idle)
+        wait(lambda: view.analysis.is_idle)
         assert [card.name.text() for card in view.cards] == [entry.name], view.message.text()
         view.grab()
 

@@ -16,11 +16,11 @@ def view(qtbot, workspace):
 
 def test_it_rests_while_hidden_and_then_follows_the_selected_run(trained_workspace, view, wait):
     assert view.journey is None
-    assert view.follower.is_idle
+    assert view.analysis.is_idle
     view.show()
     for entry in reversed(trained_workspace.runs):
         trained_workspace.select(entry)
-        wait(lambda: view.journey and view.follower.is_idle)
+        wait(lambda: view.journey and view.analysis.is_idle)
         expected = lasso_codes(view.journey.inputs, entry.shown.components, 2.0)
         np.testing.assert_allclose(view.journey.codes["L1"], expected, atol=1e-3)
         assert entry.name in view.heading.text()
@@ -60,7 +60,7 @@ def test_a_maps_pooled_outputs_move_least_under_a_turn(workspace, open_view, wai
     workspace.training.set_paused(entry, True)
     view = open_view(StabilityView)
     view.form.controls["change"].editor.setCurrentText("turn")
-    wait(lambda: view.journey and view.follower.is_idle)
+    wait(lambda: view.journey and view.analysis.is_idle)
     moved = {name: changes[50] for name, changes in view.journey.changes.items()}
     assert min(moved, key=moved.get) == "Pooled"
     assert view.cards[-1].isVisible()

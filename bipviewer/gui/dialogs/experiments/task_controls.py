@@ -6,15 +6,14 @@ from typing import Any
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QDialog, QPushButton, QWidget
 
-from bipviewer.core.progress import Progress
-from bipviewer.gui.model.tasks import Task, Tasks
+from bipviewer.gui.model.tasks import Task, Tasks, Work
 from bipviewer.gui.widgets.banner import Banner
 from bipviewer.gui.widgets.basics import LiveText, ProgressBar, column, row
 
 SCHEDULER_HELP = "The address of a Dask scheduler, such as tcp://host:8786, to run on its cluster."
 
 
-class JobBar(QWidget):
+class TaskControls(QWidget):
     """The task ends when `dialog` closes. Put `problem`, which shows its failure, in a layout."""
 
     running_changed = Signal(bool)  # False only once the task's thread has ended
@@ -38,7 +37,7 @@ class JobBar(QWidget):
         for button in buttons:
             layout.addWidget(button)
         self.setLayout(layout)
-        tasks.progressed.connect(self._follow)
+        tasks.progressed.connect(self._show_progress)
         dialog.finished.connect(self.cancel)
 
     @property
@@ -46,9 +45,7 @@ class JobBar(QWidget):
         """Whether a task is under way, or still winding down."""
         return self._task is not None
 
-    def start(
-        self, work: Callable[[Progress], Any], done: Callable[[Any], object], title: str
-    ) -> None:
+    def start(self, work: Work, done: Callable[[Any], object], title: str) -> None:
         """Run `work(progress)` in the background, then `done(result)`."""
 
         def succeed(result: Any) -> None:
@@ -60,7 +57,7 @@ class JobBar(QWidget):
         self._set_task(
             self._tasks.start(work, succeed, owner=self, title=title, failed=self._fail, queue=self)
         )
-        self._follow()
+        self._show_progress()
 
     def cancel(self) -> None:
         """Ask the task to stop."""
@@ -77,10 +74,11 @@ class JobBar(QWidget):
         self.cancel_button.setEnabled(self.running)
         self.running_changed.emit(self.running)
 
-    def _follow(self) -> None:
-        if (task := self._task) is None:
+    def _show_progress(self) -> None:
+        task = self._task
+        if task is None:
             return
-        if task.running:
+        if task in self._tasks.active:
             self.status.set_text("Cancelling…" if task.cancelled else task.activity)
             self.progress.set_fraction(task.fraction)
             return

@@ -4,7 +4,7 @@ import pytest
 from PySide6.QtWidgets import QWidget
 
 from bipviewer.core import InputError
-from bipviewer.gui.model.follower import Follower
+from bipviewer.gui.model.live_analysis import LiveAnalysis
 
 
 class Recorder(QWidget):
@@ -15,7 +15,7 @@ class Recorder(QWidget):
         self.plans, self.shown, self.subject, self.gate = 0, [], "first", threading.Event()
         self.gate.set()
         record = self.shown.append
-        self.follower = Follower(
+        self.analysis = LiveAnalysis(
             workspace, self, plan=self.plan, show=record, failed=record, pause=1
         )
 
@@ -36,13 +36,13 @@ def test_nothing_is_computed_while_hidden_or_unchanged(open_view, add_paused, wo
     entry = add_paused("sc")
     view = open_view(Recorder)
     workspace.run_updated.emit(entry)
-    wait(lambda: view.follower.is_idle)
+    wait(lambda: view.analysis.is_idle)
     assert view.plans == 1
 
     view.hide()
     workspace.training.step(entry)
     wait(lambda: entry.shown.step == 1 and not entry.job.busy)
-    assert view.follower.is_idle
+    assert view.analysis.is_idle
     assert view.plans == 1
 
     view.show()
@@ -56,18 +56,18 @@ def test_work_in_hand_is_dropped_or_finished(how, shown, open_view, wait):
     view = open_view(Recorder)
     view.gate.clear()
     view.subject = "old"
-    view.follower.refresh()
+    view.analysis.refresh()
     wait(lambda: view.plans == 2)
     view.subject = "new"
-    getattr(view.follower, how)()
+    getattr(view.analysis, how)()
     view.gate.set()
-    wait(lambda: view.follower.is_idle)
+    wait(lambda: view.analysis.is_idle)
     assert view.shown[1:] == shown
 
 
 def test_a_failure_is_shown_once_and_not_retried(open_view, wait):
     view = open_view(Recorder)
     view.subject = "bad"
-    view.follower.refresh()
-    wait(lambda: view.follower.is_idle)
+    view.analysis.refresh()
+    wait(lambda: view.analysis.is_idle)
     assert view.shown == ["first", "Bad subject."]

@@ -8,14 +8,11 @@ from typing import Any
 from PySide6.QtCore import QEvent, QObject, QTimer
 from PySide6.QtWidgets import QWidget
 
-from bipviewer.core.progress import Progress
 from bipviewer.data.dataset import Dataset
 from bipviewer.gui.model.run_entry import RunEntry
-from bipviewer.gui.model.tasks import LatestTask
+from bipviewer.gui.model.tasks import Work
 from bipviewer.gui.model.workspace import Workspace
 from bipviewer.runs.snapshot import Snapshot
-
-Work = Callable[[Progress], Any]
 
 # Slow work rests this many times as long as it took, so that training keeps most of the machine.
 _REST = 3
@@ -32,8 +29,8 @@ class ShownRun:
     is_training: bool
 
 
-class Follower(QObject):
-    """Runs the work that `plan` returns in the background, and gives its result to `show`.
+class LiveAnalysis(QObject):
+    """Starts a task for the work that `plan` returns, and gives its result to `show`.
 
     It does so again, `pause` milliseconds later at the soonest, if a run has changed. Where
     `view` is a widget, nothing happens while it is hidden.
@@ -52,13 +49,12 @@ class Follower(QObject):
         super().__init__(view)
         self._workspace, self._pause = workspace, pause
         self._plan, self._show, self._failed = plan, show, failed
-        self._is_watched = view.isVisible() if isinstance(view, QWidget) else True
+        self._is_visible = view.isVisible() if isinstance(view, QWidget) else True
         self._planned_for: list[ShownRun] | None = None
         self._started: float | None = None
-        self._task = LatestTask(workspace.tasks, self, self._fail)
         self._timer = QTimer(self, singleShot=True)
-        self._timer.timeout.connect(self._look)
-        workspace.run_updated.connect(self._look_soon)
+        self._timer.timeout.connect(self._start_if_changed)
+        workspace.run_updated.connect(self._schedule)
         workspace.runs_changed.connect(self.refresh)
         view.installEventFilter(self)
 
@@ -68,36 +64,38 @@ class Follower(QObject):
         return self._started is None and not self._timer.isActive()
 
     def refresh(self) -> None:
-        """Drop the work in hand, whose subject has changed, and plan anew."""
-        self._task.cancel()
+        """Drop the work under way, since it is about something else now, and plan anew."""
+        self._workspace.tasks.cancel(self)
         self._timer.stop()
         self._planned_for = self._started = None
-        if self._is_watched:
+        if self._is_visible:
             self._timer.start(0)
 
     def catch_up(self) -> None:
-        """Plan anew once the work in hand is shown. In a drag, `refresh` would show nothing."""
+        """Plan anew once the work under way is shown. In a drag, `refresh` would show nothing."""
         self._planned_for = None
         if self._started is None:
             self.refresh()
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         if event.type() in (QEvent.Type.Show, QEvent.Type.Hide):
-            self._is_watched = event.type() == QEvent.Type.Show
+            self._is_visible = event.type() == QEvent.Type.Show
             self.refresh()
         return False
 
-    def _look_soon(self) -> None:
-        if self._is_watched and self.is_idle:
+    def _schedule(self) -> None:
+        if self._is_visible and self.is_idle:
             self._timer.start(self._pause)
 
-    def _look(self) -> None:
+    def _start_if_changed(self) -> None:
         runs = self._runs()
         if runs != self._planned_for:
             self._planned_for = runs
             if work := self._plan(runs):
                 self._started = time.monotonic()
-                self._task.submit(work, self._deliver)
+                self._workspace.tasks.start(
+                    work, self._deliver, owner=self, failed=self._fail, only_latest=True
+                )
 
     def _runs(self) -> list[ShownRun]:
         dataset_of = self._workspace.dataset_of
@@ -107,18 +105,18 @@ class Follower(QObject):
         ]
 
     def _deliver(self, result: Any) -> None:
-        self._rest()
+        self._schedule_after_work()
         self._show(result)
 
     def _fail(self, message: str) -> None:
-        self._rest()
+        self._schedule_after_work()
         self._failed(message)
 
-    def _rest(self) -> None:
+    def _schedule_after_work(self) -> None:
         assert self._started is not None
         took, self._started = time.monotonic() - self._started, None
         if self._planned_for is None:
             self._timer.start(0)
         elif self._runs() != self._planned_for:
-            # The first work also imports and compiles, which says nothing of the next.
+            # The rest is capped, as the first work also imports and compiles.
             self._timer.start(min(max(self._pause, round(1000 * _REST * took)), 3 * self._pause))
