@@ -118,6 +118,7 @@ def test_the_headline_figures_are_those_computed():
     assert f"**{stack['Mean per class (%)']}%**" in SECTIONS["Stacked layers"]
     assert f"classify {stack['Mean per class (%)'].split()[0]}% of Caltech101" in readme
     assert f"misclassify {tuned['Test error (%)'].split()[0]}% of MNIST" in readme
+    assert tuned["Test error (%)"].partition(" ")[2] in readme  # the range over the seeds
     rows = [row for row in records("*/controls-same-error") if row["Method"] == "BIP"]
     saved = [100 - 100 * float(row["Size over sparse coding's"].split()[0]) for row in rows]
     assert f"{min(saved):.0f}–{max(saved):.0f}% smaller" in readme
