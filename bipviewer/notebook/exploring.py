@@ -71,9 +71,11 @@ def explore(*things: Any, shape: Sequence[int] | None = None, **settings: Any) -
     try:
         with using_pyside():
             from bipviewer.gui.model.session_state import OpenedSession
-            from bipviewer.gui.shell.visit import visit
+            from bipviewer.gui.shell.embedded import show_until_closed
 
-            return visit(OpenedSession(Session(tuple(snapshots)), dataset, problem), recipes)
+            return show_until_closed(
+                OpenedSession(Session(tuple(snapshots)), dataset, problem), recipes
+            )
     finally:
         locale.setlocale(locale.LC_ALL, language)  # Qt takes the user's
 

@@ -1,5 +1,6 @@
-"""Training in the background: commands in by queue, snapshots out by one slot a run.
+"""Training in the background.
 
+Each run has a queue of commands, and a slot that holds only its newest snapshot.
 Measuring a run on all test samples can take seconds. So other threads do that, on a copy, and no
 command waits for them.
 """
@@ -279,14 +280,14 @@ class Trainer:
         `prepare` does slow work first, which stops when the job is cancelled.
         """
         job = Job(make_run, paused, self._ready, self._measurers, prepare)
-        self._jobs = [weakref.ref(job), *(each for each in self._jobs if each())]
+        self._jobs = [weakref.ref(each) for each in (job, *self._live_jobs())]
         job._schedule()
         return job
 
     def close(self) -> None:
         """Stop every run after its present turn, and wait for the threads."""
         self._closing = True
-        jobs = [job for each in self._jobs if (job := each())]
+        jobs = self._live_jobs()
         for job in jobs:
             job.cancel()
         for _ in self._threads:
@@ -303,8 +304,12 @@ class Trainer:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
+    def _live_jobs(self) -> list[Job]:
+        jobs = (reference() for reference in self._jobs)
+        return [job for job in jobs if job]
+
     def _cores_for(self, job: Job) -> int:
-        n_runs = sum(other._scheduled for each in self._jobs if (other := each())) or 1
+        n_runs = sum(other._scheduled for other in self._live_jobs()) or 1
         foreground = self.foreground
         cores = self._n_threads or core_count()
         if foreground and foreground._scheduled:

@@ -11,14 +11,14 @@ from sklearn.pipeline import make_pipeline
 from threadpoolctl import threadpool_info
 
 from bipviewer import BIP, LEARNERS, NMF, InputError, Run, explore, load_plugin, save_session
-from bipviewer.gui.shell import visit
+from bipviewer.gui.shell import embedded
 from bipviewer.gui.shell.main_window import MainWindow
 
 
 @pytest.fixture
 def user(tmp_path, monkeypatch):
     """`user(*acts)` calls each act on the window until it is true, and then closes it."""
-    monkeypatch.setattr(visit, "settings_folder", lambda: tmp_path)
+    monkeypatch.setattr(embedded, "settings_folder", lambda: tmp_path)
     timer, todo = QTimer(interval=10), []
 
     def turn():

@@ -45,12 +45,12 @@ class PlotDialog(FigureDialog):
         for text, name in (offered | {"No curves": ""}).items():
             self.curves_over.addItem(text, name)
         self.curves_over.setCurrentIndex(self.curves_over.findData(options.trace))
-        self.curves_over.currentIndexChanged.connect(self._steer_curves)
+        self.curves_over.currentIndexChanged.connect(self._choose_curves)
         self.add_control(self.curves_over)
-        self.form.controls["repeats"].changed.connect(self._steer_curves)
+        self.form.controls["repeats"].changed.connect(self._choose_curves)
         workspace.tracer.changed.connect(Throttle(self, self.refresh, _REDRAW_MILLISECONDS).request)
 
-    def _steer_curves(self) -> None:
+    def _choose_curves(self) -> None:
         knob, repeats = self.curves_over.currentData(), self.form.controls["repeats"].value
         self._workspace.set_view(curves_over=knob, repeats=repeats)
         self.change(trace=knob)
@@ -63,10 +63,8 @@ class PlotDialog(FigureDialog):
         lacking = sum(len(curve.lacking()) for curve in exported.planned_curves(options))
         if lacking and exported.data_for(exported.run) is None:
             raise InputError("These curves need the runs' data. See File → Locate data.")
-        say(
-            self.remark,
-            bool(lacking) * f"Runs that the export will train for the curves: {lacking}.",
-        )
+        remark = f"Runs that the export will train for the curves: {lacking}."
+        say(self.remark, remark if lacking else "")
 
         def draw(progress: Progress) -> Any:
             from bipviewer.export.drawings import charts_of, plot_of

@@ -305,7 +305,8 @@ class Workspace(QObject):
 
     def curves(self) -> list[TradeOff]:
         """Return the curves of the runs that compare with the selected one, as far as they are."""
-        if not (self.view.curves_over and self.selected and (first := self.selected.snapshot)):
+        first = self.selected.snapshot if self.selected else None
+        if not (self.view.curves_over and first):
             return []
         others = (entry.snapshot for entry in self.runs if entry is not self.selected)
         runs = [first, *(run for run in others if run and run.data.matches(first.data))]

@@ -86,7 +86,7 @@ def run(paths: Sequence[str], settings: DataSettings) -> int:
 
 
 def _compile_if_new() -> None:
-    """Get help with the kernels on the first launch after installing or changing them."""
+    """Compile the kernels on a second core, on the first launch after they have changed."""
     stored = QSettings(str(settings_folder() / "launch.ini"), QSettings.Format.IniFormat)
     installation = f"{kernels_digest()} {sys.prefix}"
     if stored.value("installation") != installation:

@@ -20,7 +20,7 @@ from bipviewer.gui.widgets.basics import (
 )
 from bipviewer.gui.widgets.theme import icon
 
-_KEYS = (
+_GLOSSARY = (
     " error: the share of the variance that is missed  ·  codes: the features used for a sample"
     "  ·  kbit: the dictionary's size, in thousands of bits",
     " error: variance missed  ·  codes: features used for a sample  ·  kbit: the dictionary's size",
@@ -52,7 +52,7 @@ class Toolbar(QToolBar):
         self.addSeparator()
         for menu in (menus.add_menu, menus.presets_menu, menus.export_menu):
             self.addWidget(_drop_down(menu))
-        for widget in (_spring(), views, _spring()):
+        for widget in (_spacer(), views, _spacer()):
             self.addWidget(widget)
         self.data_button = text_button("Data…")
         self.data_button.clicked.connect(menus.data_action.trigger)
@@ -80,20 +80,20 @@ def _drop_down(menu: QMenu) -> QToolButton:
     return button
 
 
-def _spring() -> QWidget:
-    spring = QWidget()
-    spring.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Preferred)
-    return spring
+def _spacer() -> QWidget:
+    spacer = QWidget()
+    spacer.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Preferred)
+    return spacer
 
 
-class TaskBar(QStatusBar):
+class StatusBar(QStatusBar):
     """Shows the newest task that has a title, and `undo` while it is enabled."""
 
     def __init__(self, workspace: Workspace, undo: QAction) -> None:
         super().__init__(sizeGripEnabled=False)
         self._tasks = workspace.tasks
         self.key = LiveText("muted")  # a message covers it for a while
-        self.key.set_text(*_KEYS)
+        self.key.set_text(*_GLOSSARY)
         self.addWidget(self.key, 1)
         self.activity = LiveText("muted", Qt.AlignmentFlag.AlignRight)
         self.activity.setFixedWidth(420)
@@ -106,18 +106,18 @@ class TaskBar(QStatusBar):
         self.undo_button.setDefaultAction(undo)
         self.addPermanentWidget(self.undo_button)
         undo.enabledChanged.connect(self.undo_button.setVisible)
-        self._steady_height()
+        self._fix_height()
         self._progress.hide()
         self.undo_button.hide()
-        self._tasks.progressed.connect(self._follow)
+        self._tasks.progressed.connect(self._show_progress)
         workspace.notified.connect(self._confirm)
 
     def changeEvent(self, event: QEvent) -> None:
         if event.type() == QEvent.Type.FontChange:
-            self.clearMessage()  # or the key would come back on top of it
-            self._steady_height()
+            self.clearMessage()  # or the glossary would come back on top of it
+            self._fix_height()
 
-    def _steady_height(self) -> None:
+    def _fix_height(self) -> None:
         self.setFixedHeight(self.fontMetrics().height() + 12)
 
     def _confirm(self, message: str) -> None:
@@ -127,7 +127,7 @@ class TaskBar(QStatusBar):
         titled = [task for task in self._tasks.active if task.title and not task.cancelled]
         return titled[-1] if titled else None
 
-    def _follow(self) -> None:
+    def _show_progress(self) -> None:
         task = self._current()
         self._progress.setVisible(task is not None)
         if task:

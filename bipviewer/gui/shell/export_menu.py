@@ -44,7 +44,7 @@ class ExportMenu(QMenu):
     def __init__(self, workspace: Workspace, parent: QWidget) -> None:
         super().__init__("&Export", parent)
         self._workspace, self._owner = workspace, parent
-        self._chosen = {"plot": ExportOptions(width="89mm")}  # last time
+        self._chosen = {"plot": ExportOptions(width="89mm")}  # the options last used, by kind
         self._panel = ""  # that the window showed when a plot was last exported
         self._kinds: dict[QAction, Kind] = {}
         self.setToolTipsVisible(True)
@@ -84,7 +84,8 @@ class ExportMenu(QMenu):
         run = entry.shown if entry else None
         if run is None:
             return "There is nothing to export until the selected run has started."
-        if kind.ability and (obstacle := run.atoms.space.obstacle(kind.ability)):
+        obstacle = run.atoms.space.obstacle(kind.ability) if kind.ability else ""
+        if obstacle:
             return obstacle
         if kind.needs_data and self._workspace.dataset is None:
             return "This needs the runs' data. See File → Locate data."
@@ -126,7 +127,8 @@ class ExportMenu(QMenu):
         )
 
     def _export(self, kind: Kind) -> None:
-        if not (exported := self._exported(kind)):
+        exported = self._exported(kind)
+        if exported is None:
             return
         window, options = self._owner.window(), self._shown_options(kind)
 

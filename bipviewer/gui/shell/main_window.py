@@ -16,13 +16,11 @@ from PySide6.QtWidgets import QMainWindow
 
 from bipviewer.gui.model.preferences import Preferences
 from bipviewer.gui.model.workspace import Workspace
-from bipviewer.gui.shell.autosave import Autosave
-from bipviewer.gui.shell.bars import TaskBar, Toolbar
+from bipviewer.gui.shell.bars import StatusBar, Toolbar
 from bipviewer.gui.shell.menus import Menus, MenuTargets
 from bipviewer.gui.shell.opening import Opener
-from bipviewer.gui.shell.quitting import Quitting
 from bipviewer.gui.shell.session_files import SessionFiles
-from bipviewer.gui.shell.undo import Undo
+from bipviewer.gui.shell.unsaved_work import Autosave, QuitQuestions, Undo
 from bipviewer.gui.views.features.features_page import FeaturesPage
 from bipviewer.gui.views.features.grid_sorter import GridSorter
 from bipviewer.gui.views.features.recovery_counter import RecoveryCounter
@@ -58,12 +56,14 @@ class MainWindow(QMainWindow):
         self.files = SessionFiles(workspace, self.preferences, self.problems, self)
         self.undo = Undo(workspace, self.files)
         self.autosave = Autosave(workspace, self.files, self.undo, settings_folder)
-        self._quitting = Quitting(self, workspace, self.files, self.undo, self.close_without_asking)
+        self._quit_questions = QuitQuestions(
+            self, workspace, self.files, self.undo, self.close_without_asking
+        )
         self._keyboard = Keyboard(self)
         self._lay_out_views()
         self.opener = Opener(self, workspace, self.files, self.preferences, self.guide)
         self.opener.ready.connect(self._become_ready)
-        self.opener.replacing.connect(self.undo.note_preset)
+        self.opener.replacing.connect(self.undo.record_before_preset)
         targets = MenuTargets(
             files=self.files,
             opener=self.opener,
@@ -85,7 +85,7 @@ class MainWindow(QMainWindow):
             workspace, self.menus, self.views, self.knobs_action, self.inspector.action
         )
         self.addToolBar(self.toolbar)
-        self.setStatusBar(TaskBar(workspace, self.undo.action))
+        self.setStatusBar(StatusBar(workspace, self.undo.action))
         workspace.complained.connect(self.problems.say)
         self.files.changed.connect(self._show_title)
         QGuiApplication.styleHints().colorSchemeChanged.connect(self._apply_theme)
@@ -116,9 +116,9 @@ class MainWindow(QMainWindow):
         self._show_knobs()
         self._apply_theme()
 
-    def hand_runs_back(self) -> None:
-        """Ask nothing about the runs at the end, since a script takes them over."""
-        self._quitting.asks_about_runs = False
+    def skip_questions_about_runs(self) -> None:
+        """Close without asking to save, for a script to which the runs are returned."""
+        self._quit_questions.asks_about_runs = False
 
     def close_without_asking(self) -> None:
         """Close, whatever is unsaved."""
@@ -130,9 +130,9 @@ class MainWindow(QMainWindow):
         self.windowHandle().installEventFilter(self.spotlight)
 
     def closeEvent(self, event: QCloseEvent) -> None:
-        if self._quitting.would_lose_work and not self._may_close:
+        if self._quit_questions.would_lose_work and not self._may_close:
             event.ignore()
-            self._quitting.begin()
+            self._quit_questions.begin()
             return
         self.preferences.setValue("geometry", self.saveGeometry())
         self.closing.emit()
@@ -170,17 +170,18 @@ class MainWindow(QMainWindow):
                 "Stability": lambda: StabilityView(workspace, self),
             }
         )
-        self.views.turned.connect(self._make_room)
+        self.views.turned.connect(self._adapt_to_view)
         middle = column(self.problems, self.offers, self.guide, self.views.stack, spacing=8)
         middle.setStretchFactor(self.views.stack, 1)
         body = row(self.knobs, middle, self.inspector, spacing=8)
         body.setStretchFactor(middle, 1)
         body.setContentsMargins(8, 2, 8, 0)
-        self.setCentralWidget(centre := holder(body))
+        centre = holder(body)
+        self.setCentralWidget(centre)
         self.spotlight = Spotlight(self.views.stack, centre)
-        self.spotlight.enlarged.connect(self._clear_the_stage)
+        self.spotlight.enlarged.connect(self._hide_guide_and_inspector)
 
-    def _clear_the_stage(self) -> None:
+    def _hide_guide_and_inspector(self) -> None:
         self.guide.hide()
         if self.inspector.action.isChecked():
             self.inspector.action.trigger()
@@ -207,7 +208,7 @@ class MainWindow(QMainWindow):
     def _show_features(self) -> None:
         self.views.turn_to("Features")
 
-    def _make_room(self, view: str) -> None:
+    def _adapt_to_view(self, view: str) -> None:
         self._show_knobs()
         self.spotlight.restore()
         if view != "Features":
@@ -216,7 +217,8 @@ class MainWindow(QMainWindow):
 
     def _show_title(self) -> None:
         name = f"{self.files.path.name} – " if self.files.path else ""
-        self.setWindowTitle(f"{'• ' * self.files.unsaved}{name}bipviewer")
+        mark = "• " if self.files.unsaved else ""
+        self.setWindowTitle(f"{mark}{name}bipviewer")
 
     def _apply_theme(self) -> None:
         apply_theme(self.preferences.theme(), self.preferences.text_scale())

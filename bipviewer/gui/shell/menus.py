@@ -21,7 +21,7 @@ from bipviewer.gui.shell.opening import Opener
 from bipviewer.gui.shell.session_files import SessionFiles
 from bipviewer.gui.views.run_actions import add_run_actions, list_methods
 from bipviewer.gui.widgets.basics import Segments, menu_text, tooltip
-from bipviewer.gui.widgets.shortcuts import keys_for
+from bipviewer.gui.widgets.keyboard import keys_for
 from bipviewer.gui.widgets.theme import THEME_CHOICES, icon, text_scale
 from bipviewer.runs.presets import GROUP_STARTS, PRESETS
 
@@ -74,7 +74,7 @@ class ExperimentsMenu(QMenu):
 
 
 Standard = QKeySequence.StandardKey
-_PACES = {f"{pace} step{'s' * (pace > 1)} a second": pace for pace in SLOW_PACES}
+_PACES = {"1 step a second" if n == 1 else f"{n} steps a second": n for n in SLOW_PACES}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -137,10 +137,10 @@ class Menus(QObject):
         workspace = self._workspace
         self.pause_action = _add(menu, "Pause all", self._toggle_pause, "Space")
         self.step_action = _add(
-            menu, "Step all", lambda: self._each(workspace.training.step), "Ctrl+Right"
+            menu, "Step all", lambda: self._for_each_run(workspace.training.step), "Ctrl+Right"
         )
         self.reset_action = _add(
-            menu, "Reset all", lambda: self._each(workspace.training.reset), "Ctrl+R"
+            menu, "Reset all", lambda: self._for_each_run(workspace.training.reset), "Ctrl+R"
         )
         self.slow_action = _add(
             menu,
@@ -156,7 +156,7 @@ class Menus(QObject):
             (self.step_action, "step"),
             (self.reset_action, "reset"),
         ):
-            _dress(action, action.text(), name)
+            _set_text_and_icon(action, action.text(), name)
         menu.addSeparator()
         menu.addMenu(self.add_menu)
         _add(menu, "Load p&lugin…", self._targets.opener.choose_plugin)
@@ -244,7 +244,7 @@ class Menus(QObject):
         if menu.isEmpty():
             menu.addAction("Nothing yet").setEnabled(False)
 
-    def _each(self, act: Callable[..., object], *arguments: object) -> None:
+    def _for_each_run(self, act: Callable[..., object], *arguments: object) -> None:
         for entry in self._workspace.runs:
             act(entry, *arguments)
 
@@ -252,7 +252,7 @@ class Menus(QObject):
         return bool(self._workspace.runs) and all(entry.paused for entry in self._workspace.runs)
 
     def _toggle_pause(self) -> None:
-        self._each(self._workspace.training.set_paused, not self._all_paused())
+        self._for_each_run(self._workspace.training.set_paused, not self._all_paused())
 
     def _select_next(self) -> None:
         runs, selected = self._workspace.runs, self._workspace.selected
@@ -263,9 +263,11 @@ class Menus(QObject):
         self._window.setWindowState(self._window.windowState() ^ Qt.WindowState.WindowFullScreen)
 
     def _show_pause(self) -> None:
-        if (paused := self._all_paused()) != self._shows_paused:
+        paused = self._all_paused()
+        if paused != self._shows_paused:
             self._shows_paused = paused
-            _dress(self.pause_action, *("Resume all", "play") if paused else ("Pause all", "pause"))
+            text, icon_name = ("Resume all", "play") if paused else ("Pause all", "pause")
+            _set_text_and_icon(self.pause_action, text, icon_name)
 
     def _offer_locating(self) -> None:
         self._locate_action.setEnabled(self._workspace.dataset is None)
@@ -285,7 +287,7 @@ def _add(
     return action
 
 
-def _dress(action: QAction, text: str, icon_name: str) -> None:
+def _set_text_and_icon(action: QAction, text: str, icon_name: str) -> None:
     """Prepare an action for the toolbar."""
     action.setText(text)
     action.setIcon(icon(icon_name))

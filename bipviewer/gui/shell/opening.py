@@ -47,7 +47,7 @@ class Opener(QObject):
         self._window, self._workspace, self._guide = window, workspace, guide
         self._files, self._preferences = files, preferences
         # While a preset's own data is in use: the data that the user had before.
-        self._set_aside: Dataset | None = None
+        self._users_dataset: Dataset | None = None
         self._workspace.dataset_changed.connect(self._note_dataset)
 
     def start(self, paths: Sequence[str], settings: DataSettings) -> None:
@@ -74,7 +74,7 @@ class Opener(QObject):
         )
 
     def start_with(self, opened: OpenedSession, recipes: Sequence[Recipe]) -> None:
-        """Show what a script has at hand: saved runs, and new ones. By default, the opening's."""
+        """Show a script's trained runs and start its `recipes`, or else the opening preset."""
         workspace = self._workspace
         if opened.session.snapshots:
             session_state.restore(workspace, opened)
@@ -105,7 +105,7 @@ class Opener(QObject):
     def show_data_panel(self, then: Callable[[DataDialog], object] | None = None) -> None:
         """Open the panel with the data's sources and settings."""
         dialog = DataDialog(self._workspace, self._window)
-        dialog.accepted.connect(self._fill_empty_board)
+        dialog.accepted.connect(self._add_first_runs_if_none)
         dialog.open()
         if then:
             then(dialog)
@@ -155,13 +155,13 @@ class Opener(QObject):
     def apply_preset(self, preset: Preset) -> None:
         """Replace the runs, on the preset's own data if it has any, or else on the user's."""
         workspace = self._workspace
-        users_data = self._set_aside or workspace.dataset
+        users_data = self._users_dataset or workspace.dataset
 
         def arrange(dataset: Dataset) -> None:
             self._guide.hide()
             self.replacing.emit()
             self._arrange(preset, dataset)
-            self._set_aside = users_data if preset.source else None
+            self._users_dataset = users_data if preset.source else None
             workspace.notify(preset.summary)
 
         if preset.source or users_data is None:
@@ -189,13 +189,14 @@ class Opener(QObject):
         self._arrange(OPENING, dataset)
         self._guide.show_step()
 
-    def _fill_empty_board(self) -> None:
+    def _add_first_runs_if_none(self) -> None:
         if self._workspace.dataset and not self._workspace.runs:
             self._arrange(OPENING, self._workspace.dataset)
 
     def _note_dataset(self) -> None:
-        self._set_aside = None
-        if (dataset := self._workspace.dataset) is None:
+        self._users_dataset = None
+        dataset = self._workspace.dataset
+        if dataset is None:
             return
         if dataset.skipped:
             self._workspace.complain(" ".join(dataset.skipped))

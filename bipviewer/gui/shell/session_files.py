@@ -58,7 +58,7 @@ class SessionFiles(QObject):
     def unsaved(self) -> bool:
         """Whether closing now would lose what the user did, or training that the file lacks.
 
-        A preset that nobody has touched has no file, and comes again at a click.
+        An untouched preset does not count, since choosing it again gives the same runs.
         """
         runs = self._workspace.runs
         has_trained_on = any(
@@ -71,7 +71,8 @@ class SessionFiles(QObject):
         """Say where the workspace belongs. Without `unsaved`, closing would lose nothing."""
         self.path, self._changes_saved = path, self._changes
         self._own_files = {real_path(path)} & self._revisions.keys() if path else set()
-        self._changes += unsaved
+        if unsaved:
+            self._changes += 1
         shown = self._workspace.shown_runs() if path else []
         self._steps_saved = {entry: snapshot.step for entry, snapshot in shown}
         self._replacements += 1
@@ -127,7 +128,7 @@ class SessionFiles(QObject):
             self._preferences.remember_file(str(result.path))
             self._workspace.notify(f"Saved {result.path}")
             self.changed.emit()
-            if result.problem:  # the user must see where the work went, so nothing follows
+            if result.problem:  # skip `then`, as the user must see where the file went
                 self._workspace.complain(result.problem)
             elif then:
                 then()

@@ -12,7 +12,7 @@ from bipviewer.core.method_info import FINE_TUNING_METHOD
 from bipviewer.gui.model.run_entry import RunEntry
 from bipviewer.gui.model.workspace import Workspace
 from bipviewer.gui.widgets.basics import menu_text, tooltip
-from bipviewer.gui.widgets.shortcuts import keys_for
+from bipviewer.gui.widgets.keyboard import keys_for
 
 
 def add_run_actions(

@@ -99,7 +99,8 @@ class FeatureGrid(QWidget):
             elif self.hasFocus():
                 painter.setPen(QPen(QColor(theme.accent), 2, Qt.PenStyle.DotLine))
                 painter.drawRect(self.tile_area(self._order[0]))  # where an arrow key starts
-            if (hovered := self._feature_at(self._pointer)) is not None:
+            hovered = self._feature_at(self._pointer)
+            if hovered is not None:
                 self._paint_loupe(painter, hovered)
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:

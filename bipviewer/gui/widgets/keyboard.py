@@ -1,14 +1,31 @@
-"""Space and Tab in the main window, and the editor of names, which keeps them for itself."""
+"""The keys that differ between systems, Space and Tab in the window, and the editor of names."""
 
 import functools
+import sys
 from collections.abc import Iterator
 from itertools import pairwise
 
 from PySide6.QtCore import QEvent, QObject, Qt, Signal
-from PySide6.QtGui import QFocusEvent, QKeyEvent
+from PySide6.QtGui import QFocusEvent, QKeyEvent, QKeySequence
 from PySide6.QtWidgets import QAbstractButton, QComboBox, QLineEdit, QWidget
 
 TAKES_WORDS = "takesWords"  # a property of the editors in which Space types a space
+
+# The usual keys, and those for macOS, which keeps Cmd+Tab, Cmd+W, Cmd+M and F11 for itself.
+# There, Qt's "Ctrl" is Cmd, and its "Meta" is Ctrl.
+_KEYS = {
+    "next run": ("Ctrl+Tab", "Meta+Tab"),
+    "remove": ("Ctrl+W", "Ctrl+Backspace"),
+    "enlarge": ("Ctrl+M", "Ctrl+Return"),
+    "full screen": ("F11", "Ctrl+Meta+F"),
+    "close": ("", "Ctrl+W"),
+}
+
+
+def keys_for(action: str) -> QKeySequence:
+    """Return this system's keys for one of the actions above."""
+    usual, on_macos = _KEYS[action]
+    return QKeySequence(on_macos if sys.platform == "darwin" else usual)
 
 
 class Keyboard(QObject):

@@ -14,7 +14,7 @@ from PySide6.QtWidgets import (
 )
 
 from bipviewer.gui.widgets.basics import column, icon_button
-from bipviewer.gui.widgets.shortcuts import keys_for
+from bipviewer.gui.widgets.keyboard import keys_for
 from bipviewer.gui.widgets.theme import icon
 
 _ENLARGEABLE = "enlargeable"
@@ -34,7 +34,7 @@ def enlarge_button(panel: QWidget) -> QToolButton:
 
 
 class Spotlight(QWidget):
-    """Lies over `views` and borrows a panel from them. It filters the events of their window."""
+    """Covers `views` with one of their panels, enlarged. It filters their window's events."""
 
     enlarged = Signal()
 
@@ -42,8 +42,8 @@ class Spotlight(QWidget):
         super().__init__(parent, autoFillBackground=True)
         self._views = views
         self.panel: QWidget | None = None
-        self._stand_in = QWidget(self)
-        self._stand_in.hide()
+        self._placeholder = QWidget(self)
+        self._placeholder.hide()
         self._pressed: deque[QWidget | None] = deque([None], maxlen=2)  # by the last two clicks
         self.setLayout(column())
         self.hide()
@@ -59,13 +59,14 @@ class Spotlight(QWidget):
         """Enlarge `panel`, or put it back if it is enlarged."""
         was_enlarged = panel is self.panel
         self.restore()
-        if was_enlarged or (home := panel.parentWidget()) is None:
+        home = panel.parentWidget()
+        if was_enlarged or home is None:
             return
         self.panel = panel
-        self._stand_in.setParent(home)
-        self._stand_in.setSizePolicy(panel.sizePolicy())
+        self._placeholder.setParent(home)
+        self._placeholder.setSizePolicy(panel.sizePolicy())
         if layout := home.layout():
-            layout.replaceWidget(panel, self._stand_in)
+            layout.replaceWidget(panel, self._placeholder)
         own = self.layout()
         assert own is not None
         own.addWidget(panel)
@@ -79,11 +80,12 @@ class Spotlight(QWidget):
 
     def restore(self) -> None:
         """Put the enlarged panel back, if there is one."""
-        if (panel := self.panel) and (home := self._stand_in.parentWidget()):
+        panel, home = self.panel, self._placeholder.parentWidget()
+        if panel and home:
             panel.destroyed.disconnect(self._uncover)
             panel.setParent(home)
             if layout := home.layout():
-                layout.replaceWidget(self._stand_in, panel)
+                layout.replaceWidget(self._placeholder, panel)
             panel.show()
             panel.updateGeometry()
             self._uncover()
@@ -120,7 +122,7 @@ class Spotlight(QWidget):
 
     def _uncover(self) -> None:
         self.panel = None
-        self._stand_in.setParent(self)
+        self._placeholder.setParent(self)
         self._views.setEnabled(True)
         self.hide()
 

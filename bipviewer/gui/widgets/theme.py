@@ -33,12 +33,30 @@ class Theme:
 
 
 LIGHT = Theme(
-    *("#f1f3f6", "#ffffff", "#e3e7ed", "#d5dae2", "#1c222b", "#5a6473"),
-    *("#1667c9", "#e1edfc", "#b3261e", "#fce9e7", "#8a5300"),
+    window="#f1f3f6",
+    card="#ffffff",
+    hover="#e3e7ed",
+    border="#d5dae2",
+    text="#1c222b",
+    muted="#5a6473",
+    accent="#1667c9",
+    accent_wash="#e1edfc",
+    danger="#b3261e",
+    danger_wash="#fce9e7",
+    warning="#8a5300",
 )
 DARK = Theme(
-    *("#16191e", "#21252c", "#30363f", "#39404b", "#e7eaef", "#a0a9b7"),
-    *("#6aaeff", "#1e324c", "#ff9b92", "#47211f", "#f0bd62"),
+    window="#16191e",
+    card="#21252c",
+    hover="#30363f",
+    border="#39404b",
+    text="#e7eaef",
+    muted="#a0a9b7",
+    accent="#6aaeff",
+    accent_wash="#1e324c",
+    danger="#ff9b92",
+    danger_wash="#47211f",
+    warning="#f0bd62",
 )
 
 _STYLE_SHEET = """

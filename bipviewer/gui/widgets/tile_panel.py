@@ -1,25 +1,22 @@
 """Samples and maps as small captioned pictures in rows."""
 
 import dataclasses
-
-import numpy as np
-from PySide6.QtWidgets import QLabel
-
-from bipviewer.core.atoms import Atoms
-from bipviewer.core.spaces import Space
-
-# isort: split
-# After PySide6, or pyqtgraph would pick PyQt where that is installed too.
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import pyqtgraph as pg
+import numpy as np
 from PySide6.QtCore import QPointF, QRectF, QSize, QSizeF, Qt, Signal
 from PySide6.QtGui import QColor, QFont, QFontMetrics, QMouseEvent, QPainter, QPaintEvent, QPen
-from PySide6.QtWidgets import QSizePolicy, QWidget
+from PySide6.QtWidgets import QLabel, QSizePolicy, QWidget
+
+# isort: split
+# After PySide6, or pyqtgraph would pick PyQt where that is installed too.
+import pyqtgraph as pg
 
 from bipviewer.core.arrays import Array
+from bipviewer.core.atoms import Atoms
+from bipviewer.core.spaces import Space
 from bipviewer.export.tiles.colouring import GridStyle, feature_tiles
 from bipviewer.gui.widgets.basics import tooltip
 from bipviewer.gui.widgets.feature_grid import rgb_image

@@ -6,7 +6,7 @@ from PySide6.QtGui import QAction
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QAbstractButton, QWidget
 
-from bipviewer.gui.widgets import shortcuts
+from bipviewer.gui.widgets import keyboard
 
 
 @pytest.fixture
@@ -71,7 +71,7 @@ def name_of(widget: QWidget):
 
 
 def test_on_macos_no_key_is_the_systems_or_taken_twice(monkeypatch, open_window):
-    monkeypatch.setattr(shortcuts, "sys", SimpleNamespace(platform="darwin"))
+    monkeypatch.setattr(keyboard, "sys", SimpleNamespace(platform="darwin"))
     actions = [
         each for each in open_window().findChildren(QAction) if not each.shortcut().isEmpty()
     ]

@@ -46,7 +46,8 @@ def open_dictionary(
         except AmbiguityError as error:
             return error
         limit = knobs_of(core.LEARNERS[DEFAULT_METHOD])["n_components"].valid[1]
-        if (count := len(dictionary.components)) > limit:
+        count = len(dictionary.components)
+        if count > limit:
             raise InputError(f"{path.name} has {count:,} features, over the limit of {limit:,.0f}.")
         return dictionary
 

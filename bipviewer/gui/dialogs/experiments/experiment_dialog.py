@@ -72,9 +72,10 @@ class ExperimentForm(QWidget):
             "quick": self.quick.isChecked(),
             "scheduler": self.scheduler.text().strip() or None,
         }
+        dataset = self._workspace.dataset
         if self.chosen.isChecked():
             arguments["data"] = _typed_path(self.path, "Choose a file or a folder as the data.")
-        elif self.present.isChecked() and (dataset := self._workspace.dataset):
+        elif self.present.isChecked() and dataset:
             # Prepared as in the window, but cut to the size that the protocols assume.
             settings = dataclasses.replace(
                 dataset.info.settings, patch_size=DataSettings.patch_size
@@ -119,7 +120,8 @@ class ExperimentForm(QWidget):
 
 
 def _typed_path(field: QLineEdit, if_empty: str) -> Path:
-    if not (text := field.text().strip()):
+    text = field.text().strip()
+    if not text:
         raise InputError(if_empty)
     # Unlike `Path.expanduser`, this leaves the name of an unknown user as it is.
     return Path(os.path.expanduser(text)).absolute()  # noqa: PTH111

@@ -185,7 +185,8 @@ class SweepDialog(QDialog):
     def _show_findings(self, findings: tuple[list[Line], list[str]]) -> None:
         lines, remarks = findings
         self.plot.show_lines(lines)
-        if (text := "\n".join(remarks)) != self.remarks.toPlainText():
+        text = "\n".join(remarks)
+        if text != self.remarks.toPlainText():
             self.remarks.setPlainText(text)
             rows = min(len(remarks) + 1, _REMARK_ROWS)  # one to spare, as sentences wrap
             self.remarks.setFixedHeight(rows * self.fontMetrics().height() + 12)

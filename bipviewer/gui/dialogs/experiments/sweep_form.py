@@ -65,7 +65,8 @@ class SweepForm(QWidget):
         dataset = self._workspace.dataset
         if dataset is None or not dataset.info.sources:
             raise InputError("A sweep needs data. Choose some with File → Data.")
-        if not (methods := self._chosen()):
+        methods = self._chosen()
+        if not methods:
             raise InputError("Tick at least one method.")
         declared = self._declared()
         lists = {
@@ -144,7 +145,8 @@ class SweepForm(QWidget):
         self.changed.emit()
 
     def _show_data(self) -> None:
-        if (dataset := self._workspace.dataset) is None:
+        dataset = self._workspace.dataset
+        if dataset is None:
             self.data.setText("No data")
             return
         self.data.setText(data_caption(dataset.info))

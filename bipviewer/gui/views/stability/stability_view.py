@@ -16,7 +16,12 @@ from bipviewer.gui.model.live_analysis import LiveAnalysis, ShownRun
 from bipviewer.gui.model.tasks import Work
 from bipviewer.gui.model.workspace import Workspace
 from bipviewer.gui.views.chart_view import ChartView
-from bipviewer.gui.views.stability.journey import STOPS, Journey, JourneySettings, travel
+from bipviewer.gui.views.stability.trajectory import (
+    STOPS,
+    Trajectory,
+    TrajectorySettings,
+    encode_trajectory,
+)
 from bipviewer.gui.widgets.basics import (
     STRETCH,
     ElidedLabel,
@@ -70,7 +75,7 @@ _TRACES = 8
 
 
 class CodeCard(QFrame):
-    """Shows `journey.codes[name]`."""
+    """Shows `trajectory.codes[name]`."""
 
     def __init__(self, workspace: Workspace, name: str, title: str, colour: str) -> None:
         super().__init__()
@@ -97,23 +102,23 @@ class CodeCard(QFrame):
         layout.setStretchFactor(self.traces, 3)
         self.setLayout(layout)
 
-    def show_stop(self, journey: Journey, stop: int) -> None:
-        """Show the codes at one stop of `journey`."""
-        codes = journey.codes[self.name]
+    def show_stop(self, trajectory: Trajectory, stop: int) -> None:
+        """Show the codes at one stop of `trajectory`."""
+        codes = trajectory.codes[self.name]
         peaks = np.abs(codes).max(axis=0)
-        self.caption.set_text(journey.captions.get(self.name, "no optimization"))
+        self.caption.set_text(trajectory.captions.get(self.name, "no optimization"))
         self.moved.set_text(
-            f"Moved {journey.changes[self.name][stop]:.0%}, "
-            f"for {journey.input_changes[stop]:.0%} in the input"
+            f"Moved {trajectory.changes[self.name][stop]:.0%}, "
+            f"for {trajectory.input_changes[stop]:.0%} in the input"
         )
-        self.unrelated.set_text(f"Unrelated inputs lie {journey.unrelated[self.name]:.0%} away")
+        self.unrelated.set_text(f"Unrelated inputs lie {trajectory.unrelated[self.name]:.0%} away")
         shown = codes[[0, stop]]
         self.bars.set_codes(*(shown / (np.abs(shown).max() or 1)))
         largest = codes[:, np.sort(np.argsort(-peaks)[:_TRACES])]
         series = [Series("", self.colour, np.arange(STOPS), trace) for trace in largest.T]
         series.append(Series("", self.colour, [stop] * largest.shape[1], largest[stop], "points"))
         chart = Chart(self.name, "Amount (%)", "Largest codes", series)
-        self.traces.set_chart(with_data(chart, journey.data, "validation"))
+        self.traces.set_chart(with_data(chart, trajectory.data, "validation"))
 
 
 _HINT = "Drag Amount. Stable codes move little."
@@ -136,8 +141,8 @@ class StabilityView(QWidget):
     def __init__(self, workspace: Workspace, parent: QWidget | None = None) -> None:
         super().__init__(parent)
         self._workspace, self._seed = workspace, 0
-        self.journey: Journey | None = None
-        self.form = KnobForm(knobs_of(JourneySettings).values())
+        self.trajectory: Trajectory | None = None
+        self.form = KnobForm(knobs_of(TrajectorySettings).values())
         self.amount = KnobControl(_AMOUNT, _AMOUNT.default)
         self.another = QPushButton("Another input")
         self.heading = ElidedLabel(role="title")
@@ -150,7 +155,12 @@ class StabilityView(QWidget):
 
         self._redraw = Throttle(self, self._draw, 30)
         self.analysis = LiveAnalysis(
-            workspace, self, plan=self._plan, show=self._arrive, failed=self._say, pause=600
+            workspace,
+            self,
+            plan=self._plan,
+            show=self._take_trajectory,
+            failed=self._say,
+            pause=600,
         )
         self.form.changed.connect(self.analysis.catch_up)
         self.amount.changed.connect(self._redraw.request)
@@ -201,42 +211,44 @@ class StabilityView(QWidget):
         task = (
             run.snapshot.components,
             run.dataset,
-            JourneySettings(**self.form.values()),
+            TrajectorySettings(**self.form.values()),
             self._seed,
         )
         pooled = _pooled_outputs(run.snapshot) if "pooled" in run.snapshot.knobs else None
-        return lambda progress: travel(*task, pooled)
+        return lambda progress: encode_trajectory(*task, pooled)
 
     def _say(self, message: str) -> None:
-        self.journey = None
+        self.trajectory = None
         self.message.setText(message)
         self.heading.clear()
         self.pictures.set_tiles(())
         self.changes.set_chart(_change_chart([]))
         self._results.setCurrentIndex(0)
 
-    def _arrive(self, journey: Journey) -> None:
-        self.journey = journey
+    def _take_trajectory(self, trajectory: Trajectory) -> None:
+        self.trajectory = trajectory
         self._results.setCurrentIndex(1)
         self._draw()
 
     def _draw(self) -> None:
-        if (journey := self.journey) is None:
+        if (trajectory := self.trajectory) is None:
             return
         stop, style = int(self.amount.value), self._workspace.view.grid_style
-        peak = float(np.abs(journey.inputs).max())
-        tiles = shared_scale_tiles(journey.inputs[[0, stop, -1]], journey.data.space, style, peak)
+        peak = float(np.abs(trajectory.inputs).max())
+        tiles = shared_scale_tiles(
+            trajectory.inputs[[0, stop, -1]], trajectory.data.space, style, peak
+        )
         self.pictures.set_tiles(list(map(Tile, tiles, ("Start", "Now", "End"))))
-        series, inputs = [], 100 * journey.input_changes
+        series, inputs = [], 100 * trajectory.input_changes
         for each in self.cards:
-            each.setVisible(each.name in journey.codes)
-            if each.name not in journey.codes:
+            each.setVisible(each.name in trajectory.codes)
+            if each.name not in trajectory.codes:
                 continue
-            each.show_stop(journey, stop)
-            changes = 100 * journey.changes[each.name]
+            each.show_stop(trajectory, stop)
+            changes = 100 * trajectory.changes[each.name]
             series.append(Series(each.name, each.colour, inputs, changes))
             series.append(Series("", each.colour, inputs[[stop]], changes[[stop]], "current"))
-        self.changes.set_chart(with_data(_change_chart(series), journey.data, "validation"))
+        self.changes.set_chart(with_data(_change_chart(series), trajectory.data, "validation"))
 
 
 def _pooled_outputs(run: Snapshot) -> Callable[[Array], Array]:

@@ -15,37 +15,37 @@ def view(qtbot, workspace):
 
 
 def test_it_rests_while_hidden_and_then_follows_the_selected_run(trained_workspace, view, wait):
-    assert view.journey is None
+    assert view.trajectory is None
     assert view.analysis.is_idle
     view.show()
     for entry in reversed(trained_workspace.runs):
         trained_workspace.select(entry)
-        wait(lambda: view.journey and view.analysis.is_idle)
-        expected = lasso_codes(view.journey.inputs, entry.shown.components, 2.0)
-        np.testing.assert_allclose(view.journey.codes["L1"], expected, atol=1e-3)
+        wait(lambda: view.trajectory and view.analysis.is_idle)
+        expected = lasso_codes(view.trajectory.inputs, entry.shown.components, 2.0)
+        np.testing.assert_allclose(view.trajectory.codes["L1"], expected, atol=1e-3)
         assert entry.name in view.heading.text()
     assert not view.grab().isNull()
 
 
 def test_its_controls_change_the_input(trained_workspace, view, wait):
     view.show()
-    wait(lambda: view.journey)
-    morph, bars = view.journey, view.cards[1].bars
+    wait(lambda: view.trajectory)
+    morph, bars = view.trajectory, view.cards[1].bars
     assert not np.allclose(bars.now, bars.before)
     view.amount.slider.setValue(0)
     wait(lambda: np.array_equal(bars.now, bars.before))
-    assert view.journey is morph
+    assert view.trajectory is morph
 
     view.form.controls["change"].editor.setCurrentText("noise")
-    wait(lambda: view.journey is not morph)
-    noisy = view.journey
+    wait(lambda: view.trajectory is not morph)
+    noisy = view.trajectory
     start, end = noisy.inputs[[0, -1]]
     np.testing.assert_array_equal(start, morph.inputs[0])
     assert np.linalg.norm(end - start) == pytest.approx(np.linalg.norm(start), rel=1e-4)
 
     view.another.click()
-    wait(lambda: view.journey is not noisy)
-    assert not np.allclose(view.journey.inputs[0], start)
+    wait(lambda: view.trajectory is not noisy)
+    assert not np.allclose(view.trajectory.inputs[0], start)
 
 
 def test_without_a_run_it_says_what_to_do(view, wait):
@@ -60,7 +60,7 @@ def test_a_maps_pooled_outputs_move_least_under_a_turn(workspace, open_view, wai
     workspace.training.set_paused(entry, True)
     view = open_view(StabilityView)
     view.form.controls["change"].editor.setCurrentText("turn")
-    wait(lambda: view.journey and view.analysis.is_idle)
-    moved = {name: changes[50] for name, changes in view.journey.changes.items()}
+    wait(lambda: view.trajectory and view.analysis.is_idle)
+    moved = {name: changes[50] for name, changes in view.trajectory.changes.items()}
     assert min(moved, key=moved.get) == "Pooled"
     assert view.cards[-1].isVisible()

@@ -1,4 +1,4 @@
-"""The window as a guest in a script or a notebook, whose interpreter it must leave as it was."""
+"""The window opened from a script or a notebook, whose interpreter it must leave as it was."""
 
 import contextlib
 import gc
@@ -12,26 +12,25 @@ from PySide6.QtWidgets import QApplication
 from threadpoolctl import threadpool_limits
 
 from bipviewer.core.errors import InputError
-from bipviewer.gui.model import session_state
-from bipviewer.gui.model.session_state import OpenedSession
+from bipviewer.gui.model.session_state import OpenedSession, PendingSession
 from bipviewer.gui.shell.application import SWITCH_INTERVAL, collect_garbage, settings_folder
 from bipviewer.gui.shell.main_window import MainWindow
 from bipviewer.runs.recipe import Recipe
 from bipviewer.runs.snapshot import Snapshot
 
 
-def visit(opened: OpenedSession, recipes: Sequence[Recipe]) -> list[Snapshot]:
+def show_until_closed(opened: OpenedSession, recipes: Sequence[Recipe]) -> list[Snapshot]:
     """Show the window until it is closed, and return its runs."""
     if threading.current_thread() is not threading.main_thread():
         raise InputError("The window can only open from the main thread.")
     app = QApplication.instance() or QApplication(["bipviewer"])
     assert isinstance(app, QApplication)
-    kept: list[Snapshot] = []
-    with _borrowing(app), threadpool_limits(1):
+    snapshots: list[Snapshot] = []
+    with _temporary_setup(app), threadpool_limits(1):
         window, loop = MainWindow(settings_folder()), QEventLoop()
-        window.hand_runs_back()
+        window.skip_questions_about_runs()
         window.closing.connect(
-            lambda: kept.extend(session_state.PendingSession(window.workspace).session().snapshots)
+            lambda: snapshots.extend(PendingSession(window.workspace).session().snapshots)
         )
         window.closing.connect(loop.quit)
         # It also lets Python notice a signal, such as a notebook's stop button sends.
@@ -49,11 +48,11 @@ def visit(opened: OpenedSession, recipes: Sequence[Recipe]) -> list[Snapshot]:
             window.deleteLater()
             app.processEvents()  # or macOS would keep the window on the screen
             app.sendPostedEvents(None, QEvent.Type.DeferredDelete)
-    return kept
+    return snapshots
 
 
 @contextlib.contextmanager
-def _borrowing(app: QApplication) -> Iterator[None]:
+def _temporary_setup(app: QApplication) -> Iterator[None]:
     """Set the interpreter up as `create_application` does, and put all of it back afterwards."""
     with contextlib.ExitStack() as undo:
         undo.callback(sys.setswitchinterval, sys.getswitchinterval())

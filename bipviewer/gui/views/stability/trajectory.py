@@ -1,4 +1,4 @@
-"""One input's way from itself to a changed form, and its codes at every stop."""
+"""One input as it is changed in small steps, and its codes after each."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ _MATCHED_SAMPLES = 40
 
 
 @dataclass(frozen=True, kw_only=True)
-class JourneySettings(HasKnobs):
+class TrajectorySettings(HasKnobs):
     """What happens to the input, and the priors that describe it."""
 
     change: str = Knob(
@@ -47,7 +47,7 @@ class JourneySettings(HasKnobs):
 
 
 @dataclass(frozen=True, eq=False)
-class Journey:
+class Trajectory:
     """Arrays have a row, or an entry, for each of the `STOPS`."""
 
     inputs: Array
@@ -59,13 +59,13 @@ class Journey:
     data: DataInfo  # among whose validation samples the input is
 
 
-def travel(
+def encode_trajectory(
     components: Array,
     dataset: Dataset,
-    settings: JourneySettings,
+    settings: TrajectorySettings,
     seed: int,
     pooled: Callable[[Array], Array] | None = None,
-) -> Journey:
+) -> Trajectory:
     """Pick a validation sample by `seed`, change it step by step, and encode it three ways.
 
     A topographic run also gives its `pooled` outputs.
@@ -97,7 +97,7 @@ def travel(
         for name, sparsity in ((stability.L1, settings.sparsity), (stability.KL, prior.sparsity))
     }
     captions[stability.POOLED] = "of the run's own codes"
-    return Journey(
+    return Trajectory(
         inputs=inputs,
         input_changes=stability.relative_changes(inputs[0], inputs),
         codes=codes,
