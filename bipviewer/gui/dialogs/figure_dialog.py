@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from PySide6.QtCore import QRectF, QSize, Qt, Signal
 from PySide6.QtGui import QImage, QPainter, QPaintEvent
-from PySide6.QtWidgets import QCheckBox, QDialog, QLineEdit, QPushButton, QWidget
+from PySide6.QtWidgets import QCheckBox, QDialog, QLineEdit, QWidget
 
 from bipviewer.core.arrays import Array
 from bipviewer.core.errors import InputError
@@ -14,7 +14,17 @@ from bipviewer.core.knobs import knobs_of
 from bipviewer.core.progress import Progress
 from bipviewer.export.kinds import ExportOptions
 from bipviewer.gui.model.tasks import Tasks
-from bipviewer.gui.widgets.basics import STRETCH, card, column, holder, label, row, say, scrolling
+from bipviewer.gui.widgets.basics import (
+    STRETCH,
+    card,
+    column,
+    dialog_button,
+    holder,
+    label,
+    row,
+    say,
+    scrolling,
+)
 from bipviewer.gui.widgets.feature_grid import rgb_image
 from bipviewer.gui.widgets.knob_controls import KnobForm
 from bipviewer.gui.widgets.theme import fix_width
@@ -79,8 +89,7 @@ class FigureDialog(QDialog):
         self.status, self.remark = label(role="muted"), label(role="muted", wrap=True)
         self.problem = label(role="error", wrap=True)
         # No default button: Enter in a field should only show its effect.
-        self.export_button = QPushButton("Export…", autoDefault=False)
-        self.export_button.clicked.connect(self.accept)
+        self.export_button = dialog_button("Export…", self.accept)
         self.accepted.connect(lambda: self.chosen.emit(self.options))
         self.finished.connect(self._stop_drawing)
         self._lay_out()
@@ -129,8 +138,7 @@ class FigureDialog(QDialog):
         self._side = column(boxes, self.form, STRETCH, margin=10, spacing=12)
         side = card(column(scrolling(holder(self._side)), margin=1))
         fix_width(side, 290)
-        cancel = QPushButton("Cancel", autoDefault=False)
-        cancel.clicked.connect(self.reject)
+        cancel = dialog_button("Cancel", self.reject)
         buttons = row(self.status, STRETCH, cancel, self.export_button)
         shown = column(self.preview, self.problem, self.remark, buttons)
         shown.setStretch(0, 1)

@@ -12,8 +12,8 @@ from bipviewer.gui.widgets.basics import (
     ProgressBar,
     holder,
     icon_button,
+    menu_button,
     menu_text,
-    named,
     row,
     text_button,
     tooltip,
@@ -73,11 +73,7 @@ class Toolbar(QToolBar):
 
 
 def _drop_down(menu: QMenu) -> QToolButton:
-    title = menu.title().replace("&", "")
-    button = named(text_button(f"{title} ▾"), title)
-    button.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)
-    button.setMenu(menu)
-    return button
+    return menu_button(menu.title().replace("&", ""), menu)
 
 
 def _spacer() -> QWidget:

@@ -13,7 +13,9 @@ from PySide6.QtWidgets import (
     QHBoxLayout,
     QLabel,
     QLayout,
+    QMenu,
     QProgressBar,
+    QPushButton,
     QScrollArea,
     QSizePolicy,
     QStackedWidget,
@@ -154,6 +156,21 @@ def text_button(text: str, *, checkable: bool = False) -> QToolButton:
     button = QToolButton()
     button.setText(text)
     button.setCheckable(checkable)
+    return button
+
+
+def menu_button(title: str, menu: QMenu) -> QToolButton:
+    """Return a flat button that opens `menu`."""
+    button = named(text_button(f"{title} ▾"), title)
+    button.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)
+    button.setMenu(menu)
+    return button
+
+
+def dialog_button(text: str, clicked: Callable[[], object]) -> QPushButton:
+    """Return a button that Enter in one of the dialog's fields does not press."""
+    button = QPushButton(text, autoDefault=False)
+    button.clicked.connect(clicked)
     return button
 
 

@@ -1,8 +1,10 @@
+import dataclasses
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
 from numpy.testing import assert_array_equal
 
+from bipviewer.data.below import LayerSettings
 from bipviewer.gui.model import session_state
 from bipviewer.gui.model.run_entry import Layer
 from bipviewer.gui.views.features.features_page import CardBoard
@@ -104,3 +106,16 @@ def test_layers_without_their_lowest_run_all_go_with_the_data(workspace, wait):
     workspace.remove(lowest)
     workspace.set_dataset(workspace.dataset)
     assert not workspace.runs
+
+
+def test_a_planned_layer_opens_and_is_saved_in_its_stored_form(workspace, add_paused):
+    add_paused("sc")
+    session = session_state.PendingSession(workspace).session()
+    settings = LayerSettings(layer_window=2).knob_values()
+    stored = {"method": "pca", "name": "Top", "seed": 5, "settings": settings, "lower": 0}
+    view = session.view | {"planned": [stored | {"knobs": FEW}]}
+    opened = session_state.OpenedSession(dataclasses.replace(session, view=view), None)
+    session_state.restore(workspace, opened)
+    (saved,) = session_state.PendingSession(workspace).session().view["planned"]
+    assert saved.pop("knobs")["n_components"] == 8
+    assert saved == stored

@@ -31,6 +31,7 @@ from bipviewer.gui.widgets.basics import (
     ProgressBar,
     card,
     column,
+    dialog_button,
     holder,
     label,
     row,
@@ -57,10 +58,8 @@ class SourceChooser(QWidget):
         for name, button in self.buttons.items():
             button.setCheckable(True)
             button.clicked.connect(functools.partial(self._choose, name))
-        self.files_button = QPushButton("Files…", autoDefault=False)
-        self.files_button.clicked.connect(self._browse_files)
-        self.folder_button = QPushButton("Folder…", autoDefault=False)
-        self.folder_button.clicked.connect(self._browse_folder)
+        self.files_button = dialog_button("Files…", self._browse_files)
+        self.folder_button = dialog_button("Folder…", self._browse_folder)
         self._paths = ElidedLabel(role="muted")
         layout = row(*self.buttons.values(), self.files_button, self.folder_button)
         layout.insertSpacing(len(self.buttons), 14)
@@ -165,8 +164,8 @@ class DataDialog(QDialog):
         shown.setSpacing(10)
         self.status = ElidedLabel(role="muted")
         self.progress = ProgressBar(160)
-        self.stop_button = QPushButton("Stop loading", autoDefault=False)
-        self.cancel_button = QPushButton("Cancel", autoDefault=False)
+        self.stop_button = dialog_button("Stop loading", self._give_up)
+        self.cancel_button = dialog_button("Cancel", self.reject)
         restarts = bool(self._workspace.runs)
         self.apply_button = QPushButton("Apply and restart runs" if restarts else "Apply")
         self.apply_button.setDefault(True)
@@ -184,8 +183,6 @@ class DataDialog(QDialog):
         self.form.changed.connect(self._load_soon)
         self._pause.timeout.connect(self._start)
         self.question.answered.connect(self._answer)
-        self.stop_button.clicked.connect(self._give_up)
-        self.cancel_button.clicked.connect(self.reject)
         self.apply_button.clicked.connect(self.apply)
         self._workspace.tasks.progressed.connect(self._show_progress)
 

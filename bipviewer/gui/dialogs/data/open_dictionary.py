@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QDialog, QPushButton, QWidget
+from PySide6.QtWidgets import QDialog, QWidget
 
 from bipviewer import core
 from bipviewer.core.errors import InputError
@@ -18,7 +18,7 @@ from bipviewer.data.faults import AmbiguityError
 from bipviewer.data.settings import DataSettings, DictionarySettings
 from bipviewer.gui.dialogs.data.question import Question
 from bipviewer.gui.model.workspace import Workspace
-from bipviewer.gui.widgets.basics import STRETCH, column, row
+from bipviewer.gui.widgets.basics import STRETCH, column, dialog_button, row
 from bipviewer.gui.widgets.prompts import ask
 
 if TYPE_CHECKING:
@@ -78,13 +78,13 @@ def _ask_for_layout(error: AmbiguityError, parent: QWidget) -> Question:
     dialog = QDialog(parent)
     dialog.setWindowTitle("Open dictionary")
     dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-    question, cancel = Question(), QPushButton("Cancel", autoDefault=False)
+    question = Question()
+    cancel = dialog_button("Cancel", dialog.reject)
     dialog.setLayout(column(question, row(STRETCH, cancel), margin=12, spacing=10))
     dialog.setMinimumWidth(460)
     question.ask(error)
     question.button.setDefault(True)
     question.answered.connect(dialog.accept)
-    cancel.clicked.connect(dialog.reject)
     dialog.open()
     return question
 

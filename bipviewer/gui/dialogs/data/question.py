@@ -3,11 +3,11 @@
 from pathlib import Path
 
 from PySide6.QtCore import Signal
-from PySide6.QtWidgets import QComboBox, QFrame, QPushButton
+from PySide6.QtWidgets import QComboBox, QFrame
 
 from bipviewer.data.faults import AmbiguityError
 from bipviewer.data.settings import AXES
-from bipviewer.gui.widgets.basics import column, label, row
+from bipviewer.gui.widgets.basics import column, dialog_button, label, row
 
 
 class Question(QFrame):
@@ -22,8 +22,7 @@ class Question(QFrame):
         self.text = label(wrap=True)
         self.choice = QComboBox()
         self.choice.setAccessibleName("How to read the file")
-        self.button = QPushButton("Read it so", autoDefault=False)
-        self.button.clicked.connect(self.answer)
+        self.button = dialog_button("Read it so", self.answer)
         answer = row(self.choice, self.button)
         answer.setStretch(0, 1)
         self.setLayout(column(self.text, answer, margin=12, spacing=8))

@@ -3,7 +3,7 @@
 import dataclasses
 import html
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,7 +15,6 @@ from PySide6.QtWidgets import (
     QFormLayout,
     QFrame,
     QLineEdit,
-    QPushButton,
     QRadioButton,
     QTextBrowser,
     QWidget,
@@ -29,7 +28,16 @@ from bipviewer.experiments.registry import EXPERIMENTS
 from bipviewer.gui.dialogs.experiments.task_controls import SCHEDULER_HELP, TaskControls
 from bipviewer.gui.model.preferences import Preferences
 from bipviewer.gui.model.workspace import Workspace
-from bipviewer.gui.widgets.basics import STRETCH, ElidedLabel, card, column, label, row, tooltip
+from bipviewer.gui.widgets.basics import (
+    STRETCH,
+    ElidedLabel,
+    card,
+    column,
+    dialog_button,
+    label,
+    row,
+    tooltip,
+)
 from bipviewer.gui.widgets.prompts import choose_files, choose_folder
 
 if TYPE_CHECKING:
@@ -96,9 +104,9 @@ class ExperimentForm(QWidget):
         def choose_file() -> None:
             choose_files(self, "Data", lambda paths: self.path.setText(paths[0]))
 
-        file = _button("File…", choose_file)
-        folder = _button("Folder…", lambda: choose_folder(self, "Data", self.path.setText))
-        out = _button("Folder…", lambda: choose_folder(self, "Results", self.out.setText))
+        file = dialog_button("File…", choose_file)
+        folder = dialog_button("Folder…", lambda: choose_folder(self, "Data", self.path.setText))
+        out = dialog_button("Folder…", lambda: choose_folder(self, "Results", self.out.setText))
         present = row(self.present, self._present_path)
         present.setStretchFactor(self._present_path, 1)
         form = QFormLayout(self)
@@ -125,12 +133,6 @@ def _typed_path(field: QLineEdit, if_empty: str) -> Path:
         raise InputError(if_empty)
     # Unlike `Path.expanduser`, this leaves the name of an unknown user as it is.
     return Path(os.path.expanduser(text)).absolute()  # noqa: PTH111
-
-
-def _button(text: str, clicked: Callable[[], object]) -> QPushButton:
-    button = QPushButton(text, autoDefault=False)
-    button.clicked.connect(lambda: clicked())
-    return button
 
 
 _MARGIN = 24  # for the scroll bar that the figures bring
@@ -193,7 +195,7 @@ class ExperimentDialog(QDialog):
         self._page: Path | None = None
         self.form = ExperimentForm(workspace, preferences, suitable)
         self.verdicts = VerdictList()
-        self.page_button = QPushButton("Open the page", autoDefault=False)
+        self.page_button = dialog_button("Open the page", self._open_page)
         self.page_button.setEnabled(False)
         self.task_controls = TaskControls(workspace.tasks, self, self.page_button)
         about = column(label(title, "title"), label(summary, "muted", wrap=True), spacing=2)
@@ -207,7 +209,6 @@ class ExperimentDialog(QDialog):
         self.resize(QSize(900, 680).boundedTo(self.screen().availableSize()))
         self.task_controls.start_button.clicked.connect(self._start)
         self.task_controls.running_changed.connect(self.form.setDisabled)
-        self.page_button.clicked.connect(self._open_page)
 
     def _start(self) -> None:
         try:

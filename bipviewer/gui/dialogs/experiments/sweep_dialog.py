@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from PySide6.QtCore import QSize
-from PySide6.QtWidgets import QDialog, QPlainTextEdit, QPushButton, QWidget
+from PySide6.QtWidgets import QDialog, QPlainTextEdit, QWidget
 
 from bipviewer.core.errors import InputError
 from bipviewer.core.progress import Progress
@@ -22,7 +22,7 @@ from bipviewer.gui.dialogs.experiments.task_controls import TaskControls
 from bipviewer.gui.model.preferences import Preferences
 from bipviewer.gui.model.workspace import Workspace
 from bipviewer.gui.widgets.banner import Banner
-from bipviewer.gui.widgets.basics import Throttle, card, column, row
+from bipviewer.gui.widgets.basics import Throttle, card, column, dialog_button, row
 from bipviewer.gui.widgets.prompts import choose_files, choose_target
 from bipviewer.runs.sweeps.cells import Cell
 from bipviewer.runs.sweeps.jobs import Result
@@ -48,11 +48,11 @@ class SweepDialog(QDialog):
         self.remarks = QPlainTextEdit(readOnly=True)
         self.remarks.setAccessibleName("Failed cells and other remarks")
         self.remarks.setVisible(False)
-        self.save_button = QPushButton("Save table…", autoDefault=False)
+        self.save_button = dialog_button("Save table…", self._ask_for_table)
         self.save_button.setEnabled(False)
-        self.figure_button = QPushButton("Export figure…", autoDefault=False)
+        self.figure_button = dialog_button("Export figure…", self._export_shown)
         self.figure_button.setEnabled(False)
-        self.table_button = QPushButton("Plot a saved table…", autoDefault=False)
+        self.table_button = dialog_button("Plot a saved table…", self._ask_for_saved_table)
         self._figure_options = ExportOptions(width="89mm")
         self.task_controls = TaskControls(
             workspace.tasks, self, self.table_button, self.figure_button, self.save_button
@@ -64,9 +64,6 @@ class SweepDialog(QDialog):
         self.task_controls.running_changed.connect(self._show_running)
         self.form.changed.connect(self._name_start_button)
         self.plot.cell_chosen.connect(self._open)
-        self.save_button.clicked.connect(self._ask_for_table)
-        self.figure_button.clicked.connect(self._export_shown)
-        self.table_button.clicked.connect(self._ask_for_saved_table)
         self.finished.connect(self._opener.cancel)
         workspace.tasks.progressed.connect(self._look_for_results)
 

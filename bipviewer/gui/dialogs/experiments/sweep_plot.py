@@ -12,7 +12,6 @@ from PySide6.QtWidgets import (
     QListWidget,
     QListWidgetItem,
     QMenu,
-    QToolButton,
 )
 
 from bipviewer.core.knobs import knobs_of
@@ -27,6 +26,7 @@ from bipviewer.gui.widgets.basics import (
     ElidedLabel,
     column,
     label,
+    menu_button,
     menu_text,
     named,
     row,
@@ -78,11 +78,7 @@ class SweepPlot(QFrame):
         self.report_cutoffs.toggled.connect(self._draw)
         self.open_menu = QMenu(self)
         self.open_menu.aboutToShow.connect(self._list_cells)
-        self._open_button = QToolButton()
-        self._open_button.setText("Open as a run ▾")
-        self._open_button.setAccessibleName("Open as a run")
-        self._open_button.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)
-        self._open_button.setMenu(self.open_menu)
+        self._open_button = menu_button("Open as a run", self.open_menu)
         header = row(self.choice, self.codes, self.report_cutoffs, STRETCH, self._open_button)
         footer = row(self.note, self.page)
         footer.setStretchFactor(self.note, 1)

@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QDialog, QPushButton, QWidget
 
 from bipviewer.gui.model.tasks import Task, Tasks, Work
 from bipviewer.gui.widgets.banner import Banner
-from bipviewer.gui.widgets.basics import LiveText, ProgressBar, column, row
+from bipviewer.gui.widgets.basics import LiveText, ProgressBar, column, dialog_button, row
 
 SCHEDULER_HELP = "The address of a Dask scheduler, such as tcp://host:8786, to run on its cluster."
 
@@ -27,9 +27,8 @@ class TaskControls(QWidget):
         self.status.set_text("Not started.")
         self.progress = ProgressBar()
         self.start_button = QPushButton("Start", default=True)
-        self.cancel_button = QPushButton("Cancel", autoDefault=False)
+        self.cancel_button = dialog_button("Cancel", self.cancel)
         self.cancel_button.setEnabled(False)
-        self.cancel_button.clicked.connect(self.cancel)
         layout = row(self.start_button, self.cancel_button)
         layout.addSpacing(8)
         layout.addLayout(column(self.status, self.progress, spacing=3), 1)
