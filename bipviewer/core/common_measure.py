@@ -18,6 +18,8 @@ _VALUES_A_CODE = 10
 # An estimate codes as many samples as take about so many multiplications, and at least a few.
 _MULTIPLICATIONS_TO_ESTIMATE = 2e8
 _FEWEST_ROWS = 32
+# An offset whose squared distance from the mean is under this share of the variance is the mean.
+_NEAR_THE_MEAN = 0.01
 
 
 class Match(NamedTuple):
@@ -26,6 +28,7 @@ class Match(NamedTuple):
     error: float  # as a share of the variance
     codes: float  # a sample
     is_estimate: bool = False  # from a few of the samples
+    offset: Array | float = 0  # that was subtracted first
 
 
 def quantized(features: Array, step: float = QUANTIZER_STEP) -> Array:
@@ -66,9 +69,11 @@ def relative_error(X: Array, reconstruction: Array) -> float:
 
 
 def match(levels: Array, X: Array, offset: Array | float = 0, roughly: bool = False) -> Match:
-    """Code `X` less its `offset` by OMP, with the `quantized` features `levels`.
+    """Code `X` by OMP, with the `quantized` features `levels`.
 
-    Where that is slow, `roughly` takes only some of the rows.
+    The rows' mean is subtracted first, or the dictionary's own `offset` if that does better. So no
+    dictionary has to spend its codes on the mean, and none loses by having its codes start at zero.
+    Where coding is slow, `roughly` takes only some of the rows.
     """
     from bipviewer.core.solvers.pursuit import Pursuit  # the window appears before numba loads
 
@@ -81,10 +86,19 @@ def match(levels: Array, X: Array, offset: Array | float = 0, roughly: bool = Fa
         stride = math.ceil(len(X) / count)
         chosen = np.argsort(deviations)[stride // 2 :: stride]  # faint and strong ones alike
     variance = deviations[chosen].mean(dtype=np.float64) or 1
-    rows = ((X[chosen] - offset) / math.sqrt(variance)).astype(np.float32)  # in any units
-    _, _, found = Pursuit(unit_rows(levels)).fit(rows, n_codes, 0, np.ones_like(rows))
-    error = squared_lengths(rows - found).mean(dtype=np.float64)
-    return Match(float(error), n_codes, is_estimate=len(chosen) < len(X))
+    pursuit = Pursuit(unit_rows(levels))
+
+    def match_from(origin: Array | float) -> Match:
+        rows = ((X[chosen] - origin) / math.sqrt(variance)).astype(np.float32)  # in any units
+        _, _, found = pursuit.fit(rows, n_codes, 0, np.ones_like(rows))
+        error = squared_lengths(rows - found).mean(dtype=np.float64)
+        return Match(float(error), n_codes, len(chosen) < len(X), origin)
+
+    own, mean = match_from(offset), X.mean(axis=0, dtype=np.float64)
+    is_near = np.square(mean - offset).sum() <= _NEAR_THE_MEAN * variance
+    if is_near or (X[0] == X).all():  # rows that are all alike would be their own mean
+        return own
+    return min(own, match_from(mean), key=lambda each: each.error)
 
 
 def median_extent(features: Array, shape: tuple[int, ...]) -> float | None:

@@ -45,6 +45,8 @@ _ROWS_AT_ONCE = 125
 # Magnitudes share a symbol if their leading bits agree. Their other bits are sent as they are.
 _LEADING_BITS = 4
 _SYMBOLS = 256  # enough for magnitudes of 32 bits
+# Dictionaries whose sizes differ by under this share tie, as those of two seeds do.
+_SAME_SIZE = 0.02
 
 
 class RatePoint(NamedTuple):
@@ -223,7 +225,9 @@ def break_even(curve: RateCurve, baseline: RateCurve, error: float) -> BreakEven
     """Weigh dictionary against codes at `error`, or at the nearest of the `shared_errors`."""
     error = float(np.clip(error, *shared_errors(curve, baseline)))
     ours, theirs = (math.exp(_log_bits(each)(math.log(error))) for each in (curve, baseline))
-    return BreakEven(error, curve.dictionary_bits - baseline.dictionary_bits, ours - theirs)
+    more_bits = curve.dictionary_bits - baseline.dictionary_bits
+    is_tie = abs(more_bits) < _SAME_SIZE * baseline.dictionary_bits
+    return BreakEven(error, 0 if is_tie else more_bits, ours - theirs)
 
 
 def _log_bits(curve: RateCurve) -> "PchipInterpolator":

@@ -18,6 +18,7 @@ from bipviewer.export.charts.code_charts import code_bits_chart, code_curves
 from bipviewer.export.charts.curve_charts import run_localization_chart, trade_off_chart
 from bipviewer.export.charts.run_charts import bits_chart, learning_chart, method_chart
 from bipviewer.export.charts.sweep_charts import (
+    Line,
     fixed_knobs,
     localization_chart,
     sweep_chart,
@@ -227,9 +228,13 @@ def sweep_charts_of(results: Sequence[Result[Cell]], options: ExportOptions) -> 
         for line in sweep_lines(cells, results)
     ]
     counting = {"own_codes": options.own_codes, "report_cutoffs": options.report_cutoffs}
+    by_input: dict[str, list[Line]] = {}  # errors on unlike input never share a panel
+    for line in (line for line in lines if line.points):
+        by_input.setdefault(line.points[0].figures[0].get("input", ""), []).append(line)
     return [
-        localization_chart(lines)
+        localization_chart(alike)
         if name == "localization"
-        else sweep_chart(lines, name, **counting)
+        else sweep_chart(alike, name, **counting)
+        for alike in by_input.values()
         for name in options.panels
     ]

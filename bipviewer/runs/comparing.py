@@ -150,8 +150,8 @@ def compare_entries(
             rows.append(_sliding_row(entry, data))
             continue
         levels = quantized(entry.features)
-        samples = data.train, data.test, entry.offset
         matched = match(levels, data.test, entry.offset)
+        samples = data.train, data.test, matched.offset
         row = {
             "n_components": len(levels),
             "coded_bytes": entropy_bits(levels) / 8,
@@ -332,7 +332,8 @@ def _extent(entry: Entry, info: DataInfo) -> float:
 def _cost_against(curve: RateCurve, baseline: RateCurve, error: float) -> Figures:
     try:
         balance = break_even(curve, baseline, error)
-        figures = bd_rate(curve, baseline), balance.samples, balance.error
+        samples = balance.samples if balance.more_dictionary_bits else math.nan
+        figures = bd_rate(curve, baseline), samples, balance.error
     except NoSharedErrors:
         figures = math.nan, math.nan, math.nan
     return dict(zip(("bd_rate", "break_even", "break_even_error"), figures, strict=True))

@@ -68,9 +68,11 @@ def test_the_common_measure_is_that_of_other_libraries(method, small_patches):
     B = run.learner.components_ / np.linalg.norm(run.learner.components_, axis=1, keepdims=True)
     levels = np.rint(B * 8 / 0.35)
     levels /= np.linalg.norm(levels, axis=1, keepdims=True)
-    rows = X - run.learner.inverse_transform(np.zeros((1, 30)))
-    codes = orthogonal_mp(levels.T.astype(float), rows.T, n_nonzero_coefs=6).T
-    error = np.square(rows - codes @ levels).mean() / X.var(axis=0).mean()
+    errors = []
+    for rows in (X - run.learner.inverse_transform(np.zeros((1, 30))), X - X.mean(axis=0)):
+        codes = orthogonal_mp(levels.T.astype(float), rows.T, n_nonzero_coefs=6).T
+        errors.append(np.square(rows - codes @ levels).mean() / X.var(axis=0).mean())
+    error = min(errors)
     assert (measures.matched_error, measures.matched_codes) == (pytest.approx(error, rel=0.01), 6)
     assert measures.kurtosis == pytest.approx(np.median(kurtosis(X @ B.T, fisher=False)), rel=1e-3)
     extents = measure_geometry(B, (8, 8, 1)).extent
@@ -88,6 +90,17 @@ def test_a_fit_that_only_finds_the_baseline_does_not_look_good():
     X = np.random.default_rng(0).normal(20, 1, (200, 30)).astype(np.float32)
     measures = measure(holding(np.ones((1, 30)), sparsity=0.1), X)
     assert min(measures.relative_error, measures.matched_error) > 0.9
+
+
+def test_an_offset_in_the_data_costs_no_dictionary_its_codes(small_patches):
+    learner, X = holding(small_patches.train[:40], sparsity=2), small_patches.test
+    plain, shifted = (measure(learner, X + each).matched_error for each in (0, 100))
+    assert shifted == pytest.approx(plain, rel=0.01)
+
+
+def test_sparse_parts_are_not_made_dense_by_their_mean():
+    X = np.eye(20, dtype=np.float32) + np.eye(20, k=1, dtype=np.float32)
+    assert measure(holding(np.eye(20), sparsity=0), X).matched_error < 1e-6
 
 
 def test_sliding_filters_are_measured_with_as_many_codes(small_patches):

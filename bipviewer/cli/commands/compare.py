@@ -31,7 +31,9 @@ _SHOWN = {
     "recovery": Quantity("Recovery", "The true features' mean |cosine| with theirs.", ".3f"),
     "found": Quantity("Found", "The true features that have a close partner.", ",.0f"),
     "bd_rate": Quantity("BD-rate", "The bits beyond the first row's.", "+.1f", "%"),
-    "break_even": Quantity("Break-even", "Until then the smaller dictionary pays.", ",.0f"),
+    "break_even": Quantity(
+        "The smaller pays until", "Until so many samples, the smaller dictionary pays.", ",.0f"
+    ),
     "break_even_error": Quantity("at error", "Where that is found.", ".1f", "%"),
     "agreement": Quantity("Agreement", "The mean |cosine| with the first row's.", ".3f"),
 }

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from bipviewer.core.common_measure import quantized
+from bipviewer.core.common_measure import match, quantized
 from bipviewer.core.measures import offset_of
 from bipviewer.core.progress import Progress, ignore_progress, part_of
 from bipviewer.core.quantities import rounded
@@ -34,8 +34,9 @@ def code_curve(
     data = dataset.form_matching(run.data)
     if data is None or run.lacks_plugin or not run.atoms.allows("common coder"):
         return None
-    offset = offset_of(run.learner())
-    return rate_curve(quantized(run.components), data.train, data.test, offset, progress)
+    levels = quantized(run.components)
+    offset = match(levels, data.test, offset_of(run.learner())).offset
+    return rate_curve(levels, data.train, data.test, offset, progress)
 
 
 def code_curves(

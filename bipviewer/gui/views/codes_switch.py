@@ -1,14 +1,11 @@
 """The choice of the codes behind every error that is shown."""
 
-import math
-
 from PySide6.QtCore import QSignalBlocker
 from PySide6.QtWidgets import QComboBox
 
-from bipviewer.core.common_measure import common_codes
 from bipviewer.core.quantities import codes_in_words
 from bipviewer.gui.model.workspace import Workspace
-from bipviewer.gui.widgets.basics import tooltip
+from bipviewer.gui.widgets.basics import Throttle, tooltip
 
 _HELP = (
     "With the same number of codes for all, one coder (OMP) uses each run's rounded features, and "
@@ -30,6 +27,8 @@ class CodesSwitch(QComboBox):
         self.currentIndexChanged.connect(self._choose)
         for signal in (workspace.view_changed, workspace.runs_changed, workspace.dataset_changed):
             signal.connect(self._show_choice)
+        workspace.selection_changed.connect(self._show_choice)
+        workspace.run_updated.connect(Throttle(self, self._show_choice, 500).request)
         self._show_choice()
 
     def _choose(self) -> None:
@@ -37,9 +36,11 @@ class CodesSwitch(QComboBox):
 
     def _show_choice(self) -> None:
         workspace = self._workspace
-        data = workspace.main_input() or (workspace.dataset and workspace.dataset.info)
-        if data:
-            count = common_codes(math.prod(data.space.shape))
-            self.setItemText(0, f"{codes_in_words([count])} for all")
+        run = workspace.selected.shown if workspace.selected else None
+        alike = (each for _, each in workspace.shown_runs() if run and each.data.matches(run.data))
+        counts = [each.measures.matched_codes for each in alike if each.measures]
+        whole = [count for count in counts if count and count % 1 == 0]  # filters have a mean
+        if whole:
+            self.setItemText(0, f"{codes_in_words(whole)} for all")
         with QSignalBlocker(self):
             self.setCurrentIndex(self.findData(workspace.view.own_codes))

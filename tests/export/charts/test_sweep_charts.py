@@ -1,6 +1,8 @@
 import pytest
 
 from bipviewer.export.charts.sweep_charts import sweep_chart, sweep_lines, sweep_rows
+from bipviewer.export.drawings import sweep_charts_of
+from bipviewer.export.kinds import ExportOptions
 from bipviewer.runs.sweeps.jobs import Result
 from bipviewer.runs.sweeps.sweep import Sweep
 
@@ -33,6 +35,11 @@ def test_lines_keep_their_colours_while_results_arrive():
 def test_unlike_inputs_are_flagged():
     results = [result(cell, input=cell.method) for cell in CELLS]
     assert "do not compare" in sweep_chart(sweep_lines(CELLS, results)).note
+
+
+def test_unlike_inputs_are_exported_in_panels_of_their_own():
+    charts = sweep_charts_of([result(cell, input=cell.method) for cell in CELLS], ExportOptions())
+    assert [(len(chart.series), chart.note) for chart in charts] == [(1, ""), (2, "")]
 
 
 def test_rows_follow_the_plan_and_name_every_changed_knob():
