@@ -57,7 +57,8 @@ def test_scikit_learns_estimators_bring_their_mean_and_their_features(digits):
     error = np.square(missed).mean() / digits.test.var(axis=0).mean()
     # Six codes use all six features, and both methods span the same space.
     assert list(table.matched_error[:2]) == pytest.approx([error] * 2, rel=0.03)
-    assert table.matched_error["no mean"] > 2 * error
+    # Bare features are measured about the samples' mean as well.
+    assert table.matched_error["no mean"] == pytest.approx(error, rel=0.03)
     assert bv.pair_features(ica, ica.mixing_.T).agreement == pytest.approx(1)
 
 
