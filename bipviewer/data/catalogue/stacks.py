@@ -39,7 +39,7 @@ _LABELS = {
 }
 # The usual names of training pictures, each with that of the set's official test pictures.
 _TEST_PARTNERS = {"x_train": "x_test", "X_train": "X_test", "train_images": "test_images"}
-_HASHED_AT_ONCE = 2**22
+_HASHED_AT_ONCE = 2**20
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
