@@ -92,11 +92,11 @@ def test_every_orientation_is_undone(tmp_path, colour, suffix):
         assert mean_error(path, np.asarray(ImageOps.exif_transpose(image))) < 0.04
 
 
-def test_heic_is_read_and_turned(colour):
+def test_heic_is_read_and_turned(colour, monkeypatch):
+    monkeypatch.delitem(Image.OPEN, "HEIF", raising=False)  # imageio registers it, for any test
     assert mean_error(SAMPLES / "astronaut.heic", colour) < 0.015
     assert mean_error(SAMPLES / "astronaut-turned.heic", np.rot90(colour, -1)) < 0.04
-    with pytest.raises(Image.UnidentifiedImageError):  # the rest of the process has no decoder
-        Image.open(SAMPLES / "astronaut.heic")
+    assert "HEIF" not in Image.OPEN  # the rest of the process has gained no decoder
 
 
 def test_without_its_extra_heic_names_it_and_other_pictures_are_read(tmp_path, colour, monkeypatch):
