@@ -52,7 +52,8 @@ def list_methods(menu: QMenu, choose: Callable[[str], object], enabled: bool = T
     menu.clear()
     menu.setToolTipsVisible(True)
     own = [method for method in core.LEARNERS if method not in BUILT_IN]
-    for heading, methods in [*FAMILIES.items(), *[("Your own", own)] * bool(own)]:
+    families = {**FAMILIES, "Your own": own} if own else FAMILIES
+    for heading, methods in families.items():
         menu.addSeparator()
         menu.addAction(f"{heading}:").setEnabled(False)
         for method in methods:

@@ -217,9 +217,9 @@ class RunCard(QWidget):
         if is_scheduled(knobs):  # the note gives the α in force
             words[0] = f"α from {knobs['overlap']:g}"
         seeds_differ = len({each.recipe.seed for each in self._workspace.runs}) > 1
-        text = ", ".join(
-            [*words, *[f"seed {entry.recipe.seed}"] * bool(seeds_differ or entry.recipe.seed)]
-        )
+        if seeds_differ or entry.recipe.seed:
+            words.append(f"seed {entry.recipe.seed}")
+        text = ", ".join(words)
         self.knobs.set_text(text)
         width = min(self.knobs.fontMetrics().horizontalAdvance(text) + 2, self.width() // 2)
         width = max(0, min(width, self.width() - _NAME_AND_BUTTONS))

@@ -180,7 +180,9 @@ def _read(
         assert dataset is not None
         return source_picture(dataset, which)
     picture, count = first_picture(Path(which), preprocessing.plan.grey)
-    name = Path(which).name + f", page 1 of {count:,}" * (count > 1)
+    name = Path(which).name
+    if count > 1:
+        name += f", page 1 of {count:,}"
     with naming(which):
         return SourcePicture(name, picture.pixels, preprocessing)
 

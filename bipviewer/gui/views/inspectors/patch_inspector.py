@@ -246,7 +246,8 @@ class PatchInspector(QWidget):
         has_layers = bool(reports) and any(
             entry.layer and not entry.is_waiting for entry in self._workspace.runs
         )
-        say(self.message, "Upper layers are left out: they see no single patch." * has_layers)
+        left_out = "Upper layers are left out: they see no single patch."
+        say(self.message, left_out if has_layers else "")
         while len(self.cards) > len(reports):
             spare = self.cards.pop()
             spare.hide()
