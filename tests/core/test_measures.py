@@ -49,9 +49,8 @@ def test_both_errors_that_go_with_the_size_are_of_the_rounded_features():
     learner = holding([[0.9936, 0.1129]], sparsity=0)  # which rounds to (1, 0)
     before = learner.components_.copy()
     measures = measure(learner, before)
-    assert [measures.coded_error, measures.matched_error] == pytest.approx(
-        [0.1129**2] * 2, rel=1e-3
-    )
+    missed = 0.1129**2 / (0.9936**2 + 0.1129**2)
+    assert [measures.coded_error, measures.matched_error] == pytest.approx([missed] * 2, rel=1e-5)
     np.testing.assert_array_equal(learner.components_, before)
 
 
